@@ -1,0 +1,47 @@
+"""Datasets, splits, scoring and baselines for video summarization.
+
+Names are imported when first used, so that `import vsumbench` is quick and scoring never loads torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from vsumbench.core.version import __version__
+
+_HOMES = {
+    "core.dataset": ("Dataset", "FeatureSet"),
+    "core.errors": ("InputError", "MissingDataError", "VsumbenchError"),
+    "core.predictions": ("Predictions",),
+    "core.protocol": ("Protocol",),
+    "core.result": ("Result",),
+    "core.split": ("Fold", "Split"),
+    "core.time_base": ("TimeBase",),
+    "core.video": ("Video",),
+    "formats.own_predictions": ("write_predictions",),
+    "formats.prediction_folders": ("read_predictions",),
+    "formats.split_files": ("write_split",),
+    "scoring.evaluate": ("evaluate",),
+    "scoring.references": ("references",),
+    "scoring.report": ("score",),
+    "store.adding": ("add_features", "add_text"),
+    "store.export": ("export",),
+    "store.hugging_face": ("load_dataset",),
+    "store.importing": ("get_data",),
+    "store.library": ("load",),
+    "store.named_splits": ("audit_split", "load_split", "make_split"),
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'vsumbench' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"vsumbench.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})
+
+
+__all__ = ["__version__", *_MODULES]

@@ -1,0 +1,1 @@
+"""The types that every other package shares, errors, and safe reading and writing."""

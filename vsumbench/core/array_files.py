@@ -1,0 +1,114 @@
+"""Reading users' HDF5 and NumPy files: nothing is unpickled, followed out of the file, or over-allocated."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from vsumbench.core.arrays import Array
+from vsumbench.core.errors import InputError, VsumbenchError
+from vsumbench.core.files import first_bytes
+
+MAX_ARRAY_BYTES = 512 * 2**20
+_H5_MAGIC = b"\x89HDF\r\n\x1a\n"
+
+
+def is_h5(path: Path) -> bool:
+    # MATLAB 7.3 puts a 512-byte header of its own first.
+    head = first_bytes(path)
+    return head.startswith(_H5_MAGIC) or head[512:].startswith(_H5_MAGIC)
+
+
+def is_npy(path: Path) -> bool:
+    return first_bytes(path, 6) == b"\x93NUMPY"
+
+
+@contextmanager
+def damage_named(path: object) -> Iterator[None]:
+    """Turn the many errors that parsers raise on a broken file into one that names it."""
+    try:
+        yield
+    except (VsumbenchError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Copy or download it again.") from error
+
+
+@contextmanager
+def open_h5(path: Path) -> Iterator[Any]:
+    import h5py
+
+    with damage_named(path), h5py.File(path, "r", locking=False) as file:
+        yield file
+
+
+def is_group(node: Any) -> bool:
+    return hasattr(node, "keys")
+
+
+def child(group: Any, name: str) -> Any:
+    import h5py
+
+    if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+        raise InputError(
+            f"{group.file.filename}: {name!r} in {group.name} is a link. Links are not followed: "
+            "copy the data into the file."
+        )
+    return group[name]
+
+
+def read_h5_array(node: Any) -> Array:
+    def where() -> str:
+        return f"{node.file.filename}: {node.name}"
+
+    if is_group(node) or node.shape is None:
+        raise InputError(f"{where()} should be an array.")
+    if node.is_virtual or node.external:
+        raise InputError(f"{where()} keeps its data in another file. Copy the data into this one.")
+    if _too_large(node.shape, node.dtype):
+        raise _size_error(where(), node.shape)
+    return np.asarray(node[()])
+
+
+def read_npy(path: Path) -> Array:
+    with damage_named(path), path.open("rb") as file:
+        return _read_npy_stream(file, path)
+
+
+def read_npz(path: Path) -> dict[str, Array]:
+    with damage_named(path), zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_ARRAY_BYTES // 2**20} MiB.")
+        names = archive.namelist()
+        if not all(name.endswith(".npy") for name in names):
+            raise InputError(
+                f"{path} is a zip file but not a .npz. Unpack an archive; save a workbook as CSV, and "
+                "PyTorch tensors with numpy.savez (pickles are never opened)."
+            )
+        if len(set(names)) < len(names):
+            raise InputError(f"{path} holds two arrays under one name. Write it again.")
+        return {name[:-4]: _read_npy_stream(archive.open(name), f"{path}: {name}") for name in names}
+
+
+def _read_npy_stream(file: IO[bytes], where: object) -> Array:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError(f"{where} holds pickled objects, which are never opened. Save plain number arrays.")
+    if _too_large(shape, dtype):
+        raise _size_error(where, shape)
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _too_large(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
+    return math.prod(shape) * dtype.itemsize > MAX_ARRAY_BYTES
+
+
+def _size_error(where: object, shape: tuple[int, ...]) -> InputError:
+    return InputError(f"{where} has shape {shape}, over the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array.")

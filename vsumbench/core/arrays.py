@@ -1,0 +1,26 @@
+"""Array type names, and digests of content that are the same on every machine."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def digest(*parts: object) -> str:
+    """SHA-256 over arrays (type, shape and little-endian values) and the text of anything else."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            array = np.ascontiguousarray(part, dtype=part.dtype.newbyteorder("<"))
+            hasher.update(f"{array.dtype.str}{array.shape}".encode())
+            hasher.update(array.reshape(-1).view(np.uint8).data)
+        else:
+            hasher.update(str(part).encode())
+        hasher.update(b"\0")
+    return hasher.hexdigest()

@@ -1,0 +1,51 @@
+"""Errors that a user can act on. The command line prints them and exits with 2."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class VsumbenchError(Exception):
+    """Base of every error that is not a bug of the package."""
+
+    def __str__(self) -> str:
+        # KeyError would put its message in quotes.
+        return Exception.__str__(self)
+
+
+class InputError(VsumbenchError, ValueError):
+    """A file or argument is wrong. The message says where, what was found and what to do."""
+
+
+class UnknownNameError(InputError, KeyError):
+    """No dataset, video, split, protocol or setting has this name."""
+
+
+class MissingDataError(VsumbenchError):
+    """Data that the job needs is not in the store and could not be downloaded."""
+
+
+def listed(names: Iterable[object], most: int = 10) -> str:
+    """Names for a message, cut after the first few."""
+    items = [str(name) for name in names]
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> UnknownNameError:
+    """The error for a misspelt name, with the closest one and the choices."""
+    choices = list(known)
+    closest = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {closest[0]!r}?" if closest else ""
+    return UnknownNameError(f"Unknown {what} {name!r}.{hint} Known: {listed(choices, 30) or 'none'}.")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Stop with the install command unless these optional libraries are present."""
+    missing = [module for module in modules if importlib.util.find_spec(module) is None]
+    if missing:
+        raise VsumbenchError(f"This needs {listed(missing)}. In the vsumbench checkout, run: pip install '.[{extra}]'")

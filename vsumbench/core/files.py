@@ -1,0 +1,140 @@
+"""Atomic writes, and reading of text and JSON with errors that name the file."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from vsumbench.core.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+PathLike = str | os.PathLike[str]
+Schema = TypeVar("Schema", bound="BaseModel")
+
+MAX_TEXT_BYTES = 512 * 2**20
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomic_path(target: PathLike) -> Iterator[Path]:
+    """Yield a path to write; it takes the place of `target` only when the block succeeds."""
+    target = Path(target)
+    if target.is_dir():
+        raise InputError(f"{target} is a folder. Give the name of a file to write.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}{PARTIAL}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(text.encode())
+
+
+def json_text(value: Any, indent: int | None = 1) -> str:
+    """Strict JSON: NaN and infinity raise."""
+    separators = (",", ":") if indent is None else None
+    return json.dumps(value, indent=indent, separators=separators, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def write_json(path: PathLike, value: Any, indent: int | None = 1) -> None:
+    write_text(path, json_text(value, indent))
+
+
+def check_size(path: Path, limit: int = MAX_TEXT_BYTES) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}. Check the path.")
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB for this kind of file.")
+
+
+def not_utf8(path: Path) -> InputError:
+    return InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8').")
+
+
+def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
+    path = Path(path)
+    check_size(path, limit)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_utf8(path) from None
+
+
+def read_json(path: PathLike) -> Any:
+    """Parse a JSON file. A repeated key is an error, since the parser would silently keep the last."""
+
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        merged = dict(pairs)
+        if len(merged) < len(pairs):
+            repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
+            raise InputError(f"{path} lists {listed(repeated)} twice. Keep one of each.")
+        return merged
+
+    text = read_text(path)
+    try:
+        return json.loads(text, object_pairs_hook=refuse_repeats)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a file that vsumbench reads.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+
+
+def check_format(document: object, name: str, version: int, where: object) -> None:
+    """Accept one of our own documents, at this version or an earlier one."""
+    found = document.get("format") if isinstance(document, Mapping) else None
+    if not isinstance(document, Mapping) or found != name:
+        raise InputError(f"{where} is not a {name} file (its format is {found!r}).")
+    if document.get("version") not in range(1, version + 1):
+        raise InputError(
+            f"{where} has version {document.get('version')!r} of {name}; this release reads up to "
+            f"version {version}. Upgrade vsumbench."
+        )
+
+
+def validated(schema: type[Schema], document: object, where: object) -> Schema:
+    """Check a document against a pydantic model, and name the fields that are wrong."""
+    from pydantic import ValidationError
+
+    try:
+        return schema.model_validate(document)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise InputError(f"{where}: {listed(faults, 3)}.") from None
+
+
+def first_bytes(path: Path, count: int = 1024) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)
+
+
+def sha256(path: PathLike) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries, without what operating systems and interrupted writes leave there."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def shipped(name: str) -> Path:
+    """`datasets` or `leaderboards`: inside an installed package, or beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_shipped" / name
+    return installed if installed.is_dir() else package.parent / name

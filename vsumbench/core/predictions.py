@@ -1,0 +1,49 @@
+"""A method's output, as it was handed in. It is checked against a dataset when it is scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from vsumbench.core.arrays import Floats
+from vsumbench.core.errors import InputError
+from vsumbench.core.time_base import TimeBase
+
+Kind = Literal["scores", "summary"]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """`folds` maps a fold's number to {video key: values}; a file without folds has the one key None."""
+
+    folds: Mapping[int | None, Mapping[str, Any]] = field(repr=False)
+    time_base: TimeBase | None = None  # None: steps or frames, told apart by length
+    kind: Kind | None = None  # None: a summary if every video has only 0 and 1, one per frame
+    dataset: str | None = None
+    source: str = "predictions"
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+def as_scores(values: Any, where: str) -> Floats:
+    """One row of finite float64 numbers, from a list, array or tensor of shape (T,), (T, 1) or (1, T)."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double().numpy()
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{where} is a list of uneven lists. Give one number per step or frame.") from None
+    if array.ndim == 0 or array.size != max(array.shape) or not array.size:
+        raise InputError(f"{where} has shape {array.shape}. Give one number per step or frame.")
+    if array.dtype.kind not in "biuf":
+        # NumPy turns a list with one string into all strings, so look at what was handed in.
+        for position, value in enumerate(np.asarray(values, dtype=object).ravel()):
+            value = value.item() if isinstance(value, np.generic) else value
+            if not isinstance(value, int | float) or abs(value) > 1e300:
+                found = "null" if value is None else repr(value)[:40]
+                raise InputError(f"{where} has {found} at position {position}. Scores must be numbers.")
+    scores = array.astype(np.float64, copy=False).reshape(-1)
+    if not np.isfinite(scores).all():
+        position = int(np.argmin(np.isfinite(scores)))
+        raise InputError(f"{where} has {scores[position]} at position {position}. Scores must be finite.")
+    return scores

@@ -1,0 +1,30 @@
+"""Every scoring choice, as data."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args, get_type_hints
+
+from vsumbench.core.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Protocol:
+    name: str = "standard"
+    version: int = 1
+    budget: float = 0.15
+    selection: Literal["knapsack", "top-frames"] = "knapsack"
+    shot_values: Literal["float64", "thousandths"] = "float64"
+    summaries: Literal["user_summary", "binary_summary"] = "user_summary"  # what F is taken against
+    annotators: Literal["dataset", "max", "mean"] = "dataset"
+    rating_stride: int = 1  # correlations with annotators' ratings use every n-th frame
+    correlate: Literal["scores", "summary"] = "scores"  # where there are no ratings
+    clip_seconds: float = 5
+    description: str = field(default="", compare=False)
+
+    def __post_init__(self) -> None:
+        for setting, hint in get_type_hints(Protocol).items():
+            if get_args(hint) and getattr(self, setting) not in get_args(hint):
+                raise unknown_name(f"value of {setting}", str(getattr(self, setting)), get_args(hint))
+        if not 0 < self.budget <= 1:
+            raise InputError(f"A budget is a share above 0 and up to 1, such as 0.15; found {self.budget}.")
+        if self.rating_stride < 1 or self.clip_seconds <= 0:
+            raise InputError("rating_stride and clip_seconds must be positive.")

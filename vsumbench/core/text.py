@@ -1,0 +1,35 @@
+"""A video's four text fields, and their cleaning (SSPVS paper, 5.1.2)."""
+
+import re
+import unicodedata
+from dataclasses import astuple, dataclass
+
+TEXT_FIELDS = ("category", "query", "title", "description")
+
+_ADDRESS = re.compile(r"https?://|www\.|\w@[\w-]+\.\w|\w\.[a-z]{2,4}/|\w\.(?:com|org|net)\b")
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+
+
+def clean_text(raw: str) -> str:
+    """Lower-case English lemmas, without URLs, e-mail addresses, punctuation or extra spaces."""
+    if not raw:
+        return ""
+    from simplemma import lemmatize
+
+    plain = unicodedata.normalize("NFKC", raw).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    kept = " ".join(token for token in plain.split() if not _ADDRESS.search(token))
+    return " ".join(lemmatize(word, lang="en").lower() for word in _WORD.findall(kept))
+
+
+@dataclass(frozen=True)
+class Text:
+    category: str = ""
+    query: str = ""
+    title: str = ""
+    description: str = ""
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def cleaned(self) -> "Text":
+        return Text(*map(clean_text, astuple(self)))

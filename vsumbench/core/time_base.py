@@ -1,0 +1,93 @@
+"""Which frames each row of scores or features stands for."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from vsumbench.core.arrays import Ints
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.video import Video
+
+Unit = Literal["step", "frame", "second", "listed"]
+UNITS = ("step", "frame", "second", "listed")
+
+
+@dataclass(frozen=True)
+class TimeBase:
+    """A row per step, per `size` frames or per `size` seconds; or rows whose first frames are listed.
+
+    A last, partial row may be there or not. Each row holds until the next, and the last to the end.
+    """
+
+    unit: Unit = "step"
+    size: float = 1
+    listed: Mapping[str, Ints] = field(default_factory=dict, repr=False, hash=False)
+
+    def __post_init__(self) -> None:
+        if self.unit not in UNITS:
+            raise unknown_name("time unit", self.unit, UNITS)
+        if not 0 < self.size < math.inf or (self.unit in ("step", "listed") and self.size != 1):
+            raise InputError(f"A row cannot span {self.size} {self.unit}s.")
+
+    def __str__(self) -> str:
+        if self.unit == "listed":
+            return "a row per listed frame"
+        return f"a row per {self.unit}" if self.size == 1 else f"a row per {self.size:g} {self.unit}s"
+
+    def lengths(self, video: Video) -> tuple[int, ...]:
+        """The numbers of rows that fit this video."""
+        if self.unit == "step":
+            return (video.n_steps,)
+        if self.unit == "listed":
+            return (len(self._listed_starts(video)),)
+        span = self._frames_per_row(video)
+        # Half a frame of slack: frame rates are themselves measured.
+        fewest = max(1, math.floor((video.n_frames - 0.5) / span)) if span > 1 else video.n_frames
+        most = math.ceil((video.n_frames - 0.5) / span)
+        if self.unit == "frame":
+            fewest = max(1, math.floor(video.n_frames / span))
+        return tuple(range(fewest, most + 1))
+
+    def starts(self, video: Video, rows: int) -> Ints:
+        """The first frame of each of `rows` rows."""
+        if rows not in self.lengths(video):
+            wanted = " or ".join(map(str, self.lengths(video)))
+            raise InputError(f"{video.id} has {rows} rows, but {self} makes {wanted}.")
+        if self.unit == "step":
+            return video.picks
+        if self.unit == "listed":
+            return self._listed_starts(video)
+        return np.floor(np.arange(rows) * self._frames_per_row(video) + 0.5).astype(np.int64)
+
+    def _frames_per_row(self, video: Video) -> float:
+        if self.unit == "second" and not video.fps:
+            raise InputError(f"The frame rate of {video.id} is not known. Give rows in frames or steps.")
+        span = self.size * (video.fps or 1) if self.unit == "second" else self.size
+        if span < 1:
+            raise InputError(f"{video.id}: {self} is less than one frame a row.")
+        return span
+
+    def _listed_starts(self, video: Video) -> Ints:
+        if video.id not in self.listed:
+            raise InputError(f"The time base lists no first frames for {video.id}.")
+        starts = np.asarray(self.listed[video.id], np.int64)
+        check_starts(starts, video.n_frames, f"The first frames listed for {video.id}")
+        return starts
+
+
+def check_starts(starts: Ints, n_frames: int, what: str) -> None:
+    if starts.ndim != 1 or not len(starts) or starts[0] != 0:
+        raise InputError(f"{what} must be one list that begins with frame 0; found {starts.ravel()[:3]}.")
+    if (np.diff(starts) <= 0).any() or starts[-1] >= n_frames:
+        raise InputError(f"{what} must rise, and stay below the video's {n_frames} frames.")
+
+
+def declared_time_base(seconds_per_row: float | None, frames_per_row: float | None) -> TimeBase | None:
+    if seconds_per_row is not None and frames_per_row is not None:
+        raise InputError("Give --seconds-per-row or --frames-per-row, not both.")
+    if seconds_per_row is not None:
+        return TimeBase("second", seconds_per_row)
+    return None if frames_per_row is None else TimeBase("frame", frames_per_row)

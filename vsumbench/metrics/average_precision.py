@@ -1,0 +1,81 @@
+"""Highlight detection as Mr.HiSum scores it: mAP@50 and mAP@15 are means of these values over videos.
+
+Scores are averaged over clips, the last as short as it is. The top floor(share x clips) clips of the reference
+are positive, ties to the earlier. With no positive clip the precision is 0.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vsumbench.core.arrays import Array, Floats, Ints, Mask
+from vsumbench.core.errors import InputError
+from vsumbench.summary.hold import row_lengths
+from vsumbench.summary.select import top_frames
+
+
+def clip_starts(n_frames: int, fps: float, seconds: float = 5) -> Ints:
+    """A frame belongs to the clip in which it begins."""
+    span = max(fps * seconds, 1)
+    starts = np.ceil(np.arange(math.ceil(n_frames / span)) * span - 1e-9).astype(np.int64)
+    return starts[starts < n_frames]
+
+
+class ClipMeans:
+    """Clip means of rows that begin at `starts`, on a scale of 0 to 1 that keeps their order."""
+
+    def __init__(self, clips: Ints, starts: Ints, n_frames: int) -> None:
+        cuts = np.union1d(clips, starts)
+        self._rows = np.searchsorted(starts, cuts, "right") - 1
+        self._firsts = np.searchsorted(cuts, clips)
+        clip_lengths = row_lengths(clips, n_frames)[np.searchsorted(clips, cuts, "right") - 1]
+        self._weights = row_lengths(cuts, n_frames) / clip_lengths
+
+    def __call__(self, scores: Floats, digits: int = 12) -> Floats:
+        """Rounded, so that clips with equal means tie whatever the order of their sums."""
+        shifted = scores - scores.min()
+        means = np.add.reduceat(shifted[self._rows] * self._weights, self._firsts)
+        return np.rint(means * (10.0**digits / max(shifted.max(), 1e-280))) / 10.0**digits
+
+
+def positive_clips(reference: Array, starts: Ints, clips: Ints, n_frames: int, shares: list[float]) -> Mask:
+    """(shares, clips). References are often stored as float32, so their means tie at six digits."""
+    means = ClipMeans(clips, starts, n_frames)(reference.astype(np.float64), digits=6)
+    return np.array([top_frames(means, share) for share in shares])
+
+
+def average_precisions(scores: Floats, positives: Mask) -> list[float]:
+    """(items,) scores against each row of (rows, items) positives; tied scores share one threshold."""
+    order = scores.argsort()[::-1]
+    falling = -scores[order]
+    retrieved = falling.searchsorted(falling, "right")
+    hits = positives[:, order]
+    found = hits.cumsum(axis=1)
+    sums = (hits * found[:, retrieved - 1] / retrieved).sum(axis=1)
+    return [total / max(count, 1) for total, count in zip(sums.tolist(), found[:, -1].tolist(), strict=True)]
+
+
+def average_precision(scores: ArrayLike, positives: ArrayLike) -> float:
+    values, labels = _same_shape(scores, positives)
+    return average_precisions(values, labels[None] > 0)[0]
+
+
+def highlight_average_precision(
+    scores: ArrayLike, reference: ArrayLike, fps: float, share: float = 0.5, clip_seconds: float = 5
+) -> float:
+    """(frames,) scores against a (frames,) reference."""
+    values, truth = _same_shape(scores, reference)
+    n = len(values)
+    frames, clips = np.arange(n), clip_starts(n, fps, clip_seconds)
+    positives = positive_clips(truth, frames, clips, n, [share])
+    return average_precisions(ClipMeans(clips, frames, n)(values), positives)[0]
+
+
+def _same_shape(scores: ArrayLike, reference: ArrayLike) -> tuple[Floats, Floats]:
+    values, truth = np.asarray(scores, np.float64), np.asarray(reference, np.float64)
+    if values.ndim != 1 or values.shape != truth.shape or not values.size:
+        raise InputError(f"Scores of shape {values.shape} and a reference of {truth.shape} should both be (n,).")
+    if not (np.isfinite(values).all() and np.isfinite(truth).all()):
+        raise InputError("Scores and reference must be finite.")
+    return values, truth

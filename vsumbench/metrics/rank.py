@@ -1,0 +1,134 @@
+"""Kendall's tau-b and Spearman's rho over frames, averaged over annotators.
+
+A correlation with anything constant counts as 0. Held scores and annotations are constant over long runs, so
+everything here works on runs weighted by their frames, and gives what SciPy gives on the frames themselves.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vsumbench.core.arrays import Array, Floats, Ints, digest
+from vsumbench.core.errors import InputError
+from vsumbench.summary.hold import hold, row_lengths, run_starts
+
+# Counting by level costs rows x levels; past this, SciPy's merge sort over the frames is cheaper.
+MAX_LEVELS = 32
+
+
+class Rankings:
+    """Annotators' orderings of one video's frames, from (annotators, frames) values."""
+
+    def __init__(self, ratings: Array) -> None:
+        self.n_frames = ratings.shape[1]
+        self.starts = run_starts(ratings)
+        self.levels = np.array([np.searchsorted(np.unique(row), row) for row in ratings[:, self.starts]], np.int64)
+
+    @property
+    def digest(self) -> str:
+        """Of the orderings alone: the same for any rising rescaling of the ratings."""
+        return digest(self.n_frames, self.starts.astype(np.int64), self.levels)
+
+
+class Correlator:
+    """Correlates scores whose rows begin at `starts` with the rankings. Prepared once, called on new scores.
+
+    Spearman: the annotators' standardised ranks, averaged and summed over each row, leave one dot product.
+
+    Kendall: for levels a and b, sign(a - b) = sum over odd j of U_j(a) V_j(b) - V_j(a) U_j(b), where U_j marks
+    the levels j and j + 1 and V_j the levels up to j. Concordant minus discordant pairs is therefore a sum of
+    U times the running total of V in order of score: two columns for an annotator with five levels.
+    """
+
+    def __init__(self, rankings: Rankings, starts: Ints) -> None:
+        self._rankings, self._starts = rankings, starts
+        n = rankings.n_frames
+        self._lengths = row_lengths(starts, n).astype(np.float64)
+        run_lengths = row_lengths(rankings.starts, n)
+        self._by_level = rankings.levels.max() < MAX_LEVELS
+        ranks = np.zeros(len(run_lengths))
+        upper, lower = [], []
+        for levels in rankings.levels:
+            counts = np.bincount(levels, run_lengths)
+            if len(counts) == 1:
+                continue
+            centred = counts.cumsum() - (counts + n) / 2
+            ranks += centred[levels] / math.sqrt(counts @ centred**2)
+            scale = 1 / math.sqrt((n * n - counts @ counts) / 2)
+            for level in range(1, len(counts) if self._by_level else 0, 2):
+                upper.append(((levels == level) | (levels == level + 1)) * scale)
+                lower.append(levels <= level)
+        annotators, columns = len(rankings.levels), len(upper)
+        totals = self._row_totals(np.array([ranks, *upper, *lower]).T)
+        self._ranks = totals[:, 0] / annotators
+        self._upper = totals[:, 1 : 1 + columns] / annotators
+        self._lower = np.ascontiguousarray(totals[:, 1 + columns :])
+        self._across = float(self._upper.sum(axis=0) @ self._lower.sum(axis=0))
+
+    def _row_totals(self, per_run: Floats) -> Floats:
+        """(runs, columns) values that hold for each frame of a run -> (rows, columns) sums over frames."""
+        runs = self._rankings.starts
+        cuts = np.union1d(runs, self._starts)
+        pieces = per_run[np.searchsorted(runs, cuts, "right") - 1]
+        pieces *= row_lengths(cuts, self._rankings.n_frames)[:, None]
+        return np.add.reduceat(pieces, np.searchsorted(cuts, self._starts), axis=0)
+
+    def __call__(self, scores: Floats) -> tuple[float, float]:
+        """(tau, rho)"""
+        n = self._rankings.n_frames
+        order = scores.argsort()
+        ordered = scores[order]
+        if ordered[0] == ordered[-1]:
+            return 0.0, 0.0
+        lengths, ranks = self._lengths[order], self._ranks[order]
+        upper, lower = self._upper.take(order, axis=0), self._lower.take(order, axis=0)
+        rises = ordered[1:] != ordered[:-1]
+        if not rises.all():
+            tied = np.flatnonzero(np.concatenate(([True], rises)))
+            lengths, ranks, upper, lower = (np.add.reduceat(x, tied) for x in (lengths, ranks, upper, lower))
+        centred = lengths.cumsum() - (lengths + n) / 2
+        rho = float(centred @ ranks) / math.sqrt(lengths @ (centred * centred))
+        if not self._by_level:
+            return self._tau_over_frames(scores), _clipped(rho)
+        surplus = 2 * _dot(upper, lower.cumsum(axis=0)) - _dot(upper, lower) - self._across
+        return _clipped(surplus / math.sqrt((n * n - lengths @ lengths) / 2)), _clipped(rho)
+
+    def _tau_over_frames(self, scores: Floats) -> float:
+        from scipy.stats import kendalltau
+
+        n = self._rankings.n_frames
+        frames = hold(scores, self._starts, n)
+        rows = hold(self._rankings.levels, self._rankings.starts, n)
+        return sum(float(kendalltau(frames, row)[0]) for row in rows if row.any()) / len(rows)
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    # einsum, not BLAS: its threads take longer to wake than these sums take.
+    return float(np.einsum("ij,ij->", a, b))
+
+
+def _clipped(correlation: float) -> float:
+    return max(-1.0, min(1.0, correlation))
+
+
+def rank_correlations(scores: ArrayLike, ratings: ArrayLike) -> tuple[float, float]:
+    """(tau, rho) of (frames,) scores against (frames,) or (annotators, frames) ratings."""
+    frames, rows = np.asarray(scores, np.float64), np.atleast_2d(ratings)
+    if frames.shape != rows.shape[1:] or not frames.size:
+        raise InputError(
+            f"The scores have shape {frames.shape} and the ratings {rows.shape}; they should be (frames,) "
+            "and (annotators, frames)."
+        )
+    if not (np.isfinite(frames).all() and np.isfinite(rows).all()):
+        raise InputError("Scores and ratings must be finite.")
+    starts = run_starts(frames)
+    return Correlator(Rankings(rows), starts)(frames[starts])
+
+
+def kendall_tau(scores: ArrayLike, ratings: ArrayLike) -> float:
+    return rank_correlations(scores, ratings)[0]
+
+
+def spearman_rho(scores: ArrayLike, ratings: ArrayLike) -> float:
+    return rank_correlations(scores, ratings)[1]

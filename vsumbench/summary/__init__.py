@@ -1,0 +1,1 @@
+"""From scores to shots to a summary, on plain arrays."""

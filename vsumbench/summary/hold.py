@@ -1,0 +1,26 @@
+"""Rows and frames. Row i covers the frames from `starts[i]` up to the next start; `starts[0]` is 0."""
+
+import numpy as np
+
+from vsumbench.core.arrays import Array, Floats, Ints
+
+
+def row_lengths(starts: Ints, n_frames: int) -> Ints:
+    return np.diff(starts, append=n_frames)
+
+
+def hold(values: Array, starts: Ints, n_frames: int) -> Array:
+    """(..., rows) -> (..., frames): each value lasts until the next row starts."""
+    return np.repeat(values, row_lengths(starts, n_frames), axis=-1)
+
+
+def row_means(frames: Array, starts: Ints) -> Floats:
+    """(..., frames) -> (..., rows): the mean over each row's frames."""
+    sums = np.add.reduceat(frames, starts, axis=-1, dtype=np.float64)
+    return sums / row_lengths(starts, frames.shape[-1])
+
+
+def run_starts(frames: Array) -> Ints:
+    """(frames,) or (annotators, frames) -> frame 0 and each frame at which any value changes."""
+    rows = np.atleast_2d(frames)
+    return np.flatnonzero(np.concatenate(([True], (rows[:, 1:] != rows[:, :-1]).any(axis=0))))

@@ -1,0 +1,65 @@
+"""Summaries from scores. Shots are (first, last) frames, from 0, both ends included, in order."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.summary.knapsack import knapsack
+
+
+def budget_frames(n_frames: int, budget: float = 0.15) -> int:
+    # 0.29 * 100 is 28.999999999999996.
+    return int(budget * n_frames + 1e-9)
+
+
+class ShotMeans:
+    """The mean score of each shot, for rows that begin at `starts`. Prepared once, called on new scores.
+
+    The sums equal `frames[first : last + 1].mean()` to the last bit, because one bit can change a knapsack.
+    `reduceat` starts from a segment's first element where `mean` starts from 0, so each shot is laid out
+    behind a zero.
+    """
+
+    def __init__(self, shots: Ints, starts: Ints) -> None:
+        first, after = shots[:, 0], shots[:, 1] + 1
+        cuts = np.unique(np.concatenate((starts, first, after)))
+        shot = np.searchsorted(first, cuts[:-1], "right") - 1
+        inside = (shot >= 0) & (cuts[:-1] < after[shot])
+        pieces = cuts[:-1][inside]
+        self._zeros = np.searchsorted(pieces, first)
+        self._rows = np.insert(np.searchsorted(starts, pieces, "right") - 1, self._zeros, 0)
+        self._repeats = np.insert(np.diff(cuts)[inside], self._zeros, 1)
+        self._zeros += np.arange(len(shots))
+        self._lengths = after - first
+        self._offsets = np.cumsum(self._lengths + 1) - self._lengths - 1
+
+    def __call__(self, scores: Floats, thousandths: bool = False) -> Floats:
+        """With `thousandths`: float32 means, times 1000, truncated, as scripts that use OR-Tools have it."""
+        pieces = scores.astype(np.float32 if thousandths else np.float64, copy=False)[self._rows]
+        pieces[self._zeros] = 0
+        means = np.add.reduceat(pieces.repeat(self._repeats), self._offsets) / self._lengths
+        return np.trunc(means.astype(np.float32).astype(np.float64) * 1000) if thousandths else means
+
+
+def shot_mask(shots: Ints, n_frames: int) -> Mask:
+    """The frames of these shots."""
+    mask = np.zeros(n_frames, bool)
+    for first, last in shots.tolist():
+        mask[first : last + 1] = True
+    return mask
+
+
+def summarize(frame_scores: ArrayLike, shots: ArrayLike, budget: float = 0.15) -> Mask:
+    """(frames,) scores -> (frames,) mask of the best shots within the budget."""
+    scores, shots = np.asarray(frame_scores, np.float64), np.asarray(shots, np.int64)
+    values = ShotMeans(shots, np.arange(len(scores)))(scores)
+    chosen = knapsack(values, shots[:, 1] - shots[:, 0] + 1, budget_frames(len(scores), budget))
+    return shot_mask(shots[chosen], len(scores))
+
+
+def top_frames(frame_scores: ArrayLike, budget: float = 0.15) -> Mask:
+    """(frames,) scores -> (frames,) mask of the highest frames within the budget, ties to the earlier."""
+    scores = np.asarray(frame_scores, np.float64)
+    mask = np.zeros(len(scores), bool)
+    mask[np.argsort(-scores, kind="stable")[: budget_frames(len(scores), budget)]] = True
+    return mask
