@@ -1,0 +1,106 @@
+"""A CSV, TSV or Parquet table with a row per score: video, frame or step, score, and optionally fold."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vsumbench.core.array_files import damage_named
+from vsumbench.core.arrays import Floats
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import first_bytes
+from vsumbench.core.predictions import Predictions
+from vsumbench.core.tables import find_columns, read_table
+from vsumbench.formats.fields import FIELDS, SUMMARY_FIELDS
+
+MAX_ROWS = 50_000_000
+VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
+COLUMNS = {
+    "video": VIDEO_COLUMN,
+    "position": ("step", "frame", "frame_index", "frame_idx", "frame_id", "step_index", "index"),
+    "score": ("importance_score", *(field for field in FIELDS if field not in SUMMARY_FIELDS), "summary"),
+    "fold": ("fold", "split"),
+}
+REQUIRED = ("video", "position", "score")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. \u00a0\u202f']\d{3})+")
+_WHOLE = re.compile(r"(\d{1,15})([.,]0{1,2})?")
+
+
+def accepts(path: Path) -> bool:
+    """Tables are tried last, so a file of no known layout gets this reader's advice."""
+    return True
+
+
+def read(path: Path) -> Predictions:
+    is_parquet = first_bytes(path, 4) == b"PAR1"
+    rows = _parquet_rows(path) if is_parquet else read_table(path, COLUMNS, REQUIRED)
+    cells: dict[tuple[str | None, str], array[float]] = defaultdict(lambda: array("d"))
+    for line, row in rows:
+        video, position, score = row["video"], _position(row["position"]), row["score"]
+        if not video or position is None or not _NUMBER.fullmatch(score):
+            where = f"{path}, {'row' if is_parquet else 'line'} {line}"
+            if not video:
+                raise InputError(f"{where}: the video is empty. Name it on every row.")
+            if position is None:
+                raise InputError(f"{where}: {row['position']!r} is not a frame or step number of {video}.")
+            raise InputError(f"{where}: {video} has {score!r} at position {position}. Scores must be numbers.")
+        cells[row.get("fold"), video].extend((position, float(score.replace(",", "."))))
+    folds: dict[int | None, dict[str, Floats]] = defaultdict(dict)
+    tables = {key: np.frombuffer(values).reshape(-1, 2) for key, values in cells.items()}
+    first = min((table[:, 0].min() for table in tables.values()), default=0)
+    for (fold, video), table in tables.items():
+        videos = folds[_fold_number(fold, path)]
+        if video in videos:
+            raise InputError(f"{path} has {video} twice in fold {fold}. Spell each fold one way.")
+        videos[video] = _in_order(table, min(first, 1), f"{path}: {video}")
+    return Predictions(dict(folds), source=str(path))
+
+
+def _position(text: str) -> int | None:
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    return int(re.sub(r"\D", "", text)) if len(text) < 20 and _GROUPED.fullmatch(text) else None
+
+
+def _fold_number(text: str | None, path: Path) -> int | None:
+    if text is None:
+        return None
+    number = re.fullmatch(r"(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?", text.casefold())
+    if number is None:
+        raise InputError(f"{path}: {text!r} is not a fold number. Number the folds or drop that column.")
+    return int(number[1])
+
+
+def _in_order(table: Floats, first: float, where: str) -> Floats:
+    """Positions count from 0 or from 1, the same for all videos, evenly: every frame, step or n-th frame."""
+    positions, scores = table[table[:, 0].argsort()].T
+    gaps = np.diff(positions)
+    if (gaps == 0).any():
+        raise InputError(f"{where} has position {positions[np.argmin(gaps)]:.0f} twice. Keep one.")
+    if positions[0] != first:
+        raise InputError(f"{where} begins at position {positions[0]:.0f}; it should begin at {first:.0f}.")
+    if len(gaps) and gaps.min() != gaps.max():
+        after = positions[np.argmax(gaps > gaps.min())]
+        raise InputError(f"{where} has no score at position {after + gaps.min():.0f}. Add the missing rows.")
+    return scores.copy()
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    import pyarrow.parquet as pq
+
+    with damage_named(path), pq.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        columns = find_columns(names, COLUMNS, path)
+        if not set(REQUIRED) <= set(columns):
+            raise InputError(f"{path} has the columns {names}; it needs video, frame or step, and score.")
+        if file.metadata.num_rows > MAX_ROWS:
+            raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+        batches = file.iter_batches(columns=[names[i] for i in columns.values()])
+        for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+            values = {column: row[names[i]] for column, i in columns.items()}
+            yield number, {column: "" if value is None else str(value) for column, value in values.items()}

@@ -1,0 +1,90 @@
+"""The files under the paths that a user gives, archives opened."""
+
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from vsumbench.core.array_files import damage_named
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import first_bytes
+
+SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
+ARCHIVES = {".zip", ".tgz", ".tar", ".gz"}
+MAX_UNPACKED_BYTES = 2 * 2**30
+MAX_MEMBERS = 100_000
+MAX_NESTING = 2
+
+
+class Unpacker:
+    """Members land in `scratch` under their last name alone, so no path in an archive leads anywhere."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._bytes = self._members = 0
+        self.shown: dict[Path, str] = {}  # how a message should name an unpacked file
+
+    def files(self, paths: Iterable[Path], depth: int = 0) -> Iterator[Path]:
+        for path in paths:
+            if path.is_dir():
+                inside = (file for file in sorted(path.rglob("*")) if file.is_file())
+                yield from self.files(file for file in inside if _wanted(file.relative_to(path).as_posix()))
+            elif not path.is_file():
+                raise InputError(f"{path} is not there. Check the path.")
+            elif not _is_archive(path):
+                yield path
+            elif depth == MAX_NESTING:
+                raise InputError(f"{path}: archives are nested more than {MAX_NESTING} deep. Unpack it first.")
+            else:
+                with damage_named(path):
+                    members = list(self._unpack(path))
+                yield from self.files(members, depth + 1)
+
+    def _unpack(self, path: Path) -> Iterator[Path]:
+        if first_bytes(path, 2) == b"PK":
+            with zipfile.ZipFile(path) as zipped:
+                members = [m for m in zipped.infolist() if self._admit(path, m.filename, m.file_size)]
+                for member in members:
+                    yield self._copy(path, member.filename, zipped.open(member))
+        else:
+            with tarfile.open(path) as tarred:
+                for entry in tarred:
+                    if self._admit(path, entry.name, entry.size) and entry.isfile():
+                        content = tarred.extractfile(entry)
+                        assert content is not None
+                        yield self._copy(path, entry.name, content)
+
+    def _admit(self, archive: Path, name: str, size: int) -> bool:
+        wanted = _wanted(name)
+        self._members += 1
+        # A tar's unwanted members must be decompressed too, to be passed over.
+        self._bytes += size if wanted or first_bytes(archive, 2) != b"PK" else 0
+        if self._bytes > MAX_UNPACKED_BYTES or self._members > MAX_MEMBERS:
+            raise InputError(
+                f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files. "
+                "Unpack it yourself and give the folder."
+            )
+        return wanted
+
+    def _copy(self, archive: Path, name: str, content: IO[bytes]) -> Path:
+        target = self._scratch / str(len(self.shown)) / PurePosixPath(name.replace("\\", "/")).name
+        target.parent.mkdir()
+        with content, target.open("wb") as out:
+            shutil.copyfileobj(content, out)
+        self.shown[target] = f"{self.shown.get(archive, archive)}:{name}"
+        return target
+
+
+def _wanted(name: str) -> bool:
+    path = PurePosixPath(name.casefold())
+    hidden = path.name.startswith(".") or {"__macosx", ".git"} & set(path.parts)
+    # TVSum's archive holds its 640 MB of videos and its thumbnails as zip files of their own.
+    media = path.name.endswith(("-video.zip", "-thumbnail.zip"))
+    return path.suffix in SUFFIXES | ARCHIVES and not hidden and not media and not name.endswith("/")
+
+
+def _is_archive(path: Path) -> bool:
+    head = first_bytes(path)
+    return head.startswith((b"PK\x03\x04", b"\x1f\x8b")) or head[257:262] == b"ustar"

@@ -1,0 +1,138 @@
+"""The h5 layout that the field shares: a group per video with features, annotations and shots."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_array
+from vsumbench.core.arrays import Array, Ints
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import check_format
+from vsumbench.core.text import TEXT_FIELDS
+from vsumbench.core.time_base import check_starts
+from vsumbench.core.video import MAX_FRAMES, STEP_FRAMES, Record
+from vsumbench.summary.hold import hold
+
+# What our exports add to the layout, as JSON in an attribute of the file and of each group.
+ATTRIBUTE, FORMAT, VERSION = "vsumbench", "vsumbench-h5", 1
+FACTS = {"fps": int | float} | dict.fromkeys(("youtube_id", "label", "subset", *TEXT_FIELDS), str)
+_MARKS = {"features", "gtscore", "user_summary", "user_scores", "change_points", "picks"}
+
+
+def is_community(path: Path) -> bool:
+    if not is_h5(path):
+        return False
+    with open_h5(path) as file:
+        first = next((node for node in (child(file, name) for name in file) if is_group(node)), ())
+        # Result files copy gtscore and user_summary, beside what a method made.
+        return bool(_MARKS & set(first)) and not {"machine_summary", "score", "scores"} & set(first)
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    """What an export of ours says of itself; nothing for any other file."""
+    with open_h5(path) as file:
+        if ATTRIBUTE not in file.attrs:
+            return {}
+        header = json.loads(file.attrs[ATTRIBUTE])
+        check_format(header, FORMAT, VERSION, path)
+        return dict(header)
+
+
+def read_videos(path: Path) -> Iterator[tuple[str, Record]]:
+    """(group name, checked fields) for each video. `feature_rows` is there if the group has features."""
+    with open_h5(path) as file:
+        for name in sorted(file, key=lambda name: (len(name), name) if name[:6] == "video_" else (0, name)):
+            group = child(file, name)
+            if is_group(group):
+                yield name, _record(group, f"{path}: {name}")
+
+
+def _record(group: Any, where: str) -> Record:
+    names = set(group)
+
+    def numbers(*spellings: str) -> Array | None:
+        name = next((name for name in spellings if name in names), None)
+        if name is None:
+            return None
+        array = read_h5_array(child(group, name))
+        if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():
+            raise InputError(f"{where}/{name} should hold finite numbers. Get a sound copy of the file.")
+        return array
+
+    picks, gtscore, declared = numbers("picks"), numbers("gtscore"), numbers("n_frames")
+    summaries, ratings = numbers("user_summary", "gt_summary"), numbers("user_scores")
+    shots = numbers("change_points")
+    record: Record = {}
+    if "features" in names:
+        record["feature_rows"] = (child(group, "features").shape or (0,))[0]
+    steps = gtscore.size if gtscore is not None else record.get("feature_rows", 0)
+    if declared is not None:
+        n_frames = int(declared.item())
+    elif summaries is not None:
+        n_frames = summaries.shape[-1]
+    else:
+        n_frames = steps if shots is None else int(shots.max()) + 1
+    if not 0 < n_frames <= MAX_FRAMES:
+        raise InputError(f"{where} has {n_frames} frames; from 1 to {MAX_FRAMES:,} are allowed.")
+    if picks is None:
+        picks = np.arange(0, n_frames, 1 if steps == n_frames else STEP_FRAMES)
+    picks = _whole(picks, f"{where}/picks").reshape(-1)
+    check_starts(picks, n_frames, f"{where}/picks")
+    record |= {"n_frames": n_frames, "picks": picks}
+
+    for name, values in (("gtscore", gtscore), ("gtsummary", numbers("gtsummary"))):
+        if values is not None:
+            if values.size != len(picks):
+                raise InputError(f"{where}/{name} has {values.size} values for {len(picks)} picks.")
+            record[name] = values.reshape(-1).astype(np.float32) if name == "gtscore" else values.reshape(-1) > 0
+    if ratings is not None:
+        ratings = _per_frame(ratings, picks, n_frames, f"{where}/user_scores")
+        small = ratings.min() >= 0 and ratings.max() < 256 and not (ratings % 1).any()
+        record["user_scores"] = ratings.astype(np.uint8) if small else ratings
+    if summaries is not None:
+        record["user_summary"] = _per_frame(summaries, picks, n_frames, f"{where}/user_summary") > 0
+    if (segments := numbers("user_segments")) is not None:
+        record["user_segments"] = _per_frame(segments, picks, n_frames, f"{where}/user_segments")
+    if (consensus := numbers("binary_summary")) is not None:
+        record["binary_summary"] = _per_frame(consensus, picks, n_frames, f"{where}/binary_summary")[0] > 0
+    if shots is not None:
+        record["shots"] = checked_shots(shots, n_frames, f"{where}/change_points")
+    if "gt_summary" in names and "picks" not in names and steps == n_frames:
+        record["fps"] = 1.0  # Mr.HiSum's layout, which has a row per second
+    if "video_name" in names:
+        name = read_h5_array(child(group, "video_name")).item()
+        record["aliases"] = [name.decode() if isinstance(name, bytes) else str(name)]
+    facts = json.loads(group.attrs.get(ATTRIBUTE, "{}"))
+    return record | {name: facts[name] for name, kind in FACTS.items() if isinstance(facts.get(name), kind)}
+
+
+def _whole(array: Array, where: str) -> Ints:
+    if (array % 1).any():
+        raise InputError(f"{where} should hold whole frame numbers.")
+    return array.astype(np.int64)
+
+
+def _per_frame(array: Array, picks: Ints, n_frames: int, where: str) -> Array:
+    rows = np.atleast_2d(array)
+    if rows.ndim != 2 or rows.shape[1] not in (n_frames, len(picks)):
+        raise InputError(
+            f"{where} has shape {array.shape}; it should be annotators x {n_frames} frames or {len(picks)} steps."
+        )
+    return rows if rows.shape[1] == n_frames else hold(rows, picks, n_frames)
+
+
+def checked_shots(array: Array, n_frames: int, where: str) -> Ints:
+    shots = np.atleast_2d(_whole(array, where))
+    if shots.ndim != 2 or shots.shape[1] != 2:
+        raise InputError(f"{where} has shape {array.shape}; it should be shots x 2.")
+    previous_ends = np.concatenate(([-1], shots[:-1, 1]))
+    wrong = (shots[:, 0] <= previous_ends) | (shots[:, 1] < shots[:, 0]) | (shots[:, 1] >= n_frames)
+    if wrong.any():
+        raise InputError(
+            f"{where}: shot {wrong.argmax()} is {shots[wrong.argmax()].tolist()}. Shots count from 0, include "
+            f"both ends, follow one another without overlap, and end by frame {n_frames - 1}."
+        )
+    return shots

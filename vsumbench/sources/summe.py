@@ -1,0 +1,27 @@
+"""SumMe: a `.mat` file for each video."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vsumbench.core.catalog import Catalog
+from vsumbench.core.errors import InputError
+from vsumbench.core.video import STEP_FRAMES, Record
+from vsumbench.sources.checks import check_frames, read_mat
+
+
+def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
+    mat = read_mat(path, "user_score")
+    if mat is None:
+        return None
+    segments = np.atleast_2d(mat["user_score"].T).astype(np.int16)
+    n_frames = segments.shape[1]
+    # The file does not hold the video's name, but no two videos have the same length.
+    same_length = (id for id, entry in catalog.entries.items() if entry["n_frames"] == n_frames)
+    id = next(same_length, None) or catalog.find(path.name)
+    if id is None:
+        raise InputError(f"{path} is a SumMe file by its layout, but no SumMe video has {n_frames} frames.")
+    check_frames(catalog, id, n_frames, path)
+    summaries = segments > 0
+    gtscore = summaries.mean(axis=0)[::STEP_FRAMES].astype(np.float32)
+    return {id: {"user_segments": segments, "user_summary": summaries, "gtscore": gtscore}}

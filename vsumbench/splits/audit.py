@@ -1,0 +1,84 @@
+"""What is wrong with a split, or merely worth knowing."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.split import PARTS, Split, split_key
+from vsumbench.splits.keys import FindCatalog
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Findings by fold are keyed by the fold's number, and hold only folds that have any."""
+
+    split: str
+    dataset: str
+    digest: str
+    sizes: list[dict[str, int]]
+    dataset_videos: int
+    distinct_test_videos: int
+    leaks: dict[int, list[str]]  # test videos that the same fold trains or validates on
+    validation_leaks: dict[int, list[str]]  # validation videos that the same fold trains on
+    duplicates: dict[int, list[str]]  # listed twice in one part
+    repeated: dict[str, int]  # tested in several folds: how many
+    never_tested: list[str]
+    unknown: list[str]
+    foreign_tests: list[str]  # test videos of another dataset
+
+    @property
+    def faults(self) -> list[str]:
+        """What makes the split unfit for scoring."""
+        faults = [f"fold {i} leaks: it tests and trains on {listed(keys)}" for i, keys in self.leaks.items()]
+        faults += [f"fold {i} lists {listed(keys)} twice" for i, keys in self.duplicates.items()]
+        if self.unknown:
+            faults.append(f"no known dataset has {listed(self.unknown)}")
+        if self.foreign_tests:
+            faults.append(f"it tests on {listed(self.foreign_tests, 3)}, which are not of {self.dataset}")
+        return faults
+
+    def refuse_faults(self) -> None:
+        if self.faults:
+            raise InputError(
+                f"The split {self.split!r} cannot be used: {'; '.join(self.faults)}. Correct it, or make "
+                "one with `vsumbench split make`."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": "vsumbench-audit", "version": 1, "ok": not self.faults, **asdict(self)}
+
+
+def audit(split: Split, find_catalog: FindCatalog) -> Audit:
+    """`split` has normalized keys."""
+
+    def known(key: str) -> bool:
+        dataset, video = split_key(key)
+        catalog = find_catalog(dataset)
+        return catalog is not None and video in catalog.entries
+
+    def by_fold(findings: list[set[str]]) -> dict[int, list[str]]:
+        return {index: sorted(keys) for index, keys in enumerate(findings) if keys}
+
+    target = find_catalog(split.dataset)
+    testable = [f"{split.dataset}/{id}" for id in target.labelled_ids] if target else []
+    tested = Counter(key for fold in split.folds for key in dict.fromkeys(fold.test))
+    twice = [
+        {key for part in PARTS for key, count in Counter(getattr(fold, part)).items() if count > 1}
+        for fold in split.folds
+    ]
+    return Audit(
+        split=split.name,
+        dataset=split.dataset,
+        digest=split.digest,
+        sizes=[{part: len(getattr(fold, part)) for part in PARTS} for fold in split.folds],
+        dataset_videos=len(testable),
+        distinct_test_videos=len(tested),
+        leaks=by_fold([set(fold.test) & set(fold.training) for fold in split.folds]),
+        validation_leaks=by_fold([set(fold.validation) & set(fold.train) for fold in split.folds]),
+        duplicates=by_fold(twice),
+        repeated={key: count for key, count in sorted(tested.items()) if count > 1},
+        never_tested=[key for key in testable if key not in tested],
+        unknown=sorted(key for key in {k for f in split.folds for k in f.training + f.test} if not known(key)),
+        foreign_tests=[key for key in tested if split_key(key)[0] != split.dataset],
+    )

@@ -1,0 +1,1 @@
+"""The local store under VSUMBENCH_HOME: downloads, imports, loading and export."""

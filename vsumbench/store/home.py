@@ -1,0 +1,43 @@
+"""Where things are kept. Readers take no lock, since every file appears whole; writers take turns."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from vsumbench.core.catalog import check_name
+from vsumbench.core.files import PARTIAL
+
+
+def home() -> Path:
+    if chosen := os.environ.get("VSUMBENCH_HOME"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("vsumbench")
+
+
+def dataset_folder(name: str) -> Path:
+    return home() / "datasets" / check_name(name, "dataset")
+
+
+@cache
+def _lock(path: Path, process: int) -> Any:
+    """One object for each process, since a forked child must not share its parent's."""
+    from filelock import FileLock
+
+    return FileLock(path)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock, which one thread may take again, and clear what killed writers left in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = _lock(folder / ".lock", os.getpid())
+    with lock:
+        if lock.lock_counter == 1:
+            for partial in folder.rglob(f".*{PARTIAL}"):
+                partial.unlink()
+        yield

@@ -1,0 +1,175 @@
+"""Importing a community-layout h5: into a built-in dataset, or as a dataset of the user's own."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vsumbench.core.arrays import Array
+from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.files import sha256
+from vsumbench.core.text import TEXT_FIELDS
+from vsumbench.core.video import Record, Video
+from vsumbench.sources import community
+from vsumbench.sources.checks import check_frames
+from vsumbench.sources.feature_files import read_features
+from vsumbench.store.downloads import manifest
+from vsumbench.store.in_memory import InMemory
+from vsumbench.store.library import open_dataset
+from vsumbench.store.saving import save_dataset, save_features, update_part
+from vsumbench.store.standard import checksum, is_standard
+from vsumbench.store.stored import GOOGLENET, family, has_fixed_videos, part_path
+
+log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    replace: bool = False
+    annotators: Any = None  # for a dataset of one's own
+    fps: float | None = None  # likewise
+    keep_shots: bool = False  # a download for its features must not undo the user's choice of shots
+
+
+def import_h5(name: str, path: Path, options: ImportOptions) -> str:
+    """Returns what was stored, in words."""
+    header = community.read_header(path)
+    features, origin = _features_name(name, path, header)
+    fixed = has_fixed_videos(name)
+    if fixed:
+        records, ids = _builtin_records(builtin_catalog(name), path)
+        info = builtin_catalog(name).info
+    else:
+        records = {key: _own_record(record, options) for key, record in community.read_videos(path)}
+        ids = {key: key for key in records}
+        info = _own_info(name, records, header, options)
+    with_features = sum(record.pop("feature_rows", 0) for record in records.values()) > 0
+    default = features if with_features else None
+
+    if not fixed and not options.replace and part_path(name, "videos").exists():
+        # Refuses other content before its features are written.
+        save_dataset(info, _videos(records), features=default)
+    if with_features:
+        staged = Dataset(InMemory(info, _videos(records, builtin_catalog(name) if fixed else None), {}))
+        arrays = ((ids[key], array) for key, array in read_features([path]))
+        recipe = header.get("recipe")
+        save_features(staged, features, arrays, origin=origin, recipe=recipe, replace=options.replace)
+    if not fixed:
+        save_dataset(info, _videos(records), replace=options.replace, features=default)
+    else:
+        _store_builtin(name, records, default, options)
+    return counted(len(records), "video") + f", features as {features!r}" * with_features
+
+
+def _videos(records: Mapping[str, Record], catalog: Catalog | None = None) -> Iterator[Video]:
+    for id, record in records.items():
+        yield Video.from_record(id, {**(catalog.entries[id] if catalog else {}), **record})
+
+
+def _features_name(dataset: str, path: Path, header: Mapping[str, Any]) -> tuple[str, str]:
+    found = sha256(path)
+    known = {file.sha256 for part in manifest(dataset).values() for file in part.files}
+    if found in known:
+        return GOOGLENET, f"{builtin_catalog(dataset).info.community_file}.h5: GoogLeNet pool5"
+    name = re.sub(r"[^a-z0-9_.-]+", "_", path.stem.casefold()).strip("_.-")[:60] or "features"
+    if family(name) == GOOGLENET:
+        name = f"{name}-unverified"
+    said = f", exported from {header['origin']}" if header.get("origin") else ""
+    return name, f"{path.name} (SHA-256 {found[:12]}){said}"
+
+
+def _own_record(record: Record, options: ImportOptions) -> Record:
+    return record | {"fps": options.fps} if options.fps else record
+
+
+def _own_info(
+    name: str, records: Mapping[str, Record], header: Mapping[str, Any], options: ImportOptions
+) -> DatasetInfo:
+    if name in builtin_names():
+        return builtin_catalog(name).info
+    rated = any("user_scores" in record for record in records.values())
+    info = DatasetInfo(name, ranks_against="user_scores" if rated else "gtscore")
+    kept = ("credit", "licence", "annotators", "ranks_against", "protocol", "training_only", "synthetic")
+    info = replace(info, **{key: value for key, value in header.get("info", {}).items() if key in kept})
+    return replace(info, annotators=options.annotators or info.annotators)
+
+
+def _builtin_records(catalog: Catalog, path: Path) -> tuple[dict[str, Record], dict[str, str]]:
+    """Records by our id, and our id for each of the file's groups."""
+    found = dict(community.read_videos(path))
+    name = catalog.info.name
+    if other := _other_dataset(name, found):
+        raise InputError(f"{path} holds {other}, not {name}. Import it as {other}.")
+    records, ids = {}, {}
+    for key, record in found.items():
+        # Some copies number SumMe's videos in another order; the name and the length then decide.
+        named = [id for alias in (*record.pop("aliases", ()), key) if (id := catalog.find(alias))]
+        if not named:
+            raise InputError(f"{path}: {name} has no video {key!r}. Import a dataset of your own under a new name.")
+        id = next((id for id in named if catalog.entries[id].get("n_frames") == record["n_frames"]), named[0])
+        check_frames(catalog, id, record["n_frames"], path)
+        if id in records:
+            raise InputError(f"{path} has {id} twice, the second time as {key}.")
+        if (ratings := _authors_ratings(record.pop("user_scores", None), catalog, id)) is not None:
+            record["user_scores"] = ratings
+        records[id], ids[key] = record, id
+    return records, ids
+
+
+def _authors_ratings(ratings: Array | None, catalog: Catalog, id: str) -> Array | None:
+    """Copies rescale `user_scores`, or keep every 15th. Only the first can be turned back into ratings."""
+    if ratings is None or catalog.info.ranks_against != "user_scores":
+        return None
+    if not is_standard(catalog.info.name, id, "user_scores", checksum("user_scores", ratings)):
+        return None
+    levels = np.unique(ratings)
+    return (np.searchsorted(levels, ratings) + 1).astype(np.uint8) if len(levels) == 5 else ratings
+
+
+def other_dataset(name: str, path: Path) -> str | None:
+    """The built-in dataset that the file holds, if that is not the built-in dataset `name`."""
+    return _other_dataset(name, dict(community.read_videos(path))) if has_fixed_videos(name) else None
+
+
+def _other_dataset(name: str, found: Mapping[str, Record]) -> str | None:
+    fitting = [other for other in builtin_names() if _fits(builtin_catalog(other), found)]
+    return fitting[0] if fitting and name not in fitting else None
+
+
+def _fits(catalog: Catalog, found: Mapping[str, Record]) -> bool:
+    lengths = [catalog.entries.get(key, {}).get("n_frames") for key in found]
+    if all(lengths):
+        return lengths == [record["n_frames"] for record in found.values()]
+    # OVP and YouTube have no frame counts: they are known by their keys and by having no user summaries.
+    return set(found) == set(catalog.ids) and not any(lengths) and not any("shots" in r for r in found.values())
+
+
+def _store_builtin(name: str, records: dict[str, Record], features: str | None, options: ImportOptions) -> None:
+    dataset = open_dataset(name)
+    text = {id: {f: record.pop(f) for f in (*TEXT_FIELDS, "label") if f in record} for id, record in records.items()}
+    if options.keep_shots:
+        records = {id: r for id, r in records.items() if dataset[id].shots is None}
+    # A file without shots must not take away those of an earlier one.
+    merge = not any("shots" in record for record in records.values())
+    if records:
+        update_part(name, "shots", records, merge=merge, features=features)
+    if any(text.values()):
+        update_part(name, "text", text)
+    odd = [
+        id
+        for id, record in records.items()
+        if "shots" in record and not is_standard(name, id, "shots", checksum("shots", record["shots"]))
+    ]
+    if odd:
+        log.warning(
+            "These are not the standard shots of %s (%s). F-scores will be marked, and cannot be compared "
+            "with published ones. Importing a standard file brings the standard shots back.",
+            name,
+            listed(odd, 3),
+        )

@@ -1,0 +1,109 @@
+"""Splits by name or from a file: ours, generated ones and the published ones."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from vsumbench.core.catalog import builtin_names
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import PathLike, shipped
+from vsumbench.core.split import Split
+from vsumbench.splits.audit import Audit, audit
+from vsumbench.splits.generate import KINDS, Recipe, generate
+from vsumbench.splits.keys import normalize
+from vsumbench.store.downloads import download, manifest
+from vsumbench.store.library import as_dataset, catalog_finder
+
+_GENERATED = re.compile(
+    rf"({'|'.join(KINDS)})(-random)?(?:-(\d{{1,6}})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{{1,20}}))?"
+)
+
+
+def make_split(
+    kind: str,
+    dataset: Dataset | str,
+    seed: int = 0,
+    *,
+    folds: int = 5,
+    random: bool = False,
+    validation: float = 0.2,
+    without: Iterable[str] = (),
+) -> Split:
+    """Generate a canonical, augmented, transfer, fpvsum or classification split. Nothing is downloaded."""
+    left_out = {name.casefold() for name in ([without] if isinstance(without, str) else without)}
+    recipe = Recipe(kind, seed, folds, random, float(validation), tuple(sorted(left_out)))
+    return generate(as_dataset(dataset).catalog, recipe)
+
+
+def _frozen(dataset: str) -> dict[str, Path]:
+    folder = shipped("datasets") / dataset / "splits"
+    return {path.stem: path for path in sorted(folder.glob("*.json"))} if dataset in builtin_names() else {}
+
+
+def split_names(dataset: Dataset) -> list[str]:
+    catalog = dataset.catalog
+    ours = [
+        *_frozen(dataset.name),
+        *["canonical"] * bool(catalog.labelled_ids and not catalog.info.training_only),
+    ]
+    ours += ["classification"] * any(entry.get("label") for entry in catalog.entries.values())
+    return [*dict.fromkeys(ours), *manifest(dataset.name, "splits")]
+
+
+def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
+    """As `load_split`, but faults are left for the audit to report."""
+    dataset = as_dataset(dataset)
+    name, published = str(split), manifest(dataset.name, "splits")
+    if isinstance(split, Split):
+        found = split
+    elif isinstance(split, str) and name in published:
+        found = replace(_read(download(published[name])[0], dataset.name), name=name)
+    elif isinstance(split, str) and name in _frozen(dataset.name):
+        found = _read(_frozen(dataset.name)[name], dataset.name)
+    elif isinstance(split, str) and (match := _GENERATED.fullmatch(name)):
+        kind, random, folds, without, seed = match.groups()
+        left_out = (without or "").split("-")[1:]
+        found = make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
+    elif Path(split).exists() or Path(split).suffix:
+        found = _read(Path(split), dataset.name)
+    else:
+        raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
+    if found.dataset != dataset.name:
+        raise InputError(f"The split {found.name!r} tests on {found.dataset}, not {dataset.name}.")
+    return normalize(found, catalog_finder(dataset))
+
+
+def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
+    """A split by name or from a file of any known format. One that leaks is refused."""
+    dataset = as_dataset(dataset)
+    found = open_split(split, dataset)
+    audit(found, catalog_finder(dataset)).refuse_faults()
+    return replace(found, name=known_name(found) or found.name) if found.name == "custom" else found
+
+
+def audit_split(split: Split | PathLike, dataset: Dataset | str) -> Audit:
+    """Leaks, repeated and never-tested videos, and unknown keys."""
+    dataset = as_dataset(dataset)
+    found = open_split(split, dataset)
+    return audit(replace(found, name=known_name(found) or found.name), catalog_finder(dataset))
+
+
+def known_name(split: Split) -> str | None:
+    """The name of the frozen or published split with the same folds, whatever file they came in."""
+    return next((name for name, digest in _digests(split.dataset).items() if digest == split.digest), None)
+
+
+@cache
+def _digests(dataset: str) -> dict[str, str | None]:
+    published = {name: entry.digest for name, entry in manifest(dataset, "splits").items()}
+    return {name: _read(path, dataset).digest for name, path in _frozen(dataset).items()} | published
+
+
+def _read(path: Path, dataset: str) -> Split:
+    # Imported here, so that scoring without a split does not wait for pydantic.
+    from vsumbench.formats.split_files import read_split_file
+
+    return read_split_file(path, dataset)

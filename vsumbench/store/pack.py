@@ -1,0 +1,151 @@
+"""A pack: records by key in one SQLite file that is written once, then only read.
+
+SQLite finds one video among 50,000 without reading the rest. A pack is never changed in place, so it needs no
+journal and no locks, and works on network file systems.
+"""
+
+import hashlib
+import json
+import os
+import sqlite3
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import check_format
+from vsumbench.core.video import Record
+
+FORMAT, VERSION, SUFFIX = "vsumbench-pack", 1, ".sqlite"
+
+
+def write_pack(
+    path: Path, records: Iterable[tuple[str, Record]], header: Mapping[str, Any], compress: bool = True
+) -> dict[str, Any]:
+    """Write a new file (callers make that atomic). `header` is read after the last record, and returned."""
+    content, fields, count = hashlib.sha256(), Counter[str](), 0
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(
+                "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                "CREATE TABLE header (json TEXT);"
+                "CREATE TABLE records (key TEXT UNIQUE, facts TEXT, layout TEXT, crc INTEGER, data BLOB);"
+            )
+            for key, record in records:
+                arrays = {name: value for name, value in sorted(record.items()) if isinstance(value, np.ndarray)}
+                facts = json.dumps({n: value for n, value in record.items() if n not in arrays}, sort_keys=True)
+                layout = json.dumps([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
+                data = b"".join(array.tobytes() for array in arrays.values())
+                content.update(f"{key}\0{facts}{layout}".encode() + data)
+                data = zlib.compress(data, 1) if compress else data
+                row = (key, facts, layout, _crc(facts, layout, data), data)
+                db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
+                fields.update(record.keys())
+                count += 1
+            header = {"format": FORMAT, "version": VERSION, **header, "compressed": compress}
+            header |= {"count": count, "fields": dict(fields), "digest": content.hexdigest()}
+            db.execute("INSERT INTO header VALUES (?)", (json.dumps(header),))
+            db.commit()
+    except sqlite3.OperationalError as error:
+        raise OSError(f"Could not write in {path.parent}: {error}") from error
+    return header
+
+
+def _crc(facts: str, layout: str, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(f"{facts}{layout}".encode()))
+
+
+class Pack(Mapping[str, Record]):
+    """Arrays come back read-only. A pack can be pickled and used after a fork."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connections: dict[int, sqlite3.Connection] = {}
+        self.header: dict[str, Any] = self._read_header()
+        check_format(self.header, FORMAT, VERSION, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_connections": {}}
+
+    def __del__(self) -> None:
+        if connection := self._connections.get(os.getpid()):
+            connection.close()
+
+    def _read_header(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._query("SELECT json FROM header")[0][0]))
+        except (IndexError, TypeError, json.JSONDecodeError):
+            raise self._damaged("no header") from None
+
+    def _query(self, sql: str, *values: str) -> list[Any]:
+        try:
+            if (process := os.getpid()) not in self._connections:
+                address = f"{self.path.absolute().as_uri()}?immutable=1&mode=ro"
+                self._connections[process] = sqlite3.connect(address, uri=True, check_same_thread=False)
+                if hasattr(self, "header") and self._read_header() != self.header:
+                    del self._connections[process]
+                    raise InputError(f"{self.path} was replaced while in use. Run the job again.")
+            return self._connections[process].execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(error) from error
+
+    def _damaged(self, why: object) -> InputError:
+        return InputError(f"{self.path} is damaged ({why}). Delete it and import its data again.")
+
+    def __getitem__(self, key: str) -> Record:
+        rows = self._query("SELECT facts, layout, crc, data FROM records WHERE key = ?", key)
+        if not rows:
+            raise KeyError(key)
+        facts, layout, crc, data = rows[0]
+        if not isinstance(data, bytes) or crc != _crc(facts, layout, data):
+            raise self._damaged(f"the checksum of {key} is wrong")
+        data = zlib.decompress(data) if self.header["compressed"] else data
+        record, offset = json.loads(facts), 0
+        for name, dtype, shape in json.loads(layout):
+            record[name] = np.ndarray(shape, dtype, data, offset)
+            offset += record[name].nbytes
+        return dict(record)
+
+    def facts(self, key: str) -> Record:
+        """A record without its arrays, which are not read."""
+        rows = self._query("SELECT facts FROM records WHERE key = ?", key)
+        if not rows:
+            raise KeyError(key)
+        return dict(json.loads(rows[0][0]))
+
+    def __contains__(self, key: object) -> bool:
+        return bool(self._query("SELECT 1 FROM records WHERE key = ?", str(key)))
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for (key,) in self._query("SELECT key FROM records ORDER BY rowid"))
+
+    def __len__(self) -> int:
+        return int(self.header["count"])
+
+    def verify(self) -> None:
+        if self._query("PRAGMA integrity_check") != [("ok",)] or sum(1 for _ in self.values()) != len(self):
+            raise self._damaged("records are missing")
+
+
+class Column(Mapping[str, Any]):
+    """One field of every record."""
+
+    def __init__(self, pack: Pack, field: str) -> None:
+        self._pack, self._field = pack, field
+
+    def __getitem__(self, key: str) -> Any:
+        return self._pack[key][self._field]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._pack
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._pack)
+
+    def __len__(self) -> int:
+        return len(self._pack)

@@ -1,0 +1,131 @@
+"""Writing datasets, their parts and their features into the store."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from vsumbench.core.arrays import Array
+from vsumbench.core.catalog import DatasetInfo, check_name
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.files import atomic_path
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import Record, Video
+from vsumbench.store.home import dataset_folder, writing
+from vsumbench.store.in_memory import full_record
+from vsumbench.store.pack import Pack, write_pack
+from vsumbench.store.stored import features_path, has_fixed_videos, part_path
+
+
+def check_stored(name: str) -> None:
+    if check_name(name, "dataset") == "demo":
+        raise InputError("The demo dataset is built in and cannot be changed. Choose another name.")
+
+
+def save_dataset(
+    info: DatasetInfo, videos: Iterable[Video], *, replace: bool = False, features: str | None = None
+) -> None:
+    """Store a dataset's videos, one at a time. `features` names its default feature set.
+
+    Other content under the same name is an error unless `replace` is set; feature sets stay either way.
+    """
+    check_stored(info.name)
+    if has_fixed_videos(info.name):
+        raise InputError(f"{info.name} is a built-in dataset. Choose another name for yours.")
+
+    def records() -> Iterator[tuple[str, Record]]:
+        seen = set()
+        for video in videos:
+            if video.id in seen or not video.id.strip() or {"/", "\\"} & set(video.id):
+                raise InputError(f"{video.id!r} cannot be a video's id: it is repeated, empty or has a slash.")
+            seen.add(video.id)
+            yield video.id, full_record(video)
+
+    path = part_path(info.name, "videos")
+    with writing(dataset_folder(info.name)), atomic_path(path) as partial:
+        header = write_pack(partial, records(), {"info": asdict(info), "features": features})
+        if not header["count"]:
+            raise InputError(f"{info.name} would have no videos.")
+        if not replace and path.exists() and Pack(path).header["digest"] != header["digest"]:
+            raise InputError(f"The store has another dataset named {info.name}. Choose a new name, or --replace.")
+
+
+def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
+    """Lay fields over those that a part has for these videos, or with `merge=False` take their place."""
+    check_stored(name)
+    path = part_path(name, part)
+    with writing(dataset_folder(name)), atomic_path(path) as partial:
+        old: Mapping[str, Record] = Pack(path) if path.exists() else {}
+        merged = (
+            (id, (old.get(id, {}) if merge or id not in records else {}) | records.get(id, {}))
+            for id in dict.fromkeys([*old, *records])
+        )
+        write_pack(partial, merged, getattr(old, "header", {}) | header)
+
+
+def save_features(
+    dataset: Dataset,
+    name: str,
+    arrays: Iterable[tuple[str, Array]],
+    *,
+    origin: str,
+    time_base: TimeBase | None = None,
+    recipe: Mapping[str, Any] | None = None,
+    replace: bool = False,
+) -> int:
+    """Check and store (video key, rows x width) arrays, one at a time, and return their number.
+
+    The default time base is a row per step. Nothing is stored unless every array is right.
+    """
+    check_stored(dataset.name)
+    base = time_base or TimeBase()
+    header = {"origin": origin, "time_base": (base.unit, base.size), "recipe": dict(recipe or {})}
+    path = features_path(dataset.name, check_name(name, "feature set"))
+    with writing(dataset_folder(dataset.name)), atomic_path(path) as partial:
+        written = write_pack(partial, _checked(dataset, arrays, base, header), header, compress=False)
+        if not replace and path.exists():
+            old = Pack(path).header
+            if old["digest"] != written["digest"] or tuple(old["time_base"]) != written["time_base"]:
+                raise InputError(
+                    f"{dataset.name} has other features named {name!r}, from {old['origin']}. Choose another "
+                    "name, or --replace."
+                )
+    return int(written["count"])
+
+
+def _checked(
+    dataset: Dataset, arrays: Iterable[tuple[str, Array]], base: TimeBase, header: dict[str, Any]
+) -> Iterator[tuple[str, Record]]:
+    """Sets the header's width. Faults are raised together at the end, so that one run names them all."""
+    faults: list[str] = []
+    widths: dict[str, int] = {}
+    for key, array in arrays:
+        id = dataset.catalog.find(key)
+        if id is None or id in widths:
+            faults.append(f"{key} is {f'{id} a second time' if id else f'not a video of {dataset.name}'}")
+        elif array.ndim != 2 or not array.size or array.dtype.kind not in "iuf":
+            faults.append(f"{key} should be rows x width numbers, not {array.dtype} of shape {array.shape}")
+        else:
+            widths[id] = array.shape[1]
+            with np.errstate(over="ignore"):
+                rows = array.astype(np.float16 if array.dtype == np.float16 else np.float32)
+            video = dataset[id]
+            if not np.isfinite(rows).all():
+                faults.append(f"{key} has NaN or infinity in row {np.isfinite(rows).all(axis=1).argmin()}")
+            elif not video.n_frames:
+                faults.append(f"{key} has no known number of frames")
+            elif len(rows) not in (fitting := base.lengths(video)):
+                faults.append(f"{key} has {len(rows)} rows, but {base} makes {' or '.join(map(str, fitting))}")
+            elif not faults:
+                starts = {"starts": base.starts(video, len(rows))} if base.unit == "listed" else {}
+                yield id, {"features": rows, **starts}
+    if not widths and not faults:
+        raise InputError(f"No features were found for {dataset.name}.")
+    found = list(widths.values())
+    header["width"] = usual = max(dict.fromkeys(found), key=found.count, default=0)
+    faults += [f"{id} has width {width}, the others {usual}" for id, width in widths.items() if width != usual]
+    if faults:
+        hint = " Say what a row spans with --seconds-per-row or --frames-per-row." * any(" makes " in f for f in faults)
+        raise InputError(f"The features were not stored: {listed(faults, 5)}.{hint}")

@@ -1,0 +1,175 @@
+"""A dataset as the store holds it: a catalog, overlaid by packs of fields, and packs of features."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import Record, Video
+from vsumbench.store.downloads import Download, manifest
+from vsumbench.store.home import dataset_folder
+from vsumbench.store.pack import SUFFIX, Column, Pack
+
+# Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
+PARTS = ("videos", "timing", "annotations", "shots", "text")
+GOOGLENET = "googlenet"
+CACHED_VIDEOS = 2048
+
+
+def part_path(name: str, part: str) -> Path:
+    return dataset_folder(name) / f"{part}{SUFFIX}"
+
+
+def features_path(name: str, features: str) -> Path:
+    return dataset_folder(name) / "features" / f"{features}{SUFFIX}"
+
+
+def has_fixed_videos(name: str) -> bool:
+    return name in builtin_names() and bool(builtin_catalog(name).entries)
+
+
+@dataclass(frozen=True, eq=False)
+class _Entries(Mapping[str, Record]):
+    """Catalog entries with the stored facts laid over them, read one at a time."""
+
+    base: Mapping[str, Any]
+    packs: tuple[Pack, ...]
+
+    def __getitem__(self, id: str) -> Record:
+        entry = self.base.facts(id) if isinstance(self.base, Pack) else dict(self.base[id])
+        for pack in self.packs:
+            entry |= pack.facts(id) if id in pack else {}
+        return entry
+
+    def __contains__(self, id: object) -> bool:
+        return id in self.base
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.base)
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+
+class Stored:
+    """The backing of every dataset but the demo. `install` downloads and imports a part."""
+
+    def __init__(self, name: str, install: Callable[[str, Download], None] | None = None) -> None:
+        self._name, self._install = name, install
+        self._folder = dataset_folder(name)
+        self._failures: dict[str, MissingDataError] = {}
+        self._open()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_videos": {}}
+
+    def _open(self) -> None:
+        paths = {part: self._folder / f"{part}{SUFFIX}" for part in PARTS}
+        self.parts = {part: Pack(path) for part, path in paths.items() if path.is_file()}
+        self._videos: dict[str, Video] = {}
+        self._held: dict[str, bool] = {}
+        base: Mapping[str, Any]
+        if "videos" in self.parts:
+            info, base = DatasetInfo(**self.parts["videos"].header["info"]), self.parts["videos"]
+        elif self._name in builtin_names():
+            info, base = builtin_catalog(self._name).info, builtin_catalog(self._name).entries
+        else:
+            info, base = DatasetInfo(self._name), {}
+        self.catalog = Catalog(info, _Entries(base, tuple(p for p in self.parts.values() if p is not base)))
+
+    def video(self, id: str) -> Video:
+        if id not in self._videos:
+            record = {} if "videos" in self.parts else dict(builtin_catalog(self._name).entries[id])
+            for pack in self.parts.values():
+                record |= pack.get(id, {})
+            if len(self._videos) >= CACHED_VIDEOS:
+                del self._videos[next(iter(self._videos))]
+            self._videos[id] = Video.from_record(id, record)
+        return self._videos[id]
+
+    def holds(self, field: str) -> bool:
+        """Whether every labelled video has this field."""
+        if field == "features":
+            return GOOGLENET in self.feature_names()
+        count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
+        if count == 0:
+            return False
+        if count == len(self.catalog.entries):
+            return True
+        # Some videos lack it; those must be the unlabelled ones.
+        if field not in self._held:
+            self._held[field] = count >= len(self.catalog.labelled_ids) and all(
+                any(field in pack.get(id, ()) for pack in self.parts.values()) for id in self.catalog.labelled_ids
+            )
+        return self._held[field]
+
+    def fetch(self, field: str) -> None:
+        if self.holds(field):
+            return
+        self._open()  # another process, or a later import, may have brought it
+        if self.holds(field):
+            return
+        part = next((part for part in manifest(self._name).values() if field in part.provides), None)
+        if part is None or self._install is None:
+            hint = " Import it again with --fps and --replace." * (field == "fps" and self._name not in builtin_names())
+            raise MissingDataError(f"{self._name} has no {'frame rate' if field == 'fps' else field}.{hint}")
+        # Callers score after every epoch: one wait for a dead network is enough.
+        if part.name not in self._failures:
+            try:
+                self._install(self._name, part)
+                return self._open()
+            except MissingDataError as error:
+                self._failures[part.name] = error
+        raise MissingDataError(str(self._failures[part.name]))
+
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(sorted(path.stem for path in (self._folder / "features").glob(f"*{SUFFIX}")))
+
+    def features(self, dataset: Dataset, name: str | None) -> FeatureSet:
+        name = self._feature_name(name)
+        pack = Pack(self._folder / "features" / f"{name}{SUFFIX}")
+        header = pack.header
+        unit, size = header["time_base"]
+        time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
+        arrays = Column(pack, "features")
+        return FeatureSet(
+            name,
+            header["width"],
+            time_base,
+            header["origin"],
+            header["digest"],
+            dataset,
+            arrays,
+            header["recipe"],
+        )
+
+    def _feature_name(self, wanted: str | None) -> str:
+        names = self.feature_names()
+        downloadable = any("features" in part.provides for part in manifest(self._name).values())
+        if downloadable and GOOGLENET not in names and (wanted == GOOGLENET or (wanted is None and not names)):
+            self.fetch("features")
+            return GOOGLENET
+        if wanted is None:
+            preferred = [GOOGLENET, *(pack.header.get("features") for pack in self.parts.values())]
+            found = [name for name in preferred if name in names][:1] or list(names)
+        else:
+            found = [wanted] if wanted in names else [name for name in names if family(name) == family(wanted)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"{self._name} has the features {listed(found)}. Choose one with --features.")
+        raise MissingDataError(
+            f"{self._name} has no features{f' named {wanted!r}' if wanted else ''} (it has: "
+            f"{listed(names) or 'none'}). Add them with `vsumbench data add-features {self._name} PATH`."
+        )
+
+
+def family(features: str) -> str:
+    """`tvsum_captions` and `summe_captions` are both `captions`, so one name serves a split across datasets."""
+    words = [word for word in re.split(r"[_-]", features.casefold()) if word not in builtin_names()]
+    return "_".join(words) or features
