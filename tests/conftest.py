@@ -1,0 +1,72 @@
+import os
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import vsumbench as vb
+from vsumbench.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has an empty store, and downloads nothing unless it starts a mirror of its own."""
+    path = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("VSUMBENCH_HOME", str(path))
+    monkeypatch.setenv("VSUMBENCH_OFFLINE", "1")
+    monkeypatch.delenv("VSUMBENCH_MIRRORS", raising=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real annotations, features and third-party predictions."""
+    path = Path(os.environ.get("VSUMBENCH_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
+    if not (path / "upstream").is_dir():
+        reason = f"no real data at {path}; set VSUMBENCH_TEST_DATA"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return path
+
+
+@pytest.fixture(scope="session")
+def filled_store(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("filled")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSUMBENCH_HOME", str(path))
+        patch.setenv("VSUMBENCH_OFFLINE", "1")
+        for name in ("tvsum", "summe"):
+            upstream = data / "upstream"
+            vb.get_data(name, [upstream / name, upstream / "splits", data / "h5" / f"{name}_captions.h5"])
+        vb.get_data("fpvsum", data / "upstream" / "fpvsum")
+        vb.add_features("tvsum", data / "features" / "tvsum-rgb", "rgb", seconds_per_row=2)
+    return path
+
+
+@pytest.fixture
+def real(filled_store, home):
+    """Fills this test's store: TVSum (features `tvsum_captions`, `rgb`), SumMe, FPVSum and the published splits."""
+    # Hard links are safe, since the store replaces files and never changes one in place.
+    shutil.copytree(filled_store, home, copy_function=os.link, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    return home
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `vsumbench` in this process and checks its exit code: `cli("score", path, code=2).err`."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert (exit.value.code or 0) == code, out + err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

@@ -1,0 +1,128 @@
+"""`vsumbench data`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vsumbench.cli.options import AsJson, FeaturesName, FramesPerRow, Replace, SecondsPerRow, SplitName
+from vsumbench.cli.printing import print_json, print_table, printable
+from vsumbench.core.errors import InputError, counted
+
+commands = typer.Typer(help="Get, list, verify, extend and export datasets.", no_args_is_help=True)
+Name = Annotated[str, typer.Argument(help="A dataset's name.")]
+
+
+@commands.command("list")
+def list_datasets(as_json: AsJson = False) -> None:
+    """Show the datasets, and what the store holds of each."""
+    from vsumbench.store.home import home
+    from vsumbench.store.inventory import describe
+    from vsumbench.store.library import dataset_names
+
+    described = [describe(name) for name in dataset_names()]
+    if as_json:
+        return print_json({"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
+    _print_datasets(described)
+    print(f"\nStore: {home()}")
+
+
+def _print_datasets(described: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            d["name"] + " (synthetic)" * d["synthetic"] + " (training only)" * d["training_only"],
+            f"{d['videos']:,}" if d["videos"] else "-",
+            ", ".join(d["stored"]) or "-",
+            "\n".join(f"{f['name']} ({f['width']}-d, {f['time_base']})" for f in d["features"]) or "-",
+        ]
+        for d in described
+    ]
+    print_table(["dataset", "videos", "stored", "features"], rows, left=4)
+
+
+@commands.command()
+def get(
+    name: Name,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Option("--from", help="Import this file, folder or archive; may be repeated."),
+    ] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Download this part alone: annotations or h5.")] = None,
+    annotators: Annotated[str | None, typer.Option(help="For your own dataset: F is the mean or max.")] = None,
+    fps: Annotated[float | None, typer.Option(help="For your own dataset: its frame rate, for mAP.")] = None,
+    replace: Replace = False,
+) -> None:
+    """Download a dataset, or import its files. An h5 under a new name becomes a dataset of your own."""
+    from vsumbench.scoring.report import warm_references
+    from vsumbench.store.importing import get_data
+    from vsumbench.store.inventory import describe
+
+    dataset = get_data(name, sources or (), only=only or (), replace=replace, annotators=annotators, fps=fps)
+    warm_references(dataset)
+    _print_datasets([describe(dataset.name)])
+
+
+@commands.command()
+def verify(name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None) -> None:
+    """Read everything in the store against its checksums."""
+    from vsumbench.store.inventory import verify as verify_files
+    from vsumbench.store.library import dataset_names, open_dataset
+
+    names = dataset_names() if name is None else [name if name in dataset_names() else open_dataset(name).name]
+    files = dict(pair for each in names for pair in verify_files(each))
+    if faults := [fault for fault in files.values() if fault]:
+        raise InputError("\n".join([f"{len(faults)} of {counted(len(files), 'file')} failed:", *faults]))
+    print(f"{counted(len(files), 'file')} checked; all are sound.")
+
+
+@commands.command("add-features")
+def add_features(
+    dataset: Name,
+    path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 for each video, or one h5.")],
+    name: Annotated[str, typer.Option(help="What to call the feature set.")],
+    seconds_per_row: SecondsPerRow = None,
+    frames_per_row: FramesPerRow = None,
+    origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
+    replace: Replace = False,
+) -> None:
+    """Store features as a named set. By default a row is a step."""
+    from vsumbench.store import adding
+
+    count = adding.add_features(
+        dataset,
+        path,
+        name,
+        seconds_per_row=seconds_per_row,
+        frames_per_row=frames_per_row,
+        origin=origin,
+        replace=replace,
+    )
+    print(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")
+
+
+@commands.command("add-text")
+def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON file or a table.")]) -> None:
+    """Store videos' category, query, title, description and class."""
+    from vsumbench.store import adding
+
+    print(f"Stored text for {counted(adding.add_text(dataset, path), 'video')} of {dataset}.")
+
+
+@commands.command()
+def export(
+    name: Name,
+    output: Annotated[Path, typer.Argument(help="The folder (hf) or file (h5) to write.")],
+    split: SplitName = None,
+    features: FeaturesName = None,
+    format: Annotated[str | None, typer.Option(help="hf or h5; by default h5 if the name ends so.")] = None,
+    replace: Replace = False,
+) -> None:
+    """Write a Parquet folder for Hugging Face `datasets`, or an h5 in the community layout."""
+    from vsumbench.store import export as exporting
+
+    for written in exporting.export(name, output, split=split, features=features, format=format, replace=replace):
+        print(printable(f"Wrote {written}"))
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(commands, name="data")

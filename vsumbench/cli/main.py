@@ -1,0 +1,50 @@
+"""The `vsumbench` command."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.version import __version__
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"vsumbench {__version__}")
+        raise typer.Exit()
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Datasets, splits, scoring and baselines for video summarization. Start with `vsumbench demo`."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        module = import_module(f"vsumbench.cli.{found.name}")
+        if hasattr(module, "register"):
+            module.register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("vsumbench"), logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        build_app()(arguments, prog_name="vsumbench")
+    except (VsumbenchError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)

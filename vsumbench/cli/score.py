@@ -1,0 +1,64 @@
+"""`vsumbench score`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vsumbench.cli.options import AsJson, DatasetName, FramesPerRow, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.printing import print_json, warn
+from vsumbench.cli.score_table import print_protocols, print_report
+from vsumbench.core.errors import InputError
+
+
+def score(
+    path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs or folds.")],
+    dataset: DatasetName,
+    split: SplitName = None,
+    fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta, fpvsum or all.")] = None,
+    epoch: Annotated[str | None, typer.Option(help="A number, last (the default) or validation.")] = None,
+    select_by: Annotated[str | None, typer.Option(help="The metric that chooses epochs; f1 by default.")] = None,
+    metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
+    rescale: Rescale = None,
+    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    seconds_per_row: SecondsPerRow = None,
+    frames_per_row: FramesPerRow = None,
+    per_video: Annotated[bool, typer.Option("--per-video", help="Also show a row for each video.")] = False,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row for each video.")] = False,
+) -> None:
+    """Score predictions, beside the random, constant, human and ground-truth rows."""
+    from vsumbench.core.time_base import declared_time_base
+    from vsumbench.scoring import report
+    from vsumbench.scoring.protocols import protocols_for
+    from vsumbench.store.library import open_dataset
+
+    if as_json and as_csv:
+        raise InputError("Give --json or --csv, not both.")
+    target = open_dataset(dataset)
+    options: dict[str, Any] = {"split": split, "fold": fold, "epoch": epoch, "select_by": select_by}
+    options |= {"metrics": metrics, "rescale": rescale, "kind": kind}
+    options["time_base"] = declared_time_base(seconds_per_row, frames_per_row)
+    protocols = protocols_for(target.info) if protocol == "all" else [protocol]
+    reports = [report.score(path, target, protocol=each, **options) for each in protocols]
+    if as_json and protocol == "all":
+        print_json(reports[0].to_dict() | {"protocols": {r.result.protocol.name: r.to_dict() for r in reports}})
+    elif as_json:
+        print_json(reports[0].to_dict())
+    elif as_csv:
+        from vsumbench.core.result import results_csv
+
+        sys.stdout.write(results_csv([each.result for each in reports]))
+    elif protocol == "all":
+        print_protocols(reports)
+    else:
+        print_report(reports[0], per_video=per_video)
+    if as_json or as_csv:
+        for note in reports[0].result.notes:
+            warn(f"Note: {note}")
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(score)
