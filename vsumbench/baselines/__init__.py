@@ -1,0 +1,1 @@
+"""Reference baselines: one model a file, one trainer and the runner."""

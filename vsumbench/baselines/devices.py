@@ -1,0 +1,45 @@
+"""Torch's device, threads and random state, set for the length of one job and then put back."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from vsumbench.core.errors import InputError, VsumbenchError
+
+# The random state belongs to the process, and a Dask worker runs several jobs in its threads.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def choose_device(wanted: str) -> str:
+    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if wanted == "auto":
+        return present[0]
+    present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if wanted not in present:
+        raise InputError(f"There is no device {wanted!r} here. Choose from: auto, {', '.join(present)}.")
+    return wanted
+
+
+def seed_torch(seed: int, device: str) -> None:
+    if device == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)
+
+
+@contextmanager
+def torch_session(seed: int, device: str, threads: int) -> Iterator[str]:
+    """The number of threads changes the order of sums, so it is fixed here and not left to the machine."""
+    device = choose_device(device)
+    with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        seed_torch(seed, device)
+        try:
+            yield device
+        except torch.cuda.OutOfMemoryError:
+            raise VsumbenchError(f"{device} ran out of memory. Lower the setting batch_size or crop.") from None
+        finally:
+            torch.set_num_threads(before)

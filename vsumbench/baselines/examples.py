@@ -1,0 +1,99 @@
+"""A video as a model gets it. An example leads back to no dataset, so one without labels cannot reach any."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from vsumbench.core.arrays import Array, Floats, Ints
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.errors import MissingDataError
+from vsumbench.core.text import Text
+from vsumbench.core.video import Video
+from vsumbench.summary.hold import hold, row_lengths, row_means
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """On the rows of the features, from 0 to 1."""
+
+    target: Floats  # (rows,) the mean annotation
+    annotations: Floats  # (annotators, rows)
+    ranks_annotators: bool = False  # whether correlations are with each annotator, or with the target
+
+    @property
+    def ranked(self) -> Floats:
+        return self.annotations if self.ranks_annotators else self.target[None]
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    key: str  # dataset/video
+    arrays: Mapping[str, Array] = field(repr=False)  # features by video id, read when they are needed
+    text: Text = field(default_factory=Text)  # raw
+    labels: Labels | None = None
+    start: Floats | None = None  # (rows,) another method's scores, for a model that refines them
+
+    @classmethod
+    def of(cls, features: Array, text: Text | None = None, start: Floats | None = None) -> "Example":
+        return cls("given/video", {"video": features}, text or Text(), start=start)
+
+    @property
+    def id(self) -> str:
+        return self.key.partition("/")[2]
+
+    @property
+    def features(self) -> Floats:
+        """(rows, width) float32"""
+        return np.array(self.arrays[self.id], np.float32)
+
+    @property
+    def known_labels(self) -> Labels:
+        if self.labels is None:
+            raise LookupError(f"The labels of {self.key} are withheld from the model.")
+        return self.labels
+
+    def in_memory(self) -> "Example":
+        """For a machine that cannot open the store."""
+        return replace(self, arrays={self.id: self.arrays[self.id]})
+
+
+def scaled(features: Floats, how: str) -> Floats:
+    """`unit`: rows of length 1. `centred`: those, less their mean over the video."""
+    if how == "raw":
+        return features
+    unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+    return unit - unit.mean(axis=0) if how == "centred" else unit
+
+
+def stretched(values: Array) -> Floats:
+    """Linearly onto 0 to 1."""
+    values = values.astype(np.float64)
+    return (values - values.min()) / (np.ptp(values) or 1)
+
+
+def in_unit_range(values: Array) -> Floats:
+    return (values if values.min() >= 0 and values.max() <= 1 else stretched(values)).astype(np.float32)
+
+
+def on_rows(values: Array, own_starts: Ints, starts: Ints, n_frames: int) -> Floats:
+    """Values on one set of rows, as the mean over each row of another."""
+    return values if np.array_equal(own_starts, starts) else row_means(hold(values, own_starts, n_frames), starts)
+
+
+def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
+    # An annotator's own value at the middle of a row; a mean over the row would be a rating that nobody gave.
+    middles = starts + row_lengths(starts, video.n_frames) // 2
+    frames = video.user_scores if video.user_scores is not None else video.user_summary
+    annotations = None if frames is None else in_unit_range(frames[:, middles])
+    steps = video.gtscore if video.gtscore is not None else video.gtsummary
+    if steps is not None:
+        target = in_unit_range(on_rows(steps, video.picks, starts, video.n_frames))
+    elif annotations is not None:
+        target = annotations.mean(axis=0)
+    else:
+        raise MissingDataError(
+            f"{info.name}/{video.id} has no annotations to train on. Import them with `vsumbench data get {info.name}`."
+        )
+    by_annotator = info.ranks_against == "user_scores" and video.user_scores is not None
+    return Labels(target, target[None] if annotations is None else annotations, by_annotator)

@@ -1,0 +1,83 @@
+"""A run's folder and its record. The same run continues in it; another one is refused."""
+
+import logging
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from vsumbench.baselines.saved import CHECKPOINTS, RECORD, SUFFIX
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.files import check_format, read_json, visible, write_json
+from vsumbench.core.version import __version__
+from vsumbench.formats.prediction_folders import RUN_PREDICTIONS
+from vsumbench.store.home import writing
+
+log = logging.getLogger("vsumbench")
+
+FORMAT, VERSION = "vsumbench-run", 1
+SPLIT, CURVES, PROGRESS = "split.json", "curves.json", "progress"
+_LIBRARIES = ("numpy", "safetensors", "torch", "transformers")
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    record: dict[str, Any] = read_json(folder / RECORD)
+    check_format(record, FORMAT, VERSION, folder / RECORD)
+    return record
+
+
+def write_record(folder: Path, config: Mapping[str, Any], **outcome: Any) -> None:
+    """A record without an outcome marks a run that has begun."""
+    versions = {"vsumbench": __version__, "python": platform.python_version(), "platform": platform.platform()}
+    versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+    head = {"format": FORMAT, "version": VERSION, "complete": bool(outcome)}
+    write_json(folder / RECORD, head | {"config": config, "versions": versions} | outcome)
+
+
+@contextmanager
+def claimed(folder: Path, config: Mapping[str, Any], replace: bool) -> Iterator[None]:
+    """Hold the folder for the run that `config` describes."""
+    from filelock import FileLock, Timeout
+
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder to write the run in.")
+    if folder.is_dir() and (others := visible(folder)) and not (folder / RECORD).is_file():
+        raise InputError(f"{folder} holds {listed((path.name for path in others), 3)}. Give a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        FileLock(folder / ".lock").acquire(blocking=False).lock.release()
+    except Timeout:
+        log.warning("Another run is writing in %s. Waiting for it to end.", folder)
+    with writing(folder):
+        fresh = not (folder / RECORD).is_file()
+        earlier = config if fresh else read_record(folder).get("config", {})
+        if replace:
+            _clear(folder, config if fresh else earlier)
+        elif changes := _changes(earlier, config):
+            raise InputError(
+                f"{folder} holds another run ({listed(changes, 5)}). Give a new folder, or --replace to discard it."
+            )
+        if fresh or replace:
+            write_record(folder, config)
+        yield
+
+
+def _clear(folder: Path, config: Mapping[str, Any]) -> None:
+    """Only what a run writes. The old record stays until then, so a kill cannot pass old files off as new."""
+    write_record(folder, config)
+    files = [folder / name for name in (RUN_PREDICTIONS, SPLIT, CURVES)]
+    for file in files + [file for name in (CHECKPOINTS, PROGRESS) for file in (folder / name).glob(f"*{SUFFIX}")]:
+        file.unlink(missing_ok=True)
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    changes = []
+    for name in {**new, **old}:
+        before, now = old.get(name), new.get(name)
+        if isinstance(before, dict) and isinstance(now, dict):
+            changes += _changes(before, now)
+        elif before != now:
+            changes.append(f"{name} differs" if "digest" in name else f"{name} was {before}, not {now}")
+    return changes

@@ -1,0 +1,96 @@
+"""What the runner asks of a model. Models that need torch derive from `network.Network` instead."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from vsumbench.baselines import settings
+from vsumbench.baselines.examples import Example
+from vsumbench.core.arrays import Array, Floats, digest
+
+if TYPE_CHECKING:
+    from vsumbench.baselines.saved import Saved
+
+
+@dataclass(frozen=True)
+class Task:
+    """One fold's training. It holds no test video."""
+
+    train: tuple[Example, ...]
+    validation: tuple[Example, ...] = ()
+    seed: int = 0
+    title: str = ""  # for progress messages
+    device: str = "cpu"
+    progress_file: Path | None = None  # where an unfinished training is kept
+    save_every: float = 30  # seconds
+
+
+@dataclass(frozen=True)
+class History:
+    curve: list[dict[str, float]] = field(default_factory=list)  # a row per epoch
+    epoch: int | None = None  # the one that was kept, from 1
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the runner gives a model with these settings."""
+
+    labels: bool = True
+    text: bool = False
+    held_out: bool = False  # validation videos, even if they choose no epoch
+    checkpoint: str | None = None  # the path of a checkpoint to build on, or of a run with one for each fold
+    start_scores: str | None = None  # the path of predictions, which arrive as `Example.start`
+    memory_gb: float = 1  # of one worker, roughly
+
+
+class Model:
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    small: ClassVar[Mapping[str, Any]] = {}  # what the preset `small` changes
+    uses_torch: ClassVar[bool] = False
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__()
+        self.settings, self.width = settings, width
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs()
+
+    @classmethod
+    def create(cls, settings: Any, width: int, base: "Saved | None") -> Self:
+        """An untrained model. `base` is the checkpoint that `needs` named."""
+        return cls(settings, width)
+
+    @classmethod
+    def restore(cls, settings: Any, width: int, assets: Mapping[str, Any]) -> Self:
+        """A model ready for `load_arrays`, built without any download."""
+        return cls(settings, width)
+
+    @classmethod
+    def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
+        """Everything is built, trained and asked inside this. It yields the device that `auto` stands for."""
+        return nullcontext("cpu")
+
+    def assets(self) -> dict[str, Any]:
+        """What `restore` needs besides the settings, as JSON."""
+        return {}
+
+    def fit(self, task: Task) -> History:
+        raise NotImplementedError
+
+    def predict(self, example: Example) -> Floats:
+        """(rows,) scores from 0 to 1."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        raise NotImplementedError
+
+
+def derived_seed(*parts: object) -> int:
+    """Each fold and epoch has a stream of its own, so neither workers nor interruptions change a result."""
+    return int(digest(*parts)[:15], 16)

@@ -1,0 +1,27 @@
+"""One model a file. `h_rnn.py` is the model `h-rnn`, and names its class `MODEL`; nothing else registers it."""
+
+import pkgutil
+from importlib import import_module
+
+from vsumbench.baselines.model import Model
+from vsumbench.core.errors import require_extra, unknown_name
+
+
+def model_names() -> list[str]:
+    return sorted(found.name.replace("_", "-") for found in pkgutil.iter_modules(__path__))
+
+
+def model_name(spelling: str) -> str:
+    name = spelling.casefold().replace("_", "-")
+    if name not in model_names():
+        raise unknown_name("model", spelling, model_names())
+    return name
+
+
+def find_model(name: str) -> type[Model]:
+    try:
+        model: type[Model] = import_module(f"{__name__}.{model_name(name).replace('-', '_')}").MODEL
+    except ModuleNotFoundError as error:
+        require_extra("baselines", (error.name or "torch").partition(".")[0])
+        raise
+    return model

@@ -1,0 +1,48 @@
+"""Ridge regression on unit-length features. Features and targets are centred per video; the output is a sigmoid."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from vsumbench.baselines.examples import Example, scaled
+from vsumbench.baselines.model import History, Model, Task
+from vsumbench.baselines.settings import Settings
+from vsumbench.core.arrays import Array, Floats
+
+
+class RidgeSettings(Settings):
+    penalty: PositiveFloat = 10
+
+
+class Ridge(Model):
+    Settings = RidgeSettings
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__(settings, width)
+        self.weights = np.zeros(width)
+
+    def design(self, features: Floats) -> Floats:
+        return scaled(features.astype(np.float64), "centred")
+
+    def fit(self, task: Task) -> History:
+        gram, moments = self.settings.penalty * np.eye(len(self.weights)), np.zeros_like(self.weights)
+        for example in task.train:
+            rows, target = self.design(example.features), example.known_labels.target.astype(np.float64)
+            gram += rows.T @ rows
+            moments += rows.T @ (target - target.mean())
+        self.weights = np.linalg.solve(gram, moments)
+        return History()
+
+    def predict(self, example: Example) -> Floats:
+        return np.exp(-np.logaddexp(0, -self.design(example.features) @ self.weights))
+
+    def arrays(self) -> dict[str, Array]:
+        return {"weights": self.weights}
+
+    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        self.weights[:] = arrays["weights"]
+
+
+MODEL = Ridge

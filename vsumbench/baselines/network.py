@@ -1,0 +1,123 @@
+"""The base of every torch model. Most define only `Settings`, `small`, `__init__` and `forward`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from vsumbench.baselines.devices import torch_session
+from vsumbench.baselines.examples import Example, scaled
+from vsumbench.baselines.model import History, Model, Task
+from vsumbench.baselines.settings import Settings, TrainingSettings
+from vsumbench.core.arrays import Array, Floats
+from vsumbench.metrics.rank import kendall_tau
+
+
+@dataclass(frozen=True)
+class Batch:
+    features: Tensor  # (videos, rows, width), padded with zeros at the end
+    mask: Tensor  # (videos, rows), True on real rows
+    examples: Sequence[Example]
+    spans: Sequence[slice]  # the rows of each video that are here
+
+    @property
+    def target(self) -> Tensor:
+        """(videos, rows)"""
+        rows = [e.known_labels.target[span] for e, span in zip(self.examples, self.spans, strict=True)]
+        return _padded(rows).to(self.features.device)
+
+    @property
+    def lengths(self) -> Tensor:
+        """(videos,), on the CPU as `pack_padded_sequence` wants them."""
+        return self.mask.sum(dim=1).cpu()
+
+
+def _padded(arrays: Sequence[Array]) -> Tensor:
+    return pad_sequence([torch.tensor(array, dtype=torch.float32) for array in arrays], batch_first=True)
+
+
+def video_means(values: Tensor, mask: Tensor) -> Tensor:
+    """(videos, rows) -> (videos,), without the padding."""
+    return values.masked_fill(~mask, 0).sum(dim=1) / mask.sum(dim=1)
+
+
+def sinusoids(positions: Tensor, size: int) -> Tensor:
+    """(...,) -> (..., size): the encoding of Vaswani et al., the sines first."""
+    rates = torch.exp(torch.arange(0, size, 2, device=positions.device) * (-math.log(10_000) / size))
+    angles = positions[..., None] * rates
+    return torch.cat((angles.sin(), angles.cos()), dim=-1)[..., :size]
+
+
+class Network(Model, nn.Module):
+    Settings: ClassVar[type[Settings]] = TrainingSettings
+    uses_torch = True
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__(settings, width)
+        self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(videos, rows) scores from 0 to 1. Padding must not change the scores of real rows."""
+        raise NotImplementedError
+
+    def loss(self, batch: Batch) -> Mapping[str, Tensor]:
+        """`loss` is minimised; it and any other entry go into the curve. The default is the mean squared error."""
+        return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).mean()}
+
+    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """What one epoch goes through, before shuffling."""
+        return examples
+
+    def validate(self, examples: Sequence[Example]) -> float:
+        """Higher is better. The default is Kendall's tau as the dataset is scored, over rows."""
+        return fmean(kendall_tau(self.predict(example), example.known_labels.ranked) for example in examples)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def inputs(self, example: Example) -> Floats:
+        return scaled(example.features, self.settings.inputs)
+
+    def batch(self, examples: Sequence[Example], crop: int | None = None) -> Batch:
+        videos = [self.inputs(example) for example in examples]
+        spans = []
+        for video in videos:
+            rows = min(len(video), crop or len(video))
+            first = int(torch.randint(len(video) - rows + 1, ())) if rows < len(video) else 0
+            spans.append(slice(first, first + rows))
+        features = _padded([video[span] for video, span in zip(videos, spans, strict=True)])
+        mask = torch.arange(features.shape[1]) < torch.tensor([span.stop - span.start for span in spans])[:, None]
+        return Batch(features.to(self.device), mask.to(self.device), examples, spans)
+
+    def score(self, batch: Batch) -> Tensor:
+        """(rows,) for a batch of one whole video."""
+        return self(batch)[0]
+
+    def predict(self, example: Example) -> Floats:
+        self.eval()
+        with torch.no_grad():
+            return self.score(self.batch([example])).float().cpu().numpy()
+
+    def fit(self, task: Task) -> History:
+        from vsumbench.baselines.trainer import train
+
+        return train(self, task)
+
+    @classmethod
+    def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
+        return torch_session(seed, device, threads)
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in self.state_dict().items()}
+
+    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        self.to(device)

@@ -1,0 +1,128 @@
+"""What each fold may see. Every check for leaks is here, and is made before any training."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vsumbench.baselines.examples import Example, in_unit_range, on_rows
+from vsumbench.baselines.jobs import Method
+from vsumbench.baselines.materials import Materials
+from vsumbench.baselines.provenance import among
+from vsumbench.baselines.saved import Saved, checkpoint_files, checkpoint_path
+from vsumbench.core.arrays import Floats, digest
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.predictions import Predictions, as_scores
+from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.formats.prediction_folders import read_predictions
+from vsumbench.scoring.matching import match, split_fold_numbers
+from vsumbench.scoring.outputs import scores_output
+from vsumbench.splits.generate import shuffled
+
+
+@dataclass(frozen=True, eq=False)
+class FoldPlan:
+    index: int | None  # None: there is no test fold
+    train: tuple[Example, ...]
+    validation: tuple[Example, ...]
+    test: tuple[Example, ...]
+    seen: dict[str, str | None]
+    synthetic: bool
+    base: Path | None
+
+    @property
+    def digest(self) -> str:
+        """Of everything that the fold is given, features apart."""
+
+        def parts() -> Iterator[object]:
+            yield Saved.read(self.base).digest if self.base else None
+            for examples in (self.train, self.validation, self.test):
+                yield len(examples)
+                for example in examples:
+                    yield from (example.key, example.text, example.start)
+                    yield from (example.labels.target, example.labels.annotations) if example.labels else ()
+
+        return digest(*parts())
+
+
+def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldPlan]:
+    needs = method.kind.needs(method.settings)
+    chooses_epoch = getattr(method.settings, "epoch", "last") == "validation"
+    start_file = read_predictions(needs.start_scores) if needs.start_scores else None
+    plans = []
+    for number, fold in enumerate(split.folds):
+        index = number if fold.test else None
+        train, validation = _parts(fold, chooses_epoch or needs.held_out, method)
+        seen, tested = materials.videos(fold.training), materials.videos(fold.test)
+        if leaked := among(seen, tested):
+            raise InputError(
+                f"Fold {index} tests on {listed(leaked)}, which it trains on under another dataset's name (the "
+                "YouTube ids are the same). Remove them from the split's training videos."
+            )
+        synthetic = any(features.dataset.info.synthetic for features in materials.sets.values())
+        base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
+        if base:
+            header = Saved.read(base, weights=False).header
+            if why := header.features.difference(materials.info):
+                raise InputError(f"{base} was trained on other features: {why}.")
+            if leaked := among(header.seen, tested):
+                raise InputError(
+                    f"{base} is refused for fold {index}: it saw the test videos {listed(leaked)}. Train it on other "
+                    f"videos, or on each fold's training videos with --split {split.name}."
+                )
+            seen, synthetic = header.seen | seen, synthetic or header.synthetic
+        starts = _start_scores(start_file, materials, split, index, validation + fold.test) if start_file else {}
+
+        def examples(keys: Iterable[str], labelled: bool, starts: dict[str, Floats] = starts) -> tuple[Example, ...]:
+            return tuple(replace(materials.example(key, labelled), start=starts.get(key)) for key in keys)
+
+        parts = examples(train, needs.labels), examples(validation, needs.labels), examples(fold.test, False)
+        plans.append(FoldPlan(index, *parts, seen, synthetic, base))
+    return plans
+
+
+def _parts(fold: Fold, validates: bool, method: Method) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """(train, validation), sorted so that the order in a split's file changes nothing."""
+    validation = set(fold.validation) if validates else set()
+    if validates and not validation:
+        share = getattr(method.settings, "validation_share", 0)
+        count = max(1 + method.kind.needs(method.settings).held_out, round(share * len(fold.train)))
+        validation = set(shuffled(fold.train, 0, "validation")[:count])
+    if not (train := set(fold.training) - validation):
+        raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
+    return tuple(sorted(train)), tuple(sorted(validation))
+
+
+def _base_file(path: Path, fold: int | None) -> Path:
+    if (own := checkpoint_path(path, fold)).is_file():
+        return own
+    files = checkpoint_files(path)
+    if len(files) > 1:
+        raise InputError(f"{path} has a checkpoint for each of its folds, and no {own.name}. Give one of its files.")
+    return files[0]
+
+
+def _start_scores(
+    file: Predictions, materials: Materials, split: Split, fold: int | None, keys: tuple[str, ...]
+) -> dict[str, Floats]:
+    """The file's scores of these videos in this fold, on the rows of the features."""
+    dataset = materials.dataset
+    if fold is None:
+        raise InputError(f"{file.source} can start only the videos that it lists, so it needs a test fold.")
+    if file.meta.get("includes_seen"):
+        raise InputError(
+            f"{file.source} has scores of videos that its model was trained on, so it cannot start a test."
+        )
+    folds = match(file, dataset, None, None, [])
+    numbers = split_fold_numbers(folds, split, file.source)
+    given = next((videos for number, videos in folds.items() if numbers[number] in (fold, None)), {})
+    if absent := [key for key in keys if split_key(key)[0] != dataset.name or split_key(key)[1] not in given]:
+        raise InputError(
+            f"{file.source} has no scores of {listed(absent)} for fold {fold}. Was it made with this split?"
+        )
+    starts = {}
+    for key in keys:
+        video = dataset[split_key(key)[1]]
+        where = f"{file.source}: {video.id}"
+        output = scores_output(as_scores(given[video.id], where), video, file.time_base, None, False, where)
+        starts[key] = in_unit_range(on_rows(output.scores, output.starts, materials.starts(key), video.n_frames))
+    return starts

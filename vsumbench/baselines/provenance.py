@@ -1,0 +1,62 @@
+"""What a model was trained on: which videos, and which features."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.time_base import Unit
+from vsumbench.store.stored import family
+
+Videos = Mapping[str, str | None]
+"""`dataset/video` keys, each with its YouTube id if it has one."""
+
+
+def videos_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, str | None]:
+    return {f"{dataset.name}/{id}": dataset.catalog.entries[id].get("youtube_id") for id in ids}
+
+
+def among(seen: Videos, videos: Videos) -> list[str]:
+    """The keys of those `videos` that were seen, under this key or, by YouTube id, in another dataset."""
+    owners: dict[str | None, set[str]] = {}
+    for key, youtube_id in seen.items():
+        if youtube_id:
+            owners.setdefault(youtube_id, set()).add(key.partition("/")[0])
+    return [key for key, id in videos.items() if key in seen or owners.get(id, set()) - {key.partition("/")[0]}]
+
+
+class FeatureInfo(BaseModel):
+    name: str
+    width: int
+    origin: str
+    recipe: dict[str, Any]
+    unit: Unit  # with `size`, the time base
+    size: float
+    digest: str
+
+    @classmethod
+    def of(cls, features: FeatureSet) -> "FeatureInfo":
+        base = features.time_base
+        facts = {name: getattr(features, name) for name in ("name", "width", "origin", "digest")}
+        return cls(**facts, recipe=dict(features.recipe), unit=base.unit, size=base.size)
+
+    @property
+    def family(self) -> str:
+        """The name without a dataset's: `captions` for `tvsum_captions`."""
+        return family(self.name)
+
+    def difference(self, other: "FeatureInfo") -> str | None:
+        """Why a model of these features cannot read the other ones. Recipes decide; without them, the names."""
+        if self.width != other.width:
+            return f"{self.name!r} has width {self.width} and {other.name!r} {other.width}"
+        if self.recipe and other.recipe:
+            changed = sorted(n for n in self.recipe | other.recipe if self.recipe.get(n) != other.recipe.get(n))
+            return (
+                f"the recipes of {self.name!r} and {other.name!r} differ in {', '.join(changed)}" if changed else None
+            )
+        if self.recipe or other.recipe:
+            return f"one of {self.name!r} ({self.origin}) and {other.name!r} ({other.origin}) has no recipe"
+        if self.family != other.family:
+            return f"{self.name!r} and {other.name!r} have different names (if they are alike, import them under one)"
+        return None

@@ -1,0 +1,172 @@
+"""`vsumbench run`, `train`, `predict` and `models`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName
+from vsumbench.cli.printing import print_json, print_table, printable, warn
+from vsumbench.cli.score_table import TITLES, print_report, shown_metrics
+from vsumbench.core.errors import InputError
+
+ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
+Preset = Annotated[str, typer.Option(help="paper, or small for a laptop.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed; the first one, with --seeds.")]
+Seeds = Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Folds at once; by default as cores and memory allow.")]
+Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run the folds on.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Threads = Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")]
+SaveEvery = Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")]
+Discard = Annotated[bool, typer.Option("--replace", help="Discard the run that is in the folder.")]
+
+
+def run(
+    model: ModelName,
+    dataset: DatasetName,
+    output: Output,
+    split: SplitName = None,
+    features: FeaturesName = None,
+    preset: Preset = "paper",
+    overrides: Overrides = None,
+    seed: Seed = 0,
+    seeds: Seeds = 1,
+    name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "auto",
+    threads: Threads = 1,
+    save_every: SaveEvery = 30,
+    replace: Discard = False,
+    submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
+    boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a baseline on each fold of a split (canonical by default), and score it."""
+    from statistics import stdev
+
+    from vsumbench.baselines import runner
+    from vsumbench.baselines.settings import parse_overrides
+    from vsumbench.scoring.report import score
+    from vsumbench.store.library import open_dataset
+
+    if boards and not submit:
+        raise InputError("--boards says where --submit enters the run. Add --submit.")
+    if submit and open_dataset(dataset).info.synthetic:
+        raise InputError(f"{dataset} is synthetic, and never enters a leaderboard. Leave out --submit.")
+    done = runner.run(
+        model,
+        dataset,
+        output,
+        split=split,
+        features=features,
+        preset=preset,
+        settings=parse_overrides(overrides),
+        seed=range(seed, seed + seeds),
+        name=name,
+        replace=replace,
+        workers=workers,
+        scheduler=scheduler,
+        device=device,
+        threads=threads,
+        save_every=save_every,
+    )
+    report = score(done.folders[seed], dataset, split=done.split)
+    if as_json:
+        by_seed = {str(each): result.metrics for each, result in done.results.items()}
+        print_json(report.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics})
+    else:
+        print_report(report, (name or done.model) + f", seed {seed}" * (seeds > 1))
+    if seeds > 1 and not as_json:
+        metrics = shown_metrics(done.result)
+        rows = {f"seed {each}": result.metrics for each, result in done.results.items()}
+        summary = {"mean": done.metrics, "s.d.": {m: stdev(row[m] for row in rows.values()) for m in metrics}}
+        print()
+        print_table(
+            ["", *(TITLES.get(metric, metric) for metric in metrics)],
+            *(
+                [[label, *(f"{row[m]:z.4f}" for m in metrics)] for label, row in part.items()]
+                for part in (rows, summary)
+            ),
+        )
+    warn(f"The run is in {output}.")
+    if submit:
+        from vsumbench.leaderboard.submission import submit_run
+
+        submit_run(output, boards)
+
+
+def train(
+    model: ModelName,
+    dataset: DatasetName,
+    output: Output,
+    features: FeaturesName = None,
+    preset: Preset = "paper",
+    overrides: Overrides = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    threads: Threads = 1,
+    save_every: SaveEvery = 30,
+    replace: Discard = False,
+) -> None:
+    """Train one model on a whole dataset, with no test fold."""
+    from vsumbench.baselines import runner
+    from vsumbench.baselines.settings import parse_overrides
+    from vsumbench.core.errors import counted
+
+    checkpoint = runner.train(
+        model,
+        dataset,
+        output,
+        features=features,
+        preset=preset,
+        settings=parse_overrides(overrides),
+        seed=seed,
+        replace=replace,
+        device=device,
+        threads=threads,
+        save_every=save_every,
+    )
+    print(printable(f"{checkpoint.model} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}"))
+
+
+def predict(
+    checkpoint: Annotated[Path, typer.Argument(help="A checkpoint, or a folder of `train` or `run`.")],
+    dataset: DatasetName,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
+    features: FeaturesName = None,
+    include_seen: Annotated[bool, typer.Option("--include-seen", help="Also videos that it trained on.")] = False,
+    device: Device = "auto",
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the file.")] = False,
+) -> None:
+    """Write a checkpoint's scores for a dataset's videos."""
+    from vsumbench.baselines import predicting
+    from vsumbench.core.errors import counted
+    from vsumbench.formats.own_predictions import write_predictions
+
+    if output.exists() and not replace:
+        raise InputError(f"{output} exists. Give another file, or --replace.")
+    predictions = predicting.predict(checkpoint, dataset, features=features, include_seen=include_seen, device=device)
+    write_predictions(predictions, output)
+    print(printable(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}."))
+
+
+def models(model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None) -> None:
+    """List the baselines, or one's settings under each preset."""
+    from vsumbench.baselines.models import find_model, model_names
+    from vsumbench.baselines.settings import PRESETS, resolve_settings
+
+    if model is None:
+        print("\n".join(model_names()))
+        return
+    kind = find_model(model)
+    presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
+    print_table(["setting", *PRESETS], [[name, *(str(each[name]) for each in presets)] for name in presets[0]], left=3)
+
+
+def register(app: typer.Typer) -> None:
+    for command in (run, train, predict, models):
+        app.command()(command)
