@@ -28,6 +28,11 @@ class Fold:
         """Every video that a method may learn from."""
         return self.train + self.validation
 
+    @property
+    def parts(self) -> dict[str, tuple[str, ...]]:
+        """The parts that have videos, by name."""
+        return {part: getattr(self, part) for part in PARTS if getattr(self, part)}
+
 
 @dataclass(frozen=True)
 class Split:

@@ -8,6 +8,8 @@ TEXT_FIELDS = ("category", "query", "title", "description")
 
 _ADDRESS = re.compile(r"https?://|www\.|\w@[\w-]+\.\w|\w\.[a-z]{2,4}/|\w\.(?:com|org|net)\b")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
+# simplemma gives "playe", and three of SumMe's 25 names have this word.
+_CORRECTED = {"playing": "play"}
 
 
 def clean_text(raw: str) -> str:
@@ -18,7 +20,7 @@ def clean_text(raw: str) -> str:
 
     plain = unicodedata.normalize("NFKC", raw).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     kept = " ".join(token for token in plain.split() if not _ADDRESS.search(token))
-    return " ".join(lemmatize(word, lang="en").lower() for word in _WORD.findall(kept))
+    return " ".join(_CORRECTED.get(word) or lemmatize(word, lang="en").lower() for word in _WORD.findall(kept))
 
 
 @dataclass(frozen=True)

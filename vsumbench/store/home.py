@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from vsumbench.core.arrays import digest
 from vsumbench.core.catalog import check_name
 from vsumbench.core.files import PARTIAL
 
@@ -40,4 +41,11 @@ def writing(folder: Path) -> Iterator[None]:
         if lock.lock_counter == 1:
             for partial in folder.rglob(f".*{PARTIAL}"):
                 partial.unlink()
+        yield
+
+
+@contextmanager
+def taking_turns(output: Path) -> Iterator[None]:
+    """A lock on a path outside the store. The lock's file stays in the store, out of the user's way."""
+    with writing(home() / "cache" / "locks" / digest(output.resolve())[:16]):
         yield

@@ -1,0 +1,72 @@
+"""The videos and features that an export or a `DatasetDict` holds, across the datasets of a split."""
+
+import itertools
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vsumbench.core.arrays import digest
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError, MissingDataError, counted, listed
+from vsumbench.core.split import split_key
+from vsumbench.core.version import __version__
+from vsumbench.core.video import Video
+from vsumbench.store.downloads import manifest
+from vsumbench.store.library import load
+
+NO_FEATURES = "none"
+log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class Selection:
+    datasets: dict[str, Dataset]  # the tested one first
+    features: dict[str, FeatureSet]  # by dataset; empty if there are none
+
+    @property
+    def target(self) -> Dataset:
+        return next(iter(self.datasets.values()))
+
+    def video(self, key: str) -> Video:
+        dataset, id = split_key(key)
+        return self.datasets[dataset][id]
+
+    def all_keys(self) -> list[str]:
+        """The target's videos, but for those that the features lack."""
+        name, features = self.target.name, self.features.get(self.target.name)
+        ids = [id for id in self.target.ids if features is None or id in features.arrays]
+        if len(ids) < len(self.target):
+            log.warning("Left out %s without these features.", counted(len(self.target) - len(ids), "video"))
+        return [f"{name}/{id}" for id in ids]
+
+    def digest(self, keys: Iterable[str]) -> str:
+        """Of everything in these videos' rows."""
+        sets = [(features.digest, features.time_base) for features in self.features.values()]
+        videos = (digest(key, *itertools.chain(*sorted(self.video(key).to_record().items()))) for key in keys)
+        return digest(__version__, sets, *videos)[:16]
+
+
+def select(target: Dataset, others: Iterable[str], features: str | None) -> Selection:
+    """Fetches what the store lacks. `features` is a name, None for the default if there is one, or "none"."""
+    datasets = {target.name: target}
+    for name in others:
+        try:
+            datasets.setdefault(name, target if name == target.name else load(name))
+        except MissingDataError as error:
+            raise MissingDataError(f"The split trains on {name}, which is not in the store. {error}") from None
+    for dataset in datasets.values():
+        for part in manifest(dataset.name).values():
+            try:
+                dataset.require(part.provides[0])
+            except MissingDataError as error:
+                if not any(dataset.backing.holds(field) for field in ("gtscore", "youtube_id")):
+                    raise
+                log.warning("%s goes without its %s. %s", dataset.name, part.name, error)
+    if features == NO_FEATURES or (features is None and not target.feature_names):
+        return Selection(datasets, {})
+    name = target.features(features).name
+    sets = {dataset.name: dataset.features(name) for dataset in datasets.values()}
+    if len({found.width for found in sets.values()}) > 1:
+        widths = listed(f"{dataset} {found.width}" for dataset, found in sets.items())
+        raise InputError(f"The features {name!r} differ in width between datasets: {widths}.")
+    return Selection(datasets, sets)
