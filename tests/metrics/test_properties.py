@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support
+
+from support import oracle
+from vsumbench import InputError, metrics
+from vsumbench.summary.hold import hold, row_means
+from vsumbench.summary.knapsack import knapsack
+from vsumbench.summary.select import ShotMeans, budget_frames, summarize, top_frames
+
+seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+def in_runs(random, n, levels):
+    return random.integers(levels, size=n).repeat(random.integers(1, 9, n))[:n]
+
+
+@given(seeds, st.integers(2, 300), st.sampled_from([1, 2, 3, 1000]), st.sampled_from([1, 2, 4, 5, 6, 33, 500]))
+def test_correlations_equal_scipys_ties_included(random, n, score_levels, rating_levels):
+    scores = in_runs(random, n, score_levels) / 7
+    ratings = np.array([in_runs(random, n, rating_levels) for _ in range(random.integers(1, 5))])
+    found = metrics.kendall_tau(scores, ratings), metrics.spearman_rho(scores, ratings)
+    assert found == pytest.approx(oracle.correlations(scores, ratings), abs=1e-12)
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(1, 12)), max_size=9), st.integers(0, 30))
+def test_knapsack_equals_brute_force_ties_included(items, capacity):
+    values, weights = [value / 4 for value, _ in items], [weight for _, weight in items]
+    assert knapsack(values, weights, capacity).tolist() == oracle.best_subset(values, weights, capacity)
+
+
+@given(seeds, st.integers(1, 60), st.sampled_from([1, 3, 1000]))
+def test_average_precision_equals_scikit_learns(random, n, levels):
+    scores, labels = random.integers(levels, size=n), random.random(n) < 0.4
+    labels[random.integers(n)] = True
+    assert metrics.average_precision(scores, labels) == pytest.approx(average_precision_score(labels, scores))
+
+
+@given(seeds, st.integers(1, 400), st.sampled_from([0.5, 0.15]), st.sampled_from([1, 3, 1000]))
+def test_highlight_precision_equals_scikit_learns_on_clips(random, n, share, levels):
+    scores, reference = in_runs(random, n, levels) * 0.3, in_runs(random, n, 5)
+    expected = oracle.highlight_precision(scores, reference, 10, share)
+    assert metrics.highlight_average_precision(scores, reference, fps=2, share=share) == pytest.approx(expected)
+
+
+@given(seeds, st.integers(5, 80))
+def test_overlap_equals_scikit_learns(random, n):
+    summary, users = random.random(n) < 0.3, random.random((4, n)) < 0.3
+    each = np.array([precision_recall_fscore_support(u, summary, average="binary", zero_division=0)[:3] for u in users])
+    mean, best = metrics.precision_recall_f(summary, users), metrics.precision_recall_f(summary, users, "max")
+    assert (mean.precision, mean.recall, mean.f1) == pytest.approx(each.mean(axis=0))
+    assert (best.precision, best.recall, best.f1) == pytest.approx(each[each[:, 2].round(12).argmax()])
+    assert (mean.f1_max, best.f1_mean) == (best.f1, mean.f1)
+
+
+@given(seeds, st.integers(20, 12_000))
+def test_shot_means_equal_numpys_to_the_last_bit_with_gaps_between_shots(random, n):
+    starts = np.unique(np.append(random.integers(n, size=40), 0))
+    shots = np.sort(random.choice(n, 2 * random.integers(1, 8), replace=False)).reshape(-1, 2)
+    scores = random.random(len(starts))
+    frames, means = hold(scores, starts, n), ShotMeans(shots, starts)
+    assert means(scores).tolist() == [frames[a : b + 1].mean() for a, b in shots]
+    single = frames.astype(np.float32)
+    assert means(scores, True).tolist() == [int(1000 * float(single[a : b + 1].mean())) for a, b in shots]
+
+
+def test_worked_examples():
+    assert hold(np.array([1, 2]), np.array([0, 2]), 5).tolist() == [1, 1, 2, 2, 2]
+    assert row_means(np.array([1, 3, 2, 2, 5]), np.array([0, 2])).tolist() == [2, 3]
+    assert top_frames([1, 5, 1, 1], 0.5).tolist() == [True, True, False, False]
+    # Two short shots of 0.4 beat one long shot of 0.7.
+    scores = [0.7, 0.7, 0.4, 0.4, 0, 0, 0, 0]
+    assert np.flatnonzero(summarize(scores, [(0, 1), (2, 2), (3, 3), (4, 7)], 0.25)).tolist() == [2, 3]
+    assert all(budget_frames(n) == n * 15 // 100 for n in range(50_000))
+
+
+@pytest.mark.parametrize("metric", [metrics.kendall_tau, metrics.precision_recall_f, metrics.average_precision])
+def test_unequal_lengths_are_refused(metric):
+    with pytest.raises(InputError, match=r"\(3,\)"):
+        metric([1, 0, 1], [1, 0])
+
+
+def test_a_knapsack_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="limit"):
+        knapsack(np.ones(10_000), np.ones(10_000, int), 10**6)

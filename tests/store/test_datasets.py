@@ -1,0 +1,174 @@
+"""What every dataset promises; and text and features."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import vsumbench as vb
+from support.made_up import community_h5, training_only_h5, write_h5
+from vsumbench.core.catalog import builtin_names
+from vsumbench.core.files import shipped
+from vsumbench.core.text import clean_text
+
+SIZES = {"tvsum": 50, "summe": 25, "fpvsum": 98, "ovp": 50, "youtube": 39, "ytvt": 3081, "demo": 30, "mine": 6}
+LABELLED = SIZES | {"fpvsum": 56, "ytvt": 0}
+
+
+@pytest.mark.parametrize("name", [*builtin_names(), "demo", "mine"])
+def test_the_contract_of_every_loader(real, data, tmp_path, name):
+    if name in ("ovp", "youtube"):
+        vb.get_data(name, training_only_h5(tmp_path / "a.h5", name))
+    elif name in ("ytvt", "mine"):
+        vb.get_data(name, data / "upstream/ytvt" if name == "ytvt" else community_h5(tmp_path / "a.h5"))
+    dataset = pickle.loads(pickle.dumps(vb.load(name)))
+    assert len(dataset) == len(set(dataset.ids)) == SIZES[name]
+    assert tuple(video.id for video in dataset if video.labelled) == dataset.catalog.labelled_ids
+    assert len(dataset.catalog.labelled_ids) == LABELLED[name]
+    for video in dataset:
+        assert {dataset[key].id for key in (f"{name}/{video.id}", video.youtube_id or video.id, *video.aliases)} == {
+            video.id
+        }
+        if video.labelled:
+            assert video.picks[0] == 0 and video.picks[-1] < video.n_frames
+            assert video.gtscore.shape == (video.n_steps,) and 0 <= video.gtscore.min() <= video.gtscore.max() <= 1
+        for frames in (video.user_summary, video.user_scores, video.binary_summary):
+            assert frames is None or frames.shape[-1] == video.n_frames
+        if video.shots is not None:
+            assert [*video.shots[:, 0], video.n_frames] == [0, *(video.shots[:, 1] + 1)]
+    for features in map(dataset.features, dataset.feature_names):
+        for id in features.ids:
+            rows = features[id]
+            assert rows.dtype == np.float32 and rows.shape == (len(features.starts(id, len(rows))), features.width)
+    if name in builtin_names():
+        card = (shipped("datasets") / name / "README.md").read_text()
+        assert dataset.info.credit and dataset.info.licence and "Credit" in card and "Licence" in card
+        held = {
+            field for video in dataset for field, value in video.to_record().items() if np.size(value) and np.any(value)
+        }
+        assert {field for field in held if f"`{field}`" not in card} == set()
+
+
+def test_fpvsum_has_all_annotations_and_classes(real):
+    fpvsum = vb.load("fpvsum")
+    assert sum(len(video.user_summary) for video in fpvsum if video.labelled) == 978
+    assert len({video.label for video in fpvsum}) == 14
+
+
+def test_text_is_filled_as_the_paper_says(real):
+    summe, tvsum = vb.load("summe"), vb.load("tvsum")
+    assert vars(summe["video_13"].raw_text) == {
+        "category": "",
+        "query": "Kids playing in leaves",
+        "title": "",
+        "description": "",
+    }
+    assert len({video.raw_text.query for video in tvsum}) == 10
+    assert all(video.text.title and not video.text.category and not video.text.description for video in tvsum)
+    assert (tvsum["video_1"].raw_text.query, tvsum["video_1"].text.query) == (
+        "changing vehicle tire",
+        "change vehicle tire",
+    )
+    assert summe["video_25"].text.query == "play ball"
+
+
+def test_cleaning():
+    raw = "Two  DOGS were running!\nSee https://example.org/a?b=1, www.example.org or mail me@example.org"
+    assert clean_text(raw) == "two dog be run see or mail"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps({"-esJrBWj2d8": {"description": "Cats; dogs", "title": None}, "unknown_id0": {"title": "x"}}),
+        json.dumps([{"Video": "video_50", "Description": ["Cats;", "dogs"]}]),
+        'Descriptions\r\n\r\nYouTube ID;Title;DESCRIPTION\r\n-esJrBWj2d8;;"Cats; dogs"\r\n;;\r\n',
+        "video\tdescription\nvideo_50\tCats; dogs\n",
+    ],
+)
+def test_descriptions_are_imported_and_the_rest_kept(cli, real, tmp_path, content):
+    title = vb.load("tvsum")["video_50"].raw_text.title
+    (tmp_path / "text").write_bytes(content.encode("utf-8-sig"))
+    cli("data", "add-text", "tvsum", tmp_path / "text")
+    video = vb.load("tvsum")["video_50"]
+    assert (video.raw_text.description, video.text.description, video.raw_text.title) == (
+        "Cats; dogs",
+        "cat dog",
+        title,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("video,title\nvideo_1,a\nvideo_1,b\n", "line 3 has video_1 a second time"),
+        ("video,title\nvideo_1,a\nAwmHb44_ouw,b\n", "video_1 twice"),
+        ("video,title\nother,a\n", "names no video of tvsum"),
+        ("video,notes\nvideo_1,a\n", "has no text"),
+        ("video,title\nvideo_1,a, b\n", "Put quotes"),
+        ('video,title\nvideo_1,"a\nvideo_2,b\n', "Check its quotes"),
+    ],
+)
+def test_ambiguous_text_is_refused(cli, tmp_path, content, cause):
+    (tmp_path / "text.csv").write_text(content)
+    assert cause in cli("data", "add-text", "tvsum", tmp_path / "text.csv", code=2).err
+
+
+def test_rgb_features_have_a_row_per_two_seconds(real, data):
+    tvsum = vb.load("tvsum")
+    rgb = tvsum.features("rgb")
+    np.testing.assert_equal(rgb["video_1"], np.load(data / "features/tvsum-rgb/AwmHb44_ouw.npy"))
+    # The annotators rated two-second clips, of 60, 50 and 48 frames in these videos.
+    assert [rgb.starts(id, len(rgb[id]))[1] for id in ("video_1", "video_2", "video_3")] == [60, 50, 48]
+    assert (tvsum.features().name, tvsum.features("captions").name) == ("tvsum_captions", "tvsum_captions")
+    with pytest.raises(
+        vb.InputError, match=r"-esJrBWj2d8 has 115 rows, but a row per step makes 461.*--seconds-per-row"
+    ):
+        vb.add_features("tvsum", data / "features/tvsum-rgb", "wrong")
+
+
+@pytest.fixture
+def arrays(tmp_path):
+    mine = vb.get_data("mine", community_h5(tmp_path / "mine.h5"))
+    return {video.id: np.full((video.n_steps, 3), video.n_frames) for video in mine}
+
+
+@pytest.mark.parametrize("layout", ["flat", "groups", "files"])
+def test_features_from_h5(cli, tmp_path, arrays, layout):
+    groups = {id: {"features": array} for id, array in arrays.items()}
+    if layout == "files":
+        path = [write_h5(tmp_path / "f" / f"{id}.h5", group) for id, group in groups.items()][-1].parent
+    else:
+        path = write_h5(tmp_path / "f.h5", arrays if layout == "flat" else groups)
+    cli("data", "add-features", "mine", path, "--name", "new", "--origin", "a model")
+    features = vb.load("mine").features("new")
+    np.testing.assert_equal({id: features[id] for id in features.ids}, arrays)
+    assert features.origin == "a model"
+
+
+def test_wrong_features_are_all_named_and_nothing_is_stored(cli, tmp_path, arrays):
+    arrays |= {
+        "video_1": arrays["video_1"][:, :2],
+        "video_2": arrays["video_2"][1:],
+        "video_3": arrays["video_3"] * np.nan,
+    }
+    path = write_h5(tmp_path / "f.h5", arrays | {"video_9": arrays["video_4"]})
+    error = cli("data", "add-features", "mine", path, "--name", "new", code=2).err
+    for fault in (
+        "video_1 has width 2, the others 3",
+        "video_2 has 42 rows",
+        "video_3 has NaN",
+        "video_9 is not a video",
+    ):
+        assert fault in error
+    assert vb.load("mine").feature_names == ("mine",)
+
+
+def test_features_are_not_overwritten_unasked(cli, tmp_path, arrays):
+    command = ["data", "add-features", "mine", write_h5(tmp_path / "f.h5", arrays), "--name"]
+    assert "--replace" in cli(*command, "mine", code=2).err
+    assert "kept for the community" in cli(*command, "googlenet", code=2).err
+    assert "cannot name" in cli(*command, "../x", code=2).err
+    cli(*command, "mine", "--replace")
+    assert vb.load("mine").features().width == 3
