@@ -1,0 +1,197 @@
+"""`vsumbench leaderboard`"""
+
+import sys
+import textwrap
+from dataclasses import replace as with_changes
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vsumbench.cli.options import AsJson, DatasetName, FramesPerRow, Replace, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.printing import print_json, print_table, printable
+from vsumbench.core.errors import InputError, counted, listed, unknown_name
+
+if TYPE_CHECKING:
+    from vsumbench.leaderboard.standings import Standings
+
+commands = typer.Typer(help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True)
+Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
+OneBoard = Annotated[str | None, typer.Argument(help="A board's name; by default all.")]
+Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
+FORMATS = ("terminal", "markdown", "csv", "json")
+
+
+@commands.command()
+def submit(
+    paths: Annotated[list[Path], typer.Argument(help="A folder from `run`, or predictions: a path for each seed.")],
+    board: Annotated[str | None, typer.Option(help="Its name. A folder from `run` finds its own.")] = None,
+    boards: Boards = None,
+    method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
+    features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
+    epoch_choice: Annotated[str | None, typer.Option(help="last, validation, none, test or unknown.")] = None,
+    seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
+    paper: Annotated[str | None, typer.Option(help="A citation or an address.")] = None,
+    code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,
+    notes: Notes = None,
+    epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
+    select_by: Annotated[str | None, typer.Option(help="The metric that chooses epochs; f1 by default.")] = None,
+    rescale: Rescale = None,
+    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    seconds_per_row: SecondsPerRow = None,
+    frames_per_row: FramesPerRow = None,
+    replace: Replace = False,
+) -> None:
+    """Score predictions and store them on a board."""
+    from vsumbench.core.time_base import declared_time_base
+    from vsumbench.leaderboard import submission
+
+    submitted = submission.submit(
+        paths,
+        board,
+        boards,
+        method=method,
+        features=features,
+        epoch_choice=epoch_choice,
+        seeds=seed or None,
+        paper=paper,
+        code=code,
+        notes=notes,
+        epoch=epoch,
+        select_by=select_by,
+        rescale=rescale,
+        time_base=declared_time_base(seconds_per_row, frames_per_row),
+        kind=kind,  # type: ignore[arg-type]
+        replace=replace,
+    )
+    print(printable(str(submitted)))
+
+
+@commands.command()
+def check(board: OneBoard = None, boards: Boards = None) -> None:
+    """Rescore every entry and reference row. Exits with 1 on any difference."""
+    from vsumbench.leaderboard.checking import check_boards
+
+    results = check_boards(boards, board)
+    rows = [[each.board, "FAILED" if each.faults else "ok", str(each.entries)] for each in results]
+    print_table(["board", "check", "entries"], rows, left=2)
+    if faults := [fault for each in results for fault in each.faults]:
+        print(printable("\n" + "\n".join(faults)))
+        raise typer.Exit(1)
+
+
+@commands.command()
+def show(
+    board: Annotated[str | None, typer.Argument(help="A board's name. Without one, the boards are listed.")] = None,
+    boards: Boards = None,
+    features: Annotated[str | None, typer.Option(help="Only entries with these features.")] = None,
+    rank_by: Annotated[str | None, typer.Option(help="A metric; by default the board's own.")] = None,
+    metrics: Annotated[str | None, typer.Option(help="Only these columns, such as f1,kendall.")] = None,
+    top: Annotated[int | None, typer.Option(min=1, help="Only this many verified rows, and no others.")] = None,
+    format: Annotated[str, typer.Option(help="terminal, markdown, csv or json.")] = "terminal",
+    as_json: AsJson = False,
+) -> None:
+    """List the boards, or print one."""
+    from vsumbench.leaderboard import tables
+    from vsumbench.leaderboard.boards import open_board, open_boards
+    from vsumbench.leaderboard.standings import board_metric, standings
+
+    format = "json" if as_json else format
+    if format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    chosen = [open_board(board, boards)] if board else open_boards(boards)
+    found = [standings(each, rank_by, features) for each in chosen]
+    if features and not any(table.verified or table.apart for table in found):
+        raise unknown_name("features", features, sorted({e.features for each in chosen for e in each.entries()}))
+    if top:
+        found = [with_changes(table, verified=table.verified[:top], apart=[], reported=[]) for table in found]
+    if format == "json":
+        print_json({"format": "vsumbench-standings", "version": 1, "boards": [table.to_dict() for table in found]})
+    elif not board:
+        if format != "terminal":
+            raise InputError(f"Name the board to print as {format}: {listed((b.name for b in chosen), 30)}.")
+        rows = [
+            [t.board.name, t.board.file.title, *(str(len(p)) for p in (t.verified, t.apart, t.reported))] for t in found
+        ]
+        print_table(["board", "title", "verified", "ranked apart", "reported"], rows, left=2)
+    else:
+        columns = [board_metric(chosen[0], name) for name in metrics.split(",")] if metrics else chosen[0].file.metrics
+        if format == "terminal":
+            _print_standings(found[0], columns)
+        else:
+            sys.stdout.write((tables.markdown if format == "markdown" else tables.csv)(found[0], columns))
+
+
+def _print_standings(table: "Standings", metrics: list[str]) -> None:
+    from vsumbench.leaderboard import tables
+
+    file, header = table.board.file, tables.entry_header(metrics)
+    print(f"{file.title}: ranked by {tables.title(table.metric)}, with its 95% interval over videos")
+    print(f"{textwrap.fill(file.notes, 100)}\n" if file.notes else "")
+    print_table(
+        header, tables.entry_rows(table, table.verified, metrics), tables.reference_rows(table, metrics), left=4
+    )
+    print(f"\nSignature: {file.signature}")
+    if table.apart:
+        print(f"\n{tables.HEADINGS['apart']}\n")
+        print_table(header, tables.entry_rows(table, table.apart, metrics), left=4)
+    if table.reported:
+        print(f"\n{tables.HEADINGS['reported']}\n")
+        print_table(*tables.reported_table(table), left=2)
+        print("\n" + "\n".join(textwrap.fill(note, 100) for note in tables.reported_notes(table)))
+
+
+@commands.command()
+def site(output: Folder = Path("site"), boards: Boards = None) -> None:
+    """Write a static site that opens from disk. It holds no annotations."""
+    from vsumbench.leaderboard.site import write_site
+
+    pages = write_site(output, boards)
+    print(f"Wrote {counted(len(pages), 'page')}. Open {pages[0]}")
+
+
+@commands.command()
+def new(
+    name: Annotated[str, typer.Argument(help="Lower-case letters, digits and '-'.")],
+    dataset: DatasetName,
+    boards: Boards = None,
+    split: SplitName = None,
+    protocol: Annotated[str | None, typer.Option(help="By default the dataset's own.")] = None,
+    metrics: Annotated[str | None, typer.Option(help="By default F, tau, rho and mAP.")] = None,
+    rank_by: Annotated[str | None, typer.Option(help="A metric; kendall by default.")] = None,
+    title: Annotated[str | None, typer.Option(help="The name to show.")] = None,
+    notes: Notes = None,
+    replace: Replace = False,
+) -> None:
+    """Make a board for one dataset, split and protocol, with its reference rows."""
+    from vsumbench.leaderboard.creating import new_board
+
+    options = {"protocol": protocol, "metrics": metrics, "ranked_by": rank_by, "title": title, "notes": notes}
+    made = new_board(name, dataset, boards, split=split, replace=replace, **options)
+    print(f"Made {made.folder}\nSignature: {made.file.signature}")
+
+
+@commands.command()
+def export(
+    board: Annotated[str, typer.Argument(help="A board's name.")],
+    entry: Annotated[str, typer.Argument(help="An entry's id, or its method if no other entry has it.")],
+    output: Folder,
+    boards: Boards = None,
+) -> None:
+    """Write an entry's predictions, to score or to compare with yours."""
+    from vsumbench.leaderboard.exporting import export_entry
+
+    print(f"Wrote {counted(len(export_entry(board, entry, output, boards)), 'run')} to {output}")
+
+
+@commands.command()
+def schema() -> None:
+    """Print the JSON Schema of a board's files."""
+    from vsumbench.leaderboard.schema import json_schema
+
+    print_json(json_schema())
+
+
+def register(app: typer.Typer) -> None:
+    app.add_typer(commands, name="leaderboard")

@@ -1,0 +1,1 @@
+"""Boards whose figures are recomputed from stored predictions, and their site."""

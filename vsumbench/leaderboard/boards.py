@@ -1,0 +1,107 @@
+"""A board is a folder, with a file of its own for each entry and each paper, so that additions never conflict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import vsumbench
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import PathLike, check_format, read_json, shipped, validated, visible
+from vsumbench.core.split import Split
+from vsumbench.leaderboard.schema import VERSION, BoardFile, Entry, Reported
+from vsumbench.store.library import open_dataset
+from vsumbench.store.named_splits import load_split
+
+BOARD_FILE, SPLIT_FILE, ENTRIES, REPORTED = "board.json", "split.json", "entries", "reported"
+File = TypeVar("File", BoardFile, Entry, Reported)
+
+
+def read_file(kind: type[File], path: Path) -> File:
+    content = read_json(path)
+    check_format(content, kind.model_fields["format"].default, VERSION, path)
+    return validated(kind, content, path)
+
+
+@dataclass(frozen=True)
+class Board:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def file(self) -> BoardFile:
+        return read_file(BoardFile, self.folder / BOARD_FILE)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return open_dataset(self.file.dataset)
+
+    @cached_property
+    def split(self) -> Split | None:
+        name = self.file.split
+        return None if name is None else load_split(self.folder / name if name == SPLIT_FILE else name, self.dataset)
+
+    def paths(self, part: str) -> list[Path]:
+        folder = self.folder / part
+        return [path for path in visible(folder) if path.suffix == ".json"] if folder.is_dir() else []
+
+    def entry_path(self, id: str) -> Path:
+        return self.folder / ENTRIES / f"{id}.json"
+
+    def predictions_path(self, entry: Entry) -> Path:
+        return self.folder / ENTRIES / entry.predictions_file
+
+    def entries(self) -> list[Entry]:
+        return [read_file(Entry, path) for path in self.paths(ENTRIES)]
+
+    def entry(self, name: str) -> Entry:
+        """By id, or by method if only one entry has it."""
+        entries = self.entries()
+        found = [e for e in entries if e.id == name] or [e for e in entries if e.method.casefold() == name.casefold()]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.name} has several entries of {name!r}: {', '.join(e.id for e in found)}. Name one."
+            )
+        if not found:
+            raise unknown_name(f"entry of {self.name}", name, [entry.id for entry in entries])
+        return found[0]
+
+    def reported(self) -> list[Reported]:
+        return [read_file(Reported, path) for path in self.paths(REPORTED)]
+
+
+def boards_root(folder: PathLike | None) -> Path:
+    return shipped("leaderboards") if folder is None else Path(folder)
+
+
+def check_writable(folder: Path) -> Path:
+    if folder.resolve().is_relative_to(Path(vsumbench.__file__).resolve().parent):
+        raise InputError(
+            "These boards are part of the installed package, which is never written to. Give --boards FOLDER: the "
+            "leaderboards folder of a vsumbench checkout, or a private one made with `vsumbench leaderboard new`."
+        )
+    return folder
+
+
+def open_boards(folder: PathLike | None = None) -> list[Board]:
+    """The boards in a folder; by default the shipped ones."""
+    root = boards_root(folder)
+    if (root / BOARD_FILE).is_file():
+        return [Board(root.resolve())]
+    # A folder that has lost its board.json must not drop out of `check` unnoticed.
+    inside = visible(root) if root.is_dir() else []
+    boards = [Board(path) for path in inside if (path / BOARD_FILE).is_file() or (path / ENTRIES).is_dir()]
+    if not boards:
+        raise InputError(f"{root} holds no boards. Make one with `vsumbench leaderboard new NAME --boards {root}`.")
+    return boards
+
+
+def open_board(name: str, folder: PathLike | None = None) -> Board:
+    boards = {board.name: board for board in open_boards(folder)}
+    if name not in boards:
+        raise unknown_name("board", name, boards)
+    return boards[name]

@@ -1,0 +1,145 @@
+"""The JSON files of a board. `vsumbench leaderboard schema` prints their JSON Schema."""
+
+import json
+import re
+import unicodedata
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+
+from vsumbench.core.arrays import digest
+from vsumbench.scoring.markup import one_line
+
+VERSION = 1
+EPOCH_CHOICES = {
+    "last": "last epoch",
+    "validation": "on validation videos",
+    "none": "no epochs",
+    "test": "on test videos",
+    "unknown": "not stated",
+}
+RANKED_APART = ("test", "unknown")
+
+Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
+Line = Annotated[str, AfterValidator(lambda text: one_line(text, "This", 1000))]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+EpochChoice = Literal["last", "validation", "none", "test", "unknown"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Figure(Strict):
+    """A mean as a fraction, and its 95% bootstrap interval over videos."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class VideoFigures(Strict):
+    """One test video's values, averaged over the entry's runs."""
+
+    fold: int | None
+    video: str
+    metrics: dict[str, float]
+
+
+class Figures(Strict):
+    """Everything that `vsumbench leaderboard check` recomputes of an entry."""
+
+    signature: Line
+    metrics: dict[str, Figure]
+    runs: list[dict[str, float]] = Field(description="The means of each run, in the order of `seeds`.")
+    videos: list[VideoFigures]
+
+
+class Description(Strict):
+    """What a submitter declares. Nothing here can be recomputed."""
+
+    method: Name
+    features: Name
+    epoch_choice: EpochChoice
+    preset: Name | None = None
+    seeds: list[int | None] = Field(description="One for each run; null if it is not known.", min_length=1)
+    paper: Line | None = None
+    code: Line | None = None
+    notes: Line | None = None
+    settings: dict[Name, JsonValue] = Field({}, description="Those that differ from the preset's.")
+    rescale: Literal["sigmoid", "minmax"] | None = None
+
+    @property
+    def apart(self) -> bool:
+        return self.epoch_choice in RANKED_APART
+
+    @property
+    def variant(self) -> str:
+        """The preset, and the settings that differ from it."""
+        changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
+        return ", ".join(filter(None, [self.preset, *changed]))
+
+    @property
+    def id(self) -> str:
+        """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
+        parts = [part.casefold() for part in (self.method, self.features, self.variant)]
+        words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
+        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
+
+
+class Entry(Description):
+    """entries/ID.json: a verified entry."""
+
+    format: Literal["vsumbench-entry"] = "vsumbench-entry"
+    version: int = VERSION
+    predictions: Digest = Field(description="Of the arrays in the .npz beside this file.")
+    figures: Figures
+
+    @property
+    def predictions_file(self) -> str:
+        # Named by content, so that a replaced entry keeps its predictions until the new one is in place.
+        return f"{self.id}.{self.predictions[:8]}.npz"
+
+
+class BoardFile(Strict):
+    """board.json: what a board fixes, and its reference rows."""
+
+    format: Literal["vsumbench-board"] = "vsumbench-board"
+    version: int = VERSION
+    title: Name
+    notes: Line | None = None
+    task: Literal["summarization", "classification"] = "summarization"
+    dataset: Name
+    split: Name | None = Field(description="A split's name, or split.json in this folder; null for all videos.")
+    protocol: Name
+    signature: Line
+    metrics: list[Name] = Field(min_length=1)
+    ranked_by: Name
+    references: dict[Name, dict[str, Figure]]
+
+
+class ReportedRow(Strict):
+    table: int
+    method: Name
+    metrics: dict[str, float] = Field(description="As printed, but as fractions.")
+
+
+class Reported(Strict):
+    """reported/NAME.json: figures copied from one paper. They are never recomputed or ranked."""
+
+    format: Literal["vsumbench-reported"] = "vsumbench-reported"
+    version: int = VERSION
+    name: Name
+    paper: Line
+    notes: Line | None = None
+    rows: list[ReportedRow]
+
+
+def document(file: BoardFile | Entry | Reported) -> dict[str, Any]:
+    return {"format": file.format, "version": file.version} | file.model_dump()
+
+
+def json_schema() -> dict[str, Any]:
+    files = TypeAdapter[Any](Annotated[BoardFile | Entry | Reported, Field(discriminator="format")])
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "A file of a vsumbench leaderboard"}
+    return head | {key: value for key, value in files.json_schema().items() if key != "discriminator"}

@@ -1,0 +1,140 @@
+"""Intervals and paired tests in which the video is the unit.
+
+A result is a mean over folds of means over videos, which is one weighted mean over distinct videos. A video that
+is tested in several folds, or by several seeds, is resampled and permuted as a whole: its values are not independent.
+Draws come from RandomState, whose stream NumPy never changes, so stored intervals can be checked later.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vsumbench.core.arrays import Floats
+from vsumbench.core.result import VideoResult
+
+RESAMPLES = 9_999
+TIE = 1e-12  # smaller differences are rounding
+_CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Distinct videos, in order of id. `weights @ values[metric]` is the result's mean."""
+
+    videos: tuple[str, ...]
+    weights: Floats
+    values: dict[str, Floats]
+
+    def mean(self, metric: str) -> float:
+        return float(self.weights @ self.values[metric])
+
+
+def by_video(rows: Sequence[VideoResult]) -> Units:
+    sizes = Counter(row.fold for row in rows)
+    positions = {video: index for index, video in enumerate(sorted({row.video for row in rows}))}
+    unit = np.array([positions[row.video] for row in rows])
+    shares = np.array([1 / (len(sizes) * sizes[row.fold]) for row in rows])
+    weights = np.bincount(unit, shares).astype(np.float64)
+    values = {m: np.bincount(unit, shares * [row.values[m] for row in rows]) / weights for m in rows[0].values}
+    return Units(tuple(positions), weights, dict(values))
+
+
+def mean_of_runs(runs: Sequence[Sequence[VideoResult]], metrics: Sequence[str]) -> tuple[VideoResult, ...]:
+    """Each video's mean over runs that were scored on the same folds."""
+    found = defaultdict(list)
+    for rows in runs:
+        for row in rows:
+            found[row.fold, row.video].append(row.values)
+    return tuple(
+        VideoResult(fold, video, {m: math.fsum(v[m] for v in values) / len(values) for m in metrics})
+        for (fold, video), values in found.items()
+    )
+
+
+def _batches(resamples: int, videos: int) -> Iterator[int]:
+    size = max(1, _CELLS_AT_ONCE // videos)
+    return (min(size, resamples - done) for done in range(0, resamples, size))
+
+
+def bootstrap_intervals(
+    values: Floats, weights: Floats, confidence: float = 0.95, resamples: int = RESAMPLES, seed: int = 0
+) -> Floats:
+    """(videos, columns) -> (columns, 2): an interval for each column's weighted mean. Needs two videos.
+
+    Plain percentiles are too narrow for 25 videos, so the tails are moved out as Student's t moves the normal's
+    (the expanded percentile interval).
+    """
+    from scipy.special import ndtr, stdtrit
+
+    count, random = len(weights), np.random.RandomState(seed)
+    means = []
+    for size in _batches(resamples, count):
+        drawn = random.randint(count, size=(size, count), dtype=np.int64) + count * np.arange(size)[:, None]
+        taken = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count) * weights
+        means.append(taken @ values / taken.sum(axis=1, keepdims=True))
+    effective = weights.sum() ** 2 / (weights**2).sum()
+    widened = math.sqrt(effective / (effective - 1)) * stdtrit(effective - 1, (1 - confidence) / 2)
+    tail = round(float(ndtr(widened)), 6)  # SciPy's releases differ in the last digits
+    return np.quantile(np.concatenate(means), [tail, 1 - tail], axis=0).T
+
+
+def permutation_p_values(differences: Floats, weights: Floats, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
+    """(videos, columns) -> (columns,): two-sided p for each column's weighted mean, by swapping a video's two values.
+
+    Exact where the videos are few enough to try every swap. Swaps that tie with the observed difference count
+    against it, so identical systems get 1; a sampled p counts the observed arrangement too, so it is never 0.
+    """
+    count = len(weights)
+    parts = np.where(np.abs(differences) > TIE, differences, 0) * weights[:, None]
+    threshold = np.abs(parts.sum(axis=0)) - 1e-10 * np.abs(parts).sum(axis=0)
+
+    def as_extreme(swaps: np.ndarray) -> Floats:
+        return (np.abs((1.0 - 2 * swaps) @ parts) >= threshold).sum(axis=0)
+
+    if count <= math.log2(resamples + 1):
+        return as_extreme(np.arange(2**count)[:, None] >> np.arange(count) & 1) / 2**count
+    random = np.random.RandomState(seed)
+    hits = [as_extreme(random.randint(2, size=(size, count), dtype=np.int64)) for size in _batches(resamples, count)]
+    return (np.sum(hits, axis=0) + 1) / (resamples + 1)
+
+
+def holm(p_values: Floats) -> Floats:
+    """Adjusted so that the chance of any false finding among them stays within the level."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def wins_ties_losses(differences: Floats) -> tuple[int, int, int]:
+    wins, losses = int((differences > TIE).sum()), int((differences < -TIE).sum())
+    return wins, len(differences) - wins - losses, losses
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One system minus another."""
+
+    mean: float
+    low: float
+    high: float
+    wins: int
+    ties: int
+    losses: int
+    p: float
+    p_holm: float
+
+
+def paired_tests(
+    differences: Floats, weights: Floats, confidence: float = 0.95, resamples: int = RESAMPLES, seed: int = 0
+) -> list[Difference]:
+    """(videos, pairs) -> a test of each pair. The pairs are one family for Holm's correction."""
+    intervals = bootstrap_intervals(differences, weights, confidence, resamples, seed).tolist()
+    p_values = permutation_p_values(differences, weights, resamples, seed)
+    return [
+        Difference(float(weights @ column), low, high, *wins_ties_losses(column), float(p), float(adjusted))
+        for column, (low, high), p, adjusted in zip(differences.T, intervals, p_values, holm(p_values), strict=True)
+    ]
