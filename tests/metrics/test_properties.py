@@ -85,3 +85,18 @@ def test_unequal_lengths_are_refused(metric):
 def test_a_knapsack_past_the_limit_is_refused():
     with pytest.raises(InputError, match="limit"):
         knapsack(np.ones(10_000), np.ones(10_000, int), 10**6)
+
+
+@given(seeds, st.sampled_from([1, 3, 10**6]), st.sampled_from([0.1, 0.3, 1 / 3]))
+def test_knapsack_equals_the_full_table_even_where_rounding_decides(random, levels, unit):
+    values = (random.integers(levels, size=60) + 1) * unit + random.integers(2, size=60) * 1e-16
+    weights, capacity = random.integers(1, random.choice([4, 40]), 60), int(random.integers(150))
+    table = [np.zeros(capacity + 1)]
+    for value, weight in zip(values, weights, strict=True):
+        last = table[-1]
+        table.append([max(last[c], last[c - weight] + value) if c >= weight else last[c] for c in range(capacity + 1)])
+    expected, left = [], capacity
+    for item in reversed(range(60)):
+        expected.insert(0, table[item + 1][left] != table[item][left])
+        left -= weights[item] * expected[0]
+    assert knapsack(values, weights, capacity).tolist() == expected

@@ -59,12 +59,14 @@ class Correlator:
             for level in range(1, len(counts) if self._by_level else 0, 2):
                 upper.append(((levels == level) | (levels == level + 1)) * scale)
                 lower.append(levels <= level)
-        annotators, columns = len(rankings.levels), len(upper)
-        totals = self._row_totals(np.array([ranks, *upper, *lower]).T)
+        padding = [np.zeros_like(ranks)] * (len(upper) % 2)  # to an even number of columns, for _running_totals
+        annotators, columns = len(rankings.levels), len(upper) + len(padding)
+        totals = self._row_totals(np.array([ranks, *upper, *padding, *lower, *padding]).T)
         self._ranks = totals[:, 0] / annotators
         self._upper = totals[:, 1 : 1 + columns] / annotators
         self._lower = np.ascontiguousarray(totals[:, 1 + columns :])
         self._across = float(self._upper.sum(axis=0) @ self._lower.sum(axis=0))
+        self._within_rows = _dot(self._upper, self._lower)
 
     def _row_totals(self, per_run: Floats) -> Floats:
         """(runs, columns) values that hold for each frame of a run -> (rows, columns) sums over frames."""
@@ -84,14 +86,16 @@ class Correlator:
         lengths, ranks = self._lengths[order], self._ranks[order]
         upper, lower = self._upper.take(order, axis=0), self._lower.take(order, axis=0)
         rises = ordered[1:] != ordered[:-1]
+        within = self._within_rows
         if not rises.all():
             tied = np.flatnonzero(np.concatenate(([True], rises)))
             lengths, ranks, upper, lower = (np.add.reduceat(x, tied) for x in (lengths, ranks, upper, lower))
+            within = _dot(upper, lower)
         centred = lengths.cumsum() - (lengths + n) / 2
         rho = float(centred @ ranks) / math.sqrt(lengths @ (centred * centred))
         if not self._by_level:
             return self._tau_over_frames(scores), _clipped(rho)
-        surplus = 2 * _dot(upper, lower.cumsum(axis=0)) - _dot(upper, lower) - self._across
+        surplus = 2 * _dot(upper, _running_totals(lower)) - within - self._across
         return _clipped(surplus / math.sqrt((n * n - lengths @ lengths) / 2)), _clipped(rho)
 
     def _tau_over_frames(self, scores: Floats) -> float:
@@ -101,6 +105,12 @@ class Correlator:
         frames = hold(scores, self._starts, n)
         rows = hold(self._rankings.levels, self._rankings.starts, n)
         return sum(float(kendalltau(frames, row)[0]) for row in rows if row.any()) / len(rows)
+
+
+def _running_totals(columns: Floats) -> Floats:
+    """In place. As complex numbers, two columns are summed in the time of one."""
+    pairs = columns.view(np.complex128)
+    return pairs.cumsum(axis=0, out=pairs).view(np.float64)
 
 
 def _dot(a: Floats, b: Floats) -> float:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import weakref
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -72,10 +73,6 @@ class Pack(Mapping[str, Record]):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_connections": {}}
 
-    def __del__(self) -> None:
-        if connection := self._connections.get(os.getpid()):
-            connection.close()
-
     def _read_header(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._query("SELECT json FROM header")[0][0]))
@@ -87,6 +84,7 @@ class Pack(Mapping[str, Record]):
             if (process := os.getpid()) not in self._connections:
                 address = f"{self.path.absolute().as_uri()}?immutable=1&mode=ro"
                 self._connections[process] = sqlite3.connect(address, uri=True, check_same_thread=False)
+                weakref.finalize(self, self._connections[process].close)
                 if hasattr(self, "header") and self._read_header() != self.header:
                     del self._connections[process]
                     raise InputError(f"{self.path} was replaced while in use. Run the job again.")

@@ -18,7 +18,8 @@ from vsumbench.store.pack import SUFFIX, Column, Pack
 # Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
 PARTS = ("videos", "timing", "annotations", "shots", "text")
 GOOGLENET = "googlenet"
-CACHED_VIDEOS = 2048
+CACHE_BYTES = 256 * 2**20
+PREPARED_BYTES = 30_000  # roughly what scoring keeps for a cached video, however short
 
 
 def part_path(name: str, part: str) -> Path:
@@ -66,12 +67,13 @@ class Stored:
         self._open()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_videos": {}}
+        return self.__dict__ | {"_videos": {}, "_cached_bytes": 0}
 
     def _open(self) -> None:
         paths = {part: self._folder / f"{part}{SUFFIX}" for part in PARTS}
         self.parts = {part: Pack(path) for part, path in paths.items() if path.is_file()}
         self._videos: dict[str, Video] = {}
+        self._cached_bytes = 0
         self._held: dict[str, bool] = {}
         base: Mapping[str, Any]
         if "videos" in self.parts:
@@ -83,14 +85,16 @@ class Stored:
         self.catalog = Catalog(info, _Entries(base, tuple(p for p in self.parts.values() if p is not base)))
 
     def video(self, id: str) -> Video:
-        if id not in self._videos:
+        video = self._videos.get(id)
+        if video is None:
             record = {} if "videos" in self.parts else dict(builtin_catalog(self._name).entries[id])
             for pack in self.parts.values():
                 record |= pack.get(id, {})
-            if len(self._videos) >= CACHED_VIDEOS:
-                del self._videos[next(iter(self._videos))]
-            self._videos[id] = Video.from_record(id, record)
-        return self._videos[id]
+            self._cached_bytes += PREPARED_BYTES + sum(getattr(value, "nbytes", 0) for value in record.values())
+            if self._cached_bytes > CACHE_BYTES:
+                self._videos, self._cached_bytes = {}, 0
+            video = self._videos[id] = Video.from_record(id, record)
+        return video
 
     def holds(self, field: str) -> bool:
         """Whether every labelled video has this field."""
