@@ -83,7 +83,7 @@ def _in_processes(
     threads = max(1, usable_cores() // workers)
     pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline, threads))
     try:
-        yield from _as_finished(items, partial(pool.submit, function), wait, lambda: workers)
+        yield from _as_finished(items, lambda item: pool.submit(function, item), wait, lambda: workers)
         pool.shutdown()
     except BrokenProcessPool:
         raise VsumbenchError(

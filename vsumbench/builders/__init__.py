@@ -1,0 +1,1 @@
+"""Video files and YouTube -> datasets: decoding, features, shots and text."""

@@ -1,0 +1,99 @@
+"""A user's annotations: a table of time spans, or JSON `{video: a value per frame, for one or more annotators}`."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vsumbench.core.arrays import Floats
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import check_size, read_json
+from vsumbench.core.predictions import as_scores
+from vsumbench.core.tables import read_table
+from vsumbench.formats import json_predictions
+from vsumbench.sources.text_files import COLUMNS as TEXT_COLUMNS
+
+COLUMNS = {
+    "video": TEXT_COLUMNS["video"],
+    "annotator": ("annotator", "annotator_id", "user", "user_id", "rater"),
+    "start": ("start", "start_time", "start_seconds", "start_s", "from", "begin"),
+    "end": ("end", "end_time", "end_seconds", "end_s", "to", "stop"),
+    "score": ("score", "rating", "importance"),
+}
+MAX_ANNOTATORS = 200
+_DECIMAL = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)"
+_TIME = re.compile(rf"(?:\d{{1,3}}:){{0,2}}{_DECIMAL}")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+class Span(NamedTuple):
+    start: float
+    end: float
+    score: float
+    where: str
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """`videos` maps a video, as the file names it, to each annotator's spans or values."""
+
+    path: Path
+    videos: dict[str, list[list[Span]]] | dict[str, list[Floats]]
+    rated: bool  # scores on a scale, where otherwise frames are chosen or not
+    highest: float
+
+
+def read_annotations(path: Path) -> Annotations:
+    check_size(path)
+    found = _read_json(path) if json_predictions.accepts(path) else _read_spans(path)
+    if not found.highest:
+        raise InputError(f"{path} has no annotation above 0.")
+    if crowded := [video for video, annotators in found.videos.items() if len(annotators) > MAX_ANNOTATORS]:
+        raise InputError(f"{path}: {crowded[0]} has more than the limit of {MAX_ANNOTATORS} annotators.")
+    return found
+
+
+def _read_json(path: Path) -> Annotations:
+    document = read_json(path)
+    if not isinstance(document, dict):
+        raise InputError(f"{path} should be an object from each video to its values, or to a list for each annotator.")
+    videos = {}
+    for video, values in document.items():
+        several = isinstance(values, list) and values and isinstance(values[0], list)
+        videos[video] = [as_scores(row, f"{path}: {video}") for row in (values if several else [values])]
+        if min(row.min() for row in videos[video]) < 0:
+            raise InputError(f"{path}: {video} has a value below 0. Use a scale that begins at 0 or above.")
+    rows = [row for annotators in videos.values() for row in annotators]
+    rated = not all(np.isin(row, (0, 1)).all() for row in rows)
+    return Annotations(path, videos, rated, max((float(row.max()) for row in rows), default=0))
+
+
+def _read_spans(path: Path) -> Annotations:
+    videos: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
+    for line, row in read_table(path, COLUMNS, ("video", "start", "end")):
+        where = f"{path}, line {line}"
+        if empty := [column for column, cell in row.items() if not cell]:
+            raise InputError(f"{where}: the {empty[0]} is empty. Fill it in on every row.")
+        start, end, score = _seconds(row["start"], where), _seconds(row["end"], where), row.get("score", "1")
+        if end <= start:
+            raise InputError(f"{where}: the span ends at {row['end']}, which is not after its start, {row['start']}.")
+        if not re.fullmatch(_DECIMAL, score):
+            raise InputError(f"{where}: the score is {score!r}. Give a number, 0 or above.")
+        span = Span(start, end, float(score.replace(",", ".")), where)
+        videos[row["video"]][row.get("annotator", "").casefold()].append(span)
+    scores = {span.score for annotators in videos.values() for spans in annotators.values() for span in spans}
+    spans = {video: [sorted(by[name]) for name in sorted(by)] for video, by in videos.items()}
+    return Annotations(path, spans, not scores <= {0, 1}, max(scores, default=0))
+
+
+def _seconds(text: str, where: str) -> float:
+    if _THOUSANDS.fullmatch(text):
+        raise InputError(
+            f"{where}: the comma in {text!r} may mark decimals or thousands. Write it with a point or none."
+        )
+    if not _TIME.fullmatch(text):
+        raise InputError(f"{where}: {text!r} is not a time. Give seconds (75.5) or minutes and seconds (1:15.5).")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.replace(",", ".").split(":"))))

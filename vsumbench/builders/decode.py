@@ -1,0 +1,128 @@
+"""A video file as a stream of frames. Frames are counted and timed as they decode, since headers are often wrong."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import first_bytes
+from vsumbench.core.video import MAX_FRAMES
+
+ASSUMED_RATE = 25  # as FFmpeg, for a stream with neither timestamps nor a rate
+MISSING_SECONDS, MISSING_SHARE = 1.0, 0.1  # a file that ends earlier than declared by either of these is truncated
+
+
+class BadVideoError(InputError):
+    """One video cannot be used. The message is the reason, without the file's name."""
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[Any]:
+    try:
+        # An absolute path cannot be taken for an address, whatever the file is called.
+        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+            yield container
+    except av.FFmpegError as error:
+        if isinstance(error, OSError | MemoryError):
+            raise
+        raise BadVideoError(f"cannot be decoded: {error.strerror}") from None
+
+
+class Frames:
+    """Iterate once for (number, seconds from the first frame, frame); `times` is complete after that."""
+
+    def __init__(self, container: Any, allow_truncated: bool = False) -> None:
+        moving = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        if not moving or moving[0].codec_context is None:
+            raise BadVideoError("has no video stream that can be decoded")
+        self._container, self._stream, self._allow_truncated = container, moving[0], allow_truncated
+        self._is_avi = container.format.name == "avi"
+        self._stream.thread_type = "AUTO"
+        self.rate = self._stream.guessed_rate or self._stream.average_rate or ASSUMED_RATE
+        self.origin = 0.0  # the first frame's timestamp
+        self.size = (0, 0)  # the first frame's width and height in square pixels, before any rotation
+        self.truncated = False
+        self._matrix = (1, 0, 0, 1)
+        self._times = array("d")
+        self._last_lasts = 0.0
+
+    @property
+    def declared_seconds(self) -> float:
+        """0 if the file does not say. An AVI's figure is its header's frame count, which cannot be trusted."""
+        return 0 if self._is_avi else (self._container.duration or 0) / av.time_base
+
+    @property
+    def times(self) -> Floats:
+        """(frames + 1,) when each frame begins, and when the last one ends."""
+        return np.append(self._times, self._times[-1] + self._last_lasts)
+
+    def __iter__(self) -> Iterator[tuple[int, float, Any]]:
+        usual = 1 / float(self.rate)
+        for number, frame in enumerate(self._decoded()):
+            if number == 0:
+                self._begin(frame)
+            if number == MAX_FRAMES:
+                raise BadVideoError(f"has more than the limit of {MAX_FRAMES:,} frames")
+            stamp = self._timestamp(frame)
+            seconds = 0.0 if stamp is None else stamp - self.origin
+            if number and seconds <= self._times[-1]:
+                seconds = self._times[-1] + usual
+            self._times.append(seconds)
+            self._last_lasts = float((frame.duration or 0) * (frame.time_base or 0)) or usual
+            yield number, seconds, frame
+        if not self._times:
+            raise BadVideoError("has no frame that can be decoded")
+
+    def picture(self, frame: Any) -> Array:
+        """(height, width, 3) RGB as a player shows it: upright, in square pixels, at the first frame's size."""
+        pixels = frame.to_ndarray(width=self.size[0], height=self.size[1], format="rgb24")
+        a, b, c, d = self._matrix
+        across, down = a, d
+        if abs(b) > abs(a):
+            pixels, across, down = pixels.swapaxes(0, 1), c, b
+        return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+
+    def _timestamp(self, frame: Any) -> float | None:
+        """An AVI records only the order of decoding, so the presentation times guessed for it may be shuffled."""
+        ticks = frame.dts if self._is_avi else frame.pts
+        return None if ticks is None else float(ticks * self._stream.time_base)
+
+    def _begin(self, frame: Any) -> None:
+        self.origin = self._timestamp(frame) or 0.0
+        self.size = (round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height)
+        if (shown := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, _, c, d = np.frombuffer(bytes(shown), np.int32)[:5].tolist()
+            self._matrix = (a, b, c, d)
+
+    def _decoded(self) -> Iterator[Any]:
+        reached, cut_off = 0.0, False
+        # Every stream counts towards the declared length: the sound may outlast the picture.
+        for packet in self._container.demux():
+            if packet.size:
+                cut_off = packet.is_corrupt
+            if packet.pts is not None and packet.time_base:
+                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index == self._stream.index and not (cut_off and packet.size and self._at_end(packet)):
+                yield from packet.decode()
+        self._check_whole(reached, cut_off)
+
+    def _at_end(self, packet: Any) -> bool:
+        return bool((packet.pos or 0) + packet.size >= self._container.size)
+
+    def _check_whole(self, reached: float, cut_off: bool) -> None:
+        declared = self.declared_seconds
+        if self._is_avi:
+            cut_off |= int.from_bytes(first_bytes(Path(self._container.name), 8)[4:], "little") > self._container.size
+        slack = max(min(MISSING_SECONDS, MISSING_SHARE * declared), 2 / self.rate)
+        self.truncated = bool(cut_off or (reached and declared - reached > slack))
+        if self.truncated and not self._allow_truncated:
+            of = f" of the {declared:.1f} s that it declares" if declared > reached else ""
+            raise BadVideoError(
+                f"is truncated: it ends after {reached:.1f} s{of}. Copy it again, or use --allow-truncated"
+            )

@@ -1,0 +1,71 @@
+"""YouTube as a source of video files: each is downloaded once, and deleted when its features are recorded."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from vsumbench.builders.journal import DONE, PENDING, UNREACHED, Journal, item_key
+from vsumbench.builders.youtube import Client, Seconds, YouTube
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, MissingDataError
+from vsumbench.core.video import Record
+from vsumbench.sources.ytvt import YOUTUBE_ID
+
+FAILURES_IN_A_ROW = 5
+
+
+def youtube_ids(dataset: Dataset) -> dict[str, str]:
+    named = {id: entry.get("youtube_id") or "" for id, entry in dataset.catalog.entries.items()}
+    if not (found := {id: name for id, name in named.items() if YOUTUBE_ID.fullmatch(name)}):
+        raise InputError(f"The videos of {dataset.name} have no YouTube ids, so they can only come from a folder.")
+    return found
+
+
+class Downloads:
+    """`addresses` maps each video's id to its YouTube id."""
+
+    def __init__(
+        self, journal: Journal, addresses: Mapping[str, str], settings: YouTube, seconds: Seconds | None = None
+    ) -> None:
+        self._journal, self._addresses, self._settings, self._seconds = journal, addresses, settings, seconds
+        self._client = Client(settings)
+        self._failures = 0
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._addresses)
+
+    def identity(self, id: str) -> object:
+        return self._addresses[id], self._settings.height, self._seconds
+
+    def _folder(self, id: str) -> Path:
+        return self._journal.folder / "videos" / self._addresses[id]
+
+    def fetch(self, id: str) -> Record:
+        key, folder = item_key("download", self.identity(id)), self._folder(id)
+        record = self._journal.get(key)
+        if record["status"] != DONE or not (folder / record["file"]).is_file():
+            record = self._recorded(key, lambda: self._client.download(self._addresses[id], folder, self._seconds))
+        return record | {"path": str(folder / record["file"])} if record["status"] == DONE else record
+
+    def details(self, id: str) -> Record:
+        return self._recorded(
+            item_key("details", self._addresses[id]), lambda: self._client.details(self._addresses[id])
+        )
+
+    def release(self, id: str) -> None:
+        if not self._settings.keep_videos:
+            shutil.rmtree(self._folder(id), ignore_errors=True)
+
+    def _recorded(self, key: str, request: Callable[[], Record]) -> Record:
+        first_try = self._journal.get(key)["status"] == PENDING
+        record = request()
+        self._journal.put(key, record)
+        # Only first tries count, so that a few videos that always fail cannot keep a build from ending.
+        self._failures = self._failures + first_try if record["status"] == UNREACHED else 0
+        if self._failures == FAILURES_IN_A_ROW:
+            raise MissingDataError(
+                f"{FAILURES_IN_A_ROW} videos in a row could not be reached; the last: {record['reason']}. Check the "
+                "connection, run `pip install -U yt-dlp`, and run the same command again. Everything finished is kept."
+            )
+        return record

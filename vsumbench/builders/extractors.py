@@ -1,0 +1,90 @@
+"""Image models that turn pictures into features, and the recipe that says exactly how."""
+
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from vsumbench.builders.settings import DEFAULT_FPS, GOOGLENET, Extraction, Sampling
+from vsumbench.core.arrays import Array, digest
+from vsumbench.core.errors import InputError, require_extra
+
+FORMAT, VERSION = "vsumbench-recipe", 1
+Recipe = dict[str, Any]
+
+# What decides the numbers. The rest of a recipe says where the model came from.
+_DECISIVE = ("weights", "preprocessing", "output", "sampling")
+_loading = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Extractor:
+    network: Any  # a torch module
+    prepare: Callable[[Array], Any]  # (height, width, 3) RGB -> the network's input for one picture
+    embed: Callable[[Any], Any]  # a batch of inputs -> (batch, width)
+    facts: Recipe
+
+
+def load_extractor(settings: Extraction) -> Extractor:
+    """Loaded once in each process, on the CPU."""
+    require_extra("build", "av", "torch", "torchvision", "transformers", "PIL")
+    weights = None if settings.weights is None else Path(settings.weights).absolute()
+    name = str(Path(settings.extractor).absolute()) if settings.is_folder else settings.extractor
+    files = [weights] if weights else sorted(Path(name).iterdir()) if settings.is_folder else []
+    stamp = tuple(file.stat().st_mtime_ns for file in files if file.exists())
+    with _loading:  # a cluster's worker has several threads
+        return _load(name, weights, stamp)
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, weights: Path | None, stamp: tuple[int, ...]) -> Extractor:
+    from vsumbench.builders import googlenet, hugging_face
+
+    extractor = googlenet.load(weights) if name == GOOGLENET else hugging_face.load(name)
+    extractor.network.eval().requires_grad_(False)
+    # Of the values alone, since libraries rename and reorder parameters between releases.
+    values = (
+        digest(tensor.numpy()) for tensor in extractor.network.state_dict().values() if tensor.is_floating_point()
+    )
+    extractor.facts["weights"] = digest(*sorted(values))[:16]
+    return extractor
+
+
+def choose_device(wanted: str | None) -> Any:
+    import torch
+
+    best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=wanted or best).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"The device {wanted!r} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def make_recipe(settings: Extraction, usual: Sampling | None = None) -> Recipe:
+    """`usual` is the sampling to use if the settings choose none."""
+    sampling = settings.chosen_sampling or usual or {"fps": DEFAULT_FPS}
+    return {"format": FORMAT, "version": VERSION, **load_extractor(settings).facts, "sampling": sampling}
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    """What makes two recipes give different features."""
+    return [name for name in _DECISIVE if one.get(name) != other.get(name)]
+
+
+def recipe_digest(recipe: Recipe) -> str:
+    return digest(*(recipe[name] for name in _DECISIVE))
+
+
+def features_name(recipe: Recipe) -> str:
+    """torchvision's GoogLeNet is not the one behind the community's files, so it does not take their name."""
+    name = re.sub(r"[^a-z0-9_.-]+", "-", recipe["extractor"].split("/")[-1].casefold()).strip("_.-")[:60]
+    return f"{name}-{recipe['library']}" if name == GOOGLENET else name or "features"
+
+
+def describe(recipe: Mapping[str, Any]) -> str:
+    sampling = recipe["sampling"]
+    rate = f"{sampling['fps']:g} fps" if "fps" in sampling else f"every {sampling['every']} frames"
+    return f"{recipe['extractor']} ({recipe['library']}, weights {recipe['weights'][:8]}), {rate}"

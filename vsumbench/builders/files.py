@@ -1,0 +1,96 @@
+"""The video files of a folder, and the ids that they get."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from vsumbench.builders.journal import DONE
+from vsumbench.core.catalog import Catalog
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.files import visible
+from vsumbench.core.video import Record
+
+# In order of preference, where a video is there in two formats.
+_FORMATS = "mp4 m4v mov mkv webm avi mpg mpeg flv wmv ts mts m2ts 3gp ogv mxf"
+SUFFIXES = tuple(f".{name}" for name in _FORMATS.split())
+log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class LocalFiles:
+    paths: Mapping[str, Path]
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.paths)
+
+    def identity(self, id: str) -> object:
+        path = self.paths[id]
+        return ascii(path.resolve()), *((path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else ())
+
+    def fetch(self, id: str) -> Record:
+        return {"status": DONE, "path": str(self.paths[id].absolute())}
+
+    def release(self, id: str) -> None:
+        """A user's own files are never deleted."""
+
+
+def video_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is {'not a folder' if folder.exists() else 'not there'}. Give a folder of videos.")
+    files = list(_walk(folder, set()))
+    videos = [path for path in files if path.suffix.casefold() in SUFFIXES]
+    if not videos:
+        raise InputError(f"{folder} has no video files ({', '.join(SUFFIXES)}).")
+    if len(videos) < len(files):
+        others = sorted({plain(path.suffix or path.name) for path in set(files) - set(videos)})
+        log.info("Passed over %s (%s).", counted(len(files) - len(videos), "other file"), listed(others, 5))
+    return videos
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())
+    for path in visible(folder):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _walk(path, seen)
+
+
+def plain(name: str) -> str:
+    return "".join(c if c.isprintable() and c != "\\" else "_" for c in name).strip() or "_"
+
+
+def name_files(folder: Path) -> dict[str, Path]:
+    """A file's id is its name without the suffix. Files that would share one get their folders, then their suffix."""
+    ids = {path: plain(path.stem) for path in video_files(folder)}
+    for with_suffix in (False, True):
+        counts = Counter(ids.values())
+        for path in [path for path, id in ids.items() if counts[id] > 1]:
+            parts = [*path.relative_to(folder).with_suffix("").parts, *[path.suffix[1:]] * with_suffix]
+            ids[path] = plain("_".join(parts))
+    if shared := [id for id, count in Counter(ids.values()).items() if count > 1]:
+        raise InputError(f"Several files in {folder} would have the id {listed(shared, 3)}. Rename them.")
+    return {id: path for path, id in ids.items()}
+
+
+def match_files(folder: Path, catalog: Catalog) -> dict[str, Path]:
+    """The dataset's videos that the folder has, by any of their names."""
+    found: dict[str, Path] = {}
+    unknown = []
+    named = sorted(name_files(folder).items(), key=lambda pair: SUFFIXES.index(pair[1].suffix.casefold()))
+    for name, path in named:
+        id = catalog.find(name) or catalog.find(path.stem)
+        if id is None:
+            unknown.append(plain(path.name))
+        elif found.setdefault(id, path) != path and found[id].suffix == path.suffix:
+            raise InputError(f"{found[id]} and {path} are both {id} of {catalog.info.name}. Keep one.")
+    if not found:
+        raise InputError(
+            f"No file in {folder} is named after a video of {catalog.info.name}: found {listed(unknown, 3)}."
+        )
+    if unknown:
+        log.warning("Passed over %s, not in %s.", listed(unknown, 5), catalog.info.name)
+    return {id: found[id] for id in catalog.ids if id in found}

@@ -1,0 +1,92 @@
+"""`build folder`: video files, with any text, classes and annotations, become a dataset."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from vsumbench.builders.annotate import annotated
+from vsumbench.builders.annotation_files import read_annotations
+from vsumbench.builders.extractors import make_recipe
+from vsumbench.builders.features import build_features
+from vsumbench.builders.files import LocalFiles, name_files, plain
+from vsumbench.builders.journal import BuildReport, Journal
+from vsumbench.builders.pipeline import extract_all
+from vsumbench.builders.settings import Extraction
+from vsumbench.builders.storing import check_new, checked_features_name, store_new, timing
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.video import Record, Video
+from vsumbench.sources.text_files import read_text_file
+from vsumbench.store.adding import matched_text
+from vsumbench.store.in_memory import InMemory
+from vsumbench.store.stored import has_fixed_videos
+
+
+def build_folder(
+    folder: PathLike,
+    name: str,
+    *,
+    text: PathLike | None = None,
+    annotations: PathLike | None = None,
+    classes_from_folders: bool = False,
+    annotators: str = "mean",
+    extraction: Extraction | None = None,
+    retry: bool = False,
+    replace: bool = False,
+) -> BuildReport:
+    """Make a dataset of the videos in a folder and below it. Under a built-in dataset's name, add features to it."""
+    folder, name, settings = Path(folder), name.casefold(), extraction or Extraction()
+    if has_fixed_videos(name):
+        if text or annotations or classes_from_folders:
+            raise InputError(f"{name} has its own annotations and classes. Choose another --name for a new dataset.")
+        return build_features(name, folder, extraction=settings, retry=retry, replace=replace)
+    if annotators not in ("mean", "max"):
+        raise unknown_name("value of --annotators", annotators, ("mean", "max"))
+    paths = name_files(folder)
+    check_new(name, paths, replace)
+
+    facts: dict[str, Record] = {id: {} for id in paths}
+    if classes_from_folders:
+        facts = {id: {"label": _class_of(path, folder)} for id, path in paths.items()}
+    if text is not None:
+        for id, fields in _matched(read_text_file(Path(text)).items(), name, folder, paths, text).items():
+            facts[id] |= fields
+    labels = None if annotations is None else read_annotations(Path(annotations))
+    keys = _matched(((key, {"key": key}) for key in labels.videos), name, folder, paths, labels.path) if labels else {}
+
+    recipe = make_recipe(settings)
+    features = checked_features_name(name, settings, recipe, replace)
+    journal = Journal(name)
+    with journal.held():
+        extracted = extract_all(journal, LocalFiles(paths), settings, recipe, retry=retry)
+        videos = []
+        for id, record in extracted.items():
+            video = Video.from_record(id, timing(record) | facts[id])
+            videos.append(
+                annotated(video, record["times"], labels, keys[id]["key"]) if labels and id in keys else video
+            )
+        info = DatasetInfo(
+            name,
+            annotators="max" if annotators == "max" else "mean",
+            ranks_against="user_scores" if labels and labels.rated else "gtscore",
+        )
+        store_new(info, videos, extracted, features, replace)
+        return journal.report(features)
+
+
+def _class_of(path: Path, folder: Path) -> str:
+    parts = path.relative_to(folder).parts
+    if len(parts) < 2:
+        raise InputError(f"{path} is in no class's folder. Move it into one, or leave out --classes-from-folders.")
+    return plain(parts[0])
+
+
+def _matched(
+    rows: Iterable[tuple[str, Record]], name: str, folder: Path, paths: Mapping[str, Path], where: object
+) -> dict[str, Record]:
+    """Rows by id. A row names its video by id, by file name, or by its path below the folder."""
+    below = {PurePosixPath(path.relative_to(folder).as_posix()): id for id, path in paths.items()}
+    by_path = {str(path.with_suffix("")): id for path, id in below.items()} | {str(p): id for p, id in below.items()}
+    listing = Dataset(InMemory(DatasetInfo(name), (Video(id, aliases=(p.name,)) for id, p in paths.items()), {}))
+    return matched_text(listing, ((by_path.get(key.replace("\\", "/"), key), row) for key, row in rows), where)

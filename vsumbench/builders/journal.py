@@ -1,0 +1,110 @@
+"""What a build has done so far: a small file for each item, written whole, under `builds/NAME` in the store."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vsumbench.core.arrays import digest
+from vsumbench.core.catalog import check_name
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import atomic_path, check_format, read_json, write_json
+from vsumbench.core.video import Record
+from vsumbench.store.home import home, writing
+from vsumbench.store.pack import SUFFIX, Pack, write_pack
+
+FORMAT, VERSION = "vsumbench-build", 1
+DONE, PENDING = "done", "pending"
+FAILED = "failed"  # the video itself cannot be used
+UNAVAILABLE = "unavailable"  # private, removed or restricted
+FILTERED = "filtered"  # too short, too long or live
+UNREACHED = "unreached"  # a fault of the network or the file system; the next run tries again
+
+log = logging.getLogger("vsumbench")
+
+
+def builds_folder() -> Path:
+    return home() / "builds"
+
+
+def item_key(*identity: object) -> str:
+    """A file name for whatever decides an item's result. No name or title ever becomes a path."""
+    return digest(*identity)[:24]
+
+
+def failure(status: str, reason: object) -> Record:
+    text = " ".join("".join(c if c.isprintable() else " " for c in str(reason)).split())
+    return {"status": status, "reason": text[:400]}
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """`items` maps each video to its `status` and, unless it is done or pending, its `reason`."""
+
+    name: str
+    items: Mapping[str, Mapping[str, str]]
+    features: str | None = None
+    manifest: Path | None = None
+
+    @property
+    def done(self) -> list[str]:
+        return [id for id, item in self.items.items() if item["status"] == DONE]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(item["status"] for item in self.items.values()))
+
+
+class Journal:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.folder = builds_folder() / check_name(name, "dataset")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Builds of one name take turns."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / ".lock", timeout=0):
+                pass
+        except Timeout:
+            log.info("Another build of %s is running. Waiting for it to end.", self.name)
+        with writing(self.folder):
+            yield
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "items" / f"{key}{SUFFIX}"
+
+    def get(self, key: str) -> Record:
+        """An item that is missing or damaged is pending, and so is done again."""
+        try:
+            return Pack(self._path(key))["item"] if self._path(key).exists() else {"status": PENDING}
+        except InputError:
+            return {"status": PENDING}
+
+    def put(self, key: str, record: Record) -> None:
+        with atomic_path(self._path(key)) as partial:
+            write_pack(partial, [("item", record)], {}, compress=False)
+
+    def plan(self, keys: Mapping[str, str]) -> None:
+        """Name the latest run's items, by video."""
+        write_json(self.folder / "plan.json", {"format": FORMAT, "version": VERSION, "items": dict(keys)})
+
+    def report(self, features: str | None = None, manifest: Path | None = None) -> BuildReport:
+        path = self.folder / "plan.json"
+        if not path.is_file():
+            raise unknown_name("build", self.name, sorted(p.parent.name for p in builds_folder().glob("*/plan.json")))
+        plan = read_json(path)
+        check_format(plan, FORMAT, VERSION, path)
+        records = ((id, self.get(key)) for id, key in plan["items"].items())
+        items = {id: {name: record[name] for name in record if name in ("status", "reason")} for id, record in records}
+        return BuildReport(self.name, items, features, manifest)
+
+
+def build_status(name: str) -> BuildReport:
+    """Where the latest build of this name stands, also while it runs."""
+    return Journal(name.casefold()).report()

@@ -1,0 +1,159 @@
+"""Extraction of many videos, resumable. Workers compute; only the process that runs the build writes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from vsumbench.builders.extractors import Recipe, recipe_digest
+from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, failure, item_key
+from vsumbench.builders.progress import Progress
+from vsumbench.builders.settings import Extraction, Known
+from vsumbench.builders.shots import find_shots
+from vsumbench.core.errors import MissingDataError, counted
+from vsumbench.core.parallel import parallel_map
+from vsumbench.core.video import Record
+
+
+class Source(Protocol):
+    """Where video files come from."""
+
+    @property
+    def ids(self) -> list[str]: ...
+
+    def identity(self, id: str) -> object:
+        """Changes whenever the video may have."""
+
+    def fetch(self, id: str) -> Record:
+        """`status` and, if that is done, `path` and any text. Raises MissingDataError to stop the build."""
+
+    def release(self, id: str) -> None:
+        """The file is no longer needed."""
+
+
+@dataclass(frozen=True)
+class Extracted(Mapping[str, Record]):
+    """The records of the videos that are done, each read when asked for."""
+
+    journal: Journal
+    item_keys: Mapping[str, str]
+    recipe: Recipe
+
+    def __getitem__(self, id: str) -> Record:
+        return self.journal.get(self.item_keys[id])
+
+    def __contains__(self, id: object) -> bool:
+        return id in self.item_keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.item_keys)
+
+    def __len__(self) -> int:
+        return len(self.item_keys)
+
+
+def unsettled(statuses: Mapping[str, str], retry: bool) -> list[str]:
+    """New items first, so that a few that keep failing cannot hold up the rest."""
+    again = [id for id, status in statuses.items() if status == UNREACHED or (retry and status not in (DONE, PENDING))]
+    return [id for id, status in statuses.items() if status == PENDING] + again
+
+
+def extract_all(
+    journal: Journal,
+    source: Source,
+    settings: Extraction,
+    recipe: Recipe,
+    known: Mapping[str, Known] | None = None,
+    retry: bool = False,
+) -> Extracted:
+    lengths = {id: (known or {}).get(id, Known()) for id in source.ids}
+    keys = {id: item_key(source.identity(id), recipe_digest(recipe)) for id in source.ids}
+    journal.plan(keys)
+    statuses = {id: _status(journal, key, lengths[id], settings) for id, key in keys.items()}
+    to_do = unsettled(statuses, retry)
+    for id in keys.keys() - to_do:
+        source.release(id)  # a kill may have come between the record and the deletion
+    progress = Progress(len(keys), len(to_do))
+    stopped: list[MissingDataError] = []
+
+    def settle(id: str, record: Record) -> None:
+        journal.put(keys[id], record)
+        statuses[id] = record["status"]
+        if record["status"] != UNREACHED:
+            source.release(id)
+        progress.finished(id, record)
+
+    def jobs() -> Iterator[tuple[str, Record, Known]]:
+        for id in to_do:
+            try:
+                fetched = source.fetch(id)
+            except MissingDataError as error:
+                stopped.append(error)  # raised once the videos under way are recorded
+                return
+            if fetched["status"] == DONE:
+                yield id, fetched, lengths[id]
+            else:
+                settle(id, fetched)
+
+    if to_do:
+        work = partial(_extract_one, _portable(settings), recipe)
+        results = parallel_map(work, jobs(), workers=min(settings.workers, len(to_do)), scheduler=settings.scheduler)
+        with closing(results):  # type: ignore[type-var]
+            for (id, fetched, _), record in results:
+                settle(id, {name: value for name, value in fetched.items() if name != "path"} | record)
+    if stopped:
+        raise stopped[0]
+    done = {id: key for id, key in keys.items() if statuses[id] == DONE}
+    if not done:
+        id, key = next(iter(keys.items()))
+        raise MissingDataError(
+            f"No video of {counted(len(keys), 'video')} could be used; the first, {id}: {journal.get(key)['reason']}. "
+            f"`vsumbench build status {journal.name}` has every reason."
+        )
+    return Extracted(journal, done, recipe)
+
+
+def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:
+    """Whether an earlier result still serves. Other shots need no new download or features."""
+    record = journal.get(key)
+    if record["status"] == FAILED and record["asked"] != _asked(known, settings):
+        return PENDING
+    if record["status"] == DONE:
+        other_picks = known.picks is not None and not np.array_equal(known.picks, record["picks"])
+        cut_short = record["truncated"] and not settings.allow_truncated
+        if other_picks or cut_short or known.n_frames not in (0, len(record["times"]) - 1):
+            return PENDING
+        if record["shot_rule"] != settings.shot_rule:
+            shots = find_shots(record["features"], record["picks"], record["times"], settings)
+            journal.put(key, record | {"shots": shots, "shot_rule": settings.shot_rule})
+    return str(record["status"])
+
+
+def _asked(known: Known, settings: Extraction) -> Record:
+    return {"n_frames": known.n_frames, "allow_truncated": settings.allow_truncated}
+
+
+def _portable(settings: Extraction) -> Extraction:
+    """With absolute paths, since a cluster's workers run in other folders."""
+    model = Path(settings.extractor)
+    settings = replace(settings, weights=settings.weights and Path(settings.weights).absolute())
+    return replace(settings, extractor=str(model.absolute())) if settings.is_folder else settings
+
+
+def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, Known]) -> Record:
+    from vsumbench.builders.decode import BadVideoError
+    from vsumbench.builders.extract import extract
+
+    _, fetched, known = job
+    try:
+        record = {"status": DONE} | extract(Path(fetched["path"]), settings, recipe, known)
+    except BadVideoError as error:
+        record = failure(FAILED, error)
+    except OSError as error:
+        shared = " Every worker must see the file at this path" * bool(settings.scheduler)
+        record = failure(UNREACHED, f"cannot be read: {error}.{shared}")
+    return record | {"asked": _asked(known, settings)}

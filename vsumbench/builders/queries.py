@@ -1,0 +1,89 @@
+"""Search queries: the lists that ship, a user's list, and the sub-categories of Google Trends."""
+
+import itertools
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vsumbench.builders.online import require_online
+from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra
+from vsumbench.core.files import read_json, read_text
+from vsumbench.core.tables import read_table
+
+LISTS = Path(__file__).parent / "lists"
+COLUMNS = {"category": ("category", "categories"), "query": ("query", "queries", "search_query", "class", "label")}
+MAX_QUERIES = 10_000
+log = logging.getLogger("vsumbench")
+
+
+class Query(NamedTuple):
+    category: str
+    query: str
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def read_queries(path: Path) -> list[Query]:
+    """A table with the column `query`, and `category` if wanted. Repeated rows count once."""
+    found: dict[tuple[str, str], Query] = {}
+    for line, row in itertools.islice(read_table(path, COLUMNS, ["query"]), MAX_QUERIES + 1):
+        category, query = (" ".join(row.get(column, "").split()) for column in Query._fields)
+        if not query or not (category + query).isprintable():
+            raise InputError(f"{path}, line {line}: the query is empty or has a control character. Correct the row.")
+        found.setdefault((_folded(category), _folded(query)), Query(category, query))
+    if not 0 < len(found) <= MAX_QUERIES:
+        raise InputError(f"{path} must have from 1 to {MAX_QUERIES:,} queries below its header.")
+    return list(found.values())
+
+
+def without(queries: list[Query], exclusions: Path | None) -> list[Query]:
+    """Leave out the categories and queries that a file names, one a line; by default those of the shipped file."""
+    path = exclusions or LISTS / "exclusions.txt"
+    lines = (line.strip().strip('"') for line in read_text(path).splitlines())
+    names = {_folded(line): line for line in lines if line and not line.startswith("#")}
+    present = {_folded(name) for query in queries for name in query}
+    if exclusions and (unused := [line for name, line in names.items() if name not in present]):
+        log.warning("%s: no category or query is called %s.", path, listed(map(repr, unused), 5))
+    kept = [query for query in queries if not names.keys() & set(map(_folded, query))]
+    if not kept:
+        raise InputError(f"{path} excludes every query.")
+    return kept
+
+
+def read_tree(path: Path) -> list[Query]:
+    return _sub_categories(read_json(path), path)
+
+
+def _sub_categories(tree: Any, where: object) -> list[Query]:
+    try:
+        found = [
+            Query(category["name"].strip(), child["name"].strip())
+            for category in tree["children"]
+            for child in category.get("children", ())
+        ]
+    except (AttributeError, KeyError, TypeError):
+        found = []
+    if not 0 < len(found) <= MAX_QUERIES or not all(query.query and "".join(query).isprintable() for query in found):
+        raise InputError(
+            f"{where} is not a Google Trends category tree: an object whose `children` each have a `name` and "
+            "`children` of their own, as pytrends' categories() returns it."
+        )
+    return found
+
+
+def live_trends() -> list[Query]:
+    otherwise = "Leave out --trends to use the shipped copy of its categories, or give a saved tree."
+    require_online("Google Trends", otherwise)
+    require_extra("build", "pytrends")
+    import requests
+    from pytrends.exceptions import ResponseError
+    from pytrends.request import TrendReq
+
+    try:
+        # Its own retries raise TypeError with urllib3 2, so they stay off.
+        tree = TrendReq(hl="en-US", timeout=(5, 20)).categories()
+    except (ResponseError, requests.RequestException, KeyError, ValueError) as error:
+        raise MissingDataError(f"Google Trends gave no categories ({error}). {otherwise}") from None
+    return _sub_categories(tree, "The answer of Google Trends")

@@ -1,0 +1,164 @@
+"""`build ytvt` and `build classification` (SSPVS paper, 3.1 and 4): datasets from YouTube searches."""
+
+import logging
+from collections import Counter
+from dataclasses import replace as changed
+from pathlib import Path
+
+from vsumbench.builders import overlap
+from vsumbench.builders.downloads import Downloads
+from vsumbench.builders.extractors import make_recipe
+from vsumbench.builders.features import build_features
+from vsumbench.builders.journal import PENDING, BuildReport, Journal
+from vsumbench.builders.manifest import FILE_NAME, Entry, Kind, Manifest, read_manifest, write_manifest
+from vsumbench.builders.pipeline import extract_all
+from vsumbench.builders.queries import LISTS, live_trends, read_queries, read_tree, without
+from vsumbench.builders.search import Search, run_search
+from vsumbench.builders.settings import Extraction
+from vsumbench.builders.storing import check_new, checked_features_name, store_new, timing
+from vsumbench.builders.youtube import Client, YouTube
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.files import PathLike
+from vsumbench.core.video import Record, Video
+
+log = logging.getLogger("vsumbench")
+
+
+def build_ytvt(
+    name: str = "ytvt",
+    *,
+    queries: PathLike | None = None,
+    trends: PathLike | None = None,
+    exclude: PathLike | None = None,
+    published: bool = False,
+    manifest: PathLike | None = None,
+    per_query: int = 5,
+    min_minutes: float = 5,
+    max_minutes: float = 20,
+    dry_run: bool = False,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
+) -> BuildReport:
+    """Videos with four text fields, for pretraining. `trends` is "live" or a saved category tree."""
+    name = name.casefold()
+    _one_of(queries=queries, trends=trends, published=published, manifest=manifest)
+    _one_of(exclude=exclude, published=published, manifest=manifest)
+    plan: Search | Manifest
+    if manifest is not None:
+        plan = read_manifest(Path(manifest), "ytvt")
+    elif published:
+        plan = Manifest(
+            kind="ytvt",
+            videos=[Entry.model_validate(entry | {"id": id}) for id, entry in overlap.published_ids().items()],
+        )
+    else:
+        if trends is not None:
+            found = live_trends() if trends == "live" else read_tree(Path(trends))
+        else:
+            found = read_queries(Path(queries or LISTS / "ytvt.tsv"))
+        if exclude is not None or queries is None:
+            found = without(found, None if exclude is None else Path(exclude))
+        plan = Search(found, per_query, min_minutes, max_minutes)
+
+    if published and name == "ytvt" and not dry_run and overlap.stored_list():
+        # The list and any text that the user imported stay as they are, and gain what YouTube still has.
+        _build(name, "ytvt", plan, True, extraction, youtube, retry, replace)
+        report = build_features(name, extraction=extraction, youtube=youtube, retry=retry, replace=replace)
+        return changed(report, manifest=Journal(name).folder / FILE_NAME)
+    return _build(name, "ytvt", plan, dry_run, extraction, youtube, retry, replace)
+
+
+def build_classification(
+    name: str = "classification",
+    *,
+    queries: PathLike | None = None,
+    manifest: PathLike | None = None,
+    per_query: int = 80,
+    min_minutes: float = 8,
+    max_minutes: float = 16,
+    dry_run: bool = False,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
+) -> BuildReport:
+    """Videos whose class is the query that found them. Its split `classification` is the paper's 70/30."""
+    _one_of(queries=queries, manifest=manifest)
+    plan: Search | Manifest
+    if manifest is not None:
+        plan = read_manifest(Path(manifest), "classification")
+    else:
+        found = read_queries(Path(queries or LISTS / "classification.tsv"))
+        if len(found) < 2 or len({query.casefold() for _, query in found}) < len(found):
+            raise InputError(f"{queries} must have two or more queries, all different, since each is a class.")
+        if queries is None:
+            log.info("The paper's ten queries are unpublished. These ten are vsumbench's own; --queries takes yours.")
+        plan = Search(found, per_query, min_minutes, max_minutes)
+    return _build(name.casefold(), "classification", plan, dry_run, extraction, youtube, retry, replace)
+
+
+def _one_of(**options: object) -> None:
+    if len(given := [f"--{name}" for name, value in options.items() if value]) > 1:
+        raise InputError(f"Give only one of {listed(given)}.")
+
+
+def _build(
+    name: str,
+    kind: Kind,
+    plan: Search | Manifest,
+    dry_run: bool,
+    extraction: Extraction | None,
+    youtube: YouTube | None,
+    retry: bool,
+    replace: bool,
+) -> BuildReport:
+    settings, youtube, journal = extraction or Extraction(), youtube or YouTube(), Journal(name)
+    if name == "ytvt" and kind != "ytvt":
+        raise InputError("The classification set cannot be called ytvt. Choose another --name.")
+    check_new(name, None, replace)
+    if not dry_run:
+        if name == "ytvt" and isinstance(plan, Search) and overlap.stored_list():
+            check_new(name, (), replace)
+        recipe = make_recipe(settings)
+        features = checked_features_name(name, settings, recipe, replace)
+    path = journal.folder / FILE_NAME
+    with journal.held():
+        avoid = overlap.ids_to_avoid(kind, name)
+        if isinstance(plan, Search):
+            manifest = run_search(journal, Client(youtube), plan, kind, avoid)
+        else:
+            manifest = _apart(plan, avoid)
+        if not dry_run:
+            check_new(name, set(manifest.ids), replace)
+        write_manifest(path, manifest)
+        if dry_run:
+            return BuildReport(name, {id: {"status": PENDING} for id in manifest.ids}, manifest=path)
+
+        source = Downloads(journal, {id: id for id in manifest.ids}, youtube, manifest.seconds)
+        extracted = extract_all(journal, source, settings, recipe, retry=retry)
+        videos = [_video(entry, extracted[entry.id], kind) for entry in manifest.videos if entry.id in extracted]
+        title = "YTVT, as built here" if kind == "ytvt" else "YouTube videos by class"
+        info = DatasetInfo(name, title, "The videos' uploaders", "YouTube's terms", training_only=kind == "ytvt")
+        store_new(info, videos, extracted, features, replace)
+        if lone := [label for label, count in Counter(video.label for video in videos).items() if label and count < 2]:
+            log.warning("%s: one video cannot be split into training and test. Raise --per-query.", listed(lone))
+        return journal.report(features, path)
+
+
+def _apart(manifest: Manifest, avoid: set[str]) -> Manifest:
+    if shared := [id for id in manifest.ids if id in avoid]:
+        other = "YTVT" if manifest.kind == "classification" else "the classification set"
+        if len(shared) == len(manifest.ids):
+            raise InputError(f"Every video of the manifest is in {other} or a benchmark.")
+        log.warning("Left out %s of %s or a benchmark: %s.", counted(len(shared), "video"), other, listed(shared, 5))
+    return manifest.model_copy(update={"videos": [video for video in manifest.videos if video.id not in avoid]})
+
+
+def _video(entry: Entry, record: Record, kind: Kind) -> Video:
+    """The query of a classification video is its answer, so it is kept from the text that a summarizer may read."""
+    text = {"title": record["title"], "description": record["description"]}
+    found = {"label": entry.query} if kind == "classification" else {"category": entry.category, "query": entry.query}
+    return Video.from_record(entry.id, timing(record) | text | found | {"youtube_id": entry.id, "subset": entry.subset})

@@ -1,0 +1,67 @@
+"""What a user chooses about extraction."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from vsumbench.core.arrays import Ints
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import PathLike
+
+GOOGLENET = "googlenet"
+DEFAULT_FPS = 2.0
+
+Sampling = dict[str, float]
+"""`{"fps": 2.0}` by timestamp, or `{"every": 15}` by frame number."""
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """How videos become features and shots."""
+
+    extractor: str = GOOGLENET  # or a Hugging Face image model's name or folder
+    weights: PathLike | None = None  # GoogLeNet's, in place of the download
+    features: str | None = None  # the feature set's name; by default after the extractor
+    fps: float | None = None
+    every: int | None = None
+    shots: int | Literal["auto"] | None = None  # by default one per `shot_seconds`
+    shot_seconds: float = 5.0
+    allow_truncated: bool = False
+    batch_size: int = 16
+    device: str | None = None
+    workers: int = 1
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and self.every is not None:
+            raise InputError("Give --fps or --every, not both.")
+        if self.weights is not None and self.extractor != GOOGLENET:
+            raise InputError("--weights is for GoogLeNet. Give another model's folder as --extractor.")
+        if self.shots not in (None, "auto") and not (isinstance(self.shots, int) and self.shots > 0):
+            raise InputError(f"--shots takes a number from 1 up, or auto; found {self.shots!r}.")
+        for name in ("fps", "every", "shot_seconds", "batch_size", "workers"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be above 0; found {value}.")
+
+    @property
+    def is_folder(self) -> bool:
+        return self.extractor != GOOGLENET and Path(self.extractor).is_dir()
+
+    @property
+    def chosen_sampling(self) -> Sampling | None:
+        if self.every is not None:
+            return {"every": self.every}
+        return None if self.fps is None else {"fps": float(self.fps)}
+
+    @property
+    def shot_rule(self) -> str:
+        return f"one per {self.shot_seconds:g} s" if self.shots is None else str(self.shots)
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """What a dataset already says of a video: its length, and the frames to take unless they are sampled anew."""
+
+    n_frames: int = 0
+    picks: Ints | None = field(default=None, repr=False)

@@ -1,0 +1,160 @@
+"""From a build's records into the store. Without `replace`, a build may only add to what is there."""
+
+import dataclasses
+import logging
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from vsumbench.builders.extractors import Recipe, describe, differences, features_name
+from vsumbench.builders.pipeline import Extracted
+from vsumbench.builders.settings import Extraction
+from vsumbench.core.catalog import DatasetInfo, check_name
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.text import TEXT_FIELDS
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import Record, Video
+from vsumbench.store.home import dataset_folder, writing
+from vsumbench.store.library import open_dataset
+from vsumbench.store.pack import Pack
+from vsumbench.store.saving import check_stored, save_dataset, save_features, update_part
+from vsumbench.store.stored import GOOGLENET, PARTS, Stored, family, features_path, has_fixed_videos, part_path
+
+log = logging.getLogger("vsumbench")
+
+
+def timing(record: Record) -> Record:
+    """The fields of a video that come from its file. Arrays are copied, or they would keep its features in memory."""
+    n_frames = len(record["times"]) - 1
+    fps = round(n_frames / float(record["times"][-1]), 4)
+    return {"n_frames": n_frames, "fps": fps, "picks": record["picks"].copy(), "shots": record["shots"].copy()}
+
+
+def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
+    """Refuse before the long work what would be refused after it. `ids` is None while the videos are not known."""
+    check_stored(name)
+    if has_fixed_videos(name):
+        raise InputError(f"{name} is a built-in dataset. Choose another --name.")
+    if not replace and ids is not None and (lost := [id for id in Stored(name).catalog.ids if id not in ids]):
+        raise _taken(name, f"{counted(len(lost), 'video')} that this build lacks ({listed(lost, 3)})")
+
+
+def checked_features_name(dataset: str, settings: Extraction, recipe: Recipe, replace: bool) -> str:
+    name = check_name(settings.features or features_name(recipe), "feature set")
+    if family(name) == GOOGLENET:
+        raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose other --features.")
+    path = features_path(dataset, name)
+    if not replace and path.exists() and differences((old := Pack(path).header)["recipe"], recipe):
+        raise _features_taken(dataset, name, f"from {old['origin']}")
+    return name
+
+
+def _taken(name: str, what: str) -> InputError:
+    return InputError(
+        f"The store's {name} has {what}. Choose another --name, or --replace it. "
+        f"To give it more features and change nothing else, use `vsumbench build features {name}`."
+    )
+
+
+def _features_taken(dataset: str, name: str, what: str) -> InputError:
+    return InputError(f"{dataset} has other features named {name!r}, {what}. Name these with --features, or --replace.")
+
+
+def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, features: str, replace: bool) -> None:
+    """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
+    name = info.name
+    with writing(dataset_folder(name)):
+        change = _first_change(name, {video.id: video for video in videos})
+        if change and not replace:
+            raise _taken(name, change)
+        if not replace:
+            _check_features_kept(name, features, extracted)
+        if change:
+            _remove_stale(name, videos)
+        default = Stored(name).parts.get("videos")
+        kept = default.header.get("features") if default is not None and not change else None
+        save_dataset(info, videos, replace=True, features=kept or features)
+        _store_features(open_dataset(name), features, extracted)
+
+
+def _first_change(name: str, videos: Mapping[str, Video]) -> str | None:
+    stored = Stored(name)
+    for id, old in stored.parts.get("videos", {}).items():
+        if id not in videos:
+            return f"the video {id}, which this build lacks"
+        new = videos[id].to_record()
+        for field, value in old.items():
+            if field != "labelled" and np.size(value) and not np.array_equal(value, new.get(field, ())):
+                return f"another value of `{field}` for {id}"
+        if stored.video(id).n_frames and not _same_steps(stored.video(id), videos[id]):
+            return f"other frames for {id}"
+    return None
+
+
+def _same_steps(one: Video, other: Video) -> bool:
+    return one.n_frames == other.n_frames and np.array_equal(one.picks, other.picks)
+
+
+def _check_features_kept(dataset: str, name: str, extracted: Extracted) -> None:
+    path = features_path(dataset, name)
+    for id, old in Pack(path).items() if path.exists() else ():
+        if id not in extracted:
+            raise _features_taken(dataset, name, f"which cover {id} as well")
+        rows, new = old["features"], extracted[id]["features"]
+        # Another device or number of threads moves the last digits.
+        if rows.shape != new.shape or np.linalg.norm(rows - new) > 0.01 * np.linalg.norm(rows):
+            raise _features_taken(dataset, name, f"with other values for {id}")
+
+
+def _remove_stale(name: str, videos: Iterable[Video]) -> None:
+    stored = Stored(name)
+    fitting = {v.id for v in videos if v.id in stored.catalog.entries and _same_steps(stored.video(v.id), v)}
+    for features in stored.feature_names():
+        if not fitting.issuperset(Pack(features_path(name, features))):
+            log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
+            features_path(name, features).unlink()
+    for part in PARTS[1:]:
+        part_path(name, part).unlink(missing_ok=True)
+
+
+def store_added(name: str, extracted: Extracted, features: str, replace: bool) -> None:
+    """Features for a dataset that exists. Its timing, shots and text are filled in only where it has none."""
+    with writing(dataset_folder(name)):
+        if not replace:
+            _check_features_kept(name, features, extracted)
+        dataset = open_dataset(name)
+        timings, texts = {}, {}
+        for id, record in extracted.items():
+            video, found = dataset[id], timing(record)
+            lacking = [] if video.n_frames else ["n_frames", "picks"]
+            lacking += ["fps"] * (video.fps is None)
+            # Standard shots are data: where they are merely not imported yet, ours must not stand in for them.
+            lacking += ["shots"] * (video.shots is None and "checksums" not in dataset.catalog.entries[id])
+            timings[id] = {field: found[field] for field in lacking}
+            texts[id] = missing_text(dataset, id, record)
+        for part, records in (("timing", timings), ("text", texts)):
+            if any(records.values()):
+                update_part(name, part, {id: record for id, record in records.items() if record})
+        _store_features(open_dataset(name), features, extracted)
+
+
+def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False) -> Record:
+    """TVSum's titles are its authors', whether or not they are imported yet."""
+    fields = [field for field in TEXT_FIELDS if (dataset.name, field) != ("tvsum", "title")]
+    held = dataclasses.asdict(dataset[id].raw_text)
+    return {field: found[field] for field in fields if found.get(field) and (replace or not held[field])}
+
+
+def _store_features(dataset: Dataset, name: str, extracted: Extracted) -> None:
+    picks = {id: record["picks"].copy() for id, record in extracted.items()}
+    on_steps = all(np.array_equal(dataset[id].picks, starts) for id, starts in picks.items())
+    save_features(
+        dataset,
+        name,
+        ((id, record["features"]) for id, record in extracted.items()),
+        origin=describe(extracted.recipe),
+        time_base=TimeBase() if on_steps else TimeBase("listed", listed=picks),
+        recipe=extracted.recipe,
+        replace=True,
+    )

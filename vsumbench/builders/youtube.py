@@ -1,0 +1,200 @@
+"""YouTube through yt-dlp: search, details and downloads, at a polite pace and with its refusals told apart."""
+
+import io
+import logging
+import math
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vsumbench.builders.journal import DONE, FILTERED, UNAVAILABLE, UNREACHED, failure
+from vsumbench.builders.online import require_online
+from vsumbench.core.errors import InputError, MissingDataError, require_extra
+from vsumbench.core.files import PathLike, read_text
+from vsumbench.core.video import Record
+from vsumbench.sources.ytvt import YOUTUBE_ID
+
+WAITS = (1, 4, 16)  # times `backoff`
+LIVE = ("is_live", "is_upcoming", "post_live")
+Seconds = tuple[float, float]
+
+# yt-dlp raises one kind of error, so the cause is read from the words that YouTube sent.
+_THROTTLED = re.compile(r"HTTP Error 429|not a bot|captcha|rate-limited|try again later", re.IGNORECASE)
+_GONE = re.compile(
+    r"private video|video is private|video unavailable|video is (unavailable|not available)|no longer available"
+    r"|been removed|terminated|confirm your age|age-restricted|members|your (country|location)|DRM protected",
+    re.IGNORECASE,
+)
+_DISK = re.compile(r"unable to (write|open for writing|create directory|rename)|No space left|File too large", re.I)
+log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class YouTube:
+    """How to reach YouTube."""
+
+    cookies: PathLike | None = None  # a Netscape cookie file; it is only read
+    cookies_from_browser: str | None = None
+    limit_rate: str | None = None  # bytes a second, such as "2M"
+    pause: float = 5.0  # seconds from one search or video to the next
+    backoff: float = 30.0  # seconds to wait after the first refusal
+    height: int = 360
+    keep_videos: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("pause", "backoff", "height"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"--{name} must be 0 or more; found {getattr(self, name)}.")
+
+
+class _Log:
+    """Errors come back as exceptions. Each warning is shown once."""
+
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
+
+    def debug(self, message: str) -> None:
+        pass
+
+    error = debug
+
+    def warning(self, message: str) -> None:
+        text = failure("", message)["reason"]
+        if text not in self._shown:
+            self._shown.add(text)
+            log.warning("yt-dlp: %s", text)
+
+
+def connect(options: dict[str, Any]) -> Any:
+    require_online("YouTube")
+    from yt_dlp import YoutubeDL
+
+    return YoutubeDL(options)
+
+
+class Client:
+    def __init__(self, settings: YouTube) -> None:
+        self._settings = settings
+        self._ydl: Any = None
+        self._free_at = 0.0
+
+    def search(self, query: str, count: int) -> list[Record]:
+        """`id`, `title` and `seconds` (None if unknown) of the first results, without live streams and playlists."""
+        found = self._ask(lambda ydl: ydl.extract_info(f"ytsearch{count}:{query}", download=False))
+        if "entries" not in found:
+            raise MissingDataError(
+                f"The search for {query!r} failed: {found.get('reason')}. Check the connection, update yt-dlp, and "
+                "run the same command again: finished searches are kept."
+            )
+        return [
+            {"id": entry["id"], "title": _text(entry.get("title")), "seconds": entry.get("duration")}
+            for entry in found["entries"]
+            if entry and YOUTUBE_ID.fullmatch(entry.get("id") or "") and entry.get("live_status") not in LIVE
+        ]
+
+    def details(self, id: str) -> Record:
+        return self._ask(lambda ydl: _facts(ydl.extract_info(_address(id), download=False, process=False)))
+
+    def download(self, id: str, folder: Path, seconds: Seconds | None = None) -> Record:
+        """The details and the `file` in `folder`. A partial file there is continued."""
+
+        def request(ydl: Any) -> Record:
+            found = ydl.extract_info(_address(id), download=False, process=False)
+            length = found.get("duration")
+            if found.get("is_live") or found.get("live_status") in LIVE:
+                return failure(FILTERED, "is a live stream")
+            if seconds and not (length and seconds[0] <= length <= seconds[1]):
+                lasts = f"lasts {length:g} s" if length else "has no known length"
+                return failure(FILTERED, f"{lasts}; {seconds[0]:g} to {seconds[1]:g} s are wanted")
+            ydl.params["paths"] = {"home": str(folder)}
+            found = ydl.process_ie_result(found, download=True)
+            return _facts(found) | {"file": Path(found["requested_downloads"][0]["filepath"]).name}
+
+        return self._ask(request)
+
+    def _ask(self, request: Callable[[Any], Record]) -> Record:
+        ydl = self._ydl = self._ydl or self._open()
+        from yt_dlp.utils import YoutubeDLError
+
+        for factor in (*WAITS, None):
+            time.sleep(max(0, self._free_at - time.monotonic()))
+            try:
+                return request(ydl)
+            except YoutubeDLError as error:
+                reason = re.sub(r"^(ERROR: )?\s*(\[[\w:]+\] [\w-]+: )?", "", str(error))
+            finally:
+                self._free_at = time.monotonic() + self._settings.pause
+            if _DISK.search(reason):
+                raise OSError(f"{reason.strip()}. Make room and run the same command again.")
+            if not _THROTTLED.search(reason):
+                return failure(UNAVAILABLE if _GONE.search(reason) else UNREACHED, reason.split(" Use --cookies")[0])
+            if factor:
+                log.warning("YouTube is refusing requests. Waiting %g s.", factor * self._settings.backoff)
+                time.sleep(factor * self._settings.backoff)
+        raise MissingDataError(
+            f"YouTube still refuses after {len(WAITS)} waits: {failure('', reason.split('. ')[0])['reason']}. "
+            "Everything finished is kept. Run the same command again in an hour or so, with a longer --pause, or "
+            "signed in with --cookies or --cookies-from-browser."
+        )
+
+    def _open(self) -> Any:
+        require_extra("build", "yt_dlp")
+        from yt_dlp.cookies import SUPPORTED_BROWSERS
+        from yt_dlp.utils import YoutubeDLError, parse_bytes
+
+        settings = self._settings
+        options: dict[str, Any] = {
+            "logger": _Log(),
+            "noprogress": True,
+            "color": "never",
+            "extract_flat": "in_playlist",
+            # One file that has the picture, so that nothing needs merging by an ffmpeg program.
+            "format": "bv*/b",
+            "format_sort": [f"res:{settings.height}", "proto", "vcodec:h264"],
+            "outtmpl": "%(format_id)s.%(ext)s",
+            "restrictfilenames": True,
+            "fixup": "never",
+            "skip_unavailable_fragments": False,
+            "retries": 3,
+            "fragment_retries": 3,
+            "socket_timeout": 30,
+        }
+        if settings.limit_rate is not None:
+            options["ratelimit"] = parse_bytes(settings.limit_rate)
+            if not options["ratelimit"]:
+                raise InputError(
+                    f"--limit-rate takes bytes a second, such as 500K or 2M; found {settings.limit_rate!r}."
+                )
+        if settings.cookies is not None:
+            # Given a path, yt-dlp would write the file again, and not atomically.
+            options["cookiefile"] = io.StringIO(read_text(settings.cookies))
+        if settings.cookies_from_browser is not None:
+            browser, _, profile = settings.cookies_from_browser.partition(":")
+            if browser.casefold() not in SUPPORTED_BROWSERS:
+                raise InputError(
+                    f"yt-dlp reads the cookies of {', '.join(sorted(SUPPORTED_BROWSERS))}; not {browser!r}."
+                )
+            options["cookiesfrombrowser"] = (browser.casefold(), profile or None)
+        try:
+            ydl = connect(options)
+            len(ydl.cookiejar)
+        except YoutubeDLError as error:
+            raise InputError(
+                f"The cookies cannot be read ({failure('', error)['reason']}). A file must be in the Netscape format."
+            ) from None
+        return ydl
+
+
+def _address(id: str) -> str:
+    return f"https://www.youtube.com/watch?v={id}"
+
+
+def _text(value: str | None) -> str:
+    return (value or "").encode(errors="replace").decode().strip()
+
+
+def _facts(found: Record) -> Record:
+    return {"status": DONE, "title": _text(found.get("title")), "description": _text(found.get("description"))}

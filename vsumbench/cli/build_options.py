@@ -1,0 +1,78 @@
+"""The groups of options that the build commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+MOST_DEFAULT_WORKERS = 4  # each holds a model
+
+
+def _option(panel: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+_features = functools.partial(_option, "Features and shots")
+_running = functools.partial(_option, "Running")
+_youtube = functools.partial(_option, "YouTube")
+
+
+def extraction(
+    extractor: Annotated[str, _features("googlenet, or a Hugging Face image model's name or folder.")] = "googlenet",
+    weights: Annotated[Path | None, _features("GoogLeNet's weights, in place of the download.")] = None,
+    features: Annotated[str | None, _features("What to call the feature set; by default after the model.")] = None,
+    fps: Annotated[float | None, _features("Frames a second, by timestamp; by default 2.")] = None,
+    every: Annotated[int | None, _features("Take every N-th frame instead.")] = None,
+    shots: Annotated[str | None, _features("A number for each video, or auto for KTS's penalty.")] = None,
+    shot_seconds: Annotated[float, _features("Otherwise, one shot for this many seconds.")] = 5.0,
+    allow_truncated: Annotated[bool, _features("Keep what decodes of a cut-off file.", "--allow-truncated")] = False,
+    batch_size: Annotated[int, _running("Frames in a batch.")] = 16,
+    device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
+    workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
+    scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,
+) -> Any:
+    given = dict(locals())
+    from vsumbench.builders.settings import Extraction
+    from vsumbench.core.parallel import usable_cores
+
+    given["shots"] = int(shots) if shots and shots.isdecimal() else shots
+    given["workers"] = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS) if workers is None else workers
+    return Extraction(**given)
+
+
+def youtube(
+    cookies: Annotated[Path | None, _youtube("A Netscape cookie file; it is only read.")] = None,
+    cookies_from_browser: Annotated[str | None, _youtube("BROWSER or BROWSER:PROFILE, such as firefox.")] = None,
+    limit_rate: Annotated[str | None, _youtube("Bytes a second, such as 2M.")] = None,
+    pause: Annotated[float, _youtube("Seconds from one search or video to the next.")] = 5.0,
+    backoff: Annotated[float, _youtube("Seconds to wait when refused; then 4 and 16 times that.")] = 30.0,
+    height: Annotated[int, _youtube("The resolution to prefer.")] = 360,
+    keep_videos: Annotated[bool, _youtube("Keep each download in the build's folder.", "--keep-videos")] = False,
+) -> Any:
+    given = dict(locals())
+    from vsumbench.builders.youtube import YouTube
+
+    return YouTube(**given)
+
+
+def with_options(*groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show each group's options in place of the command's parameter of that name, which receives the group's result."""
+    members = {group: inspect.signature(group).parameters for group in groups}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            for group, parameters in members.items():
+                given[group.__name__] = group(**{name: given.pop(name) for name in parameters})
+            command(**given)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.KEYWORD_ONLY]
+        shown = own + [parameter for parameters in members.values() for parameter in parameters.values()]
+        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+        return expanded
+
+    return decorate
