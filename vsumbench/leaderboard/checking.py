@@ -1,11 +1,12 @@
 """Recomputing every verified figure of a board."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vsumbench.core.errors import InputError, counted
+from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, open_board, open_boards, read_file
 from vsumbench.leaderboard.creating import refuse_synthetic
@@ -15,6 +16,8 @@ from vsumbench.leaderboard.schema import Entry, Figures, Reported
 
 TOLERANCE = 1e-9  # sums differ in their last bits from one processor to another
 MOST_SHOWN = 5
+
+log = logging.getLogger("vsumbench")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ def _check(board: Board) -> Checked:
         if len(found) > MOST_SHOWN:
             found[MOST_SHOWN:] = [f"and {counted(len(found) - MOST_SHOWN, 'more difference')}"]
         faults += [f"{path.relative_to(board.folder.parent).as_posix()}: {fault}" for fault in found]
+    ids = tuple(f"{path.stem}." for path in entries)
+    if strays := [path.name for path in board.folder.glob(f"{ENTRIES}/*.npz") if not path.name.startswith(ids)]:
+        log.warning("%s has predictions without an entry, which can be deleted: %s.", board.name, listed(strays))
     return Checked(board.name, len(entries), tuple(faults))
 
 

@@ -12,10 +12,10 @@ from vsumbench.scoring.markup import one_line
 
 VERSION = 1
 EPOCH_CHOICES = {
-    "last": "last epoch",
-    "validation": "on validation videos",
+    "last": "last",
+    "validation": "best on validation",
     "none": "no epochs",
-    "test": "on test videos",
+    "test": "best on test",
     "unknown": "not stated",
 }
 RANKED_APART = ("test", "unknown")
@@ -77,12 +77,13 @@ class Description(Strict):
     def variant(self) -> str:
         """The preset, and the settings that differ from it."""
         changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
-        return ", ".join(filter(None, [self.preset, *changed]))
+        return ", ".join([f"{self.preset} preset"] * bool(self.preset) + changed)
 
     @property
     def id(self) -> str:
         """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
-        parts = [part.casefold() for part in (self.method, self.features, self.variant)]
+        settings = json.dumps(self.settings, sort_keys=True) if self.settings else ""
+        parts = [part.casefold() for part in (self.method, self.features, self.preset or "", settings)]
         words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
         return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
 

@@ -25,7 +25,9 @@ Methods = Mapping[str, Method] | Sequence[PathLike]
 def names_of(paths: Sequence[PathLike]) -> list[str]:
     """What tells the paths apart: `sum-ind/TVSum` and `mcsf/TVSum` give `sum-ind` and `mcsf`."""
     whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (a link keeps its own name)
-    whole = [p.parent if p.name == RUN_PREDICTIONS else p if p.is_dir() else p.with_name(p.stem) for p in whole]
+    whole = [path.parent if path.name == RUN_PREDICTIONS else path for path in whole]
+    bare = [path if path.is_dir() else path.with_name(path.stem) for path in whole]
+    whole = bare if len(set(bare)) == len(set(whole)) else whole
     shared = set.intersection(*(set(path.parts) for path in whole)) if whole else set()
     own = [[part for part in path.parts if part not in shared] or [path.name] for path in whole]
     last = [parts[-1] for parts in own]

@@ -1,0 +1,123 @@
+"""A made-up dataset that is not marked synthetic, since boards refuse those, and a private board for it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vsumbench as vb
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.leaderboard.creating import new_board
+from vsumbench.leaderboard.submission import submit
+from vsumbench.sources import demo
+from vsumbench.store.saving import save_dataset
+
+OFF_THE_NETWORK = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Workbench:
+    def __init__(self, folder):
+        self.folder, self.boards = folder, folder / "boards"
+        self.entries = self.boards / "toy" / "entries"
+        self.dataset = vb.load("toy")
+
+    def scores(self, noise, seed=0):
+        random = np.random.RandomState(seed)
+        return {video.id: video.gtscore + noise * random.rand(video.n_steps) for video in self.dataset}
+
+    def file(self, name, noise=1.0, seed=0, **fields):
+        path = self.folder / f"{name}.json"
+        vb.write_predictions(vb.Predictions({None: self.scores(noise, seed)}, **fields), path)
+        return path
+
+    def run_folder(self, name, split="canonical", seed=0, **meta):
+        """As `vsumbench run` leaves it."""
+        folder, scores, split = self.folder / name, self.scores(1.0, seed), vb.load_split(split, "toy")
+        folds = {i: {key[4:]: scores[key[4:]] for key in fold.test} for i, fold in enumerate(split.folds)}
+        meta = {"method": "net", "features": "rgb", "seed": seed, "preset": "small", "epoch": "last"} | meta
+        predictions = vb.Predictions(folds, kind="scores", dataset="toy", meta=meta | {"split": split.name})
+        vb.write_predictions(predictions, folder / "predictions.json")
+        vb.write_split(split, folder / "split.json")
+        return folder
+
+    def submit(self, method="mine", noise=1.0, path=None, **options):
+        options = {"features": "rgb", "epoch_choice": "last"} | options
+        return submit(path or self.file("scores", noise), "toy", self.boards, method=method, **options).entry
+
+    def edit(self, path, change):
+        content = json.loads(path.read_text())
+        change(content)
+        path.write_text(json.dumps(content))
+
+
+@pytest.fixture(scope="session")
+def toy_template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toy")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSUMBENCH_HOME", str(folder / "home"))
+        save_dataset(DatasetInfo("toy", "Toy", ranks_against="user_scores"), list(demo.generate()[0].values())[:15])
+        new_board("toy", "toy", folder / "boards", split="canonical")
+    return folder
+
+
+@pytest.fixture
+def toy(toy_template, home, tmp_path):
+    shutil.copytree(toy_template / "home", home, dirs_exist_ok=True)
+    shutil.copytree(toy_template / "boards", tmp_path / "boards")
+    return Workbench(tmp_path)
+
+
+@pytest.fixture
+def odd_names():
+    return [
+        "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">",
+        r"\input{secret} $\frac{1$ 100% & a_b ^~#",
+        "[bold red]loud[/bold red] [/]",
+        "=cmd|' /C calc'!A0",
+        "../../outside",
+        "a | **b** [c](http://localhost/) {{ 7 * 7 }}",
+    ]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        reason = "chromium is not on PATH; install it to test the pages"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file. The test fails if a page logs an error or asks for anything but a page on disk."""
+    context, faults = browser.new_context(offline=True), []
+    page = context.new_page()
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda r: (r.url.startswith("file:") and r.url.endswith(".html")) or faults.append(r.url))
+
+    def open_page(path: Path, width=1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults

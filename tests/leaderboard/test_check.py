@@ -1,0 +1,82 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from vsumbench.leaderboard.packing import content_digest
+
+
+def failure(toy, cli):
+    return cli("leaderboard", "check", "--boards", toy.boards, code=1).out
+
+
+def nudge(values, key):
+    values[key] += 1e-6
+
+
+EDITS = {
+    "kendall mean is": lambda entry: nudge(entry["figures"]["metrics"]["kendall"], "mean"),
+    "f1 low is": lambda entry: nudge(entry["figures"]["metrics"]["f1"], "low"),
+    "run 0 f1 is": lambda entry: nudge(entry["figures"]["runs"][0], "f1"),
+    "in fold 4 map15 is": lambda entry: nudge(entry["figures"]["videos"][-1]["metrics"], "map15"),
+    "spearman is missing": lambda entry: entry["figures"]["metrics"].pop("spearman"),
+    "number of videos is 16": lambda entry: entry["figures"]["videos"].insert(0, entry["figures"]["videos"][0]),
+    "signature is toy": lambda entry: entry["figures"].update(signature="toy"),
+    "3 seeds but holds 1 run": lambda entry: entry.update(seeds=[0, 1, 2]),
+    "submitted with": lambda entry: entry.update(epoch_choice="last"),
+    "finite number": lambda entry: entry["figures"]["metrics"]["f1"].update(mean=float("nan")),
+    "Upgrade vsumbench": lambda entry: entry.update(version=99),
+}
+
+
+@pytest.mark.parametrize("message", EDITS)
+def test_an_edited_entry_fails_and_is_named(toy, cli, message):
+    other, entry = toy.submit("other"), toy.submit(epoch_choice="test")
+    toy.edit(toy.entries / f"{entry.id}.json", EDITS[message])
+    out = failure(toy, cli)
+    assert message in out and f"toy/entries/{entry.id}.json" in out and other.id not in out
+
+
+def test_an_edited_prediction_fails_even_if_no_figure_moves(toy, cli):
+    entry = toy.submit()
+    path = toy.entries / entry.predictions_file
+    arrays = dict(np.load(path))
+    arrays["run0"][0] = np.nextafter(arrays["run0"][0], 9)
+    np.savez(path, **arrays)
+    assert "not the ones that were submitted" in failure(toy, cli)
+
+
+def test_other_predictions_fail_even_with_their_digest(toy, cli):
+    entry = toy.submit()
+    arrays = dict(np.load(toy.entries / entry.predictions_file))
+    arrays["run0"] = arrays["run0"][::-1]
+    digest = content_digest(arrays)
+    np.savez(toy.entries / f"{entry.id}.{digest[:8]}.npz", **arrays)
+    toy.edit(toy.entries / f"{entry.id}.json", lambda content: content.update(predictions=digest))
+    assert "f1 mean is" in failure(toy, cli)
+
+
+def test_damaged_missing_and_copied_files_fail(toy, cli):
+    cut, gone, copied = map(toy.submit, ("cut", "gone", "copied"))
+    assert "ok" in cli("leaderboard", "check", "--boards", toy.boards / "toy").out
+    (toy.entries / cut.predictions_file).write_bytes((toy.entries / cut.predictions_file).read_bytes()[:999])
+    (toy.entries / gone.predictions_file).unlink()
+    shutil.copy(toy.entries / f"{copied.id}.json", toy.entries / "again.json")
+    out = failure(toy, cli)
+    assert "damaged or cut short" in out and "not there" in out and "again.json" in out
+
+
+def test_an_edited_or_lost_board_fails(toy, cli):
+    toy.submit()
+    path = toy.boards / "toy" / "board.json"
+    toy.edit(path, lambda board: nudge(board["references"]["human"]["f1"], "mean"))
+    assert "references human f1 mean is" in failure(toy, cli)
+    toy.edit(path, lambda board: board.update(protocol="ca-sum"))
+    assert "another signature" in failure(toy, cli)
+    path.unlink()
+    assert "board.json is not there" in failure(toy, cli)
+
+
+def test_nothing_checked_is_no_pass(cli, tmp_path):
+    assert "holds no boards" in cli("leaderboard", "check", "--boards", tmp_path, code=2).err
+    assert "tvsum" in cli("leaderboard", "check", "tvsum-canonical", code=2).err.casefold()

@@ -1,0 +1,80 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+import vsumbench as vb
+from vsumbench.core.files import shipped
+from vsumbench.leaderboard.boards import open_board, open_boards
+from vsumbench.leaderboard.exporting import export_entry
+from vsumbench.leaderboard.site import write_site
+from vsumbench.leaderboard.standings import standings
+
+ROOT = shipped("leaderboards")
+SAMPLES = Path(__file__).parents[1] / "samples" / "leaderboard"
+
+
+def test_every_shipped_figure_is_recomputed(real, cli):
+    assert "FAILED" not in cli("leaderboard", "check").out
+
+
+def test_the_schema_is_current_and_every_file_obeys_it(cli):
+    schema = json.loads((ROOT / "schema.json").read_text())
+    assert schema == json.loads(cli("leaderboard", "schema").out), "run: vsumbench leaderboard schema"
+    validator = jsonschema.Draft202012Validator(schema)
+    for path in ROOT.glob("*/**/*.json"):
+        validator.validate(json.loads(path.read_text()))
+    assert not validator.is_valid({"format": "vsumbench-entry", "method": "no figures"})
+
+
+def test_the_reference_rows_are_those_of_the_sspvs_paper():
+    references = open_board("tvsum-canonical").file.references
+    for name, expected in {"human": (0.177, 0.204), "ground truth": (0.364, 0.456), "random": (0, 0)}.items():
+        assert [references[name][m].mean for m in ("kendall", "spearman")] == pytest.approx(expected, abs=5e-4)
+
+
+def test_where_the_papers_disagree_both_are_kept_unranked():
+    table = standings(open_board("summe-canonical"))
+    assert {row.source.name: row.metrics["kendall"] for row in table.reported if row.disputed} == {
+        "Li et al.": 0.119,
+        "Shang et al.": 0.178,
+    }
+    assert all("rank" not in row for row in table.to_dict()["reported"])
+
+
+def test_reported_figures_stand_in_their_papers_rows(data):
+    checked = 0
+    for path in ROOT.glob("*/reported/*.json"):
+        paper = data.parent / "papers" / f"{path.stem}.txt"
+        if not paper.exists():
+            continue
+        lines = paper.read_text().splitlines()
+        for row in json.loads(path.read_text())["rows"]:
+            # The paper's own method has other names there, and its ablations none.
+            start = "" if re.match(r"DDPM|SSPVS \(", row["method"]) else re.match(r"[^_]+", row["method"])[0]
+            spellings = [rf"{value:.3f}|{100 * value:.1f}" for value in row["metrics"].values()]
+            candidates = [re.sub(r"\\text|\\bar|[${}]", "", line) for line in lines if "\t" in line]
+            assert any(line.startswith(start) and all(re.search(s, line) for s in spellings) for line in candidates), (
+                row
+            )
+            checked += 1
+    if not checked:
+        pytest.skip("the papers' text is not beside the data")
+
+
+def test_boards_of_earlier_releases_open(tmp_path):
+    """Made from the synthetic dataset under another name."""
+    assert len(write_site(tmp_path / "site", SAMPLES)) == 1 + sum(1 + len(b.entries()) for b in open_boards(SAMPLES))
+    table = standings(open_board("synthetic-v1", SAMPLES))
+    ((rank, entry),) = table.verified
+    assert (rank, entry.method, entry.seeds, entry.settings) == (1, "ramp", [3, 4], {"stages": 2})
+    assert (table.board.folder / "entries" / f"{entry.id}.json").is_file()
+    assert table.reported[0].metrics == {"f1": 0.5}
+
+
+def test_predictions_of_earlier_releases_open(toy):
+    export_entry("synthetic-v1", "ramp", toy.folder / "out", SAMPLES)
+    scores = vb.read_predictions(toy.folder / "out" / "seed4").folds[0]["video_1"]
+    assert scores == [step / 4 for step in range(len(scores))]

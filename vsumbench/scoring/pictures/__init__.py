@@ -1,0 +1,1 @@
+"""Predicted against annotated scores, as a page or a figure. Needs the extra `report`."""
