@@ -102,6 +102,7 @@ BROKEN = {
     "position 0 twice": text(table([*ROWS, ROWS[0]])),
     "begins at position 1": text(table(ROWS[1:])),
     "line 2: video_1 has 'n/a' at position 0": text(table([("video_1", 0, "n/a")])),
+    "line 3: '1,234' may be a decimal": text(table([("video_1", 0, 999), ("video_1", 1, "1,234")], separator=";")),
     "line 2: 4 cells": text(table([("video_1", 0, "0,5")])),
     "two columns named 'score'": text(table(header=("video", "step", "score", "Score"))),
     "is a pickle": lambda p: p.write_bytes(pickle.dumps(SCORES)),

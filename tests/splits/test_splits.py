@@ -181,3 +181,9 @@ def test_list(cli):
     assert all(
         name in cli("split", "list", "-d", "tvsum").out for name in ("transfer", "classification", "dsnet-augmented")
     )
+
+
+def test_cstas_format_as_a_spreadsheet_saves_it(tmp_path):
+    (tmp_path / "s.csv").write_text('My folds;;\n"SumMe/split0/video_1";"video_2/video_3";"video_4";\n;;\n')
+    (fold,) = vb.load_split(tmp_path / "s.csv", "summe").folds
+    assert fold == vb.Fold(("summe/video_1", "summe/video_2"), (), ("summe/video_3", "summe/video_4"))

@@ -1,5 +1,6 @@
 """The `vsumbench` command."""
 
+import io
 import logging
 import pkgutil
 import sys
@@ -9,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from vsumbench.cli.printing import warn
 from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
 
@@ -41,10 +43,15 @@ def main(arguments: list[str] | None = None) -> None:
     log, handler = logging.getLogger("vsumbench"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="vsumbench")
     except (VsumbenchError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        warn(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        warn("Error: out of memory. Nothing stored was changed; free some memory, or give a smaller input.")
         sys.exit(2)
     finally:
         log.removeHandler(handler)

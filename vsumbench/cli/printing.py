@@ -1,10 +1,9 @@
 """Tables and messages in the terminal. No cell is ever read as markup."""
 
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
-
-from vsumbench.core.files import json_text
 
 
 def printable(text: str) -> str:
@@ -33,7 +32,8 @@ def print_table(header: Sequence[str], *sections: Iterable[Sequence[str]], left:
 
 
 def print_json(value: Any) -> None:
-    sys.stdout.write(json_text(value))
+    """In ASCII, so that it survives whatever encoding the pipe has."""
+    print(json.dumps(value, indent=1, allow_nan=False))
 
 
 def warn(message: str) -> None:

@@ -21,6 +21,6 @@ def digest(*parts: object) -> str:
             hasher.update(f"{array.dtype.str}{array.shape}".encode())
             hasher.update(array.reshape(-1).view(np.uint8).data)
         else:
-            hasher.update(str(part).encode())
+            hasher.update(str(part).encode(errors="surrogatepass"))
         hasher.update(b"\0")
     return hasher.hexdigest()

@@ -1,6 +1,7 @@
 """What a dataset is and which videos it has: known without any download."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -75,7 +76,7 @@ class Catalog:
 
 
 def _fold(name: str) -> str:
-    return re.sub(r"[\s_]+", "_", name.casefold())
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).casefold())
 
 
 def last_name(key: str) -> str:

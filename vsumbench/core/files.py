@@ -1,5 +1,6 @@
 """Atomic writes, and reading of text and JSON with errors that name the file."""
 
+import glob
 import hashlib
 import json
 import os
@@ -37,6 +38,12 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def clear_partials(target: Path) -> None:
+    """Remove what killed writers of `target` left. The caller holds a lock on it."""
+    for partial in target.parent.glob(f".{glob.escape(target.name)}.*{PARTIAL}"):
+        partial.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

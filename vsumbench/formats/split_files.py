@@ -20,8 +20,8 @@ WRITERS: dict[str, Callable[[Split], str]] = {
 
 def read_split_file(path: Path, dataset: str) -> Split:
     check_size(path)
-    head = first_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n").lower()
-    if head.partition(b"/")[2].startswith(b"split") and b":" not in head.partition(b"/")[0]:
+    head = first_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n")
+    if csta_split.accepts(head):
         split = Split("custom", dataset, csta_split.read(path))
     else:
         document = read_json(path) if head.startswith((b"[", b"{")) else keys_split.read_yaml(path)

@@ -40,6 +40,7 @@ def read(path: Path) -> Predictions:
     is_parquet = first_bytes(path, 4) == b"PAR1"
     rows = _parquet_rows(path) if is_parquet else read_table(path, COLUMNS, REQUIRED)
     cells: dict[tuple[str | None, str], array[float]] = defaultdict(lambda: array("d"))
+    marks: dict[tuple[bool, bool], tuple[int, str]] = {}
     for line, row in rows:
         video, position, score = row["video"], _position(row["position"]), row["score"]
         if not video or position is None or not _NUMBER.fullmatch(score):
@@ -49,7 +50,10 @@ def read(path: Path) -> Predictions:
             if position is None:
                 raise InputError(f"{where}: {row['position']!r} is not a frame or step number of {video}.")
             raise InputError(f"{where}: {video} has {score!r} at position {position}. Scores must be numbers.")
+        if "," in score or "." in score:
+            marks.setdefault(("," in score, bool(_GROUPED.fullmatch(score))), (line, score))
         cells[row.get("fold"), video].extend((position, float(score.replace(",", "."))))
+    _check_decimal_marks(marks, path)
     folds: dict[int | None, dict[str, Floats]] = defaultdict(dict)
     tables = {key: np.frombuffer(values).reshape(-1, 2) for key, values in cells.items()}
     first = min((table[:, 0].min() for table in tables.values()), default=0)
@@ -59,6 +63,19 @@ def read(path: Path) -> Predictions:
             raise InputError(f"{path} has {video} twice in fold {fold}. Spell each fold one way.")
         videos[video] = _in_order(table, min(first, 1), f"{path}: {video}")
     return Predictions(dict(folds), source=str(path))
+
+
+def _check_decimal_marks(marks: dict[tuple[bool, bool], tuple[int, str]], path: Path) -> None:
+    """`marks` has the first score for each (has a comma, could be grouped thousands).
+
+    1,234 is a decimal only beside a score such as 0,5; and beside that, 1.234 may be a whole number.
+    """
+    doubtful = marks.get((False, True)) if (True, False) in marks else marks.get((True, True))
+    if doubtful:
+        raise InputError(
+            f"{path}, line {doubtful[0]}: {doubtful[1]!r} may be a decimal or grouped thousands. Save the scores "
+            "with decimal points and no thousands separator."
+        )
 
 
 def _position(text: str) -> int | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_array
+from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_h5, open_h5, read_h5_array
 from vsumbench.core.arrays import Array, Ints
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_format
@@ -121,6 +121,8 @@ def _per_frame(array: Array, picks: Ints, n_frames: int, where: str) -> Array:
         raise InputError(
             f"{where} has shape {array.shape}; it should be annotators x {n_frames} frames or {len(picks)} steps."
         )
+    if len(rows) * n_frames * rows.itemsize > MAX_ARRAY_BYTES:
+        raise InputError(f"{where} would be over the limit of {MAX_ARRAY_BYTES // 2**20} MiB at {n_frames} frames.")
     return rows if rows.shape[1] == n_frames else hold(rows, picks, n_frames)
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from vsumbench.core.array_files import is_h5
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, unknown_name
-from vsumbench.core.files import PathLike
+from vsumbench.core.files import PathLike, clear_partials
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import write_split
 from vsumbench.sources.community import read_header
+from vsumbench.store.home import taking_turns
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import select
@@ -46,8 +47,12 @@ def export(
     for path in [out, *[beside] * bool(found)]:
         if path.is_file() and not ours and not replace:
             raise InputError(f"{path} exists and is not an earlier export. Give another name, or --replace.")
-    export_h5(select(target, (), features), out)
-    if found is None:
-        return [out]
-    write_split(found, beside, "vasnet")
+    selection = select(target, (), features)
+    with taking_turns(out):
+        clear_partials(out)
+        export_h5(selection, out)
+        if found is None:
+            return [out]
+        clear_partials(beside)
+        write_split(found, beside, "vasnet")
     return [out, beside]

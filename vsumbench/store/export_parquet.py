@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import PARTIAL, atomic_path, visible, write_json, write_text
+from vsumbench.core.files import PARTIAL, atomic_path, clear_partials, visible, write_json, write_text
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import write_split
 from vsumbench.store.arrow_rows import batches, columns
@@ -32,6 +32,8 @@ def export_parquet(selection: Selection, split: Split | None, out: Path, replace
     else:
         configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
     with taking_turns(out):
+        for name in (MARKER, SPLIT, "README.md"):
+            clear_partials(out / name)
         write_json(out / MARKER, {"format": "vsumbench-export", "version": 1, "dataset": selection.target.name})
         files = {
             config: {part: _write(selection, keys, out, f"{config}-{part}") for part, keys in parts.items()}
