@@ -66,15 +66,18 @@ class Checkpoint:
         """Of the weights."""
         return digest(*(Saved.read(file).digest for file in self.files))
 
-    def predict(self, features: ArrayLike, text: Text | None = None) -> Floats:
-        """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1."""
+    def predict(self, features: ArrayLike, text: Text | None = None, places: Floats | None = None) -> Floats:
+        """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1.
+
+        `places` says where each row begins, as a share of the video. Only `position` reads it.
+        """
         rows = np.asarray(features, np.float32)
         if rows.ndim != 2 or not len(rows) or rows.shape[1] != self.features.width or not np.isfinite(rows).all():
             raise InputError(f"The features should be rows x {self.features.width} finite numbers; found {rows.shape}.")
         scores = []
         for model, header in zip(self._models, self.headers, strict=True):
             with model.session(0, self._device, header.threads):
-                scores.append(checked_scores(model, Example.of(rows, text)))
+                scores.append(checked_scores(model, Example.of(rows, text, places)))
         return np.mean(scores, axis=0, dtype=np.float64).astype(np.float32)
 
     @cached_property

@@ -33,10 +33,11 @@ class Example:
     text: Text = field(default_factory=Text)  # raw
     labels: Labels | None = None
     start: Floats | None = None  # (rows,) another method's scores, for a model that refines them
+    places: Floats | None = None  # (rows,) where each row begins, as a share of the video; None: evenly spaced
 
     @classmethod
-    def of(cls, features: Array, text: Text | None = None, start: Floats | None = None) -> "Example":
-        return cls("given/video", {"video": features}, text or Text(), start=start)
+    def of(cls, features: Array, text: Text | None = None, places: Floats | None = None) -> "Example":
+        return cls("given/video", {"video": features}, text or Text(), places=places)
 
     @property
     def id(self) -> str:

@@ -51,25 +51,24 @@ def claimed(folder: Path, config: Mapping[str, Any], replace: bool) -> Iterator[
     except Timeout:
         log.warning("Another run is writing in %s. Waiting for it to end.", folder)
     with writing(folder):
-        fresh = not (folder / RECORD).is_file()
-        earlier = config if fresh else read_record(folder).get("config", {})
-        if replace:
-            _clear(folder, config if fresh else earlier)
+        earlier = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else config
+        if replace or not _written(folder):
+            # The old record outlives the old files, so that a kill here cannot pass them off as the new run's.
+            write_record(folder, earlier)
+            for file in _written(folder):
+                file.unlink()
+            write_record(folder, config)
         elif changes := _changes(earlier, config):
             raise InputError(
                 f"{folder} holds another run ({listed(changes, 5)}). Give a new folder, or --replace to discard it."
             )
-        if fresh or replace:
-            write_record(folder, config)
         yield
 
 
-def _clear(folder: Path, config: Mapping[str, Any]) -> None:
-    """Only what a run writes. The old record stays until then, so a kill cannot pass old files off as new."""
-    write_record(folder, config)
-    files = [folder / name for name in (RUN_PREDICTIONS, SPLIT, CURVES)]
-    for file in files + [file for name in (CHECKPOINTS, PROGRESS) for file in (folder / name).glob(f"*{SUFFIX}")]:
-        file.unlink(missing_ok=True)
+def _written(folder: Path) -> list[Path]:
+    """What a run has written besides its record."""
+    patterns = (RUN_PREDICTIONS, SPLIT, CURVES, f"{CHECKPOINTS}/*{SUFFIX}", f"{PROGRESS}/*{SUFFIX}")
+    return [file for pattern in patterns for file in folder.glob(pattern)]
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -54,9 +54,12 @@ class Materials:
             name, id = split_key(key)
             features = self.sets[name]
             video = features.dataset[id]
-            labels = labels_of(video, features.dataset.info, self.starts(key)) if labelled else None
+            # Pretraining reads neither labels nor places, and finding the rows would read every video's features.
+            starts = self.starts(key) if self._needs.scores else None
+            labels = labels_of(video, features.dataset.info, starts) if labelled and starts is not None else None
+            places = None if starts is None else starts / video.n_frames
             text = video.raw_text if self._needs.text else Text()
-            self._examples[key, labelled] = Example(key, features.arrays, text, labels)
+            self._examples[key, labelled] = Example(key, features.arrays, text, labels, places=places)
         return self._examples[key, labelled]
 
 

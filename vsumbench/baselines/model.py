@@ -11,7 +11,7 @@ from vsumbench.baselines.examples import Example
 from vsumbench.core.arrays import Array, Floats, digest
 
 if TYPE_CHECKING:
-    from vsumbench.baselines.saved import Saved
+    from vsumbench.baselines.saved import Header, Saved
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Needs:
 
     labels: bool = True
     text: bool = False
+    scores: bool = True  # whether it scores frames; pretraining does not
     held_out: bool = False  # validation videos, even if they choose no epoch
     checkpoint: str | None = None  # the path of a checkpoint to build on, or of a run with one for each fold
     start_scores: str | None = None  # the path of predictions, which arrive as `Example.start`
@@ -57,6 +58,11 @@ class Model:
     @classmethod
     def needs(cls, settings: Any) -> Needs:
         return Needs()
+
+    @classmethod
+    def objection(cls, settings: Any, base: "Header") -> str | None:
+        """Why it cannot be built on the checkpoint that `needs` named."""
+        return None
 
     @classmethod
     def create(cls, settings: Any, width: int, base: "Saved | None") -> Self:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 from typing import Any, ClassVar
 
@@ -55,9 +56,23 @@ def sinusoids(positions: Tensor, size: int) -> Tensor:
     return torch.cat((angles.sin(), angles.cos()), dim=-1)[..., :size]
 
 
+def windows(rows: int, size: int) -> list[tuple[slice, slice]]:
+    """Windows that overlap by a quarter or more, each with the part of it whose rows lie nearest to its middle."""
+    if rows <= size:
+        return [(slice(0, rows), slice(0, rows))]
+    count = 1 + math.ceil((rows - size) / max(1, size * 3 // 4))
+    firsts = [index * (rows - size) // (count - 1) for index in range(count)]
+    cuts = [0, *((before + size + after) // 2 for before, after in pairwise(firsts)), rows]
+    return [
+        (slice(first, first + size), slice(begin - first, end - first))
+        for first, (begin, end) in zip(firsts, pairwise(cuts), strict=True)
+    ]
+
+
 class Network(Model, nn.Module):
     Settings: ClassVar[type[Settings]] = TrainingSettings
     uses_torch = True
+    windowed: ClassVar[bool] = False  # whether a long video is scored in windows as long as the training crops
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
@@ -98,13 +113,17 @@ class Network(Model, nn.Module):
         return Batch(features.to(self.device), mask.to(self.device), examples, spans)
 
     def score(self, batch: Batch) -> Tensor:
-        """(rows,) for a batch of one whole video."""
+        """(rows,) for a batch of one video or window."""
         return self(batch)[0]
 
     def predict(self, example: Example) -> Floats:
         self.eval()
+        video, parts = self.batch([example]), []
+        rows = video.mask.shape[1]
         with torch.no_grad():
-            return self.score(self.batch([example])).float().cpu().numpy()
+            for span, kept in windows(rows, self.settings.crop if self.windowed else rows):
+                parts.append(self.score(Batch(video.features[:, span], video.mask[:, span], [example], [span]))[kept])
+        return torch.cat(parts).float().cpu().numpy()
 
     def fit(self, task: Task) -> History:
         from vsumbench.baselines.trainer import train

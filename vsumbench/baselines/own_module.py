@@ -22,7 +22,7 @@ class OwnSettings(TrainingSettings):
 
 class OwnModule(Network):
     Settings = OwnSettings
-    small = {"epochs": 10, "learning_rate": 1e-3}  # noqa: RUF012
+    small = {"epochs": 10, "learning_rate": 1e-3}
 
     def __init__(self, settings: Any, width: int, source: Any) -> None:
         """`source` is a module, which is copied, or a function from the feature width to a new one."""

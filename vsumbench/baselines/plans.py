@@ -62,6 +62,8 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
         base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
         if base:
             header = Saved.read(base, weights=False).header
+            if why := method.kind.objection(method.settings, header):
+                raise InputError(f"{base} {why}.")
             if why := header.features.difference(materials.info):
                 raise InputError(f"{base} was trained on other features: {why}.")
             if leaked := among(header.seen, tested):
@@ -75,7 +77,8 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
         def examples(keys: Iterable[str], labelled: bool, starts: dict[str, Floats] = starts) -> tuple[Example, ...]:
             return tuple(replace(materials.example(key, labelled), start=starts.get(key)) for key in keys)
 
-        parts = examples(train, needs.labels), examples(validation, needs.labels), examples(fold.test, False)
+        test = examples(fold.test if needs.scores else (), labelled=False)
+        parts = examples(train, needs.labels), examples(validation, needs.labels), test
         plans.append(FoldPlan(index, *parts, seen, synthetic, base))
     return plans
 

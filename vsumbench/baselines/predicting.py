@@ -47,8 +47,10 @@ def predict(
             )
         log.warning("Left out %s that the checkpoint saw: %s.", counted(len(seen), "video"), listed(sorted(seen), 3))
         ids = [id for id in ids if id not in seen]
-    bar = tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO))
-    scores = {id: checkpoint.predict(rows[id], dataset[id].raw_text) for id in bar}
+    scores = {}
+    for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
+        array, video = rows[id], dataset[id]
+        scores[id] = checkpoint.predict(array, video.raw_text, rows.starts(id, len(array)) / video.n_frames)
     first = checkpoint.headers[0]
     meta = {"method": checkpoint.model, "features": checkpoint.features.family, "seed": first.seed}
     meta |= {"preset": first.preset, "epoch": first.settings.get("epoch", "last"), "synthetic": checkpoint.synthetic}

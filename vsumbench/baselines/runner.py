@@ -140,9 +140,10 @@ def _predictions(experiment: Experiment, seed: int, folds: Sequence[Saved], name
     }
     plain = resolve_settings(method.kind.Settings, method.kind.small, method.preset, None).model_dump()
     needs = method.kind.needs(method.settings)
+    paths = (needs.checkpoint, needs.start_scores)
     # Predictions are shared, and a path says nothing to anybody else.
     changed = {
-        setting: Path(value).name if value and value in (needs.checkpoint, needs.start_scores) else value
+        setting: Path(value).name if isinstance(value, str) and (value in paths or Path(value).is_absolute()) else value
         for setting, value in method.settings.model_dump().items()
         if value != plain[setting]
     }

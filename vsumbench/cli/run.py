@@ -157,12 +157,13 @@ def predict(
 def models(model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None) -> None:
     """List the baselines, or one's settings under each preset."""
     from vsumbench.baselines.models import find_model, model_names
+    from vsumbench.baselines.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
 
     if model is None:
         print("\n".join(model_names()))
         return
-    kind = find_model(model)
+    kind = matching_model() if model == "pretrain" else find_model(model)
     presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
     print_table(["setting", *PRESETS], [[name, *(str(each[name]) for each in presets)] for name in presets[0]], left=3)
 

@@ -1,10 +1,11 @@
-"""Ridge regression on where in the video a row lies. Of the features it reads only their number of rows."""
+"""Ridge regression on where in the video a row lies. It does not look at the features."""
 
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from vsumbench.baselines.examples import Example, scaled
 from vsumbench.baselines.models.ridge import Ridge, RidgeSettings
 from vsumbench.core.arrays import Floats
 
@@ -20,9 +21,12 @@ class Position(Ridge):
         super().__init__(settings, width)
         self.weights = np.zeros(settings.bins)
 
-    def design(self, features: Floats) -> Floats:
-        rows, bins = len(features), self.settings.bins
-        return super().design(np.eye(bins)[np.arange(rows) * bins // rows])
+    def design(self, example: Example) -> Floats:
+        places, bins = example.places, self.settings.bins
+        if places is None:
+            places = np.linspace(0, 1, len(example.features), endpoint=False)
+        # The nudge keeps a row that begins exactly on an edge from being rounded into the bin before.
+        return scaled(np.eye(bins)[(places * bins + 1e-11).astype(int)], "centred")
 
 
 MODEL = Position

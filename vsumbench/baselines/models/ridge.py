@@ -23,20 +23,20 @@ class Ridge(Model):
         super().__init__(settings, width)
         self.weights = np.zeros(width)
 
-    def design(self, features: Floats) -> Floats:
-        return scaled(features.astype(np.float64), "centred")
+    def design(self, example: Example) -> Floats:
+        return scaled(example.features.astype(np.float64), "centred")
 
     def fit(self, task: Task) -> History:
         gram, moments = self.settings.penalty * np.eye(len(self.weights)), np.zeros_like(self.weights)
         for example in task.train:
-            rows, target = self.design(example.features), example.known_labels.target.astype(np.float64)
+            rows, target = self.design(example), example.known_labels.target.astype(np.float64)
             gram += rows.T @ rows
             moments += rows.T @ (target - target.mean())
         self.weights = np.linalg.solve(gram, moments)
         return History()
 
     def predict(self, example: Example) -> Floats:
-        return np.exp(-np.logaddexp(0, -self.design(example.features) @ self.weights))
+        return np.exp(-np.logaddexp(0, -self.design(example) @ self.weights))
 
     def arrays(self) -> dict[str, Array]:
         return {"weights": self.weights}

@@ -32,7 +32,8 @@ class TransformerSettings(AttentionSettings):
 
 class Transformer(Network):
     Settings = TransformerSettings
-    small = {  # noqa: RUF012
+    windowed = True
+    small = {
         "hidden": 64,
         "layers": 1,
         "heads": 2,

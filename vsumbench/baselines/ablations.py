@@ -1,0 +1,79 @@
+"""The ablation tables of the two papers. Each cell is an ordinary run in a folder of its own."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vsumbench.baselines.pretraining import pretrain
+from vsumbench.baselines.runner import Run, choose_method, default_split, run
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.split import Split
+from vsumbench.store.library import as_dataset
+from vsumbench.store.named_splits import load_split
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    labels: dict[str, str]  # its place in the table, by column
+    run: Run
+
+
+def ablate(
+    model: str,
+    dataset: Dataset | str,
+    output: PathLike,
+    *,
+    split: Split | PathLike | None = None,
+    preset: str = "paper",
+    settings: Settings | None = None,
+    **options: Any,
+) -> list[Cell]:
+    """Table 5 of the SSPVS paper or Table 4 of the DDPM paper. The other options are those of `run`, with one seed."""
+    if model not in _TABLES:
+        raise unknown_name("ablation", model, _TABLES)
+    table, varied = _TABLES[model]
+    settings = dict(settings or {})
+    choose_method(model, preset, settings)  # a misspelt setting should not wait for the first long training
+    if fixed := sorted(set(varied) & set(settings)):
+        raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that out.")
+    dataset = as_dataset(dataset)
+    options |= {"dataset": dataset, "split": load_split(split or default_split(dataset), dataset), "preset": preset}
+    return list(table(Path(output), settings, options))
+
+
+def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[Cell]:
+    """Unless `pretrained` names an encoder, each fold pretrains one on its own training videos."""
+    encoder = settings.get("pretrained")
+    if not encoder:
+        same_bert = {name: settings[name] for name in ("bert",) if name in settings}
+        encoder = pretrain(output=output / "pretraining", settings=same_bert, **options).folder
+    for stages in (1, 2, 3):
+        for pretrained, text in ((False, False), (True, False), (True, True)):
+            name = f"{stages}-stage{'-pretrained' * pretrained}{'-text' * text}"
+            own = {**settings, "stages": stages, "pretrained": encoder if pretrained else ""}
+            done = run("sspvs" + "-text" * text, output=output / name, settings=own, name=f"sspvs-{name}", **options)
+            yield Cell({"stages": str(stages), "pretrain": "yes" * pretrained, "text": "yes" * text}, done)
+
+
+def _ddpm(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[Cell]:
+    start_preset = choose_method("ddpm", options["preset"], settings).settings.model_dump()["start_preset"]
+    start = run("dr-dsn", output=output / "without-ddpm", **options | {"preset": start_preset})
+    yield Cell({"method": "w/o DDPM"}, start)
+    every_step = {name: value for name, value in settings.items() if name != "steps"} | {"start": "noise"}
+    alone = run("ddpm", output=output / "without-unsup", settings=every_step, name="ddpm-without-unsup", **options)
+    yield Cell({"method": "w/o unsup"}, alone)
+    [folder] = start.folders.values()
+    yield Cell(
+        {"method": "full"}, run("ddpm", output=output / "full", settings={**settings, "start": folder}, **options)
+    )
+
+
+_TABLES: dict[str, tuple[Callable[[Path, Settings, dict[str, Any]], Iterator[Cell]], tuple[str, ...]]] = {
+    "sspvs": (_sspvs, ("stages",)),
+    "ddpm": (_ddpm, ("start",)),
+}

@@ -1,0 +1,171 @@
+"""Video summarization by denoising diffusion (Shang et al. 2025), started from DR-DSN's scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vsumbench.baselines.diffusion import SCHEDULE_STEPS, NoisePredictor, add_noise, denoise_step
+from vsumbench.baselines.examples import Example
+from vsumbench.baselines.model import History, Needs, Task, derived_seed
+from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
+from vsumbench.baselines.models.transformer import AttentionSettings
+from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.saved import CHECKPOINTS, SUFFIX, Header, Saved
+from vsumbench.baselines.settings import resolve_settings
+from vsumbench.core.arrays import Floats
+from vsumbench.core.errors import InputError
+
+DR_DSN, NOISE = "dr-dsn", "noise"
+
+
+class DdpmSettings(AttentionSettings):
+    epochs: PositiveInt = 100
+    batch_size: int = Field(1, ge=1, le=1)
+    crop: PositiveInt = 2048
+    learning_rate: PositiveFloat = 2e-4
+    warmup_epochs: NonNegativeInt = 10
+    weight_decay: NonNegativeFloat = 0.01
+    hidden: PositiveInt = 256
+    layers: PositiveInt = 2
+    heads: PositiveInt = 4
+    feed_forward: PositiveInt = 1024
+    annotators_per_step: PositiveInt = 1
+    steps: int = Field(200, ge=0, le=SCHEDULE_STEPS)  # 0 is the paper's "w/o DDPM"
+    start: str = Field(DR_DSN, min_length=1)  # noise ("w/o unsup"), or the path of predictions or of a dr-dsn run
+    start_preset: Literal["paper", "small"] = "paper"  # of the DR-DSN that is trained here
+    samples: PositiveInt = 1  # averaged
+    sampling_noise: Literal["independent", "shared", "none"] = "independent"  # between the rows of a sample
+
+    @model_validator(mode="before")
+    @classmethod
+    def _noise_takes_every_step(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"steps": SCHEDULE_STEPS} | values if values.get("start") == NOISE else values
+
+
+class Ddpm(Network):
+    Settings = DdpmSettings
+    windowed = True
+    small = {
+        "hidden": 32,
+        "layers": 1,
+        "heads": 2,
+        "feed_forward": 64,
+        "inputs": "centred",
+        "crop": 128,
+        "dropout": 0.5,
+        "annotators_per_step": 4,
+        "epochs": 6,
+        "warmup_epochs": 1,
+        "learning_rate": 3e-3,
+        "schedule": "linear",
+        "weight_decay": 0,
+        "start_preset": "small",
+        "samples": 4,
+        "sampling_noise": "shared",
+    }
+
+    def __init__(self, settings: Any, width: int, start: DrDsnSettings | None = None) -> None:
+        super().__init__(settings, width)
+        # Made first, so that its weights are those that `run dr-dsn` draws with this seed.
+        self.starter = DrDsn(start, width) if start else None
+        self.predictor = NoisePredictor(settings, width)
+        self.sampling_seed = nn.Parameter(torch.randint(2**62, ()), requires_grad=False)
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        if settings.start in (DR_DSN, NOISE):
+            return Needs()
+        path = Path(settings.start)
+        trained = next(path.glob(f"{CHECKPOINTS}/*{SUFFIX}"), None)
+        if path.suffix == SUFFIX or (trained and Saved.read(trained, weights=False).header.model == DR_DSN):
+            return Needs(checkpoint=settings.start)
+        return Needs(start_scores=settings.start)
+
+    @classmethod
+    def objection(cls, settings: Any, base: Header) -> str | None:
+        return None if base.model == DR_DSN else f"is of {base.model}, not dr-dsn. Give its predictions as the start"
+
+    @classmethod
+    def create(cls, settings: Any, width: int, base: Saved | None) -> Self:
+        if base:
+            model = cls.restore(settings, width, {"start": base.header.settings})
+            model.get_submodule("starter").load_state_dict({k: torch.from_numpy(v) for k, v in base.weights.items()})
+            return model
+        own = resolve_settings(DrDsnSettings, DrDsn.small, settings.start_preset, None)
+        return cls(settings, width, own if settings.start == DR_DSN else None)
+
+    @classmethod
+    def restore(cls, settings: Any, width: int, assets: Mapping[str, Any]) -> Self:
+        return cls(settings, width, DrDsnSettings(**assets["start"]) if assets else None)
+
+    def assets(self) -> dict[str, Any]:
+        return {"start": self.starter.settings.model_dump()} if self.starter else {}
+
+    def fit(self, task: Task) -> History:
+        self.to(task.device)
+        if self.starter and self.settings.start == DR_DSN:
+            videos = tuple(replace(e, labels=None) for e in sorted(task.train + task.validation, key=lambda e: e.key))
+            progress = task.progress_file and task.progress_file.with_suffix(f".start{SUFFIX}")
+            self.starter.fit(
+                replace(task, train=videos, validation=(), title=f"{task.title}, DR-DSN", progress_file=progress)
+            )
+        return super().fit(task) if self.settings.steps else History()
+
+    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Every annotator's own scores, once."""
+        size = self.settings.annotators_per_step
+        return [
+            replace(example, labels=replace(example.known_labels, annotations=rows[first : first + size]))
+            for example in examples
+            for rows in [example.known_labels.annotations]
+            for first in range(0, len(rows), size)
+        ]
+
+    def loss(self, batch: Batch) -> Mapping[str, Tensor]:
+        clean = 2 * torch.tensor(batch.examples[0].known_labels.annotations[:, batch.spans[0]]).to(self.device) - 1
+        steps = torch.randint(1, self.settings.steps + 1, (len(clean),), device=self.device)
+        noise = torch.randn_like(clean)
+        return {
+            "loss": functional.mse_loss(self.predictor(batch.features[0])(add_noise(clean, steps, noise), steps), noise)
+        }
+
+    def predict(self, example: Example) -> Floats:
+        if self.starter:
+            example = replace(example, start=self.starter.predict(example))
+        elif example.start is None and self.settings.start != NOISE:
+            raise InputError(
+                "This ddpm was started from a predictions file, so it scores only that file's videos. For new videos, "
+                "train it with start=dr-dsn."
+            )
+        if not self.settings.steps and example.start is not None:
+            return example.start
+        return super().predict(example)
+
+    def score(self, batch: Batch) -> Tensor:
+        settings, example, span = self.settings, batch.examples[0], batch.spans[0]
+        # A video's noise depends on it alone, so a checkpoint repeats its run's scores in any order.
+        shared = settings.sampling_noise != "independent"
+        seed = derived_seed(int(self.sampling_seed), example.features, 0 if shared else span.start)
+        random = torch.Generator().manual_seed(seed)
+
+        def draw() -> Tensor:
+            noise = torch.randn(settings.samples, 1 if shared else batch.mask.shape[1], generator=random)
+            return (noise * (settings.sampling_noise != "none")).to(self.device).expand(-1, batch.mask.shape[1])
+
+        if example.start is None:
+            noisy = draw()
+        else:
+            noisy = (2 * torch.tensor(example.start[span]).to(self.device) - 1).expand(settings.samples, -1)
+        epsilon = self.predictor(batch.features[0])
+        for step in range(settings.steps, 0, -1):
+            noisy = denoise_step(noisy, step, epsilon(noisy, torch.tensor([step], device=self.device)), draw())
+        return ((noisy.mean(dim=0) + 1) / 2).clamp(0, 1)
+
+
+MODEL = Ddpm

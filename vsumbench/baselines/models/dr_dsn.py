@@ -1,0 +1,79 @@
+"""DR-DSN (Zhou, Qiao and Xiang 2018): REINFORCE on a reward for diverse and representative frames. No labels."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vsumbench.baselines.model import Needs
+from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.settings import TrainingSettings
+
+
+class DrDsnSettings(TrainingSettings):
+    epochs: PositiveInt = 60
+    epoch: Literal["last"] = "last"  # choosing one would read labels
+    batch_size: int = Field(1, ge=1, le=1)
+    learning_rate: PositiveFloat = 1e-5
+    weight_decay: NonNegativeFloat = 1e-5
+    clip_norm: NonNegativeFloat = 5
+    hidden: PositiveInt = 256
+    episodes: PositiveInt = 5
+    far: NonNegativeInt = 20  # rows further apart than this count as wholly different
+    penalty: NonNegativeFloat = 0.01
+    share: float = Field(0.5, ge=0, le=1)  # the mean probability that the penalty pulls toward
+    baseline_momentum: float = Field(0.9, ge=0, lt=1)
+
+
+def rewards(features: Tensor, chosen: Tensor, far: int) -> Tensor:
+    """(rows, width) features and (episodes, rows) selections -> (episodes,). An empty selection earns 0."""
+    unit = functional.normalize(features, dim=1)
+    dissimilarity = (1 - unit @ unit.T).clamp(min=0).fill_diagonal_(0)
+    rows = torch.arange(len(unit), device=unit.device)
+    apart = dissimilarity.masked_fill((rows[:, None] - rows).abs() > far, 1)
+    picked, counts = chosen.float(), chosen.sum(dim=1)
+    diversity = ((picked @ apart) * picked).sum(dim=1) / (counts * (counts - 1)).clamp(min=1)
+    # Between rows of length 1, the squared distance is twice the dissimilarity.
+    nearest = [
+        2 * dissimilarity[each].amin(dim=0).mean() if each.any() else unit.new_tensor(torch.inf) for each in chosen
+    ]
+    return (diversity + torch.exp(-torch.stack(nearest))) / 2
+
+
+class DrDsn(Network):
+    Settings = DrDsnSettings
+    small = {"hidden": 32, "epochs": 10, "learning_rate": 1e-3, "crop": 320}
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__(settings, width)
+        self.lstm = nn.LSTM(width, settings.hidden, bidirectional=True, batch_first=True)
+        self.head = nn.Linear(2 * settings.hidden, 1)
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs(labels=False)
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.head(self.lstm(batch.features)[0]).squeeze(-1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.logits(batch).sigmoid()
+
+    def loss(self, batch: Batch) -> Mapping[str, Tensor]:
+        settings, example = self.settings, batch.examples[0]
+        policy = torch.distributions.Bernoulli(logits=self.logits(batch)[0], validate_args=False)
+        actions = policy.sample((settings.episodes,))
+        # The reward is of the features as they are, however the network's inputs are scaled.
+        earned = rewards(torch.from_numpy(example.features[batch.spans[0]]).to(self.device), actions > 0, settings.far)
+        mean = earned.mean().item()
+        baseline = self.memory.get(example.key, mean)
+        self.memory[example.key] = settings.baseline_momentum * baseline + (1 - settings.baseline_momentum) * mean
+        reinforce = -(policy.log_prob(actions).mean(dim=1) * (earned - baseline)).sum()
+        penalty = settings.penalty * (policy.probs.mean() - settings.share) ** 2
+        return {"loss": reinforce + penalty, "reward": earned.mean()}
+
+
+MODEL = DrDsn

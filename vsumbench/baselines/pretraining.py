@@ -1,0 +1,87 @@
+"""Pretraining the SSPVS encoder on a dataset with text, or on each fold's training videos."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from dataclasses import replace as replaced
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from vsumbench.baselines.checkpoints import PRETRAINING
+from vsumbench.baselines.execution import Experiment, Resources
+from vsumbench.baselines.jobs import Method
+from vsumbench.baselines.model import Model
+from vsumbench.baselines.runner import whole
+from vsumbench.baselines.settings import resolve_settings
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import MissingDataError, counted, require_extra
+from vsumbench.core.files import PathLike
+from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.store.library import as_dataset, open_dataset
+from vsumbench.store.named_splits import load_split
+
+log = logging.getLogger("vsumbench")
+
+FEWEST_VIDEOS = 4  # two to train on and two to hold out, so that each side has a wrong pair
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    folder: Path
+    accuracies: dict[int | None, float]  # on held-out videos, by fold; chance is 0.5
+    held_out: dict[int | None, int]  # the numbers of those videos
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.accuracies.values())
+
+
+def matching_model() -> type[Model]:
+    require_extra("baselines", "torch", "transformers")
+    from vsumbench.baselines.matching import Matching
+
+    return Matching
+
+
+def pretrain(
+    dataset: Dataset | str,
+    output: PathLike,
+    *,
+    split: Split | PathLike | None = None,
+    features: str | None = None,
+    preset: str = "paper",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    replace: bool = False,
+    **resources: Any,
+) -> Pretraining:
+    """Video-text matching on every video that has text and features. With a `split`, one encoder for each fold."""
+    dataset, kind = as_dataset(dataset), matching_model()
+    method = Method(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
+    folds = whole(dataset, dataset.features(features).ids) if split is None else load_split(split, dataset)
+    experiment = Experiment(method, dataset, features, _with_text(folds, dataset), Path(output), [seed])
+    with experiment.trained(Resources(**resources), replace) as trained:
+        headers = [saved.header for saved in trained[seed]]
+        accuracies = {header.fold: header.curve[(header.epoch or 0) - 1]["validation"] for header in headers}
+        experiment.finish(seed, trained[seed], metrics={"held_out_accuracy": fmean(accuracies.values())})
+    return Pretraining(experiment.folders[seed], accuracies, {p.index: len(p.validation) for p in experiment.plans})
+
+
+def _with_text(split: Split, dataset: Dataset) -> Split:
+    opened = cache(lambda name: dataset if name == dataset.name else open_dataset(name))
+    keys = {key for fold in split.folds for key in fold.training}
+    kept = {key for key in keys if opened(split_key(key)[0])[split_key(key)[1]].raw_text}
+    folds = tuple(
+        Fold(*(tuple(key for key in part if key in kept) for part in (fold.train, fold.validation)), fold.test)
+        for fold in split.folds
+    )
+    if (fewest := min(len(fold.training) for fold in folds)) < FEWEST_VIDEOS:
+        raise MissingDataError(
+            f"Pretraining needs {FEWEST_VIDEOS} videos with text and features, and {dataset.name} offers {fewest}. "
+            "Add text with `vsumbench data add-text`, or build YTVT with `vsumbench build ytvt`."
+        )
+    if keys - kept:
+        log.warning("Left out %s without text.", counted(len(keys - kept), "video"))
+    return replaced(split, folds=folds)
