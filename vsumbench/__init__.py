@@ -9,6 +9,9 @@ from typing import Any
 from vsumbench.core.version import __version__
 
 _HOMES = {
+    "baselines.checkpoints": ("load_checkpoint",),
+    "baselines.predicting": ("predict",),
+    "baselines.runner": ("run", "train"),
     "core.dataset": ("Dataset", "FeatureSet"),
     "core.errors": ("InputError", "MissingDataError", "VsumbenchError"),
     "core.predictions": ("Predictions",),
@@ -20,6 +23,7 @@ _HOMES = {
     "formats.own_predictions": ("write_predictions",),
     "formats.prediction_folders": ("read_predictions",),
     "formats.split_files": ("write_split",),
+    "scoring.compare": ("compare",),
     "scoring.evaluate": ("evaluate",),
     "scoring.references": ("references",),
     "scoring.report": ("score",),

@@ -98,3 +98,8 @@ def test_epochs_that_cannot_be_the_result(cli, epochs, file):
     assert "It has -1, 2, 3, 10" in cli("score", epochs, "-d", "demo", "--epoch", 4, code=2).err
     assert "validation part" in cli("score", epochs, "-d", "demo", "--epoch", "validation", code=2).err
     assert "not a folder of epochs" in cli("score", file, "-d", "demo", "--epoch", 4, code=2).err
+
+
+def test_a_runs_folder_brings_its_split(cli, tmp_path):
+    ran = vb.run("ridge", "demo", tmp_path, split="canonical-seed3")
+    assert json.loads(cli("score", tmp_path, "-d", "demo", "--json").out)["signature"] == ran.result.signature

@@ -1,6 +1,7 @@
 """Everything that `vsumbench score` shows of a file or folder."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from vsumbench.core.dataset import Dataset
@@ -15,6 +16,7 @@ from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.measures import MEASURES
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.references import References, references
+from vsumbench.scoring.runs import Run
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -54,10 +56,10 @@ def score(
     """Score a file or folder beside the reference rows. Other options are those of `evaluate`.
 
     `epoch` is a number, "last" (the default) or "validation". Epochs are chosen by the metric `select_by`,
-    by default the first that is computed.
+    by default the first that is computed. The folder that `run` wrote brings its own split.
     """
     dataset = check_scorable(as_dataset(dataset))
-    split = None if split is None else load_split(split, dataset)
+    split = Run(Path(path)).own_split(dataset) if split is None else load_split(split, dataset)
     folder = scan(path)
     if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):
         if not epoch.removeprefix("-").isdecimal():
