@@ -1,0 +1,162 @@
+"""The evaluation from end to end. Whatever can be refused is refused before the classifier is trained."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from vsumbench.baselines.provenance import FeatureInfo
+from vsumbench.classification.classifier import Classifier, classifier_settings, load_classifier, train_classifier
+from vsumbench.classification.judging import REFERENCES, judge_rows
+from vsumbench.classification.methods import Reading, Source, read_method
+from vsumbench.classification.rendering import percent
+from vsumbench.classification.statistics import wilson
+from vsumbench.classification.summarizers import Training, model_list, train_summarizers
+from vsumbench.classification.table import ClassifierInfo, Row, Table
+from vsumbench.classification.videos import Videos, choose_videos
+from vsumbench.core.arrays import digest
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.predictions import Kind
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.split import Split
+from vsumbench.core.time_base import TimeBase
+from vsumbench.scoring.compare_inputs import named
+from vsumbench.scoring.outputs import RESCALE
+from vsumbench.scoring.signature import videos_label
+from vsumbench.store.library import as_dataset
+
+PROTOCOL_VERSION = 1
+RATIOS = (0.05, 0.10, 0.15)
+MAX_DRAWS = 1000
+FEW_VIDEOS = 100
+
+
+def classify(
+    methods: Mapping[str, Source] | Sequence[PathLike] | PathLike,
+    dataset: Dataset | str,
+    *,
+    features: str | None = None,
+    split: Split | PathLike | None = None,
+    ratios: Iterable[float | str] | str | float = RATIOS,
+    draws: int = 10,
+    selection: str = "knapsack",
+    classifier: Classifier | PathLike | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    train_on: Dataset | str | None = None,
+    models: Iterable[str] | None = None,
+    train_preset: str | None = None,
+    pretrained: PathLike | None = None,
+    rescale: str | None = None,
+    time_base: TimeBase | None = None,
+    kind: Kind | None = None,
+    device: str = "auto",
+    threads: int = 1,
+) -> Table:
+    """The accuracy of one frozen classifier on full videos, random crops and each method's summaries.
+
+    `methods` is a list of paths, or {name: path, checkpoint or predictions}. `preset` and `settings` are the
+    classifier's. `train_on` adds `models` (by default those of the paper's Table 4), trained on that dataset.
+    """
+    budgets = _ratios(ratios)
+    protocol = Protocol(budget=budgets[-1], selection=selection)  # type: ignore[arg-type]
+    if not 1 <= draws <= MAX_DRAWS:
+        raise InputError(f"The number of random draws must be from 1 to {MAX_DRAWS}; found {draws}.")
+    for what, value, known in (("rescaling", rescale, RESCALE), ("kind of predictions", kind, ("scores", "summary"))):
+        if value is not None and value not in known:
+            raise unknown_name(what, value, known)
+    if train_on is None and (models or train_preset or pretrained):
+        raise InputError("--models, --train-preset and --pretrained say what --train-on trains. Add --train-on.")
+    if classifier is not None and (preset or settings):
+        raise InputError("A stored classifier is frozen. Give --classifier, or --preset and --set, not both.")
+    sources: dict[str, Any] = named([methods] if isinstance(methods, str | os.PathLike) else methods)  # type: ignore[arg-type]
+    to_train = [] if train_on is None else model_list(models)
+    if taken := [name for name in sources if name in REFERENCES or name in to_train]:
+        raise InputError(f"The table already has a row named {listed(taken)}. Choose another with --name.")
+
+    videos = choose_videos(dataset, features, split)
+    if selection == "knapsack":
+        videos.require_shots()
+    if classifier is None:
+        classifier_settings(preset or "paper", settings)
+    else:
+        classifier = classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
+        classifier.check(videos)
+    reading = Reading(protocol, rescale, time_base, kind, device)
+    judged = [read_method(name, source, videos, reading) for name, source in sources.items()]
+    if train_on is not None:
+        training = Training(as_dataset(train_on), to_train, train_preset or "paper", pretrained, seed, device, threads)
+        trained = train_summarizers(training, videos)
+        judged[:0] = [read_method(name, checkpoint, videos, reading) for name, checkpoint in trained.items()]
+    frozen = classifier or train_classifier(
+        videos.dataset,
+        features=videos.features.name,
+        split=videos.split,
+        preset=preset or "paper",
+        settings=settings,
+        seed=seed,
+        device=device,
+        threads=threads,
+    )
+    with frozen.judging(device, threads) as judge:
+        rows = judge_rows(judge, videos, judged, protocol, budgets, draws)
+    header = frozen.header
+    synthetic = videos.dataset.info.synthetic or header.synthetic
+    return Table(
+        dataset=videos.dataset.name,
+        synthetic=synthetic,
+        signature=_signature(videos, frozen, selection, draws) + "|synthetic" * synthetic,
+        split=videos.split.name,
+        features=FeatureInfo.of(videos.features).family,
+        selection=selection,
+        ratios=budgets,
+        classifier=ClassifierInfo(digest=frozen.digest, training_videos=len(header.seen), **header.model_dump()),
+        classes=header.classes,
+        labels=videos.test,
+        notes=list(_notes(rows, budgets, len(videos.test))),
+        rows=rows,
+    )
+
+
+def _ratios(given: Iterable[float | str] | str | float) -> list[float]:
+    items = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+    texts = [str(item).strip() for item in items]
+    try:
+        ratios = sorted({round(float(text.removesuffix("%")) / (100 if "%" in text else 1), 9) for text in texts})
+    except ValueError:
+        ratios = []
+    if not ratios or not all(0 < ratio < 1 for ratio in ratios):
+        raise InputError(f"Ratios lie between 0 and 1, such as 0.05,0.1 or 5%,10%; found {','.join(texts)!r}.")
+    return ratios
+
+
+def _signature(videos: Videos, classifier: Classifier, selection: str, draws: int) -> str:
+    def cuts(id: str) -> str:
+        video, starts = videos.dataset[id], videos.features.starts(id, len(videos.features.arrays[id]))
+        shots = video.shots.tolist() if selection == "knapsack" and video.shots is not None else None
+        return digest(video.n_frames, video.picks.tolist(), starts.tolist(), shots)
+
+    tested = digest(videos.digest(videos.test), *map(cuts, videos.test))
+    split = videos_label(videos.dataset, {}, videos.split, None)
+    protocol = f"classification-v{PROTOCOL_VERSION},{selection},{draws}draws"
+    return f"{videos.dataset.name}|{split}|{protocol}|classifier:{classifier.digest[:8]}|tested:{tested[:8]}"
+
+
+def _notes(rows: Sequence[Row], ratios: Sequence[float], videos: int) -> Iterator[str]:
+    if videos < FEW_VIDEOS:
+        low, high = wilson(0.8, videos)
+        yield (
+            f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not the "
+            "SSPVS paper's set of 794 videos, and the figures do not compare with its Table 4."
+        )
+    for ratio in ratios:
+        cells = {row.name: row.at(ratio) for row in rows}
+        counts = {name: (cell.empty, sum(map(len, cell.predicted.values()))) for name, cell in cells.items() if cell}
+        if empty := [f"{name} {empty} of {total}" for name, (empty, total) in counts.items() if empty]:
+            yield f"Empty summaries at {percent(ratio)} count as wrong: {listed(empty, 20)}."
+        if absent := [name for name, cell in cells.items() if cell is None]:
+            yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."
+    if unchecked := [row.name for row in rows if not row.training_checked]:
+        yield f"No record of training videos: {listed(unchecked)}. The figures hold only if none was a test video."

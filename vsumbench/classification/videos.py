@@ -1,0 +1,73 @@
+"""The videos of an evaluation: those that the classifier learns from, and those that it is tested on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vsumbench.core.arrays import digest
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.files import PathLike
+from vsumbench.core.split import Split, split_key
+from vsumbench.store.library import as_dataset
+from vsumbench.store.named_splits import load_split
+
+Labels = dict[str, str]
+"""Video ids, sorted, each with its class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Videos:
+    dataset: Dataset
+    features: FeatureSet
+    split: Split
+    training: Labels  # with the validation videos
+    validation: frozenset[str]
+    test: Labels
+
+    def digest(self, labels: Labels) -> str:
+        """Of these videos' classes and features."""
+        return digest(*(digest(id, label, self.features[id]) for id, label in labels.items()))
+
+    def require_shots(self) -> None:
+        if all(self.dataset[id].shots is not None for id in self.test):
+            return
+        try:
+            self.dataset.require("shots")
+            if lacking := [id for id in self.test if self.dataset[id].shots is None]:
+                raise MissingDataError(f"{self.dataset.name} has no shots for {listed(lacking, 3)}.")
+        except MissingDataError as error:
+            raise MissingDataError(f"{error} Summaries without shots: --selection top-frames.") from None
+
+
+def choose_videos(dataset: Dataset | str, features: str | None, split: Split | PathLike | None) -> Videos:
+    dataset = as_dataset(dataset)
+    entries = dataset.catalog.entries
+    if not any(entry.get("label") for entry in entries.values()):
+        raise MissingDataError(
+            f"The videos of {dataset.name} have no classes. Use tvsum, or make a dataset with `vsumbench build "
+            "classification` or `vsumbench build folder --classes-from-folders`."
+        )
+    split = load_split(split or "classification", dataset)
+    if len(split.folds) > 1 or split.datasets != (dataset.name,):
+        raise InputError(
+            f"One classifier judges every method, so it needs a split with one fold, all within {dataset.name}; "
+            f"{split.name!r} is not one. Use `classification`, or `classification-seed1` for another draw."
+        )
+    fold, rows = split.fold(0), dataset.features(features)
+
+    def labels(keys: Iterable[str]) -> Labels:
+        found = {id: entries[id].get("label", "") for _, id in sorted(map(split_key, keys))}
+        if lacking := [id for id, label in found.items() if not label]:
+            raise InputError(f"The split {split.name!r} has videos without a class: {listed(lacking)}. Remove them.")
+        if lacking := [id for id in found if id not in rows.arrays]:
+            raise MissingDataError(
+                f"The features {rows.name!r} lack {listed(lacking)}. Add them, or give a split without these videos."
+            )
+        return found
+
+    training, test = labels(fold.training), labels(fold.test)
+    if len(set(training.values())) < 2:
+        raise InputError(f"The split {split.name!r} must train on at least two classes.")
+    if unlearnt := sorted(set(test.values()) - set(training.values())):
+        raise InputError(f"The split {split.name!r} tests on {listed(unlearnt)}. Give each class a training video.")
+    return Videos(dataset, rows, split, training, frozenset(labels(fold.validation)), test)
