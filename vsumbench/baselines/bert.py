@@ -50,7 +50,7 @@ class Encoder(nn.Module):
         dropouts = {"hidden_dropout_prob": settings.dropout, "attention_probs_dropout_prob": settings.attention_dropout}
         sizes = {name: assets["sizes"][name] for name in _SIZES} | ({} if "tokenizer" in assets else {"vocab_size": 1})
         self.size: int = sizes["hidden_size"]
-        self.bert: Any = BertModel(BertConfig(**sizes, **dropouts), add_pooling_layer=False)
+        self.bert: Any = BertModel(BertConfig.from_dict(sizes | dropouts), add_pooling_layer=False)
         self.bert.embeddings.word_embeddings.requires_grad_(settings.train_words)
         self.project = nn.Linear(width, self.size)
         self._tokenizer = Tokenizer.from_str(assets["tokenizer"]) if "tokenizer" in assets else None

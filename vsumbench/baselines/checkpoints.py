@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.baselines.examples import Example
+from vsumbench.baselines.folders import read_record
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import find_model
 from vsumbench.baselines.provenance import FeatureInfo, among, videos_of
-from vsumbench.baselines.saved import Header, Saved, checkpoint_files
+from vsumbench.baselines.saved import RECORD, Header, Saved, checkpoint_files
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, VsumbenchError
@@ -78,7 +79,7 @@ class Checkpoint:
         for model, header in zip(self._models, self.headers, strict=True):
             with model.session(0, self._device, header.threads):
                 scores.append(checked_scores(model, Example.of(rows, text, places)))
-        return np.mean(scores, axis=0, dtype=np.float64).astype(np.float32)
+        return np.asarray(np.mean(scores, axis=0, dtype=np.float64), np.float32)
 
     @cached_property
     def _models(self) -> list[Model]:
@@ -113,6 +114,8 @@ class Checkpoint:
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
     """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction."""
+    if (Path(path) / RECORD).is_file() and not read_record(Path(path))["complete"]:
+        raise InputError(f"The run in {path} has not finished. Give its command again to continue it.")
     return Checkpoint(checkpoint_files(path), device, module)
 
 

@@ -22,6 +22,7 @@ from vsumbench.core.errors import InputError, counted, require_extra
 from vsumbench.core.files import write_json
 from vsumbench.core.parallel import parallel_map, usable_cores
 from vsumbench.core.split import Split
+from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
 
@@ -86,8 +87,9 @@ class Experiment:
             jobs = (self._job(seed, plan, resources) for seed, plan in todo)
             workers = max(1, min(workers, len(todo)))
             for job, saved in parallel_map(run_job, jobs, workers=workers, scheduler=resources.scheduler):
-                saved.write(self._file(saved.header.seed, saved.header.fold))
-                for progress in (self.folders[saved.header.seed] / PROGRESS).glob(f"{self._stem(job.header.fold)}.*"):
+                file = self._file(job.header.seed, job.header.fold)
+                saved.write(file)
+                for progress in (self.folders[job.header.seed] / PROGRESS).glob(f"{file.stem}.*"):
                     progress.unlink()
                 done += 1
                 log.info("%s: done in %.0f s (%d/%d)", job.task.title, saved.header.seconds, done, len(pairs))
@@ -108,13 +110,10 @@ class Experiment:
 
     @property
     def epoch_choice(self) -> str:
-        return getattr(self.method.settings, "epoch", "last")
+        return getattr(self.method.settings, "epoch", "none")
 
     def _file(self, seed: int, fold: int | None) -> Path:
         return checkpoint_path(self.folders[seed], fold)
-
-    def _stem(self, fold: int | None) -> str:
-        return checkpoint_path(Path(), fold).stem
 
     def _workers(self, resources: Resources) -> int:
         if resources.threads < 1 or (resources.workers is not None and resources.workers < 1):
@@ -151,7 +150,7 @@ class Experiment:
             resources.save_every,
         )
         base = Saved.read(plan.base) if plan.base else None
-        job = Job(self.method, header, task, plan.test, base, log.getEffectiveLevel())
+        job = Job(self.method, header, task, plan.test, base, log.getEffectiveLevel(), __version__)
         return job.for_cluster() if resources.scheduler else job
 
 

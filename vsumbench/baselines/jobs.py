@@ -10,6 +10,8 @@ from vsumbench.baselines.examples import Example
 from vsumbench.baselines.model import Model, Task
 from vsumbench.baselines.saved import Header, Saved
 from vsumbench.baselines.settings import Settings
+from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
 
@@ -40,6 +42,7 @@ class Job:
     test: tuple[Example, ...]  # without labels
     base: Saved | None
     log_level: int
+    version: str  # of the package that made the job
 
     def for_cluster(self) -> "Job":
         """With everything in it, since a cluster's workers may have neither the store nor the run's folder."""
@@ -54,11 +57,18 @@ def run_job(job: Job) -> Saved:
     if not log.hasHandlers():  # in a worker
         log.addHandler(logging.StreamHandler())
         log.setLevel(job.log_level)
+    if job.version != __version__:
+        raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
     with job.method.kind.session(job.task.seed, job.task.device, job.header.threads) as device:
         model = job.method.create(job.header.features.width, job.base)
         history = model.fit(replace(job.task, device=device))
         scores = {example.id: checked_scores(model, example) for example in job.test}
-    outcome = {"assets": model.assets(), "epoch": history.epoch, "curve": history.curve, "device": device}
+    outcome: dict[str, Any] = {
+        "assets": model.assets(),
+        "epoch": history.epoch,
+        "curve": history.curve,
+        "device": device,
+    }
     outcome["seconds"] = round(time.monotonic() - began, 1)
     return Saved(job.header.model_copy(update=outcome), model.arrays(), scores)

@@ -59,6 +59,7 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
                 "YouTube ids are the same). Remove them from the split's training videos."
             )
         synthetic = any(features.dataset.info.synthetic for features in materials.sets.values())
+        synthetic |= bool(start_file and start_file.meta.get("synthetic"))
         base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
         if base:
             header = Saved.read(base, weights=False).header

@@ -53,7 +53,7 @@ def predict(
         scores[id] = checkpoint.predict(array, video.raw_text, rows.starts(id, len(array)) / video.n_frames)
     first = checkpoint.headers[0]
     meta = {"method": checkpoint.model, "features": checkpoint.features.family, "seed": first.seed}
-    meta |= {"preset": first.preset, "epoch": first.settings.get("epoch", "last"), "synthetic": checkpoint.synthetic}
+    meta |= {"preset": first.preset, "epoch": first.settings.get("epoch", "none"), "synthetic": checkpoint.synthetic}
     meta["trained_on"] = sorted({key.partition("/")[0] for key in checkpoint.seen_videos})
     meta["includes_seen"] = bool(seen and include_seen)
     return Predictions({None: scores}, time_base_of(rows, ids), "scores", dataset.name, checkpoint.model, meta)

@@ -13,10 +13,12 @@ from vsumbench.baselines.checkpoints import PRETRAINING
 from vsumbench.baselines.execution import Experiment, Resources
 from vsumbench.baselines.jobs import Method
 from vsumbench.baselines.model import Model
+from vsumbench.baselines.provenance import among, videos_of
 from vsumbench.baselines.runner import whole
 from vsumbench.baselines.settings import resolve_settings
+from vsumbench.core.catalog import builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import MissingDataError, counted, require_extra
+from vsumbench.core.errors import MissingDataError, counted, listed, require_extra
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.store.library import as_dataset, open_dataset
@@ -60,7 +62,7 @@ def pretrain(
     """Video-text matching on every video that has text and features. With a `split`, one encoder for each fold."""
     dataset, kind = as_dataset(dataset), matching_model()
     method = Method(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
-    folds = whole(dataset, dataset.features(features).ids) if split is None else load_split(split, dataset)
+    folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
     experiment = Experiment(method, dataset, features, _with_text(folds, dataset), Path(output), [seed])
     with experiment.trained(Resources(**resources), replace) as trained:
         headers = [saved.header for saved in trained[seed]]
@@ -69,13 +71,30 @@ def pretrain(
     return Pretraining(experiment.folders[seed], accuracies, {p.index: len(p.validation) for p in experiment.plans})
 
 
+def _usable_videos(dataset: Dataset, features: str | None) -> Split:
+    """Those with features, less any that a benchmark tests on: one of them would bar the encoder from a fold."""
+    ids = dataset.features(features).ids
+    if len(ids) < len(dataset):
+        log.warning("Left out %s without features.", counted(len(dataset) - len(ids), "video"))
+    tested = {
+        f"{name}/{id}": entry.get("youtube_id")
+        for name in builtin_names()
+        if name != dataset.name and not builtin_catalog(name).info.training_only
+        for id, entry in builtin_catalog(name).entries.items()
+    }
+    shared = {split_key(key)[1] for key in among(tested, videos_of(dataset, ids))}
+    if shared:
+        log.warning("Left out %s that a benchmark has too: %s.", counted(len(shared), "video"), listed(sorted(shared)))
+    return whole(dataset, (id for id in ids if id not in shared))
+
+
 def _with_text(split: Split, dataset: Dataset) -> Split:
     opened = cache(lambda name: dataset if name == dataset.name else open_dataset(name))
     keys = {key for fold in split.folds for key in fold.training}
     kept = {key for key in keys if opened(split_key(key)[0])[split_key(key)[1]].raw_text}
     folds = tuple(
-        Fold(*(tuple(key for key in part if key in kept) for part in (fold.train, fold.validation)), fold.test)
-        for fold in split.folds
+        Fold(tuple(filter(kept.__contains__, f.train)), tuple(filter(kept.__contains__, f.validation)), f.test)
+        for f in split.folds
     )
     if (fewest := min(len(fold.training) for fold in folds)) < FEWEST_VIDEOS:
         raise MissingDataError(

@@ -5,7 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from vsumbench.builders import extractors
 from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import listed
 from vsumbench.core.time_base import Unit
 from vsumbench.store.stored import family
 
@@ -51,12 +53,16 @@ class FeatureInfo(BaseModel):
         if self.width != other.width:
             return f"{self.name!r} has width {self.width} and {other.name!r} {other.width}"
         if self.recipe and other.recipe:
-            changed = sorted(n for n in self.recipe | other.recipe if self.recipe.get(n) != other.recipe.get(n))
-            return (
-                f"the recipes of {self.name!r} and {other.name!r} differ in {', '.join(changed)}" if changed else None
-            )
+            changed = _recipe_changes(self.recipe, other.recipe)
+            return f"the recipes of {self.name!r} and {other.name!r} differ in {listed(changed)}" if changed else None
         if self.recipe or other.recipe:
             return f"one of {self.name!r} ({self.origin}) and {other.name!r} ({other.origin}) has no recipe"
         if self.family != other.family:
             return f"{self.name!r} and {other.name!r} have different names (if they are alike, import them under one)"
         return None
+
+
+def _recipe_changes(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
+    if one.get("format") == other.get("format") == extractors.FORMAT:
+        return extractors.differences(one, other)
+    return sorted(name for name in {*one, *other} if one.get(name) != other.get(name))

@@ -55,8 +55,10 @@ def run(
 
     if boards and not submit:
         raise InputError("--boards says where --submit enters the run. Add --submit.")
-    if submit and open_dataset(dataset).info.synthetic:
-        raise InputError(f"{dataset} is synthetic, and never enters a leaderboard. Leave out --submit.")
+    if submit:
+        from vsumbench.leaderboard.submission import board_for, submit_run
+
+        board_for(dataset, split or runner.default_split(open_dataset(dataset)), boards)  # refuses before the training
     done = runner.run(
         model,
         dataset,
@@ -94,9 +96,7 @@ def run(
         )
     warn(f"The run is in {output}.")
     if submit:
-        from vsumbench.leaderboard.submission import submit_run
-
-        submit_run(output, boards)
+        warn(str(submit_run(output, boards)))
 
 
 def train(

@@ -1,7 +1,7 @@
 """Ridge regression on unit-length features. Features and targets are centred per video; the output is a sigmoid."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -17,7 +17,7 @@ class RidgeSettings(Settings):
 
 
 class Ridge(Model):
-    Settings = RidgeSettings
+    Settings: ClassVar[type[Settings]] = RidgeSettings
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
