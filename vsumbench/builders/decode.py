@@ -58,6 +58,11 @@ class Frames:
         return 0 if self._is_avi else (self._container.duration or 0) / av.time_base
 
     @property
+    def colours(self) -> tuple[int, int]:
+        """FFmpeg's codes for the primaries and the transfer curve, which `picture` leaves as they are."""
+        return self._stream.codec_context.color_primaries, self._stream.codec_context.color_trc
+
+    @property
     def times(self) -> Floats:
         """(frames + 1,) when each frame begins, and when the last one ends."""
         return np.append(self._times, self._times[-1] + self._last_lasts)

@@ -11,6 +11,7 @@ from typing import Any
 from vsumbench.builders.settings import DEFAULT_FPS, GOOGLENET, Extraction, Sampling
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.errors import InputError, require_extra
+from vsumbench.core.files import check_format
 
 FORMAT, VERSION = "vsumbench-recipe", 1
 Recipe = dict[str, Any]
@@ -67,6 +68,15 @@ def make_recipe(settings: Extraction, usual: Sampling | None = None) -> Recipe:
     """`usual` is the sampling to use if the settings choose none."""
     sampling = settings.chosen_sampling or usual or {"fps": DEFAULT_FPS}
     return {"format": FORMAT, "version": VERSION, **load_extractor(settings).facts, "sampling": sampling}
+
+
+def checked_recipe(recipe: Mapping[str, Any], where: object) -> Recipe:
+    check_format(recipe, FORMAT, VERSION, where)
+    sampling = recipe.get("sampling")
+    named = all(isinstance(recipe.get(name), str) for name in ("extractor", "library", "weights"))
+    if not named or not isinstance(sampling, dict) or list(sampling) not in (["fps"], ["every"]):
+        raise InputError(f"The recipe of the features in {where} is damaged.")
+    return dict(recipe)
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:

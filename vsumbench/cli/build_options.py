@@ -15,22 +15,35 @@ def _option(panel: str, help: str, *names: str) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel)
 
 
-_features = functools.partial(_option, "Features and shots")
+about_features = functools.partial(_option, "Features and shots")
 _running = functools.partial(_option, "Running")
 _youtube = functools.partial(_option, "YouTube")
 
+Weights = Annotated[Path | None, about_features("GoogLeNet's weights, in place of the download.")]
+Shots = Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")]
+ShotSeconds = Annotated[float, about_features("Otherwise, one shot for this many seconds.")]
+AllowTruncated = Annotated[bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")]
+BatchSize = Annotated[int, _running("Frames in a batch.")]
+Device = Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")]
+
+
+def shot_count(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() else text
+
 
 def extraction(
-    extractor: Annotated[str, _features("googlenet, or a Hugging Face image model's name or folder.")] = "googlenet",
-    weights: Annotated[Path | None, _features("GoogLeNet's weights, in place of the download.")] = None,
-    features: Annotated[str | None, _features("What to call the feature set; by default after the model.")] = None,
-    fps: Annotated[float | None, _features("Frames a second, by timestamp; by default 2.")] = None,
-    every: Annotated[int | None, _features("Take every N-th frame instead.")] = None,
-    shots: Annotated[str | None, _features("A number for each video, or auto for KTS's penalty.")] = None,
-    shot_seconds: Annotated[float, _features("Otherwise, one shot for this many seconds.")] = 5.0,
-    allow_truncated: Annotated[bool, _features("Keep what decodes of a cut-off file.", "--allow-truncated")] = False,
-    batch_size: Annotated[int, _running("Frames in a batch.")] = 16,
-    device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
+    extractor: Annotated[
+        str, about_features("googlenet, or a Hugging Face image model's name or folder.")
+    ] = "googlenet",
+    weights: Weights = None,
+    features: Annotated[str | None, about_features("What to call the feature set; by default after the model.")] = None,
+    fps: Annotated[float | None, about_features("Frames a second, by timestamp; by default 2.")] = None,
+    every: Annotated[int | None, about_features("Take every N-th frame instead.")] = None,
+    shots: Shots = None,
+    shot_seconds: ShotSeconds = 5.0,
+    allow_truncated: AllowTruncated = False,
+    batch_size: BatchSize = 16,
+    device: Device = None,
     workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,
 ) -> Any:
@@ -38,7 +51,7 @@ def extraction(
     from vsumbench.builders.settings import Extraction
     from vsumbench.core.parallel import usable_cores
 
-    given["shots"] = int(shots) if shots and shots.isdecimal() else shots
+    given["shots"] = shot_count(shots)
     given["workers"] = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS) if workers is None else workers
     return Extraction(**given)
 

@@ -1,0 +1,146 @@
+"""One video file and a checkpoint -> the summary video, its shots as JSON, and a plot."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace as changed
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vsumbench.baselines.checkpoints import Checkpoint, load_checkpoint
+from vsumbench.builders import extractors
+from vsumbench.builders.files import plain
+from vsumbench.builders.settings import Extraction
+from vsumbench.core.arrays import Floats, Ints
+from vsumbench.core.errors import InputError, listed, require_extra
+from vsumbench.core.files import PathLike, atomic_path, json_text
+from vsumbench.core.text import Text
+from vsumbench.summary.knapsack import knapsack
+from vsumbench.summary.select import ShotMeans, budget_frames
+
+FORMAT, VERSION = "vsumbench-summary", 1
+log = logging.getLogger("vsumbench")
+
+
+def summarize_video(
+    video: PathLike,
+    checkpoint: Checkpoint | PathLike,
+    output: PathLike,
+    *,
+    budget: float = 0.15,
+    text: Text | None = None,
+    extractor: str | None = None,
+    replace: bool = False,
+    **extraction: Any,
+) -> dict[str, Any]:
+    """Write `output` and, beside it, a .json and a .png. Returns the JSON's content.
+
+    Features follow the checkpoint's recipe. `extractor` says where its model is, if that was a folder; the other
+    keywords are those of `Extraction`, such as `weights` and `shots`.
+    """
+    require_extra("build", "av", "matplotlib")
+    from tqdm import tqdm
+
+    from vsumbench.baselines.summarize_plot import plot_summary
+    from vsumbench.builders.cutting import CONTAINERS, write_cut
+    from vsumbench.builders.decode import BadVideoError
+    from vsumbench.builders.extract import extract
+
+    video, output = Path(video), Path(output)
+    if not 0 < budget <= 1:
+        raise InputError(f"--budget is a share of the video, above 0 and up to 1; found {budget}.")
+    if output.suffix.casefold() not in CONTAINERS:
+        raise InputError(f"The name of {output} must end in one of {listed(CONTAINERS)}.")
+    targets = [output, output.with_suffix(".json"), output.with_suffix(".png")]
+    _check_paths(video, targets, replace)
+    if not isinstance(checkpoint, Checkpoint):
+        checkpoint = load_checkpoint(checkpoint, device=extraction.get("device") or "auto")
+    settings, recipe = _extraction_of(checkpoint, extractor, extraction)
+
+    try:
+        with tqdm(unit=" steps", delay=2, disable=not log.isEnabledFor(logging.INFO)) as bar:
+            found = extract(video, settings, recipe, progress=bar.update)
+    except BadVideoError as error:
+        raise InputError(f"{video} {error}.") from None
+    picks, shots, times = found["picks"], found["shots"], found["times"]
+    scores = checkpoint.predict(found["features"], text, picks / (len(times) - 1))
+    values = ShotMeans(shots, picks)(scores)
+    chosen = np.zeros(len(shots), bool)
+    chosen[_choose(values, shots, times, budget)] = True
+
+    starts, ends = times[shots[:, 0]].round(4), times[shots[:, 1] + 1].round(4)
+    columns = {"first_frame": shots[:, 0], "last_frame": shots[:, 1], "start": starts, "end": ends}
+    columns |= {"score": values.round(6), "selected": chosen}
+    summary = {
+        "format": FORMAT,
+        "version": VERSION,
+        "video": plain(video.name),
+        "frames": len(times) - 1,
+        "seconds": round(float(times[-1]), 4),
+        "budget": budget,
+        "summary_seconds": round(float((ends - starts)[chosen].sum()), 4),
+        "model": checkpoint.model,
+        "checkpoint": checkpoint.digest[:16],
+        "recipe": recipe,
+        "shots": [{name: column[i].item() for name, column in columns.items()} for i in range(len(shots))],
+        "steps": {"seconds": times[picks].round(4).tolist(), "scores": scores.astype(float).round(6).tolist()},
+    }
+    with ExitStack() as stack:
+        film, facts, plot = (stack.enter_context(atomic_path(target)) for target in targets)
+        write_cut(video, film, CONTAINERS[output.suffix.casefold()], shots[chosen], times)
+        facts.write_bytes(json_text(summary).encode())
+        plot_summary(summary, plot)
+    return summary
+
+
+def _check_paths(video: Path, targets: list[Path], replace: bool) -> None:
+    if not video.is_file():
+        raise InputError(f"{video} is {'not a file' if video.exists() else 'not there'}. Give one video file.")
+    existing = [target for target in targets if target.exists()]
+    if any(target.samefile(video) for target in existing):
+        raise InputError(f"The summary would overwrite {video} itself. Give another output.")
+    if existing and not replace:
+        raise InputError(f"Already there: {listed(existing)}. Give another output, or --replace.")
+
+
+def _extraction_of(
+    checkpoint: Checkpoint, extractor: str | None, options: dict[str, Any]
+) -> tuple[Extraction, extractors.Recipe]:
+    trained, where = checkpoint.features, checkpoint.files[0]
+    if trained.recipe.get("format") != extractors.FORMAT:
+        raise InputError(
+            f"{where} was trained on other features: {trained.name!r} ({trained.origin}), which vsumbench cannot make "
+            "from a video. Add features with `vsumbench build features DATASET VIDEOS`, and train on those."
+        )
+    wanted = extractors.checked_recipe(trained.recipe, where)
+    if extractor is None and wanted.get("from_folder"):
+        raise InputError(
+            f"{where} was trained on the features of a model in a folder called {wanted['extractor']!r}. "
+            "Give that folder as --extractor."
+        )
+    settings = Extraction(extractor or wanted["extractor"], **options)
+    if settings.chosen_sampling is None:
+        settings = changed(settings, **wanted["sampling"])
+    recipe = extractors.make_recipe(settings)
+    if differing := extractors.differences(wanted, recipe):
+        raise InputError(
+            f"{where} was trained on other features: {extractors.describe(wanted)}. These differ in "
+            f"{listed(differing)}: {extractors.describe(recipe)}. Give the same model as --extractor or --weights."
+        )
+    return settings, recipe
+
+
+def _choose(values: Floats, shots: Ints, times: Floats, budget: float) -> Any:
+    """The standard knapsack, with lengths in frames of the mean rate: the budget is of time, also at a variable rate."""
+    n_frames = len(times) - 1
+    seconds = times[shots[:, 1] + 1] - times[shots[:, 0]]
+    lengths = np.maximum(np.rint(seconds * n_frames / times[-1]), 1).astype(np.int64)
+    capacity = budget_frames(n_frames, budget)
+    if lengths.min() > capacity:
+        raise InputError(
+            f"No shot fits: the shortest lasts {seconds.min():.1f} s and the budget is {budget * times[-1]:.1f} s. "
+            "Raise --budget, or lower --shot-seconds."
+        )
+    # A shot that scores exactly 0 would never be taken, even with room for it.
+    return knapsack(np.maximum(values, 1e-12), lengths, capacity)
