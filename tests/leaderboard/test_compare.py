@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 import vsumbench as vb
 from vsumbench.scoring.compare import compare
 from vsumbench.scoring.compare_inputs import names_of
+from vsumbench.scoring.markup import latex_text
 from vsumbench.summary.hold import hold
 from vsumbench.summary.select import summarize
 
@@ -121,6 +122,7 @@ def test_names_stay_text_in_every_format(toy, cli, odd_names):
     latex = (toy.folder / "table.tex").read_text()
     assert r"\textbackslash{}input\{secret\} \$\textbackslash{}frac\{1\$ 100\% \& a\_b" in latex
     assert r"\input" not in latex and "<" not in latex and r"\toprule" in latex
+    assert latex_text("\N{GREEK SMALL LETTER BETA}-\N{GREEK SMALL LETTER OMEGA}") == r"$\beta$-$\omega$"
 
 
 def test_published_outputs_give_their_authors_figures(real, data):

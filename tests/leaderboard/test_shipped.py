@@ -78,3 +78,9 @@ def test_predictions_of_earlier_releases_open(toy):
     export_entry("synthetic-v1", "ramp", toy.folder / "out", SAMPLES)
     scores = vb.read_predictions(toy.folder / "out" / "seed4").folds[0]["video_1"]
     assert scores == [step / 4 for step in range(len(scores))]
+
+
+def test_classes_of_earlier_releases_are_rechecked(toy, cli):
+    assert "ok" in cli("leaderboard", "check", "synthetic-classes-v1", "--boards", SAMPLES).out
+    (entry,) = open_board("synthetic-classes-v1", SAMPLES).entries()
+    assert entry.figures.metrics["accuracy@15"].mean == 3 / 5

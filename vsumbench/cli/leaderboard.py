@@ -1,19 +1,16 @@
 """`vsumbench leaderboard`"""
 
 import sys
-import textwrap
 from dataclasses import replace as with_changes
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName, FramesPerRow, Replace, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.leaderboard_table import print_standings
+from vsumbench.cli.options import AsJson, FramesPerRow, Replace, Rescale, SecondsPerRow, SplitName
 from vsumbench.cli.printing import print_json, print_table, printable
 from vsumbench.core.errors import InputError, counted, listed, unknown_name
-
-if TYPE_CHECKING:
-    from vsumbench.leaderboard.standings import Standings
 
 commands = typer.Typer(help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True)
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
@@ -45,27 +42,19 @@ def submit(
 ) -> None:
     """Score predictions and store them on a board."""
     from vsumbench.core.time_base import declared_time_base
-    from vsumbench.leaderboard import submission
+    from vsumbench.leaderboard import classes, submission
 
-    submitted = submission.submit(
-        paths,
-        board,
-        boards,
-        method=method,
-        features=features,
-        epoch_choice=epoch_choice,
-        seeds=seed or None,
-        paper=paper,
-        code=code,
-        notes=notes,
-        epoch=epoch,
-        select_by=select_by,
-        rescale=rescale,
-        time_base=declared_time_base(seconds_per_row, frames_per_row),
-        kind=kind,  # type: ignore[arg-type]
-        replace=replace,
-    )
-    print(printable(str(submitted)))
+    declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
+    declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
+    reading: dict[str, Any] = {"epoch": epoch, "select_by": select_by, "rescale": rescale, "kind": kind}
+    reading["time_base"] = declared_time_base(seconds_per_row, frames_per_row)
+    if not classes.is_classification(paths[0]):
+        submitted = [submission.submit(paths, board, boards, **declared, **reading)]
+    elif len(paths) > 1 or any(value is not None for value in reading.values()):
+        raise InputError("Submit the result of `classify` by itself, without options for reading predictions.")
+    else:
+        submitted = classes.submit_classification(paths[0], board, boards, **declared)
+    print(printable("\n".join(map(str, submitted))))
 
 
 @commands.command()
@@ -118,28 +107,9 @@ def show(
     else:
         columns = [board_metric(chosen[0], name) for name in metrics.split(",")] if metrics else chosen[0].file.metrics
         if format == "terminal":
-            _print_standings(found[0], columns)
+            print_standings(found[0], columns)
         else:
             sys.stdout.write((tables.markdown if format == "markdown" else tables.csv)(found[0], columns))
-
-
-def _print_standings(table: "Standings", metrics: list[str]) -> None:
-    from vsumbench.leaderboard import tables
-
-    file, header = table.board.file, tables.entry_header(metrics)
-    print(f"{file.title}: ranked by {tables.title(table.metric)}, with its 95% interval over videos")
-    print(f"{textwrap.fill(file.notes, 100)}\n" if file.notes else "")
-    print_table(
-        header, tables.entry_rows(table, table.verified, metrics), tables.reference_rows(table, metrics), left=4
-    )
-    print(f"\nSignature: {file.signature}")
-    if table.apart:
-        print(f"\n{tables.HEADINGS['apart']}\n")
-        print_table(header, tables.entry_rows(table, table.apart, metrics), left=4)
-    if table.reported:
-        print(f"\n{tables.HEADINGS['reported']}\n")
-        print_table(*tables.reported_table(table), left=2)
-        print("\n" + "\n".join(textwrap.fill(note, 100) for note in tables.reported_notes(table)))
 
 
 @commands.command()
@@ -154,8 +124,9 @@ def site(output: Folder = Path("site"), boards: Boards = None) -> None:
 @commands.command()
 def new(
     name: Annotated[str, typer.Argument(help="Lower-case letters, digits and '-'.")],
-    dataset: DatasetName,
+    dataset: Annotated[str | None, typer.Option("--dataset", "-d", help="A name from `vsumbench data list`.")] = None,
     boards: Boards = None,
+    classification: Annotated[Path | None, typer.Option(help="Or what `classify --json` wrote.")] = None,
     split: SplitName = None,
     protocol: Annotated[str | None, typer.Option(help="By default the dataset's own.")] = None,
     metrics: Annotated[str | None, typer.Option(help="By default F, tau, rho and mAP.")] = None,
@@ -165,10 +136,16 @@ def new(
     replace: Replace = False,
 ) -> None:
     """Make a board for one dataset, split and protocol, with its reference rows."""
+    from vsumbench.leaderboard.classes import new_classification_board
     from vsumbench.leaderboard.creating import new_board
 
-    options = {"protocol": protocol, "metrics": metrics, "ranked_by": rank_by, "title": title, "notes": notes}
-    made = new_board(name, dataset, boards, split=split, replace=replace, **options)
+    options: dict[str, Any] = {"split": split, "title": title, "notes": notes, "replace": replace}
+    if classification and not (dataset or protocol or metrics or rank_by):
+        made = new_classification_board(name, classification, boards, **options)
+    elif dataset and not classification:
+        made = new_board(name, dataset, boards, protocol=protocol, metrics=metrics, ranked_by=rank_by, **options)
+    else:
+        raise InputError("Give --dataset; or --classification, which fixes the dataset, protocol and metrics itself.")
     print(f"Made {made.folder}\nSignature: {made.file.signature}")
 
 

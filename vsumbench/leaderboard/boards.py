@@ -28,6 +28,12 @@ def read_file(kind: type[File], path: Path) -> File:
 class Board:
     folder: Path
 
+    @classmethod
+    def unsaved(cls, folder: Path, file: BoardFile, split: Split | None) -> "Board":
+        board = cls(folder)
+        vars(board).update(file=file, split=split)
+        return board
+
     @property
     def name(self) -> str:
         return self.folder.name

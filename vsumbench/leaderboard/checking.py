@@ -9,6 +9,7 @@ from typing import Any
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, open_board, open_boards, read_file
+from vsumbench.leaderboard.classes import class_references, rescore_classes
 from vsumbench.leaderboard.creating import refuse_synthetic
 from vsumbench.leaderboard.figures import blank_result, reference_figures, score_runs
 from vsumbench.leaderboard.packing import read_arrays, unpack
@@ -56,11 +57,13 @@ def _board_faults(board: Board, path: Path) -> Iterator[str]:
     refuse_synthetic(board.dataset, board.split)
     if file.ranked_by not in file.metrics:
         yield f"it ranks by {file.ranked_by}, which is not one of its metrics"
-    blank = blank_result(board.dataset, board.split, file.protocol, file.metrics)
-    again = file.model_copy(
-        update={"signature": blank.signature, "references": reference_figures(blank, board.dataset)}
-    )
-    yield from _differences(file.model_dump(), again.model_dump(), "")
+    again: dict[str, Any]
+    if file.task == "classification":
+        again = {"references": class_references(board)}
+    else:
+        blank = blank_result(board.dataset, board.split, file.protocol, file.metrics)
+        again = {"signature": blank.signature, "references": reference_figures(blank, board.dataset)}
+    yield from _differences(file.model_dump(), file.model_copy(update=again).model_dump(), "")
 
 
 def _entry_faults(board: Board, path: Path) -> Iterator[str]:
@@ -69,7 +72,11 @@ def _entry_faults(board: Board, path: Path) -> Iterator[str]:
         yield "its method, features, settings or choice of epoch is not the one that it was submitted with"
         return
     stored = board.predictions_path(entry)
-    again = score_runs(board, unpack(read_arrays(stored, entry.predictions), stored), entry.rescale)
+    arrays = read_arrays(stored, entry.predictions)
+    if board.file.task == "classification":
+        again = rescore_classes(board, arrays, stored)
+    else:
+        again = score_runs(board, unpack(arrays, stored), entry.rescale)
     if len(entry.seeds) != len(again.runs):
         yield f"it lists {counted(len(entry.seeds), 'seed')} but holds {counted(len(again.runs), 'run')}"
     yield from _differences(_named(entry.figures), _named(again), "")

@@ -25,6 +25,11 @@ def refuse_synthetic(dataset: Dataset, split: Split | None = None) -> None:
             raise InputError(f"{used.name} is synthetic, and synthetic data never enters a leaderboard.")
 
 
+def split_name(given: object, split: Split) -> str:
+    """A split that has a name is not copied: the published ones are not ours to pass on."""
+    return split.name if given == split.name and not Path(split.name).is_file() else SPLIT_FILE
+
+
 def new_board(
     name: str,
     dataset: Dataset | str,
@@ -51,26 +56,25 @@ def new_board(
     rank = wanted_metrics([ranked_by])[0] if ranked_by else "kendall" if "kendall" in chosen else chosen[0]
     if rank not in chosen:
         raise unknown_name("metric of this board", rank, chosen)
-    named = loaded is None or (isinstance(split, str) and split == loaded.name and not Path(split).is_file())
     content = {
         "title": title or f"{dataset.info.title or dataset.name}, {loaded.name if loaded else 'all videos'}",
         "notes": notes,
         "dataset": dataset.name,
-        "split": split if named else SPLIT_FILE,
+        "split": split_name(split, loaded) if loaded else None,
         "protocol": blank.protocol.name,
         "signature": blank.signature,
         "metrics": chosen,
         "ranked_by": rank,
         "references": reference_figures(blank, dataset),
     }
-    return save_board(folder, validated(BoardFile, content, "The board"), None if named else loaded, replace)
+    return save_board(folder, validated(BoardFile, content, "The board"), loaded, replace)
 
 
 def save_board(folder: Path, file: BoardFile, split: Split | None, replace: bool) -> Board:
     with writing(folder):
         if (folder / BOARD_FILE).exists() and not replace and Board(folder).file != file:
             raise InputError(f"{folder} is another board already. Choose another name, or add --replace.")
-        if split is not None:
+        if split is not None and file.split == SPLIT_FILE:
             write_split(split, folder / SPLIT_FILE)
         write_json(folder / BOARD_FILE, document(file))
     return Board(folder)

@@ -22,7 +22,7 @@ DIGITS = 12
 REFERENCE_ROWS = ("random", "uniform", "constant", "human", "ground truth")
 
 
-def _rounded(value: float) -> float:
+def rounded(value: float) -> float:
     return round(float(value), DIGITS) + 0.0
 
 
@@ -32,7 +32,7 @@ def with_intervals(rows: Sequence[VideoResult]) -> dict[str, Figure]:
         raise InputError("A board needs at least two test videos.")
     intervals = bootstrap_intervals(np.column_stack(list(units.values.values())), units.weights)
     return {
-        metric: Figure(mean=_rounded(units.mean(metric)), low=_rounded(low), high=_rounded(high))
+        metric: Figure(mean=rounded(units.mean(metric)), low=rounded(low), high=rounded(high))
         for metric, (low, high) in zip(units.values, intervals, strict=True)
     }
 
@@ -43,9 +43,9 @@ def figures_of(signature: str, runs: Sequence[Sequence[VideoResult]]) -> Figures
     return Figures(
         signature=signature,
         metrics=with_intervals(rows),
-        runs=[{metric: _rounded(units.mean(metric)) for metric in metrics} for units in map(by_video, runs)],
+        runs=[{metric: rounded(units.mean(metric)) for metric in metrics} for units in map(by_video, runs)],
         videos=[
-            VideoFigures(fold=row.fold, video=row.video, metrics={m: _rounded(v) for m, v in row.values.items()})
+            VideoFigures(fold=row.fold, video=row.video, metrics={m: rounded(v) for m, v in row.values.items()})
             for row in rows
         ],
     )
@@ -69,6 +69,14 @@ def _fits(signature: str, board: Board, left_out: Sequence[str]) -> bool:
     return signature.split("|") == [part for part in parts if part.partition(":")[0] not in left_out]
 
 
+def another_signature(source: object, found: str, board: Board, why: str) -> InputError:
+    return InputError(
+        f"{source} has another signature than {board.name}. {why}\n"
+        f"  the board: {board.file.signature}\n  found:     {found}\n"
+        "Submit it to a board that fits, or make one with `vsumbench leaderboard new`."
+    )
+
+
 def score_runs(board: Board, runs: Sequence[Predictions], rescale: str | None) -> Figures:
     """Score under the board's split and protocol, and refuse any other signature."""
     dataset, protocol = board.dataset, get_protocol(board.file.protocol, board.dataset.info)
@@ -85,11 +93,7 @@ def score_runs(board: Board, runs: Sequence[Predictions], rescale: str | None) -
             raise InputError(f"{run.source} lacks videos that {board.name} tests: {listed(missing)}.")
         result = evaluate(run, dataset, split=board.split, protocol=protocol, metrics=metrics, rescale=rescale)
         if not _fits(result.signature, board, [measure.name for measure in unfit]):
-            raise InputError(
-                f"{run.source} has another signature than {board.name}, so its figures are not comparable.\n"
-                f"  the board: {board.file.signature}\n  found:     {result.signature}\n"
-                + "".join(f"{note}\n" for note in result.notes if note.startswith("Not the standard"))
-                + "See `vsumbench data verify`, or keep it on a board of its own: `vsumbench leaderboard new`."
-            )
+            why = [note for note in result.notes if note.startswith("Not the standard")]
+            raise another_signature(run.source, result.signature, board, " ".join(why))
         results.append(result)
     return figures_of(results[0].signature, [result.videos for result in results])

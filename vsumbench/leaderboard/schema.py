@@ -31,7 +31,7 @@ class Strict(BaseModel):
 
 
 class Figure(Strict):
-    """A mean as a fraction, and its 95% bootstrap interval over videos."""
+    """A mean as a fraction, and its 95% interval over videos."""
 
     mean: float
     low: float
@@ -117,6 +117,9 @@ class BoardFile(Strict):
     metrics: list[Name] = Field(min_length=1)
     ranked_by: Name
     references: dict[Name, dict[str, Figure]]
+    reference_classes: dict[Name, dict[str, dict[str, list[str | None]]]] = Field(
+        {}, description="For classification: each reference row's predicted classes, by metric, video and draw."
+    )
 
 
 class ReportedRow(Strict):

@@ -53,7 +53,7 @@ class Standings:
 
         return {
             "name": self.board.name,
-            **self.board.file.model_dump(exclude={"format", "version"}),
+            **self.board.file.model_dump(exclude={"format", "version", "reference_classes"}),
             "ranked_by": self.metric,
             "verified": rows(self.verified),
             "ranked_apart": rows(self.apart),

@@ -15,7 +15,7 @@ from vsumbench.formats.prediction_folders import read_predictions
 from vsumbench.leaderboard.boards import ENTRIES, Board, boards_root, check_writable, open_board, open_boards, read_file
 from vsumbench.leaderboard.creating import refuse_synthetic
 from vsumbench.leaderboard.declared import describe
-from vsumbench.leaderboard.figures import score_runs
+from vsumbench.leaderboard.figures import another_signature, score_runs
 from vsumbench.leaderboard.packing import Arrays, content_digest, pack, write_arrays
 from vsumbench.leaderboard.schema import EPOCH_CHOICES, Description, Entry, Figures, document
 from vsumbench.scoring.epochs import BEST_ON_TEST, LAST, VALIDATION
@@ -136,10 +136,7 @@ def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
 
 
 def _another_split(source: object, name: str, board: Board) -> InputError:
-    return InputError(
-        f"{source} was made with the split {name}, so it has another signature than {board.name} "
-        f"({board.file.signature}). Submit it to that split's board, or make one with `vsumbench leaderboard new`."
-    )
+    return another_signature(source, f"split:{name}", board, "It was made with another split.")
 
 
 def _check_split(run: Run, board: Board) -> bool:

@@ -7,7 +7,6 @@ from vsumbench.leaderboard.schema import EPOCH_CHOICES, Figure
 from vsumbench.leaderboard.standings import Ranked, Standings
 from vsumbench.scoring.markup import METRIC_TITLES, markdown_table, markdown_text
 
-TITLES = METRIC_TITLES | {f"accuracy@{percent}": f"{percent}% kept" for percent in (5, 10, 15)}
 HEADINGS = {
     "apart": "Ranked apart: the epoch was chosen on test videos, or how is not stated",
     "reported": "Reported in papers: other splits, features and scripts; not recomputed, not ranked",
@@ -18,7 +17,7 @@ Text = Callable[[str], str]
 
 
 def title(metric: str) -> str:
-    return TITLES.get(metric, metric)
+    return METRIC_TITLES.get(metric) or metric + "%" * metric.startswith("accuracy@")
 
 
 def _figures(table: Standings, figures: Mapping[str, Figure], metrics: Sequence[str]) -> list[str]:

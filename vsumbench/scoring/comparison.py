@@ -67,16 +67,17 @@ class Comparison:
     def sentence(self) -> str:
         """How the figures were made, for a caption."""
         result, protocol = self.result, self.result.protocol
-        marks = ["synthetic data"] * result.synthetic + ["non-standard shots or annotations"] * (not result.standard)
+        marks = ["synthetic data"] * (result.synthetic and "synthetic" not in self.dataset_title)
+        marks += ["non-standard shots or annotations"] * (not result.standard)
         videos = [f"split {result.split}"] * bool(result.split) + [counted(len(result.folds), "fold")]
         videos.append(f"{result.scored_videos:,} distinct test videos of {result.dataset_videos:,}")
         selection = "knapsack over shots" if protocol.selection == "knapsack" else "top frames"
         runs = [row.runs for row in self.rows if not row.reference]
-        seeds = " and ".join(map(str, sorted(set(runs))))
-        seeds = f", after averaging each method's {seeds.replace(' and ', ' or ')} runs" if max(runs) > 1 else ""
+        counts = " or ".join(map(str, sorted(set(runs))))
+        seeds = f", after averaging each method's {counts} runs" if max(runs) > 1 else ""
         family = f"the comparisons with {self.baseline}" if self.baseline else "all pairs of methods"
         return (
-            f"{self.dataset_title} ({', '.join(marks + videos)}), scored by vsumbench under protocol "
+            f"{', '.join([self.dataset_title, *marks, *videos])}: scored by vsumbench under protocol "
             f"{protocol_label(protocol)} ({selection}, {protocol.budget:.0%} budget) as the mean over each fold's "
             f"videos and then over folds{seeds}; brackets hold {100 * (1 - self.alpha):g}% bootstrap intervals over "
             f"videos, and p-values come from two-sided paired permutation tests over videos ({self.resamples:,} "

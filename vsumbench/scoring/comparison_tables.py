@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 LETTERS = ascii_letters
 LEGEND = "A letter after a figure names a row that it is significantly better than."
+LATEX_ROWS = 36
 Cells = list[list[str]]
 
 
@@ -26,6 +27,7 @@ class Style:
     letters: str = " {}"
     interval: str = " [{}, {}]"
     absent: str = "-"
+    lettered_pairs: bool = False  # two names do not fit the width of a page
 
     def title(self, metric: str) -> str:
         return dict(self.titles).get(metric) or self.text(METRIC_TITLES.get(metric, metric))
@@ -40,9 +42,10 @@ LATEX = Style(
     (("kendall", r"$\tau$"), ("spearman", r"$\rho$")),
     number="${}$",
     best=r"{{\boldmath{}}}",
-    letters=r"\rlap{{$^{{\mathrm{{{}}}}}$}}",
+    letters=r"$^{{\mathrm{{{}}}}}$",
     interval=r" {{\scriptsize$[{}, {}]$}}",
     absent="--",
+    lettered_pairs=True,
 )
 
 
@@ -85,6 +88,7 @@ def p_text(p: float) -> str:
 def pairs_table(comparison: "Comparison", style: Style, digits: int) -> tuple[list[str], list[Cells]]:
     """The header, and a section for each metric."""
     sections: dict[str, Cells] = {}
+    letters = _letters(comparison)
     for pair in comparison.pairs:
         found = pair.difference
         difference = style.number.format(f"{found.mean:+z.{digits}f}")
@@ -93,7 +97,7 @@ def pairs_table(comparison: "Comparison", style: Style, digits: int) -> tuple[li
         sections.setdefault(pair.metric, []).append(
             [
                 style.title(pair.metric),
-                f"{style.text(pair.first)} vs {style.text(pair.second)}",
+                " vs ".join(letters[n] if style.lettered_pairs else style.text(n) for n in (pair.first, pair.second)),
                 difference,
                 f"{found.wins}/{found.ties}/{found.losses}",
                 style.number.format(p_text(found.p)),
@@ -119,11 +123,13 @@ def latex(comparison: "Comparison", intervals: bool, digits: int) -> str:
     header, methods, references = means_table(comparison, LATEX, intervals, digits)
     pairs_header, sections = pairs_table(comparison, LATEX, digits)
     caption = f"{latex_text(comparison.sentence)} {LEGEND}"
-    pairs_caption = "The first method minus the second, and the videos on which it wins, ties and loses."
+    pairs_caption = "The first row minus the second, and the videos on which it wins, ties and loses."
+    # A float cannot break across pages.
+    pages = [sections] if len(comparison.pairs) <= LATEX_ROWS else [[section] for section in sections]
     blocks = [
         f"% vsumbench-comparison, version 1. Needs \\usepackage{{booktabs}}.\n% {comparison.signature}\n",
-        latex_table(header, methods, references, caption=caption, left=2),
-        latex_table(pairs_header, *sections, caption=pairs_caption, left=2),
+        latex_table(header, methods, references, caption=caption, left=len(header)),
+        *(latex_table(pairs_header, *page, caption=pairs_caption, left=2) for page in pages),
     ]
     return "\n".join(blocks)
 

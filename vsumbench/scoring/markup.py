@@ -24,6 +24,10 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
 }
+# pdfLaTeX stops at a Greek letter in text.
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau"
+_GREEK += " upsilon phi chi psi omega"
+_LATEX |= {chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 0x3B1) if name != "-"}
 
 
 def one_line(text: str, what: str, most: int = MAX_NAME) -> str:
@@ -52,7 +56,7 @@ def latex_table(header: Sequence[str], *sections: Rows, caption: str, left: int 
     blocks = ["".join(f"{' & '.join(cells)} \\\\\n" for cells in rows) for rows in ([header], *sections)]
     body = "\\midrule\n".join(filter(None, blocks))
     return (
-        f"\\begin{{table}}[t]\n\\centering\\small\n\\caption{{{caption}}}\n"
+        f"\\begin{{table}}[t]\n\\centering\\small\n\\caption{{{caption}}}\n\\smallskip\n"
         f"\\begin{{tabular}}{{{'l' * left}{'c' * (len(header) - left)}}}\n"
         f"\\toprule\n{body}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n"
     )

@@ -1,5 +1,6 @@
 """`score --plot`: a figure for a paper, with a panel for each video."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ def write_figure(path: PathLike, traces: Sequence[Trace], name: str, synthetic: 
         keys: dict[str, Any] = {}
         for panel, trace in zip(figure.subfigures(len(traces), squeeze=False).flat, traces, strict=True):
             keys |= _draw(panel, trace, name, synthetic)
-        figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=len(keys), frameon=False)
+        columns = len(keys) if len(name) <= 10 else 2
+        figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=columns, frameon=False)
         with atomic_path(path) as partial:
             figure.savefig(partial, format=format, dpi=200, metadata=METADATA[format])
 
@@ -59,7 +61,7 @@ def _draw(panel: Any, trace: Trace, name: str, synthetic: bool) -> dict[str, Any
 
     for label, curve, colour, width in (
         ("mean annotation", trace.annotated, COLOURS["annotated"], 0.7),
-        (f"predicted: {name}", trace.predicted, COLOURS["predicted"], 1.3),
+        (f"predicted: {textwrap.fill(name, 50)}", trace.predicted, COLOURS["predicted"], 1.3),
     ):
         if curve is not None:
             steps = (curve.edges / rate, np.append(curve.heights, curve.heights[-1]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from vsumbench.scoring.markup import METRIC_TITLES
 from vsumbench.scoring.outputs import scores_output, summary_output
 from vsumbench.scoring.prepared import prepare
 from vsumbench.scoring.report import Report
-from vsumbench.scoring.runs import tested
+from vsumbench.scoring.runs import Run, tested
 from vsumbench.store.named_splits import load_split
 from vsumbench.summary.hold import hold, row_means, run_starts
 
@@ -85,7 +86,8 @@ def scored_predictions(
     else:
         read = folder.read(None if report.epoch is None else int(report.epoch))
     read = replace(read, time_base=time_base or read.time_base, kind=kind or read.kind)
-    return tested(read, dataset, None if split is None else load_split(split, dataset), fold)
+    split = Run(Path(path)).own_split(dataset) if split is None else load_split(split, dataset)
+    return tested(read, dataset, split, fold)
 
 
 def pick_rows(result: Result, dataset: Dataset, videos: Sequence[str], worst_by: str | None) -> list[VideoResult]:
