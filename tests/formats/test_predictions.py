@@ -171,6 +171,7 @@ def test_a_table_with_a_fold_column(tmp_path):
     [
         (["ours.json", "theirs.json"], "several files"),
         (["SumMe_1.json", "TVSum_2.json"], "several files"),
+        (["seed_1.json", "seed_2.json"], "several files"),
         (["SumMe/a.json", "TVSum/a.json"], "Give one of the folders in it: SumMe, TVSum"),
         (["split0/a.json", "fold0/a.json"], "fold 0 twice"),
     ],

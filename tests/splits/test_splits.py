@@ -162,6 +162,7 @@ def test_the_audit_reports_each_fault(cli, tmp_path):
         ("just words", "train_keys and test_keys"),
         ('{"train_keys": [1], "test_keys": []}', "list of names"),
         ("- " * 5000 + "x", "nested more than"),
+        ("- &f {test_keys: [a], train_keys: [" + "a," * 3000 + "]}\n" + "- *f\n" * 2000, "limit of 5,000,000 keys"),
         ("a: [1", "not valid YAML"),
         ("SumMe/split0/video_1\n", "line 1"),
         ('{"folds": [{"train": [], "tests": []}]}', "folds.0.test"),

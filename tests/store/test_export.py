@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import vsumbench as vb
-from support.made_up import community_h5, random_scores, training_only_h5
+from support.made_up import community_h5, random_scores, training_only_h5, write_h5
 
 
 def test_a_fold_has_annotations_shots_text_and_features(real):
@@ -129,3 +129,9 @@ def test_an_exported_h5_is_what_existing_code_reads(real, data, tmp_path):
         # Steps are 15 frames apart and rows 50, so steps 0 to 3 lie in row 0 and steps 4 to 6 in row 1.
         rows = np.load(data / "features/tvsum-rgb/98MoyGZKHXc.npy")
         np.testing.assert_equal(ours["video_2/features"][:8], rows[[0, 0, 0, 0, 1, 1, 1, 2]])
+
+
+def test_exporting_a_built_ytvt_fetches_no_published_ids(cli, tmp_path):
+    vb.get_data("ytvt", write_h5(tmp_path / "abcdefghijk.h5", {"features": np.ones((3, 2))}))
+    assert "download" not in cli("data", "export", "ytvt", tmp_path / "out").err
+    assert list(vb.load_dataset("ytvt")["train"]["video"]) == ["abcdefghijk"]

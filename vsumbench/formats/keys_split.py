@@ -11,6 +11,7 @@ from vsumbench.core.split import Fold, Split, split_key
 
 MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 8
+MAX_KEYS = 5_000_000
 _LISTS = ("train_keys", "val_keys", "validation_keys", "test_keys")
 
 
@@ -31,7 +32,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def from_document(document: Any, path: Path) -> tuple[Fold, ...]:
-    folds = []
+    folds, room = [], MAX_KEYS
     for index, found in enumerate(document if isinstance(document, list) else [document]):
         fold = {name.casefold(): keys for name, keys in found.items()} if isinstance(found, dict) else {}
         if not {"train_keys", "test_keys"} <= set(fold):
@@ -42,6 +43,9 @@ def from_document(document: Any, path: Path) -> tuple[Fold, ...]:
         for name, keys in lists.items():
             if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
                 raise InputError(f"{path}: {name} of fold {index} should be a list of names such as video_1.")
+            room -= len(keys)
+        if room < 0:  # YAML's aliases let a small file repeat a long list many times
+            raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} keys.")
         train, val, validation, test = map(tuple, lists.values())
         folds.append(Fold(train, val + validation, test))
     return tuple(folds)

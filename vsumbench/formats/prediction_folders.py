@@ -107,7 +107,9 @@ def _epochs(folder: Path, files: list[Path]) -> Epochs:
     if not numbered or _is_one_video(first := next(iter(numbered)), read_file(first)):
         return {None: files}
     epochs: dict[int | None, Sequence[Path]] = {int(match[2]): [file] for file, match in numbered.items()}
-    if len({match[1] for match in numbered.values()}) > 1 or len(epochs) < len(files):
+    names = {match[1].casefold() for match in numbered.values()}
+    are_seeds = len(files) > 1 and any(name.rstrip("_- ").endswith(("seed", "run")) for name in names)
+    if len(names) > 1 or len(epochs) < len(files) or are_seeds:
         raise _several_files(folder, files)
     return epochs
 

@@ -13,6 +13,7 @@ from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
 from vsumbench.store.downloads import manifest
 from vsumbench.store.library import load
+from vsumbench.store.stored import has_fixed_videos
 
 NO_FEATURES = "none"
 log = logging.getLogger("vsumbench")
@@ -55,11 +56,13 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
         except MissingDataError as error:
             raise MissingDataError(f"The split trains on {name}, which is not in the store. {error}") from None
     for dataset in datasets.values():
-        for part in manifest(dataset.name).values():
+        # A YTVT that was built must not have the published ids added to it.
+        complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
+        for part in () if complete else manifest(dataset.name).values():
             try:
                 dataset.require(part.provides[0])
             except MissingDataError as error:
-                if not any(dataset.backing.holds(field) for field in ("gtscore", "youtube_id")):
+                if not dataset.backing.holds("gtscore"):
                     raise
                 log.warning("%s goes without its %s. %s", dataset.name, part.name, error)
     if features == NO_FEATURES or (features is None and not target.feature_names):
