@@ -53,6 +53,10 @@ def test_seeds_are_one_method_and_runs_bring_their_split(toy):
         compare([toy.folder / "net"], "toy", baseline="random", split="canonical-seed1")
 
 
+def test_an_epoch_chosen_on_test_is_pointed_out(toy):
+    assert "best-on-test" in compare([toy.run_folder("peeked", epoch="test")], "toy", baseline="random").notes[0]
+
+
 def test_a_binary_summary_is_tested_in_f_alone(toy):
     summary = {v.id: summarize(hold(v.gtscore, v.picks, v.n_frames), v.shots) for v in toy.dataset}
     found = compare({"binary": summary, "a": toy.scores(1), "b": toy.scores(2)}, "toy")
@@ -84,6 +88,7 @@ def test_too_few_videos_are_said_to_decide_nothing(toy):
         (["--format", "pdf"], "Unknown format"),
         (["--alpha", "5"], "alpha"),
         (["--epoch", "best-on-test"], "--epoch takes"),
+        (["--epoch", "3"], "Leave out --epoch"),
         (["-o", "table.xlsx"], ".tex"),
     ],
 )

@@ -64,11 +64,13 @@ def compare(
     split = shared_split(given, dataset, None if split is None else load_split(split, dataset), notes)
     options: dict[str, Any] = {"protocol": protocol, "metrics": wanted or None, "select_by": select_by}
     options |= {"rescale": rescale, "time_base": time_base, "kind": kind}
-    results = {}
+    results, epochs = {}, {}
     for name, method in given.items():
-        results[name], taken = scored_runs(method, dataset, split, epoch, options)
-        notes += [f"{name}: the epoch taken is {taken!r}."] if taken else []
+        results[name], epochs[name] = scored_runs(method, dataset, split, epoch, options)
+        notes += [f"{name}: the epoch taken is {epochs[name]!r}."] if epochs[name] else []
         notes += dict.fromkeys(f"{name}: {note}" for result in results[name] for note in result.notes)
+    if epoch is not None and not any(epochs.values()):
+        raise InputError("None of the methods is a folder of epochs. Leave out --epoch.")
     check_comparable(results, dataset)
     fullest = max((runs[0] for runs in results.values()), key=lambda result: len(result.metrics))
     if fullest.scored_videos < 2:

@@ -12,7 +12,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.result import Result
 from vsumbench.core.split import Split
 from vsumbench.formats.prediction_folders import RUN_PREDICTIONS
-from vsumbench.scoring.epochs import LAST, VALIDATION
+from vsumbench.scoring.epochs import BEST_ON_TEST, LAST, VALIDATION
 from vsumbench.scoring.evaluate import AnyPredictions, evaluate
 from vsumbench.scoring.markup import one_line
 from vsumbench.scoring.measures import MEASURES
@@ -88,7 +88,8 @@ def scored_runs(
             raise InputError(f"--epoch takes a number, {LAST} or {VALIDATION}; found {epoch!r}.")
         epoch = int(epoch)
     runs = [run.read(dataset, split, epoch, options) for run in find_runs(method)]
-    return [evaluate(predictions, dataset, split=split, **scoring) for predictions, _ in runs], runs[0][1]
+    taken = BEST_ON_TEST if any(predictions.meta.get("epoch") == "test" for predictions, _ in runs) else runs[0][1]
+    return [evaluate(predictions, dataset, split=split, **scoring) for predictions, _ in runs], taken
 
 
 def check_comparable(results: Mapping[str, Sequence[Result]], dataset: Dataset) -> None:

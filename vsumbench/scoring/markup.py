@@ -32,6 +32,7 @@ _LATEX |= {chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 
 
 def one_line(text: str, what: str, most: int = MAX_NAME) -> str:
     """A name that fits a table's cell."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a paper
     if not text.strip() or len(text) > most or not text.isprintable():
         raise InputError(f"{what} must be one line of 1 to {most} printable characters; found {text[:60]!r}.")
     return text.strip()
