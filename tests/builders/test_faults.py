@@ -32,7 +32,7 @@ def content(name):
 
 def test_killed_during_a_download_it_loses_and_repeats_nothing(arguments, build, cli, site, model, home):
     ids = list(site.videos)
-    partial = home / "builds" / "ytvt" / "videos" / ids[2] / "134.mp4.part"
+    partial = home / "builds" / "ytvt" / "downloads" / ids[2] / "134.mp4.part"
     site.media[ids[2]] += b"\0\0\0\0free" + bytes(200_000)  # padding, so that some of it reaches the disk
 
     def send_half_then_kill(request):

@@ -81,6 +81,9 @@ def test_summaries_by_frame_or_step_in_json(build, clips, tmp_path):
     mine = vb.load("mine")
     assert mine["a"].user_summary.sum(axis=1).tolist() == [20, 10] and mine["a"].user_scores is None
     assert mine["a"].gtscore[:5].tolist() == [1, 1, 0.5, 0.5, 0] and mine.info.annotators == "max"
+    assert (
+        "--annotators max" in build("folder", clips, "--name", "mine", "--annotations", tmp_path / "a.json", code=2).err
+    )
 
 
 @pytest.mark.parametrize(
@@ -133,10 +136,14 @@ def test_a_build_may_add_but_changes_nothing_unasked(build, clips, tmp_path):
     assert len(vb.load("mine")) == 3
 
 
-def test_replacing_removes_features_that_no_longer_fit(build, clips):
+def test_replacing_removes_only_what_no_longer_fits(build, clips, tmp_path):
     build("folder", clips, "--name", "mine")
+    (tmp_path / "added.csv").write_text("video,title\na,Added later\nb,Added later")
+    vb.add_text("mine", tmp_path / "added.csv")
+    (tmp_path / "new.csv").write_text("video,title\nb,New")
     build("features", "mine", clips, "--features", "second")
-    build("folder", clips, "--name", "mine", "--shots", "auto", "--replace")
+    build("folder", clips, "--name", "mine", "--shots", 2, "--text", tmp_path / "new.csv", "--replace")
+    assert [video.raw_text.title for video in vb.load("mine")] == ["Added later", "New", ""]
     assert vb.load("mine").feature_names == ("second", "tiny")
     assert "Removing the features 'second'" in build("folder", clips, "--name", "mine", "--fps", 1, "--replace").err
     assert vb.load("mine").feature_names == ("tiny",)

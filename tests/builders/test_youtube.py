@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
-from support.youtube import BOT_CHECK, PRIVATE, REMOVED, point_pytrends_at
+from support.youtube import BOT_CHECK, PRIVATE, REMOVED, colour_of, point_pytrends_at
+from vsumbench.baselines.saved import Saved, checkpoint_files
 from vsumbench.builders import youtube
 from vsumbench.builders.queries import LISTS, read_queries, read_tree, without
 
@@ -48,6 +49,21 @@ def test_from_live_trends_to_a_dataset(build, site, home, monkeypatch):
     }
     assert dataset[first].text.description == "two wheel" and dataset.features()[second].shape == (240, 16)
     assert not [path for path in home.parent.rglob("*") if "Riding" in path.name] and not list(home.rglob("*.mp4"))
+
+
+def test_pretrain_trains_on_what_was_built(ytvt, cli, site, tmp_path, monkeypatch):
+    """The small BERT comes from Hugging Face."""
+    for query in ("Cycling", "Baking"):
+        for _ in range(6):
+            site.add(query, fps=0.02, colours=[colour_of(query)])
+    ytvt("--per-query", 6)
+    monkeypatch.delenv("VSUMBENCH_OFFLINE")
+    settings = ["--set", "epochs=3", "--set", "validation_share=0.3", "--workers", 1]
+    out = cli("pretrain", "--preset", "small", *settings, "-o", tmp_path / "encoder").out
+    assert re.search(r"ytvt +4 +[01]\.\d{3}", out)
+    header = Saved.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).header
+    assert header.features.recipe == vb.load("ytvt").features().recipe
+    assert set(header.seen.values()) == set(site.videos)
 
 
 def test_trends_that_refuses(build, site, monkeypatch):
@@ -147,7 +163,8 @@ def test_cookies_rate_limit_pause_and_kept_videos(ytvt, site, home, tmp_path, mo
     assert set(site.cookies) == {"SID=made-up-value"} and (tmp_path / "cookies.txt").read_bytes() == cookies
     assert not [path for path in home.rglob("*.*") if path.is_file() and b"made-up-value" in path.read_bytes()]
     assert options[-1]["ratelimit"] == 2 * 2**20 and waits.count(7) == 2
-    assert sorted(path.parent.name for path in home.rglob("*.mp4")) == ids
+    ytvt("--fps", 0.1, "--replace")
+    assert sorted(path.stem for path in home.rglob("*.mp4")) == site.asked("media") == ids
 
     (tmp_path / "cookies.txt").write_text('[{"name": "SID"}]')
     assert "Netscape" in ytvt("--name", "other", "--cookies", tmp_path / "cookies.txt", code=2).err

@@ -132,7 +132,7 @@ def _extraction_of(
 
 
 def _choose(values: Floats, shots: Ints, times: Floats, budget: float) -> Any:
-    """The standard knapsack, with lengths in frames of the mean rate: the budget is of time, also at a variable rate."""
+    """The standard knapsack. Lengths are in frames of the mean rate, so the budget is a share of the time."""
     n_frames = len(times) - 1
     seconds = times[shots[:, 1] + 1] - times[shots[:, 0]]
     lengths = np.maximum(np.rint(seconds * n_frames / times[-1]), 1).astype(np.int64)

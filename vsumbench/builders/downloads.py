@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE, PENDING, UNREACHED, Journal, item_key
@@ -39,14 +40,25 @@ class Downloads:
         return self._addresses[id], self._settings.height, self._seconds
 
     def _folder(self, id: str) -> Path:
-        return self._journal.folder / "videos" / self._addresses[id]
+        return self._journal.folder / "downloads" / self._addresses[id]
+
+    def _kept(self, id: str, record: Record) -> Path:
+        return self._journal.folder / "kept" / f"{self._addresses[id]}{Path(record['file']).suffix}"
+
+    def _file(self, id: str, record: Record) -> Path | None:
+        """Where a recorded download is now, if it is still there."""
+        places = (self._folder(id) / record["file"], self._kept(id, record)) if record["status"] == DONE else ()
+        return next((path for path in places if path.is_file() and path.stat().st_size == record["bytes"]), None)
+
+    def _key(self, id: str) -> str:
+        return item_key("download", self.identity(id))
 
     def fetch(self, id: str) -> Record:
-        key, folder = item_key("download", self.identity(id)), self._folder(id)
-        record = self._journal.get(key)
-        if record["status"] != DONE or not (folder / record["file"]).is_file():
-            record = self._recorded(key, lambda: self._client.download(self._addresses[id], folder, self._seconds))
-        return record | {"path": str(folder / record["file"])} if record["status"] == DONE else record
+        record = self._journal.get(self._key(id))
+        if self._file(id, record) is None:
+            download = partial(self._client.download, self._addresses[id], self._folder(id), self._seconds)
+            record = self._recorded(self._key(id), download)
+        return record | {"path": str(self._file(id, record))} if record["status"] == DONE else record
 
     def details(self, id: str) -> Record:
         return self._recorded(
@@ -54,8 +66,11 @@ class Downloads:
         )
 
     def release(self, id: str) -> None:
-        if not self._settings.keep_videos:
-            shutil.rmtree(self._folder(id), ignore_errors=True)
+        """Kept videos move to a folder that no build empties."""
+        if self._settings.keep_videos and (path := self._file(id, record := self._journal.get(self._key(id)))):
+            self._kept(id, record).parent.mkdir(exist_ok=True)
+            path.replace(self._kept(id, record))
+        shutil.rmtree(self._folder(id), ignore_errors=True)
 
     def _recorded(self, key: str, request: Callable[[], Record]) -> Record:
         first_try = self._journal.get(key)["status"] == PENDING

@@ -1,6 +1,7 @@
 """`build features`: features for a dataset that exists, from a folder of its videos or from YouTube."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ def build_features(
     dataset: str,
     folder: PathLike | None = None,
     *,
+    videos: Collection[str] | None = None,
     extraction: Extraction | None = None,
     youtube: YouTube | None = None,
     retry: bool = False,
@@ -35,10 +37,16 @@ def build_features(
     target, settings = open_dataset(dataset), extraction or Extraction()
     check_stored(target.name)
     journal = Journal(target.name)
+    wanted = set(target.ids if videos is None else map(target.catalog.resolve, videos))
     if folder is None:
-        source: Source = Downloads(journal, youtube_ids(target), youtube or YouTube())
+        addresses = {id: address for id, address in youtube_ids(target).items() if id in wanted}
+        source: Source = Downloads(journal, addresses, youtube or YouTube())
     else:
-        source = LocalFiles(match_files(Path(folder), target.catalog))
+        source = LocalFiles(
+            {id: path for id, path in match_files(Path(folder), target.catalog).items() if id in wanted}
+        )
+    if not source.ids:
+        raise InputError(f"None of the chosen videos of {target.name} was found.")
     known = {}
     for video in (target[id] for id in source.ids):
         if video.n_frames == video.n_steps > 0 and video.shots is None:

@@ -1,5 +1,6 @@
 """Extraction of many videos, resumable. Workers compute; only the process that runs the build writes."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal
 from vsumbench.builders.progress import Progress
 from vsumbench.builders.settings import Extraction, Known
 from vsumbench.builders.shots import find_shots
-from vsumbench.core.errors import MissingDataError, counted
+from vsumbench.core.errors import InputError, MissingDataError, counted
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.video import Record
 
@@ -104,6 +105,8 @@ def extract_all(
         results = parallel_map(work, jobs(), workers=min(settings.workers, len(to_do)), scheduler=settings.scheduler)
         with closing(results):  # type: ignore[type-var]
             for (id, fetched, _), record in results:
+                if record["status"] == UNREACHED and settings.scheduler and os.access(fetched["path"], os.R_OK):
+                    raise InputError(f"On the cluster, {id} {record['reason']}. Workers must share this file system.")
                 settle(id, {name: value for name, value in fetched.items() if name != "path"} | record)
     if stopped:
         raise stopped[0]
@@ -111,7 +114,7 @@ def extract_all(
     if not done:
         id, key = next(iter(keys.items()))
         raise MissingDataError(
-            f"No video of {counted(len(keys), 'video')} could be used; the first, {id}: {journal.get(key)['reason']}. "
+            f"Of {counted(len(keys), 'video')}, none could be used. The first, {id}: {journal.get(key)['reason']}. "
             f"`vsumbench build status {journal.name}` has every reason."
         )
     return Extracted(journal, done, recipe)
@@ -154,6 +157,5 @@ def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, K
     except BadVideoError as error:
         record = failure(FAILED, error)
     except OSError as error:
-        shared = " Every worker must see the file at this path" * bool(settings.scheduler)
-        record = failure(UNREACHED, f"cannot be read: {error}.{shared}")
+        record = failure(UNREACHED, f"cannot be read: {error}")
     return record | {"asked": _asked(known, settings)}

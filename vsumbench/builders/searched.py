@@ -65,9 +65,11 @@ def build_ytvt(
 
     if published and name == "ytvt" and not dry_run and overlap.stored_list():
         # The list and any text that the user imported stay as they are, and gain what YouTube still has.
-        _build(name, "ytvt", plan, True, extraction, youtube, retry, replace)
-        report = build_features(name, extraction=extraction, youtube=youtube, retry=retry, replace=replace)
-        return changed(report, manifest=Journal(name).folder / FILE_NAME)
+        planned = _build(name, "ytvt", plan, True, extraction, youtube, retry, replace)
+        report = build_features(
+            name, videos=planned.items, extraction=extraction, youtube=youtube, retry=retry, replace=replace
+        )
+        return changed(report, manifest=planned.manifest)
     return _build(name, "ytvt", plan, dry_run, extraction, youtube, retry, replace)
 
 

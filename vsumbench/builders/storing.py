@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, feat
     """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
     name = info.name
     with writing(dataset_folder(name)):
-        change = _first_change(name, {video.id: video for video in videos})
+        change = _first_change(info, {video.id: video for video in videos})
         if change and not replace:
             raise _taken(name, change)
         if not replace:
@@ -78,8 +78,10 @@ def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, feat
         _store_features(open_dataset(name), features, extracted)
 
 
-def _first_change(name: str, videos: Mapping[str, Video]) -> str | None:
-    stored = Stored(name)
+def _first_change(info: DatasetInfo, videos: Mapping[str, Video]) -> str | None:
+    stored = Stored(info.name)
+    if stored.catalog.labelled_ids and stored.catalog.info.annotators != info.annotators:
+        return f"--annotators {stored.catalog.info.annotators}"
     for id, old in stored.parts.get("videos", {}).items():
         if id not in videos:
             return f"the video {id}, which this build lacks"
@@ -107,15 +109,20 @@ def _check_features_kept(dataset: str, name: str, extracted: Extracted) -> None:
             raise _features_taken(dataset, name, f"with other values for {id}")
 
 
-def _remove_stale(name: str, videos: Iterable[Video]) -> None:
+def _remove_stale(name: str, videos: list[Video]) -> None:
     stored = Stored(name)
     fitting = {v.id for v in videos if v.id in stored.catalog.entries and _same_steps(stored.video(v.id), v)}
     for features in stored.feature_names():
         if not fitting.issuperset(Pack(features_path(name, features))):
             log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
             features_path(name, features).unlink()
-    for part in PARTS[1:]:
+    for part in set(PARTS) - {"videos", "text"}:
         part_path(name, part).unlink(missing_ok=True)
+    # Text that was added later lies over the videos' own. It stays wherever the build brings none.
+    if added := stored.parts.get("text"):
+        brought = {video.id: video.to_record() for video in videos if video.id in added}
+        kept = {id: {f: text for f, text in added[id].items() if f not in new} for id, new in brought.items()}
+        update_part(name, "text", kept, merge=False)
 
 
 def store_added(name: str, extracted: Extracted, features: str, replace: bool) -> None:

@@ -111,7 +111,8 @@ class Client:
                 return failure(FILTERED, f"{lasts}; {seconds[0]:g} to {seconds[1]:g} s are wanted")
             ydl.params["paths"] = {"home": str(folder)}
             found = ydl.process_ie_result(found, download=True)
-            return _facts(found) | {"file": Path(found["requested_downloads"][0]["filepath"]).name}
+            path = Path(found["requested_downloads"][0]["filepath"])
+            return _facts(found) | {"file": path.name, "bytes": path.stat().st_size}
 
         return self._ask(request)
 
