@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName, FramesPerRow, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.options import (
+    AsJson,
+    DatasetName,
+    FramesPerRow,
+    PredictionsKind,
+    Rescale,
+    SecondsPerRow,
+    SelectBy,
+    SplitName,
+)
 from vsumbench.cli.printing import print_table, printable, warn
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import json_text, write_text
@@ -27,9 +36,9 @@ def compare(
     protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta or fpvsum.")] = None,
     metrics: Annotated[str | None, typer.Option(help="f1,kendall,spearman by default.")] = None,
     epoch: Annotated[str | None, typer.Option(help="For folders of epochs: a number, last or validation.")] = None,
-    select_by: Annotated[str | None, typer.Option(help="The metric that chooses epochs; f1 by default.")] = None,
+    select_by: SelectBy = None,
     rescale: Rescale = None,
-    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    kind: PredictionsKind = None,
     seconds_per_row: SecondsPerRow = None,
     frames_per_row: FramesPerRow = None,
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,

@@ -8,7 +8,16 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli.leaderboard_table import print_standings
-from vsumbench.cli.options import AsJson, FramesPerRow, Replace, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.options import (
+    AsJson,
+    FramesPerRow,
+    PredictionsKind,
+    Replace,
+    Rescale,
+    SecondsPerRow,
+    SelectBy,
+    SplitName,
+)
 from vsumbench.cli.printing import print_json, print_table, printable
 from vsumbench.core.errors import InputError, counted, listed, unknown_name
 
@@ -33,9 +42,9 @@ def submit(
     code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,
     notes: Notes = None,
     epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
-    select_by: Annotated[str | None, typer.Option(help="The metric that chooses epochs; f1 by default.")] = None,
+    select_by: SelectBy = None,
     rescale: Rescale = None,
-    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    kind: PredictionsKind = None,
     seconds_per_row: SecondsPerRow = None,
     frames_per_row: FramesPerRow = None,
     replace: Replace = False,

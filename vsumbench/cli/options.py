@@ -12,3 +12,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite other content of the same name.")]
 SecondsPerRow = Annotated[float | None, typer.Option("--seconds-per-row", help="If a row is not a step.")]
 FramesPerRow = Annotated[float | None, typer.Option("--frames-per-row", help="If a row is not a step.")]
+PredictionsKind = Annotated[
+    str | None, typer.Option("--kind", help="scores or summary; by default told from the values.")
+]
+SelectBy = Annotated[str | None, typer.Option("--select-by", help="The metric that chooses epochs; f1 by default.")]

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName, FramesPerRow, Rescale, SecondsPerRow, SplitName
+from vsumbench.cli.options import (
+    AsJson,
+    DatasetName,
+    FramesPerRow,
+    PredictionsKind,
+    Rescale,
+    SecondsPerRow,
+    SelectBy,
+    SplitName,
+)
 from vsumbench.cli.printing import print_json, warn
 from vsumbench.cli.score_table import print_protocols, print_report
 from vsumbench.core.errors import InputError
@@ -22,10 +31,10 @@ def score(
     fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
     protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta, fpvsum or all.")] = None,
     epoch: Annotated[str | None, typer.Option(help="A number, last (the default) or validation.")] = None,
-    select_by: Annotated[str | None, typer.Option(help="The metric that chooses epochs; f1 by default.")] = None,
+    select_by: SelectBy = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
     rescale: Rescale = None,
-    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    kind: PredictionsKind = None,
     seconds_per_row: SecondsPerRow = None,
     frames_per_row: FramesPerRow = None,
     per_video: Annotated[bool, typer.Option("--per-video", help="Also show a row for each video.")] = False,

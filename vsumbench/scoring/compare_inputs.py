@@ -12,7 +12,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.result import Result
 from vsumbench.core.split import Split
 from vsumbench.formats.prediction_folders import RUN_PREDICTIONS
-from vsumbench.scoring.epochs import BEST_ON_TEST, LAST, VALIDATION
+from vsumbench.scoring.epochs import BEST_ON_TEST, parse_epoch
 from vsumbench.scoring.evaluate import AnyPredictions, evaluate
 from vsumbench.scoring.markup import one_line
 from vsumbench.scoring.measures import MEASURES
@@ -83,10 +83,7 @@ def scored_runs(
     scoring = {name: value for name, value in options.items() if name != "select_by"}
     if not isinstance(method, str | os.PathLike):
         return [evaluate(given, dataset, split=split, **scoring)], None
-    if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):
-        if not epoch.removeprefix("-").isdecimal():
-            raise InputError(f"--epoch takes a number, {LAST} or {VALIDATION}; found {epoch!r}.")
-        epoch = int(epoch)
+    epoch = parse_epoch(epoch)
     runs = [run.read(dataset, split, epoch, options) for run in find_runs(method)]
     taken = BEST_ON_TEST if any(predictions.meta.get("epoch") == "test" for predictions, _ in runs) else runs[0][1]
     return [evaluate(predictions, dataset, split=split, **scoring) for predictions, _ in runs], taken

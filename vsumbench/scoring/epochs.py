@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.result import Result
 from vsumbench.core.split import Fold, Split, split_key
@@ -19,6 +20,18 @@ LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "best-on-test"
 class EpochChoice:
     epochs: dict[int | None, int]  # by the folder's folds
     result: Result
+
+
+def parse_epoch(epoch: int | str | None) -> int | str | None:
+    """A number, LAST or VALIDATION, from what a user typed."""
+    if not isinstance(epoch, str) or epoch in (LAST, VALIDATION):
+        return epoch
+    if not epoch.removeprefix("-").isdecimal():
+        raise InputError(
+            f"--epoch takes a number, {LAST} or {VALIDATION}; found {epoch!r}. The epoch that is best on "
+            "the test videos is shown by `score`, but is never the result."
+        )
+    return int(epoch)
 
 
 def choose_epochs(

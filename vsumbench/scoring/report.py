@@ -11,7 +11,7 @@ from vsumbench.core.result import Result
 from vsumbench.core.split import Split
 from vsumbench.formats.prediction_folders import scan
 from vsumbench.scoring.availability import check_scorable, wanted_metrics
-from vsumbench.scoring.epochs import LAST, VALIDATION, EpochChoice, choose_epochs
+from vsumbench.scoring.epochs import LAST, VALIDATION, EpochChoice, choose_epochs, parse_epoch
 from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.measures import MEASURES
 from vsumbench.scoring.protocols import get_protocol
@@ -61,13 +61,7 @@ def score(
     dataset = check_scorable(as_dataset(dataset))
     split = Run(Path(path)).own_split(dataset) if split is None else load_split(split, dataset)
     folder = scan(path)
-    if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):
-        if not epoch.removeprefix("-").isdecimal():
-            raise InputError(
-                f"--epoch takes a number, {LAST} or {VALIDATION}; found {epoch!r}. The epoch that is best on "
-                "the test videos is shown, but is never the result."
-            )
-        epoch = int(epoch)
+    epoch = parse_epoch(epoch)
     predictions = folder.read(epoch if isinstance(epoch, int) else None)
     result = evaluate(predictions, dataset, split=split, fold=fold, **options)
     if isinstance(epoch, int) or not folder.has_epochs:
@@ -76,7 +70,7 @@ def score(
         return Report(result, references(result, dataset), str(epoch) if folder.has_epochs else None, {})
     criterion = wanted_metrics([select_by])[0] if select_by else next(iter(result.metrics))
     choices = choose_epochs(folder, dataset, split, fold, criterion, options)
-    how = epoch or LAST
+    how = str(epoch or LAST)
     if how == VALIDATION:
         if how not in choices:
             raise InputError(
