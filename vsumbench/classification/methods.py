@@ -146,6 +146,11 @@ def _test_values(fold: Mapping[str, Any], predictions: Predictions, videos: Vide
     if twice := [f"{id} (as {' and '.join(keys)})" for id, keys in spellings.items() if len(keys) > 1]:
         raise InputError(f"{source} has the same video twice: {listed(twice)}. Keep one of each.")
     if lacking := [id for id in videos.test if id not in spellings]:
+        if unknown := [key for key in fold if str(key) not in videos.dataset]:
+            raise InputError(
+                f"{source} lacks {listed(lacking, 3)}, and has {listed(unknown, 3)}, which {name} has not. Check the "
+                "names and --dataset."
+            )
         if len(predictions.folds) > 1:
             raise InputError(
                 f"{source} is refused: it is a cross-validation on {name}, in which each fold's model learns from "

@@ -70,5 +70,7 @@ def latex(table: Table) -> str:
     return (
         f"% Needs booktabs and graphicx. {table.signature}\n"
         + latex_table(*accuracy_table(table, LATEX), caption=latex_text(caption(table)))
+        + "{\\setlength{\\tabcolsep}{3pt}\n"
         + latex_table(upright, classes, caption=by_class)
+        + "}\n"
     )

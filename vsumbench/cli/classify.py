@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vsumbench.classification.table import Table
 
 FORMATS = {".json": "json", ".tex": "latex", ".md": "markdown"}
+CLASS_COLUMNS = 6  # more would overrun a terminal
 
 
 def classify(
@@ -109,8 +110,12 @@ def print_accuracies(table: "Table") -> None:
 
     header, references, methods = accuracy_table(table, Style(number="{:>5}", absent="    -"))
     print_table(header, references, methods, left=len(header))
-    print(f"\n{printable(textwrap.fill(caption(table), 100))}\n")
-    print_table(*class_table(table, PLAIN))
+    print(f"\n{printable(textwrap.fill(caption(table), 100))}")
+    header, classes = class_table(table, PLAIN)
+    for first in range(1, len(header), CLASS_COLUMNS):
+        print()
+        part = [[line[0], *line[first : first + CLASS_COLUMNS]] for line in (header, *classes)]
+        print_table(part[0], part[1:])
     print(f"\nSignature: {table.signature}")
 
 
