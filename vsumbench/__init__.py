@@ -12,6 +12,8 @@ _HOMES = {
     "baselines.checkpoints": ("load_checkpoint",),
     "baselines.predicting": ("predict",),
     "baselines.runner": ("run", "train"),
+    "classification.classifier": ("load_classifier", "train_classifier"),
+    "classification.classify": ("classify",),
     "core.dataset": ("Dataset", "FeatureSet"),
     "core.errors": ("InputError", "MissingDataError", "VsumbenchError"),
     "core.predictions": ("Predictions",),

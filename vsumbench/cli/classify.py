@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, FramesPerRow, Rescale, SecondsPerRow
+from vsumbench.cli.options import (
+    AsJson,
+    DatasetName,
+    FeaturesName,
+    FramesPerRow,
+    PredictionsKind,
+    Rescale,
+    SecondsPerRow,
+)
 from vsumbench.cli.printing import print_table, printable, warn
 from vsumbench.cli.run import Device
 from vsumbench.core.errors import InputError, unknown_name
@@ -38,7 +46,7 @@ def classify(
     train_preset: Annotated[str | None, typer.Option(help="The baselines': paper (the default) or small.")] = None,
     pretrained: Annotated[Path | None, typer.Option(help="What `vsumbench pretrain` wrote, for SSPVS.")] = None,
     rescale: Rescale = None,
-    kind: Annotated[str | None, typer.Option(help="scores or summary; by default told from the values.")] = None,
+    kind: PredictionsKind = None,
     seconds_per_row: SecondsPerRow = None,
     frames_per_row: FramesPerRow = None,
     device: Device = "auto",

@@ -66,7 +66,10 @@ def find_runs(path: PathLike) -> list[Run]:
     runs = [Run(folder, seed) for seed, folder in seeds] or [Run(path)]
     for run in runs:
         if (run.path / "run.json").is_file() and not (run.path / RUN_PREDICTIONS).is_file():
-            raise InputError(f"The run in {run.path} has not finished. Give its `vsumbench run` command again.")
+            raise InputError(
+                f"The run in {run.path} has not finished, or has no test folds. Give its `vsumbench run` command "
+                "again; for a folder from `train`, make predictions with `vsumbench predict`."
+            )
     return runs
 
 
