@@ -52,6 +52,8 @@ def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterato
     if not encoder:
         same_bert = {name: settings[name] for name in ("bert",) if name in settings}
         encoder = pretrain(output=output / "pretraining", settings=same_bert, **options).folder
+    # Every row gets the inputs that pretraining has, so that only the table's columns differ between rows.
+    settings = {"inputs": "unit", **settings}
     for stages in (1, 2, 3):
         for pretrained, text in ((False, False), (True, False), (True, True)):
             name = f"{stages}-stage{'-pretrained' * pretrained}{'-text' * text}"

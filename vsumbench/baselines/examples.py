@@ -86,7 +86,7 @@ def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
     # An annotator's own value at the middle of a row; a mean over the row would be a rating that nobody gave.
     middles = starts + row_lengths(starts, video.n_frames) // 2
     frames = video.user_scores if video.user_scores is not None else video.user_summary
-    annotations = None if frames is None else in_unit_range(frames[:, middles])
+    annotations = None if frames is None else in_unit_range(frames)[:, middles]
     steps = video.gtscore if video.gtscore is not None else video.gtsummary
     if steps is not None:
         target = in_unit_range(on_rows(steps, video.picks, starts, video.n_frames))

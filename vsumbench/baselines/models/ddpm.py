@@ -47,6 +47,12 @@ class DdpmSettings(AttentionSettings):
     def _noise_takes_every_step(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {"steps": SCHEDULE_STEPS} | values if values.get("start") == NOISE else values
 
+    @model_validator(mode="after")
+    def _noise_needs_steps(self) -> Self:
+        if self.start == NOISE and not self.steps:
+            raise ValueError("start=noise needs steps above 0")
+        return self
+
 
 class Ddpm(Network):
     Settings = DdpmSettings
