@@ -1,6 +1,8 @@
 """Extraction against the bare model and the bare decoder, and its memory on a short and a long video.
 
-Run: python benchmarks/extraction.py [MODEL]. The videos are synthetic: a 640 x 360 texture that pans, at 30 fps.
+Run: OMP_NUM_THREADS=1 python benchmarks/extraction.py [MODEL]
+
+The videos are synthetic: a 640 x 360 texture that pans, at 30 fps.
 Wall time is what a user waits. CPU time shows the work that extraction adds, and holds on a busy machine too.
 """
 
@@ -45,7 +47,7 @@ def write_videos(folder, lengths):
     return [folder / f"{seconds}.mp4" for seconds in lengths]
 
 
-def compare(path, settings, rounds=3):
+def compare(path, settings):
     import torch
 
     extractor, recipe = load_extractor(settings), make_recipe(settings)
@@ -65,7 +67,7 @@ def compare(path, settings, rounds=3):
 
     jobs = {"model": bare_model, "decoder": bare_decoder, "extraction": lambda: extract(path, settings, recipe)}
     seconds = {name: [] for name in jobs}
-    for _ in range(rounds):
+    for _ in range(3):
         for name, job in jobs.items():
             wall, cpu = time.perf_counter(), time.process_time()
             job()
@@ -92,7 +94,7 @@ def main(model="facebook/dinov2-small"):
         settings = Extraction(model, device="cpu")
         compare(brief, settings)
         # With a model that costs almost nothing, the decoder is the slower one.
-        compare(ten_minutes, Extraction(str(save_tiny_model(Path(folder) / "tiny")), device="cpu"), rounds=2)
+        compare(ten_minutes, Extraction(str(save_tiny_model(Path(folder) / "tiny")), device="cpu"))
         short, long = fresh.apply(peak_megabytes, ((minute, ten_minutes), settings))
         print(f"{model}, peak memory: {short:.0f} MB for 1 minute, {long:.0f} MB for 10; {long / short:.2f} times")
 

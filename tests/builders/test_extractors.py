@@ -140,9 +140,9 @@ def test_a_model_with_missing_weights_or_none_is_refused(tmp_path):
 def test_dinov2_finds_the_cuts_of_a_real_video(data, tmp_path, monkeypatch):
     monkeypatch.delenv("VSUMBENCH_OFFLINE")  # for Hugging Face alone
     (tmp_path / "bikes.mp4").symlink_to(data / "videos" / "bikes.mp4")
-    build_folder(tmp_path, "bikes", extraction=Extraction("facebook/dinov2-small", every=3, shots="auto"))
+    build_folder(tmp_path, "bikes", extraction=Extraction("facebook/dinov2-small", every=5, shots="auto"))
     bikes = vb.load("bikes")
     # Each cut shows at the first sampled frame from it on. The penalty also divides shots in which much moves.
     found, cuts = bikes["bikes"].shots[1:, 0].tolist(), [30, 76, 137, 187, 242]
-    assert {cut + -cut % 3 for cut in cuts} <= set(found) and len(found) <= 2 * len(cuts)
-    assert bikes.features("dinov2-small")["bikes"].shape == (84, 384)
+    assert {cut + -cut % 5 for cut in cuts} <= set(found) and len(found) <= 2 * len(cuts)
+    assert bikes.features("dinov2-small")["bikes"].shape == (50, 384)

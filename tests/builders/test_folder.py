@@ -118,6 +118,13 @@ def test_classes_from_folders_and_names_that_repeat(build, clips, tmp_path):
     assert vb.load("pets")["cats_1"].raw_text.title == "Purr"
 
 
+def test_a_file_name_from_macos_matches_the_same_name_in_a_table(build, clips, tmp_path):
+    (clips / "a.mp4").rename(clips / "cafe\N{COMBINING ACUTE ACCENT}.mp4")
+    (tmp_path / "text.csv").write_text("video,title\ncaf\u00e9.mp4,Coffee", encoding="utf-8")
+    build("folder", clips, "--name", "mine", "--text", tmp_path / "text.csv", "--fps", 0.2)
+    assert vb.load("mine")["caf\u00e9"].raw_text.title == "Coffee"
+
+
 def test_a_build_may_add_but_changes_nothing_unasked(build, clips, tmp_path):
     build("folder", clips, "--name", "mine")
     (tmp_path / "spans.csv").write_text(SPANS)

@@ -39,7 +39,7 @@ def test_tables_as_a_european_spreadsheet_saves_them(tmp_path):
         return {video: [[span[:3] for span in spans] for spans in videos[video]] for video in videos}
 
     rows = ["My notes;;;;", "Video;Annotator;Start;End;Score", "café;first;1,5;20:50;4,5", ";;;;"]
-    rows += ["ride.mp4;Second;10;15;2", "ride.mp4;first;0:00:05;7,5;4", "ride.mp4;First;0;5;1"]
+    rows += ["ride.mp4;Second;10;15;2", "ride.mp4;first;0:00:05;7,5;4", "ride.mp4;First.;0E+00;5;1"]
     (tmp_path / "spans.csv").write_text("\r\n".join(rows), encoding="utf-8-sig", newline="")
     expected = {"ride.mp4": [[(0, 5, 1), (5, 7.5, 4)], [(10, 15, 2)]], "café": [[(1.5, 1250, 4.5)]]}
     assert spans(tmp_path / "spans.csv") == spans(SAMPLES / "spans.csv") == expected

@@ -10,7 +10,7 @@ import numpy as np
 
 from vsumbench.baselines.checkpoints import Checkpoint, load_checkpoint
 from vsumbench.builders import extractors
-from vsumbench.builders.files import plain
+from vsumbench.builders.names import plain
 from vsumbench.builders.settings import Extraction
 from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.errors import InputError, listed, require_extra

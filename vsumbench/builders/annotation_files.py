@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vsumbench.builders.names import folded
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_size, read_json
@@ -24,7 +25,7 @@ COLUMNS = {
     "score": ("score", "rating", "importance"),
 }
 MAX_ANNOTATORS = 200
-_DECIMAL = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)"
+_DECIMAL = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:\d{{1,3}}:){{0,2}}{_DECIMAL}")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -83,7 +84,7 @@ def _read_spans(path: Path) -> Annotations:
         if not re.fullmatch(_DECIMAL, score):
             raise InputError(f"{where}: the score is {score!r}. Give a number, 0 or above.")
         span = Span(start, end, float(score.replace(",", ".")), where)
-        videos[row["video"]][row.get("annotator", "").casefold()].append(span)
+        videos[row["video"]][folded(row.get("annotator", ""))].append(span)
     scores = {span.score for annotators in videos.values() for spans in annotators.values() for span in spans}
     spans = {video: [sorted(by[name]) for name in sorted(by)] for video, by in videos.items()}
     return Annotations(path, spans, not scores <= {0, 1}, max(scores, default=0))

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from vsumbench.builders.decode import Frames, open_video
-from vsumbench.core.arrays import Floats, Ints
+from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.summary.select import shot_mask
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -31,7 +31,8 @@ def write_cut(source: Path, target: Path, container: str, shots: Ints, times: Fl
     with open_video(source) as pictures, open_video(source) as sounds, av.open(str(target), "w", container) as output:
         frames = Frames(pictures, allow_truncated=True)
         video = output.add_stream("h264", rate=frames.rate, options={"crf": "20", "preset": "fast"})
-        streams, tracks = [video], [_pictures(frames, video, keep, np.diff(times))]
+        streams: list[Any] = [video]
+        tracks = [_pictures(frames, video, keep, np.diff(times))]
         if (heard := sounds.streams.best("audio")) is not None and heard.codec_context is not None:
             streams.append(
                 output.add_stream("aac", rate=SAMPLE_RATE, layout="mono" if heard.channels == 1 else "stereo")
@@ -66,7 +67,7 @@ def _pictures(frames: Frames, stream: Any, keep: Any, lengths: Floats) -> Timed:
             return
 
 
-def _samples(container: Any, source: Any, target: Any, frames: Frames) -> Iterator[tuple[int, Floats]]:
+def _samples(container: Any, source: Any, target: Any, frames: Frames) -> Iterator[tuple[int, Array]]:
     """(position counted from the first picture, channels x samples) for each piece of the sound."""
     resampler, shape, position = None, None, None
     for packet in container.demux(source):
@@ -86,7 +87,7 @@ def _samples(container: Any, source: Any, target: Any, frames: Frames) -> Iterat
                 position += piece.samples
 
 
-def _sound(pieces: Iterator[tuple[int, Floats]], stream: Any, spans: Floats) -> Timed:
+def _sound(pieces: Iterator[tuple[int, Array]], stream: Any, spans: Floats) -> Timed:
     """Exactly as long as the spans, with silence where the source has none."""
     written, piece = 0, next(pieces, None)
     for first, after in np.rint(spans * SAMPLE_RATE).astype(int).tolist():

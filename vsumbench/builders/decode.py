@@ -43,6 +43,7 @@ class Frames:
             raise BadVideoError("has no video stream that can be decoded")
         self._container, self._stream, self._allow_truncated = container, moving[0], allow_truncated
         self._is_avi = container.format.name == "avi"
+        self._tick = float(self._stream.time_base)
         self._stream.thread_type = "AUTO"
         self.rate = self._stream.guessed_rate or self._stream.average_rate or ASSUMED_RATE
         self.origin = 0.0  # the first frame's timestamp
@@ -79,7 +80,7 @@ class Frames:
             if number and seconds <= self._times[-1]:
                 seconds = self._times[-1] + usual
             self._times.append(seconds)
-            self._last_lasts = float((frame.duration or 0) * (frame.time_base or 0)) or usual
+            self._last_lasts = (frame.duration or 0) * self._tick or usual
             yield number, seconds, frame
         if not self._times:
             raise BadVideoError("has no frame that can be decoded")
@@ -96,7 +97,7 @@ class Frames:
     def _timestamp(self, frame: Any) -> float | None:
         """An AVI records only the order of decoding, so the presentation times guessed for it may be shuffled."""
         ticks = frame.dts if self._is_avi else frame.pts
-        return None if ticks is None else float(ticks * self._stream.time_base)
+        return None if ticks is None else ticks * self._tick
 
     def _begin(self, frame: Any) -> None:
         self.origin = self._timestamp(frame) or 0.0
@@ -106,16 +107,19 @@ class Frames:
             self._matrix = (a, b, c, d)
 
     def _decoded(self) -> Iterator[Any]:
-        reached, cut_off = 0.0, False
+        ends: dict[int, int] = {}
+        cut_off, own = False, self._stream.index
         # Every stream counts towards the declared length: the sound may outlast the picture.
         for packet in self._container.demux():
             if packet.size:
                 cut_off = packet.is_corrupt
-            if packet.pts is not None and packet.time_base:
-                reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index == self._stream.index and not (cut_off and packet.size and self._at_end(packet)):
+            index = packet.stream.index
+            if packet.pts is not None:
+                ends[index] = max(ends.get(index, 0), packet.pts + (packet.duration or 0))
+            if index == own and not (cut_off and packet.size and self._at_end(packet)):
                 yield from packet.decode()
-        self._check_whole(reached, cut_off)
+        reached = max((end * (self._container.streams[i].time_base or 0) for i, end in ends.items()), default=0)
+        self._check_whole(float(reached), cut_off)
 
     def _at_end(self, packet: Any) -> bool:
         return bool((packet.pos or 0) + packet.size >= self._container.size)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE
+from vsumbench.builders.names import plain
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import visible
@@ -57,10 +58,6 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield path
         elif path.resolve() not in seen:
             yield from _walk(path, seen)
-
-
-def plain(name: str) -> str:
-    return "".join(c if c.isprintable() and c != "\\" else "_" for c in name).strip() or "_"
 
 
 def name_files(folder: Path) -> dict[str, Path]:

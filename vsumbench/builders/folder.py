@@ -1,14 +1,15 @@
 """`build folder`: video files, with any text, classes and annotations, become a dataset."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from vsumbench.builders.annotate import annotated
 from vsumbench.builders.annotation_files import read_annotations
 from vsumbench.builders.extractors import make_recipe
 from vsumbench.builders.features import build_features
-from vsumbench.builders.files import LocalFiles, name_files, plain
+from vsumbench.builders.files import LocalFiles, name_files
 from vsumbench.builders.journal import BuildReport, Journal
+from vsumbench.builders.names import plain
 from vsumbench.builders.pipeline import extract_all
 from vsumbench.builders.settings import Extraction
 from vsumbench.builders.storing import check_new, checked_features_name, store_new, timing
@@ -86,7 +87,12 @@ def _matched(
     rows: Iterable[tuple[str, Record]], name: str, folder: Path, paths: Mapping[str, Path], where: object
 ) -> dict[str, Record]:
     """Rows by id. A row names its video by id, by file name, or by its path below the folder."""
-    below = {PurePosixPath(path.relative_to(folder).as_posix()): id for id, path in paths.items()}
-    by_path = {str(path.with_suffix("")): id for path, id in below.items()} | {str(p): id for p, id in below.items()}
-    listing = Dataset(InMemory(DatasetInfo(name), (Video(id, aliases=(p.name,)) for id, p in paths.items()), {}))
-    return matched_text(listing, ((by_path.get(key.replace("\\", "/"), key), row) for key, row in rows), where)
+    below = {_spelling(str(path.relative_to(folder))): id for id, path in paths.items()}
+    by_path = {path.rpartition(".")[0]: id for path, id in below.items()} | below
+    videos = (Video(id, aliases=(plain(path.name),)) for id, path in paths.items())
+    listing = Dataset(InMemory(DatasetInfo(name), videos, {}))
+    return matched_text(listing, ((by_path.get(_spelling(key), _spelling(key)), row) for key, row in rows), where)
+
+
+def _spelling(path: str) -> str:
+    return plain(path.replace("\\", "/"))

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 
 from vsumbench.builders.extractors import Extractor
 from vsumbench.builders.online import is_offline
@@ -26,7 +25,8 @@ def load(name: str) -> Extractor:
         network.config.mask_ratio = 0  # a masked autoencoder would hide random patches
 
     def prepare(picture: Array) -> Any:
-        return processor(images=Image.fromarray(picture), return_tensors="pt")["pixel_values"][0]
+        image = torch.from_numpy(picture).permute(2, 0, 1)
+        return processor(images=image, return_tensors="pt")["pixel_values"][0]
 
     try:
         with torch.no_grad():

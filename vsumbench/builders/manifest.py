@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_format, read_json, validated, write_json
@@ -19,13 +19,13 @@ class Entry(BaseModel):
     category: str = ""
     query: str = ""
     title: str = ""
-    seconds: float | None = None
+    seconds: FiniteFloat | None = None
     subset: str | None = None
 
 
 class Manifest(BaseModel):
     kind: Kind
-    seconds: tuple[float, float] | None = None  # the shortest and longest that a video may be
+    seconds: tuple[FiniteFloat, FiniteFloat] | None = None  # the shortest and longest that a video may be
     videos: Annotated[list[Entry], Field(min_length=1)]
 
     @property

@@ -2,9 +2,11 @@
 
 import itertools
 import logging
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vsumbench.builders.names import folded
 from vsumbench.builders.online import require_online
 from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra
 from vsumbench.core.files import read_json, read_text
@@ -21,8 +23,8 @@ class Query(NamedTuple):
     query: str
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+def _searchable(query: Query) -> bool:
+    return bool(re.search(r"\w", query.query)) and not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "".join(query))
 
 
 def read_queries(path: Path) -> list[Query]:
@@ -30,9 +32,9 @@ def read_queries(path: Path) -> list[Query]:
     found: dict[tuple[str, str], Query] = {}
     for line, row in itertools.islice(read_table(path, COLUMNS, ["query"]), MAX_QUERIES + 1):
         category, query = (" ".join(row.get(column, "").split()) for column in Query._fields)
-        if not query or not (category + query).isprintable():
-            raise InputError(f"{path}, line {line}: the query is empty or has a control character. Correct the row.")
-        found.setdefault((_folded(category), _folded(query)), Query(category, query))
+        if not _searchable(Query(category, query)):
+            raise InputError(f"{path}, line {line}: the query has no word, or a control character. Correct the row.")
+        found.setdefault((folded(category), folded(query)), Query(category, query))
     if not 0 < len(found) <= MAX_QUERIES:
         raise InputError(f"{path} must have from 1 to {MAX_QUERIES:,} queries below its header.")
     return list(found.values())
@@ -42,11 +44,11 @@ def without(queries: list[Query], exclusions: Path | None) -> list[Query]:
     """Leave out the categories and queries that a file names, one a line; by default those of the shipped file."""
     path = exclusions or LISTS / "exclusions.txt"
     lines = (line.strip().strip('"') for line in read_text(path).splitlines())
-    names = {_folded(line): line for line in lines if line and not line.startswith("#")}
-    present = {_folded(name) for query in queries for name in query}
+    names = {folded(line): line for line in lines if line and not line.startswith("#")}
+    present = {folded(name) for query in queries for name in query}
     if exclusions and (unused := [line for name, line in names.items() if name not in present]):
         log.warning("%s: no category or query is called %s.", path, listed(map(repr, unused), 5))
-    kept = [query for query in queries if not names.keys() & set(map(_folded, query))]
+    kept = [query for query in queries if not names.keys() & set(map(folded, query))]
     if not kept:
         raise InputError(f"{path} excludes every query.")
     return kept
@@ -65,7 +67,7 @@ def _sub_categories(tree: Any, where: object) -> list[Query]:
         ]
     except (AttributeError, KeyError, TypeError):
         found = []
-    if not 0 < len(found) <= MAX_QUERIES or not all(query.query and "".join(query).isprintable() for query in found):
+    if not 0 < len(found) <= MAX_QUERIES or not all(map(_searchable, found)):
         raise InputError(
             f"{where} is not a Google Trends category tree: an object whose `children` each have a `name` and "
             "`children` of their own, as pytrends' categories() returns it."
