@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.baselines.folders import CURVES, PROGRESS, claimed, read_record, write_record
-from vsumbench.baselines.jobs import Job, Method, run_job
+from vsumbench.baselines.jobs import Job, Method, progress_shown, run_job
 from vsumbench.baselines.materials import Materials
 from vsumbench.baselines.model import Task, derived_seed
 from vsumbench.baselines.plans import FoldPlan, plan_folds
@@ -76,7 +76,7 @@ class Experiment:
     def trained(self, resources: Resources, replace: bool) -> Iterator[dict[int, list[Saved]]]:
         """Yields each seed's folds, without weights, while the folders are held. The caller ends with `finish`."""
         workers = self._workers(resources)
-        with ExitStack() as held:
+        with progress_shown(log.level or logging.INFO), ExitStack() as held:
             for seed, folder in self.folders.items():
                 held.enter_context(claimed(folder, self.config(seed), replace))
             pairs = [(seed, plan) for seed in self.folders for plan in self.plans]

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,14 +55,28 @@ class Job:
         return replace(self, task=replace(self.task, train=train, validation=validation, progress_file=None), test=test)
 
 
+@contextmanager
+def progress_shown(level: int) -> Iterator[None]:
+    """A script or a worker that has not set up logging would otherwise be silent for hours."""
+    if log.hasHandlers():
+        yield
+        return
+    handler, before = logging.StreamHandler(), log.level
+    log.addHandler(handler)
+    log.setLevel(level)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(before)
+
+
 def run_job(job: Job) -> Saved:
-    if not log.hasHandlers():  # in a worker
-        log.addHandler(logging.StreamHandler())
-        log.setLevel(job.log_level)
     if job.version != __version__:
         raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
-    with job.method.kind.session(job.task.seed, job.task.device, job.header.threads) as device:
+    session = job.method.kind.session(job.task.seed, job.task.device, job.header.threads)
+    with session as device, progress_shown(job.log_level):
         model = job.method.create(job.header.features.width, job.base)
         history = model.fit(replace(job.task, device=device))
         scores = {example.id: checked_scores(model, example) for example in job.test}

@@ -1,5 +1,6 @@
 """What each fold may see. Every check for leaks is here, and is made before any training."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,8 @@ from vsumbench.formats.prediction_folders import read_predictions
 from vsumbench.scoring.matching import match, split_fold_numbers
 from vsumbench.scoring.outputs import scores_output
 from vsumbench.splits.generate import shuffled
+
+log = logging.getLogger("vsumbench")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +84,8 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
         test = examples(fold.test if needs.scores else (), labelled=False)
         parts = examples(train, needs.labels), examples(validation, needs.labels), test
         plans.append(FoldPlan(index, *parts, seen, synthetic, base))
+    if needs.text and not any(example.text for plan in plans for example in plan.train):
+        log.warning("No training video has text, so %s can learn nothing from text.", method.name)
     return plans
 
 

@@ -151,14 +151,14 @@ class Ddpm(Network):
             )
         if not self.settings.steps and example.start is not None:
             return example.start
+        # A video's noise depends on it alone, so a checkpoint repeats its run's scores in any order.
+        self._video_seed = derived_seed(int(self.sampling_seed), example.features, 0)
         return super().predict(example)
 
     def score(self, batch: Batch) -> Tensor:
         settings, example, span = self.settings, batch.examples[0], batch.spans[0]
-        # A video's noise depends on it alone, so a checkpoint repeats its run's scores in any order.
         shared = settings.sampling_noise != "independent"
-        seed = derived_seed(int(self.sampling_seed), example.features, 0 if shared else span.start)
-        random = torch.Generator().manual_seed(seed)
+        random = torch.Generator().manual_seed(self._video_seed + (0 if shared else span.start))
 
         def draw() -> Tensor:
             noise = torch.randn(settings.samples, 1 if shared else batch.mask.shape[1], generator=random)
