@@ -2,14 +2,25 @@
 
 import io
 import logging
-import pkgutil
 import sys
-from importlib import import_module
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from vsumbench.cli import (
+    ablate,
+    build,
+    classify,
+    compare,
+    data,
+    demo,
+    leaderboard,
+    pretrain,
+    run,
+    score,
+    split,
+    summarize,
+)
 from vsumbench.cli.printing import warn
 from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
@@ -32,10 +43,8 @@ def _options(
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        module = import_module(f"vsumbench.cli.{found.name}")
-        if hasattr(module, "register"):
-            module.register(app)
+    for module in (demo, score, compare, run, pretrain, ablate, classify, summarize, data, split, build, leaderboard):
+        module.register(app)
     return app
 
 

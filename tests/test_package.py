@@ -1,0 +1,28 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import vsumbench as vb
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.mark.parametrize("name", sorted(set(vb.__all__) - {"__version__"}))
+def test_every_public_name_is_there(name):
+    assert getattr(vb, name).__name__ == name
+
+
+def test_help_loads_no_numpy():
+    program = (
+        "import sys\nfrom vsumbench.cli.main import main\ntry: main(['--help'])\nfinally: print('numpy' in sys.modules)"
+    )
+    out = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert "score" in out and out.endswith("False\n")
+
+
+def test_the_changelog_and_citation_name_this_version():
+    assert re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == vb.__version__
+    assert f"\nversion: {vb.__version__}\n" in (ROOT / "CITATION.cff").read_text()
