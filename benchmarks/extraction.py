@@ -6,6 +6,7 @@ The videos are synthetic: a 640 x 360 texture that pans, at 30 fps.
 Wall time is what a user waits. CPU time shows the work that extraction adds, and holds on a busy machine too.
 """
 
+import itertools
 import multiprocessing
 import resource
 import sys
@@ -52,7 +53,9 @@ def compare(path, settings):
 
     extractor, recipe = load_extractor(settings), make_recipe(settings)
     steps = len(extract(path, settings, recipe)["picks"])
-    inputs = torch.stack([extractor.prepare(np.zeros((360, 640, 3), np.uint8))] * steps)
+    with av.open(path) as container:
+        sampled = itertools.islice(container.decode(video=0), 0, None, RATE // 2)
+        inputs = torch.stack([extractor.prepare(frame.to_ndarray(format="rgb24")) for frame in sampled])
 
     def bare_model():
         with torch.inference_mode():
@@ -79,6 +82,15 @@ def compare(path, settings):
         print(f"{recipe['extractor']}, sampled frames a {clock} second: {shown}; {share:.0%} of the slower", flush=True)
 
 
+def untrained_googlenet(path):
+    """As fast as the published one, and needs no download."""
+    import torch
+    from torchvision.models import GoogLeNet
+
+    torch.save(GoogLeNet(aux_logits=False, init_weights=False).state_dict(), path)
+    return Extraction(weights=path, device="cpu")
+
+
 def peak_megabytes(paths, settings):
     peaks = []
     for path in paths:
@@ -93,6 +105,7 @@ def main(model="facebook/dinov2-small"):
         brief, minute, ten_minutes = write_videos(Path(folder), (32, 60, 600))
         settings = Extraction(model, device="cpu")
         compare(brief, settings)
+        compare(minute, untrained_googlenet(Path(folder) / "googlenet.pth"))
         # With a model that costs almost nothing, the decoder is the slower one.
         compare(ten_minutes, Extraction(str(save_tiny_model(Path(folder) / "tiny")), device="cpu"))
         short, long = fresh.apply(peak_megabytes, ((minute, ten_minutes), settings))
