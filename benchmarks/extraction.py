@@ -59,7 +59,7 @@ def compare(path, settings):
 
     def bare_model():
         with torch.inference_mode():
-            for batch in inputs.split(settings.batch_size):
+            for batch in inputs.split(settings.frames_per_batch("cpu")):
                 extractor.embed(batch)
 
     def bare_decoder():

@@ -44,7 +44,7 @@ def extract(
         inputs = map(extractor.prepare, _pictures(frames, recipe["sampling"], known, picks))
 
         def next_batch() -> list[Any]:
-            return list(islice(inputs, settings.batch_size))
+            return list(islice(inputs, settings.frames_per_batch(device.type)))
 
         coming = decoder.submit(next_batch)
         while batch := coming.result():

@@ -28,7 +28,7 @@ class Extraction:
     shots: int | Literal["auto"] | None = None  # by default one per `shot_seconds`
     shot_seconds: float = 5.0
     allow_truncated: bool = False
-    batch_size: int = 16
+    batch_size: int | None = None
     device: str | None = None
     workers: int = 1
     scheduler: str | None = None
@@ -53,6 +53,10 @@ class Extraction:
         if self.every is not None:
             return {"every": self.every}
         return None if self.fps is None else {"fps": float(self.fps)}
+
+    def frames_per_batch(self, device: str) -> int:
+        """On a CPU a large batch is no faster, and takes more memory."""
+        return self.batch_size or (4 if device == "cpu" else 32)
 
     @property
     def shot_rule(self) -> str:

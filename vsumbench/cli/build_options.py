@@ -23,7 +23,7 @@ Weights = Annotated[Path | None, about_features("GoogLeNet's weights, in place o
 Shots = Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")]
 ShotSeconds = Annotated[float, about_features("Otherwise, one shot for this many seconds.")]
 AllowTruncated = Annotated[bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")]
-BatchSize = Annotated[int, _running("Frames in a batch.")]
+BatchSize = Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")]
 Device = Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")]
 
 
@@ -42,7 +42,7 @@ def extraction(
     shots: Shots = None,
     shot_seconds: ShotSeconds = 5.0,
     allow_truncated: AllowTruncated = False,
-    batch_size: BatchSize = 16,
+    batch_size: BatchSize = None,
     device: Device = None,
     workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,

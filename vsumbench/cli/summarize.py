@@ -25,7 +25,7 @@ def summarize(
     shots: shared.Shots = None,
     shot_seconds: shared.ShotSeconds = 5.0,
     allow_truncated: shared.AllowTruncated = False,
-    batch_size: shared.BatchSize = 16,
+    batch_size: shared.BatchSize = None,
     device: shared.Device = None,
     category: Words = "",
     query: Words = "",
