@@ -38,6 +38,7 @@ _HOMES = {
     "leaderboard.submission": ("submit",),
     "scoring.compare": ("compare",),
     "scoring.evaluate": ("evaluate",),
+    "scoring.protocols": ("get_protocol",),
     "scoring.references": ("references",),
     "scoring.report": ("score",),
     "store.adding": ("add_features", "add_text"),

@@ -171,6 +171,7 @@ def test_a_table_with_a_fold_column(tmp_path):
     [
         (["ours.json", "theirs.json"], "several files"),
         (["SumMe_1.json", "TVSum_2.json"], "several files"),
+        (["predictions.json", "split0/a.json"], "has both"),
         (["seed_1.json", "seed_2.json"], "several files"),
         (["SumMe/a.json", "TVSum/a.json"], "Give one of the folders in it: SumMe, TVSum"),
         (["split0/a.json", "fold0/a.json"], "fold 0 twice"),
@@ -182,3 +183,21 @@ def test_ambiguous_folders_are_refused(tmp_path, names, cause):
         (tmp_path / name).write_text(json.dumps(as_lists(SCORES)))
     with pytest.raises(vb.InputError, match=cause):
         vb.read_predictions(tmp_path)
+
+
+def test_a_tables_summary_column_is_a_summary(tmp_path):
+    rows = [(video, step, int(step < 60)) for video, step, _ in ROWS]
+    (tmp_path / "p.csv").write_text(table(rows, ("video", "step", "summary")))
+    with pytest.raises(vb.InputError, match="over the budget"):
+        vb.evaluate(tmp_path / "p.csv", DEMO)
+
+
+def test_a_tables_frame_numbers_declare_its_rate(tmp_path):
+    rows = [(video, step * 60, score) for video, step, score in ROWS]
+    (tmp_path / "p.csv").write_text(table(rows, ("video", "frame", "score")))
+    with pytest.raises(vb.InputError, match="a row per 60 frames makes"):
+        vb.evaluate(tmp_path / "p.csv", DEMO)
+    rows = [row for row in rows if row[1] < DEMO[row[0]].n_frames]
+    (tmp_path / "p.csv").write_text(table(rows, ("video", "frame", "score")))
+    frames = {id: scores.repeat(60)[: DEMO[id].n_frames] for id, scores in SCORES.items()}
+    assert vb.evaluate(tmp_path / "p.csv", DEMO).metrics == vb.evaluate(frames, DEMO).metrics

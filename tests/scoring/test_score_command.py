@@ -103,3 +103,47 @@ def test_epochs_that_cannot_be_the_result(cli, epochs, file):
 def test_a_runs_folder_brings_its_split(cli, tmp_path):
     ran = vb.run("ridge", "demo", tmp_path, split="canonical-seed3")
     assert json.loads(cli("score", tmp_path, "-d", "demo", "--json").out)["signature"] == ran.result.signature
+    assert "was trained with the split" in cli("score", tmp_path, "-d", "demo", "--split", "canonical", code=2).err
+
+
+def test_one_folds_file_with_its_training_videos_is_not_taken_for_all_folds(cli, tmp_path):
+    for name in ("split0/result.json", "all.json"):
+        vb.write_predictions(random_scores(vb.load("demo")), tmp_path / name)
+    command = ["-d", "demo", "--split", "canonical"]
+    assert "named as fold 0" in cli("score", tmp_path / "split0", *command, code=2).err
+    assert "6 of 30 videos" in cli("score", tmp_path / "split0", *command, "--fold", 0).out
+    assert "serves all 5 folds" in cli("score", tmp_path / "all.json", *command).err
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_epochs_in_our_format_with_numbered_folds(tmp_path, apart):
+    demo = vb.load("demo")
+    for epoch in (0, 1):
+        folds = {}
+        for index, fold in enumerate(vb.make_split("canonical", demo).folds):
+            right = {key: demo[key].gtscore for key in (fold.test if epoch else fold.validation)}
+            folds[index] = random_scores(demo, epoch, fold.test + fold.validation) | right
+        files = {f"split{i}/": {i: videos} for i, videos in folds.items()} if apart else {"": folds}
+        for folder, content in files.items():
+            vb.write_predictions(vb.Predictions(content), tmp_path / f"{folder}m_{epoch}.json")
+    for fold in (None, 1):
+        choices = vb.score(tmp_path, demo, split="canonical", fold=fold, select_by="tau").epochs
+        found = {how: set(choice.epochs.values()) for how, choice in choices.items()}
+        assert found == {"last": {1}, "validation": {0}, "best-on-test": {1}}
+
+
+def test_unfinished_folds_and_unreadable_epochs(cli, epochs):
+    command = ["score", epochs, "-d", "demo", "--split", "canonical"]
+    (epochs / "split1/Demo_2.json").write_text("{")
+    (epochs / "split2/Demo_10.json").unlink()
+    notes = cli(*command).err
+    assert "Epoch 2 is passed over" in notes and "different epochs: 10, 3, 10" in notes
+    for epoch in (2, 3):
+        (epochs / f"split2/Demo_{epoch}.json").unlink()
+    assert "untrained model" in cli(*command, code=2).err
+
+
+def test_numbered_files_of_different_videos_are_not_epochs(cli, tmp_path):
+    for number in (1, 2):
+        vb.write_predictions(random_scores(vb.load("demo"), ids=[f"video_{number}"]), tmp_path / f"demo_{number}.json")
+    assert "not the epochs of one run" in cli("score", tmp_path, "-d", "demo", code=2).err

@@ -163,6 +163,7 @@ def test_the_audit_reports_each_fault(cli, tmp_path):
         ('{"train_keys": [1], "test_keys": []}', "list of names"),
         ("- " * 5000 + "x", "nested more than"),
         ("- &f {test_keys: [a], train_keys: [" + "a," * 3000 + "]}\n" + "- *f\n" * 2000, "limit of 5,000,000 keys"),
+        ('{"train_keys": [], "valid_keys": ["video_1"], "test_keys": ["video_1"]}', "has valid_keys"),
         ("a: [1", "not valid YAML"),
         ("SumMe/split0/video_1\n", "line 1"),
         ('{"folds": [{"train": [], "tests": []}]}', "folds.0.test"),
@@ -188,3 +189,8 @@ def test_cstas_format_as_a_spreadsheet_saves_it(tmp_path):
     (tmp_path / "s.csv").write_text('My folds;;\n"SumMe/split0/video_1";"video_2/video_3";"video_4";\n;;\n')
     (fold,) = vb.load_split(tmp_path / "s.csv", "summe").folds
     assert fold == vb.Fold(("summe/video_1", "summe/video_2"), (), ("summe/video_3", "summe/video_4"))
+
+
+def test_summes_published_file_is_not_taken_for_tvsums(data):
+    with pytest.raises(vb.InputError, match="pgl-sum split of summe"):
+        vb.audit_split(data / "upstream/splits/pgl-sum/summe_splits.json", "tvsum")

@@ -113,6 +113,9 @@ def test_names_that_cannot_be_used(cli, tmp_path, name):
         ({"gtscore": np.full(40, np.nan)}, "finite numbers"),
         ({"user_summary": np.ones((600, 3))}, "annotators x 600 frames"),
         ({"features": np.ones((39, 4))}, "39 rows"),
+        ({"user_summary": np.arange(600) % 5 + 1}, "name it user_scores"),
+        ({"change_points": [[0, 19], [20, 39]]}, "frames, not steps"),
+        ({"n_frames": [600, 600]}, "one number"),
         ({"n_frames": 10**12}, "are allowed"),
     ],
 )
@@ -190,3 +193,22 @@ def test_damage_in_the_store_is_found_and_never_scored(cli, tmp_path, home, dama
     assert "videos.sqlite is damaged" in cli("data", "verify", code=2).err
     with pytest.raises(vb.InputError, match="damaged"):
         vb.evaluate(scores, "mine")
+
+
+def test_options_are_kept_and_a_copy_of_a_benchmark_scores_like_it(data, tmp_path):
+    file = community_h5(tmp_path / "a.h5")
+    vb.get_data("mine", file, annotators="max", fps=24)
+    again = vb.get_data("mine", file)
+    assert (again.info.annotators, again["video_1"].fps) == ("max", 24)
+    copy = vb.get_data("other-shots", data / "h5/summe_captions.h5")
+    assert vb.evaluate(data / "predictions/dr-dsn/result.h5", copy).metrics["f1"] == pytest.approx(0.470702, abs=1e-6)
+
+
+def test_a_later_h5_takes_nothing_away(real, tmp_path):
+    video = vb.load("tvsum")["video_5"]
+    bare = {"n_frames": video.n_frames, "picks": video.picks, "change_points": video.shots}
+    tvsum = vb.get_data("tvsum", write_h5(tmp_path / "a.h5", {video.id: bare | {"features": video.picks[:, None]}}))
+    np.testing.assert_equal(tvsum[video.id].user_summary, video.user_summary)
+    assert tvsum.features().name == "tvsum_captions"
+    with pytest.raises(vb.InputError, match="other steps for video_5"):
+        vb.get_data("tvsum", write_h5(tmp_path / "b.h5", {video.id: bare | {"picks": video.picks[::2]}}))

@@ -24,6 +24,10 @@ class Predictions:
     source: str = "predictions"
     meta: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.time_base, TimeBase | None):
+            raise InputError(f'A time base is, say, vb.TimeBase("second", 2); found {self.time_base!r}.')
+
 
 def as_scores(values: Any, where: str) -> Floats:
     """One row of finite float64 numbers, from a list, array or tensor of shape (T,), (T, 1) or (1, T)."""

@@ -52,5 +52,5 @@ class Split:
 
     def fold(self, index: int) -> Fold:
         if index not in range(len(self.folds)):
-            raise InputError(f"The split {self.name!r} has folds 0 to {len(self.folds) - 1}, not {index}.")
+            raise InputError(f"The split {self.name!r} has folds 0 to {len(self.folds) - 1}, not {index!r}.")
         return self.folds[index]

@@ -39,6 +39,8 @@ def from_document(document: Any, path: Path) -> tuple[Fold, ...]:
             raise InputError(
                 f"{path}: fold {index} should have train_keys and test_keys; found {listed(fold, 5) or 'neither'}."
             )
+        if unknown := [name for name in fold if name.endswith("_keys") and name not in _LISTS]:
+            raise InputError(f"{path}: fold {index} has {listed(unknown)}. The lists that are read: {listed(_LISTS)}.")
         lists = {name: fold.get(name, []) for name in _LISTS}
         for name, keys in lists.items():
             if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):

@@ -1,5 +1,6 @@
 """Our prediction format: versioned JSON in which scores may declare their kind and time base."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -66,5 +67,6 @@ def to_document(predictions: Predictions) -> dict[str, Any]:
     return document
 
 
-def write_predictions(predictions: Predictions, path: PathLike) -> None:
-    write_json(path, to_document(predictions), indent=None)
+def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLike) -> None:
+    whole = predictions if isinstance(predictions, Predictions) else Predictions({None: predictions})
+    write_json(path, to_document(whole), indent=None)

@@ -14,7 +14,7 @@ from vsumbench.formats.prediction_files import read_file
 
 RUN_PREDICTIONS = "predictions.json"
 SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
-_FOLD = re.compile(r"(?:^|[^a-z])(?:split|fold)[ _-]?(\d+)", re.IGNORECASE)
+_FOLD = re.compile(r"(?:^|[^a-z])(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
 _EPOCH = re.compile(r"(.*?)((?:(?<=_)-)?\d+)")
 
 Epochs = Mapping[int | None, Sequence[Path]]
@@ -50,6 +50,8 @@ class PredictionFolder:
         if epoch is not None and epoch not in epochs:
             where = self.path if fold is None else f"Fold {fold} of {self.path}"
             raise InputError(f"{where} has no epoch {epoch}. It has {listed(epochs, 20) or 'none'}.")
+        if epoch is None and epochs and epochs[-1] < 0:
+            raise InputError(f"{self.folds[fold][epochs[-1]][0]} is of the untrained model, and no epoch follows it.")
         files = self.folds[fold][max(epochs, default=None) if epoch is None else epoch]
         parts = [read_file(file) for file in files]
         if len(parts) == 1:
@@ -68,10 +70,13 @@ def scan(path: PathLike) -> PredictionFolder:
     path = Path(path)
     if not path.is_dir():
         return PredictionFolder(path, {None: {None: [path]}})
+    folders = [entry for entry in visible(path) if entry.is_dir() and _FOLD.search(entry.name)]
     if (path / RUN_PREDICTIONS).is_file():
+        if folders:
+            raise InputError(
+                f"{path} has both {RUN_PREDICTIONS} and folders of folds. Give that file, or move it away."
+            )
         return PredictionFolder(path, {None: {None: [path / RUN_PREDICTIONS]}})
-    entries = visible(path)
-    folders = [entry for entry in entries if entry.is_dir() and _FOLD.search(entry.name)]
     files = _candidates(path)
     if not folders and not (files and all(_FOLD.search(file.stem) for file in files)):
         return PredictionFolder(path, {None: _epochs(path, files)})
@@ -84,6 +89,12 @@ def scan(path: PathLike) -> PredictionFolder:
             raise InputError(f"{path} has fold {fold} twice: {listed(f.name for f in found)}. Keep one.")
         folds[fold] = _epochs(found[0], _candidates(found[0])) if folders else _epochs(path, found)
     return PredictionFolder(path, folds)
+
+
+def named_fold(path: PathLike) -> int | None:
+    """The fold that a file's name, or its folder's, says that it is of."""
+    numbers = _FOLD.findall(Path(path).name) or _FOLD.findall(Path(path).parent.name)
+    return int(numbers[-1]) if numbers else None
 
 
 def read_predictions(path: PathLike, epoch: int | None = None) -> Predictions:

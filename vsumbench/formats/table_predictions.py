@@ -11,19 +11,26 @@ import numpy as np
 
 from vsumbench.core.array_files import damage_named
 from vsumbench.core.arrays import Floats
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import first_bytes
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import find_columns, read_table
-from vsumbench.formats.fields import FIELDS, SUMMARY_FIELDS
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import STEP_FRAMES
+from vsumbench.formats.fields import SCORE_FIELDS, SUMMARY_FIELDS
 
 MAX_ROWS = 50_000_000
 VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
+_FRAME = ("frame", "frame_index", "frame_idx", "frame_id")
+_SCORE = ("importance_score", *SCORE_FIELDS)
 COLUMNS = {
     "video": VIDEO_COLUMN,
-    "position": ("step", "frame", "frame_index", "frame_idx", "frame_id", "step_index", "index"),
-    "score": ("importance_score", *(field for field in FIELDS if field not in SUMMARY_FIELDS), "summary"),
+    "position": (*_FRAME, "step", "step_index", "index"),
+    "score": (*_SCORE, *SUMMARY_FIELDS),
     "fold": ("fold", "split"),
+    # These two only tell which spelling was found.
+    "frame": _FRAME,
+    "not a summary": _SCORE,
 }
 REQUIRED = ("video", "position", "score")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -41,6 +48,7 @@ def read(path: Path) -> Predictions:
     rows = _parquet_rows(path) if is_parquet else read_table(path, COLUMNS, REQUIRED)
     cells: dict[tuple[str | None, str], array[float]] = defaultdict(lambda: array("d"))
     marks: dict[tuple[bool, bool], tuple[int, str]] = {}
+    row: dict[str, str] = {}
     for line, row in rows:
         video, position, score = row["video"], _position(row["position"]), row["score"]
         if not video or position is None or not _NUMBER.fullmatch(score):
@@ -57,12 +65,20 @@ def read(path: Path) -> Predictions:
     folds: dict[int | None, dict[str, Floats]] = defaultdict(dict)
     tables = {key: np.frombuffer(values).reshape(-1, 2) for key, values in cells.items()}
     first = min((table[:, 0].min() for table in tables.values()), default=0)
+    strides: dict[int, str] = {}
     for (fold, video), table in tables.items():
         videos = folds[_fold_number(fold, path)]
         if video in videos:
             raise InputError(f"{path} has {video} twice in fold {fold}. Spell each fold one way.")
-        videos[video] = _in_order(table, min(first, 1), f"{path}: {video}")
-    return Predictions(dict(folds), source=str(path))
+        videos[video], stride = _in_order(table, min(first, 1), f"{path}: {video}")
+        strides |= {stride: video} if stride else {}
+    if len(strides) > 1:
+        found = listed(f"{stride} in {video}" for stride, video in strides.items())
+        raise InputError(f"{path}: positions rise by {found}. Use one rate, or number the rows 0, 1, 2, ...")
+    # Rows numbered one by one, or by the usual picks, are told apart by their count.
+    stride = next(iter(strides), 1)
+    time_base = TimeBase("frame", stride) if "frame" in row and stride not in (1, STEP_FRAMES) else None
+    return Predictions(dict(folds), time_base, None if "not a summary" in row else "summary", source=str(path))
 
 
 def _check_decimal_marks(marks: dict[tuple[bool, bool], tuple[int, str]], path: Path) -> None:
@@ -93,8 +109,8 @@ def _fold_number(text: str | None, path: Path) -> int | None:
     return int(number[1])
 
 
-def _in_order(table: Floats, first: float, where: str) -> Floats:
-    """Positions count from 0 or from 1, the same for all videos, evenly: every frame, step or n-th frame."""
+def _in_order(table: Floats, first: float, where: str) -> tuple[Floats, int]:
+    """The scores, and by how much their positions rise. Those count from 0 or from 1, the same for all videos."""
     positions, scores = table[table[:, 0].argsort()].T
     gaps = np.diff(positions)
     if (gaps == 0).any():
@@ -104,7 +120,7 @@ def _in_order(table: Floats, first: float, where: str) -> Floats:
     if len(gaps) and gaps.min() != gaps.max():
         after = positions[np.argmax(gaps > gaps.min())]
         raise InputError(f"{where} has no score at position {after + gaps.min():.0f}. Add the missing rows.")
-    return scores.copy()
+    return scores.copy(), int(gaps.max(initial=0))
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -117,7 +133,7 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
             raise InputError(f"{path} has the columns {names}; it needs video, frame or step, and score.")
         if file.metadata.num_rows > MAX_ROWS:
             raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
-        batches = file.iter_batches(columns=[names[i] for i in columns.values()])
+        batches = file.iter_batches(columns=[names[i] for i in sorted(set(columns.values()))])
         for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
             values = {column: row[names[i]] for column, i in columns.items()}
             yield number, {column: "" if value is None else str(value) for column, value in values.items()}

@@ -1,5 +1,6 @@
 """Which epoch of a folder to report: the last, the one chosen on validation videos, or the best on test."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,12 +9,13 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.result import Result
-from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.core.split import Fold, Split
 from vsumbench.formats.prediction_folders import PredictionFolder
 from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.matching import split_fold_numbers
 
 LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "best-on-test"
+log = logging.getLogger("vsumbench")
 
 
 @dataclass(frozen=True)
@@ -50,39 +52,70 @@ def choose_epochs(
     if fold in numbers.values() and fold is not None:
         folder = replace(folder, folds={own: folder.folds[own] for own in numbers if numbers[own] == fold})
     chosen: dict[str, dict[int | None, int]] = {LAST: {}, VALIDATION: {}, BEST_ON_TEST: {}}
+    judge = dict(options) | {"metrics": [select_by]}
     for own in folder.folds:
-        epochs = folder.epochs(own)
         index = fold if numbers[own] is None else numbers[own]
-        trained = [epoch for epoch in epochs if epoch >= 0] or epochs  # epoch -1 is the untrained model
-        on_test, on_validation = {}, {}
-        for epoch in trained:
-            predictions = folder.read_fold(own, epoch)
-            judge: dict[str, Any] = dict(options) | {"metrics": [select_by]}
-            tested = evaluate(predictions, dataset, split=split, fold=index if split else None, **judge)
-            (on_test[epoch],) = tested.metrics.values()
-            if held_out := _validation_split(predictions, dataset, split, index):
-                (on_validation[epoch],) = evaluate(predictions, dataset, split=held_out, **judge).metrics.values()
+        on_test, on_validation = _judge_epochs(folder, own, dataset, split, index, judge)
         if on_test:
-            chosen[LAST][own] = epochs[-1]
+            chosen[LAST][own] = max(on_test)
             chosen[BEST_ON_TEST][own] = max(on_test, key=on_test.__getitem__)
-        if on_validation and len(on_validation) == len(trained):
+        if on_validation and len(on_validation) == len(on_test):
             chosen[VALIDATION][own] = max(on_validation, key=on_validation.__getitem__)
 
     def scored(epochs: dict[int | None, int]) -> Result:
         read = folder.read(epochs)
-        renumbered = replace(read, folds={numbers[own]: videos for own, videos in read.folds.items()})
-        return evaluate(renumbered, dataset, split=split, fold=fold, **options)
+        if None not in folder.folds:
+            read = replace(read, folds={numbers[own]: videos for own, videos in read.folds.items()})
+        return evaluate(read, dataset, split=split, fold=fold, **options)
 
     return {how: EpochChoice(e, scored(e)) for how, e in chosen.items() if len(e) == len(folder.folds)}
+
+
+def _judge_epochs(
+    folder: PredictionFolder,
+    own: int | None,
+    dataset: Dataset,
+    split: Split | None,
+    index: int | None,
+    options: Mapping[str, Any],
+) -> tuple[dict[int, float], dict[int, float]]:
+    """Each trained epoch's figure on the test videos and on the validation videos. Epoch -1 is untrained."""
+    on_test, on_validation, video_sets = {}, {}, set()
+    epochs = [epoch for epoch in folder.epochs(own) if epoch >= 0]
+    for epoch in epochs:
+        try:
+            predictions = folder.read_fold(own, epoch)
+            if own is not None:  # the folder says which fold this is
+                predictions = replace(predictions, folds={None: next(iter(predictions.folds.values()))})
+            only = index if split or own is None else None
+            tested = evaluate(predictions, dataset, split=split, fold=only, **options)
+            if held_out := _validation_split(predictions, dataset, split, index):
+                validated = evaluate(predictions, dataset, split=held_out, fold=only, **options)
+                (on_validation[epoch],) = validated.metrics.values()
+        except InputError as error:
+            if epoch == epochs[-1]:
+                raise
+            log.warning("Epoch %d is passed over. %s", epoch, error)
+            continue
+        (on_test[epoch],) = tested.metrics.values()
+        video_sets.add(frozenset(row.video for row in tested.videos))
+    if len(video_sets) > 1:
+        raise InputError(
+            f"The numbered files in {folder.path} hold different videos, so they are not the epochs of one run. "
+            "If they are folds, name them split0, split1, ..."
+        )
+    return on_test, on_validation
 
 
 def _validation_split(
     predictions: Predictions, dataset: Dataset, split: Split | None, index: int | None
 ) -> Split | None:
-    if split is None or (index is None and len(split.folds) > 1):
+    """The split with its validation videos as the test videos, if the predictions have those."""
+    if split is None or (index is None and len(predictions.folds) < len(split.folds)):
         return None
-    keys = split.fold(index or 0).validation
-    present = {f"{dataset.name}/{dataset.catalog.find(key)}" for key in predictions.folds.get(None, ())}
-    if not keys or not set(keys) <= present or any(split_key(key)[0] != dataset.name for key in keys):
-        return None
-    return Split("validation", dataset.name, (Fold(test=keys),))
+    for number in range(len(split.folds)) if index is None else [index]:
+        videos = predictions.folds.get(number) or predictions.folds.get(None, {})
+        keys = split.folds[number].validation
+        if not keys or not set(keys) <= {f"{dataset.name}/{dataset.catalog.find(key)}" for key in videos}:
+            return None
+    return Split("validation", dataset.name, tuple(Fold(test=fold.validation) for fold in split.folds))

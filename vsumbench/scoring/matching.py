@@ -12,6 +12,7 @@ from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.video import STEP_FRAMES
+from vsumbench.formats.prediction_folders import named_fold
 
 Folds = dict[int | None, dict[str, Any]]
 
@@ -96,8 +97,16 @@ def _under_split(
     offered = {(index if index in folds else None, id) for index in wanted for id in given[index]}
     if offered - tested:
         left_out["training videos"] = offered - tested
-    if None in folds and sum(map(len, tests.values())) > len(tested):
-        notes.append("The split tests some videos in several folds; each has one prediction for all of them.")
+    if None in folds and len(wanted) > 1:
+        if (named := named_fold(predictions.source)) in range(len(wanted) + 1):
+            raise InputError(
+                f"{predictions.source} is named as fold {named}, whose model trained on the other folds' test videos. "
+                "Give the folder of all folds, or choose its fold with --fold (from 0)."
+            )
+        notes.append(
+            f"One set of predictions serves all {len(wanted)} folds. That is fair only if no video's scores come "
+            "from a model that trained on it; for one fold's model, give --fold."
+        )
     return {index: {id: given[index][id] for id in tests[index]} for index in wanted}
 
 

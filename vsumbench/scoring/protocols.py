@@ -30,11 +30,11 @@ PROTOCOLS = {
 ALIASES = {"vasnet": "sspvs", "dsnet": "sspvs", "llmvs": "csta", "summdiff": "csta"}
 
 
-def get_protocol(protocol: Protocol | str | None, info: DatasetInfo) -> Protocol:
-    """None gives the dataset's own."""
+def get_protocol(protocol: Protocol | str | None, info: DatasetInfo | None = None) -> Protocol:
+    """A protocol by name. None gives the dataset's own."""
     if isinstance(protocol, Protocol):
         return protocol
-    name = (protocol or info.protocol).casefold()
+    name = (protocol or (info.protocol if info else "standard")).casefold()
     if ALIASES.get(name, name) not in PROTOCOLS:
         raise unknown_name("protocol", name, [*PROTOCOLS, *ALIASES])
     return PROTOCOLS[ALIASES.get(name, name)]

@@ -1,11 +1,11 @@
 """Everything that `vsumbench score` shows of a file or folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.result import Result
 from vsumbench.core.split import Split
@@ -59,7 +59,13 @@ def score(
     by default the first that is computed. The folder that `run` wrote brings its own split.
     """
     dataset = check_scorable(as_dataset(dataset))
-    split = Run(Path(path)).own_split(dataset) if split is None else load_split(split, dataset)
+    recorded = Run(Path(path)).own_split(dataset)
+    split = recorded if split is None else load_split(split, dataset)
+    if recorded and split and recorded.digest != split.digest:
+        raise InputError(
+            f"{path} was trained with the split {recorded.name}#{recorded.digest}, not {split.name}#{split.digest}. "
+            "Leave out --split."
+        )
     folder = scan(path)
     epoch = parse_epoch(epoch)
     predictions = folder.read(epoch if isinstance(epoch, int) else None)
@@ -78,6 +84,9 @@ def score(
                 "and those videos' scores in every epoch's file."
             )
         result = choices[how].result
+    if LAST in choices and len(set(choices[LAST].epochs.values())) > 1:
+        ends = listed(choices[LAST].epochs.values())
+        result = replace(result, notes=(*result.notes, f"The folds end at different epochs: {ends}. Did all finish?"))
     return Report(result, references(result, dataset), how, choices)
 
 

@@ -70,6 +70,8 @@ def _record(group: Any, where: str) -> Record:
         record["feature_rows"] = (child(group, "features").shape or (0,))[0]
     steps = gtscore.size if gtscore is not None else record.get("feature_rows", 0)
     if declared is not None:
+        if declared.size > 1:
+            raise InputError(f"{where}/n_frames should be one number; it has shape {declared.shape}.")
         n_frames = int(declared.item())
     elif summaries is not None:
         n_frames = summaries.shape[-1]
@@ -77,6 +79,8 @@ def _record(group: Any, where: str) -> Record:
         n_frames = steps if shots is None else int(shots.max()) + 1
     if not 0 < n_frames <= MAX_FRAMES:
         raise InputError(f"{where} has {n_frames} frames; from 1 to {MAX_FRAMES:,} are allowed.")
+    if declared is None and picks is not None and picks.max() >= n_frames:
+        raise InputError(f"{where} has picks but no n_frames. Add the video's number of frames.")
     if picks is None:
         picks = np.arange(0, n_frames, 1 if steps == n_frames else STEP_FRAMES)
     picks = _whole(picks, f"{where}/picks").reshape(-1)
@@ -93,13 +97,19 @@ def _record(group: Any, where: str) -> Record:
         small = ratings.min() >= 0 and ratings.max() < 256 and not (ratings % 1).any()
         record["user_scores"] = ratings.astype(np.uint8) if small else ratings
     if summaries is not None:
+        if summaries.min() > 0 and summaries.max() > summaries.min():
+            raise InputError(f"{where}/user_summary selects every frame. If it holds ratings, name it user_scores.")
         record["user_summary"] = _per_frame(summaries, picks, n_frames, f"{where}/user_summary") > 0
     if (segments := numbers("user_segments")) is not None:
         record["user_segments"] = _per_frame(segments, picks, n_frames, f"{where}/user_segments")
     if (consensus := numbers("binary_summary")) is not None:
         record["binary_summary"] = _per_frame(consensus, picks, n_frames, f"{where}/binary_summary")[0] > 0
     if shots is not None:
-        record["shots"] = checked_shots(shots, n_frames, f"{where}/change_points")
+        record["shots"] = shots = checked_shots(shots, n_frames, f"{where}/change_points")
+        if shots[-1, 1] < n_frames // 2:
+            raise InputError(
+                f"{where}/change_points end at {shots[-1, 1]} of {n_frames} frames. Give frames, not steps."
+            )
     if "gt_summary" in names and "picks" not in names and steps == n_frames:
         record["fps"] = 1.0  # Mr.HiSum's layout, which has a row per second
     if "video_name" in names:

@@ -72,6 +72,10 @@ def download(wanted: Download) -> list[Path]:
     return paths
 
 
+def is_offline() -> bool:
+    return os.environ.get("VSUMBENCH_OFFLINE", "0") not in ("", "0")
+
+
 def size_text(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
 
@@ -80,7 +84,7 @@ def _download(remote: Remote) -> list[str]:
     """Why each address failed; nothing if one did not."""
     if remote.path.is_file() and sha256(remote.path) == remote.sha256:
         return []
-    if os.environ.get("VSUMBENCH_OFFLINE", "0") not in ("", "0"):
+    if is_offline():
         return ["VSUMBENCH_OFFLINE is set"]
     import pooch
     import requests

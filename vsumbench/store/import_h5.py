@@ -22,9 +22,10 @@ from vsumbench.sources.feature_files import read_features
 from vsumbench.store.downloads import manifest
 from vsumbench.store.in_memory import InMemory
 from vsumbench.store.library import open_dataset
+from vsumbench.store.pack import Pack
 from vsumbench.store.saving import save_dataset, save_features, update_part
 from vsumbench.store.standard import checksum, is_standard
-from vsumbench.store.stored import GOOGLENET, family, has_fixed_videos, part_path
+from vsumbench.store.stored import GOOGLENET, family, features_path, has_fixed_videos, part_path
 
 log = logging.getLogger("vsumbench")
 
@@ -45,10 +46,15 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     if fixed:
         records, ids = _builtin_records(builtin_catalog(name), path)
         info = builtin_catalog(name).info
+        _check_steps(open_dataset(name), records, features, path)
     else:
-        records = {key: _own_record(record, options) for key, record in community.read_videos(path)}
+        records = dict(community.read_videos(path))
         ids = {key: key for key in records}
-        info = _own_info(name, records, header, options)
+        model = _like(name, records)
+        info = _own_info(name, records, header, options, model)
+        for id, record in records.items():
+            fps = options.fps or record.get("fps") or (model and model.entries.get(id, {}).get("fps"))
+            record |= {"fps": fps} if fps else {}
     with_features = sum(record.pop("feature_rows", 0) for record in records.values()) > 0
     default = features if with_features else None
 
@@ -60,11 +66,15 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         arrays = ((ids[key], array) for key, array in read_features([path]))
         recipe = header.get("recipe")
         save_features(staged, features, arrays, origin=origin, recipe=recipe, replace=options.replace)
-    if not fixed:
-        save_dataset(info, _videos(records), replace=options.replace, features=default)
-    else:
+    stored = counted(len(records), "video") + f", features as {features!r}" * with_features
+    if fixed:
         _store_builtin(name, records, default, options)
-    return counted(len(records), "video") + f", features as {features!r}" * with_features
+        return stored
+    save_dataset(info, _videos(records), replace=options.replace, features=default)
+    if options.replace and (earlier := [kept for kept in open_dataset(name).feature_names if kept != default]):
+        paths = listed(features_path(name, kept) for kept in earlier)
+        log.warning("Features from before are kept. If they are of other videos, delete them: %s.", paths)
+    return stored + f"; F is the {info.annotators} over annotators (--annotators)" * (not info.training_only)
 
 
 def _videos(records: Mapping[str, Record], catalog: Catalog | None = None) -> Iterator[Video]:
@@ -84,12 +94,16 @@ def _features_name(dataset: str, path: Path, header: Mapping[str, Any]) -> tuple
     return name, f"{path.name} (SHA-256 {found[:12]}){said}"
 
 
-def _own_record(record: Record, options: ImportOptions) -> Record:
-    return record | {"fps": options.fps} if options.fps else record
+def _like(name: str, records: Mapping[str, Record]) -> Catalog | None:
+    """Whose settings fill in for those not given: the dataset's earlier ones, or the benchmark's that it copies."""
+    if part_path(name, "videos").exists():
+        return open_dataset(name).catalog
+    copied = _other_dataset(name, records)
+    return builtin_catalog(copied) if copied else None
 
 
 def _own_info(
-    name: str, records: Mapping[str, Record], header: Mapping[str, Any], options: ImportOptions
+    name: str, records: Mapping[str, Record], header: Mapping[str, Any], options: ImportOptions, model: Catalog | None
 ) -> DatasetInfo:
     if name in builtin_names():
         return builtin_catalog(name).info
@@ -97,7 +111,20 @@ def _own_info(
     info = DatasetInfo(name, ranks_against="user_scores" if rated else "gtscore")
     kept = ("credit", "licence", "annotators", "ranks_against", "protocol", "training_only", "synthetic")
     info = replace(info, **{key: value for key, value in header.get("info", {}).items() if key in kept})
-    return replace(info, annotators=options.annotators or info.annotators)
+    return replace(info, annotators=options.annotators or (model.info if model else info).annotators)
+
+
+def _check_steps(dataset: Dataset, records: Mapping[str, Record], features: str, path: Path) -> None:
+    """Stored features with a row per step would not fit other steps."""
+    sets = [
+        name for name in dataset.feature_names if name != features and dataset.features(name).time_base.unit == "step"
+    ]
+    for id, record in records.items() if sets else ():
+        if dataset[id].n_frames and not np.array_equal(dataset[id].picks, record["picks"]):
+            raise InputError(
+                f"{path} has other steps for {id} than the stored features {listed(sets)} of {dataset.name} have. "
+                "Import it under a new name."
+            )
 
 
 def _builtin_records(catalog: Catalog, path: Path) -> tuple[dict[str, Record], dict[str, str]]:
@@ -155,21 +182,27 @@ def _store_builtin(name: str, records: dict[str, Record], features: str | None, 
     text = {id: {f: record.pop(f) for f in (*TEXT_FIELDS, "label") if f in record} for id, record in records.items()}
     if options.keep_shots:
         records = {id: r for id, r in records.items() if dataset[id].shots is None}
-    # A file without shots must not take away those of an earlier one.
-    merge = not any("shots" in record for record in records.values())
+    # Summaries belong to the shots that they were made with; otherwise a file takes nothing away.
+    shots = [(dataset[id].shots, record["shots"]) for id, record in records.items() if "shots" in record]
+    merge = all(old is None or np.array_equal(old, new) for old, new in shots)
+    if not merge and not all("user_summary" in record for record in records.values()):
+        log.warning("These shots come without user summaries; those of the earlier h5 no longer apply.")
     if records:
-        update_part(name, "shots", records, merge=merge, features=features)
+        earlier = Pack(path).header.get("features") if (path := part_path(name, "shots")).exists() else None
+        update_part(name, "shots", records, merge=merge, features=earlier or features)
     if any(text.values()):
         update_part(name, "text", text)
-    odd = [
-        id
-        for id, record in records.items()
-        if "shots" in record and not is_standard(name, id, "shots", checksum("shots", record["shots"]))
-    ]
-    if odd:
-        log.warning(
-            "These are not the standard shots of %s (%s). F-scores will be marked, and cannot be compared "
-            "with published ones. Importing a standard file brings the standard shots back.",
-            name,
-            listed(odd, 3),
-        )
+    for field in ("shots", "user_summary", "gtscore"):
+        odd = [
+            id
+            for id, r in records.items()
+            if field in r and not is_standard(name, id, field, checksum(field, r[field]))
+        ]
+        if odd:
+            log.warning(
+                "These are not the standard %s of %s (%s). Results will be marked, and cannot be compared with "
+                "published ones. Importing a standard h5 undoes this.",
+                field,
+                name,
+                listed(odd, 3),
+            )

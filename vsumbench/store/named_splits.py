@@ -9,7 +9,7 @@ from pathlib import Path
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, unknown_name
-from vsumbench.core.files import PathLike, shipped
+from vsumbench.core.files import PathLike, sha256, shipped
 from vsumbench.core.split import Split
 from vsumbench.splits.audit import Audit, audit
 from vsumbench.splits.generate import KINDS, Recipe, generate
@@ -69,11 +69,21 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         found = make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
     elif Path(split).exists() or Path(split).suffix:
         found = _read(Path(split), dataset.name)
+        _refuse_anothers(Path(split), dataset.name)
     else:
         raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
     if found.dataset != dataset.name:
         raise InputError(f"The split {found.name!r} tests on {found.dataset}, not {dataset.name}.")
     return normalize(found, catalog_finder(dataset))
+
+
+def _refuse_anothers(path: Path, dataset: str) -> None:
+    """SumMe's keys, video_1 to video_25, are TVSum's too, so only the checksum tells that a file is SumMe's."""
+    found = sha256(path)
+    for other in set(builtin_names()) - {dataset} if dataset in builtin_names() else ():
+        for name, published in manifest(other, "splits").items():
+            if published.files[0].sha256 == found:
+                raise InputError(f"{path} is the {name} split of {other}, not of {dataset}.")
 
 
 def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
