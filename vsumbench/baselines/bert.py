@@ -127,7 +127,7 @@ class BertNetwork(Network):
 
 
 def worker_memory_gb(settings: Any) -> float:
-    return 1 if settings.bert == BERT_TINY else 8
+    return 1 if settings.bert == BERT_TINY else 11
 
 
 def _published(name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:

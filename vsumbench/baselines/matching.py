@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -21,6 +21,7 @@ HELD_OUT_NEGATIVES = 3
 
 class MatchingSettings(BertSettings):
     epochs: PositiveInt = 300
+    epoch: Literal["last"] = "last"  # the held-out videos give the reported accuracy, so they choose nothing
     validation_share: float = Field(0.1, gt=0, lt=1)
     batch_size: PositiveInt = 4
     crop: int = Field(256, ge=1, le=POSITIONS)

@@ -73,6 +73,8 @@ def pretrain(
 
 def _usable_videos(dataset: Dataset, features: str | None) -> Split:
     """Those with features, less any that a benchmark tests on: one of them would bar the encoder from a fold."""
+    if dataset.name == "ytvt" and not dataset.feature_names:
+        raise MissingDataError("ytvt has no features. Build it with `vsumbench build ytvt`, or give another --dataset.")
     ids = dataset.features(features).ids
     if len(ids) < len(dataset):
         log.warning("Left out %s without features.", counted(len(dataset) - len(ids), "video"))

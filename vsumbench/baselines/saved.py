@@ -29,7 +29,7 @@ class Header(BaseModel):
     synthetic: bool  # whether any of those videos is
     assets: dict[str, Any] = {}
     epoch: int | None = None
-    curve: list[dict[str, float]] = []
+    curve: list[dict[str, int | float]] = []
     device: str = "cpu"
     threads: int = 1
     seconds: float = 0
