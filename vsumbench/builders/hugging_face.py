@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from vsumbench.builders.extractors import Extractor
-from vsumbench.builders.online import is_offline
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed
+from vsumbench.store.downloads import is_offline
 
 
 def load(name: str) -> Extractor:

@@ -1,12 +1,7 @@
 """The one check that every builder makes before it reaches another host."""
 
-import os
-
 from vsumbench.core.errors import MissingDataError
-
-
-def is_offline() -> bool:
-    return os.environ.get("VSUMBENCH_OFFLINE", "0") not in ("", "0")
+from vsumbench.store.downloads import is_offline
 
 
 def require_online(what: str, otherwise: str = "Unset it to go on.") -> None:
