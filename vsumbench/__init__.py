@@ -9,8 +9,10 @@ from typing import Any
 from vsumbench.core.version import __version__
 
 _HOMES = {
+    "baselines.ablations": ("ablate",),
     "baselines.checkpoints": ("load_checkpoint",),
     "baselines.predicting": ("predict",),
+    "baselines.pretraining": ("pretrain",),
     "baselines.runner": ("run", "train"),
     "baselines.summarize": ("summarize_video",),
     "builders.collect": ("build_text", "download_videos"),

@@ -44,9 +44,7 @@ def test_the_contract_of_every_loader(real, data, tmp_path, name):
     if name in builtin_names():
         card = (shipped("datasets") / name / "README.md").read_text()
         assert dataset.info.credit and dataset.info.licence and "Credit" in card and "Licence" in card
-        held = {
-            field for video in dataset for field, value in video.to_record().items() if np.size(value) and np.any(value)
-        }
+        held = {field for video in dataset for field, value in video.to_record().items() if np.count_nonzero(value)}
         assert {field for field in held if f"`{field}`" not in card} == set()
 
 

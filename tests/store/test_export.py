@@ -78,7 +78,7 @@ import json, sys
 sys.modules["vsumbench"] = None
 import datasets
 folds, streamed = (datasets.load_dataset(sys.argv[1], "fold0", streaming=s) for s in (False, True))
-print(json.dumps([{part: list(rows["key"]) for part, rows in folds.items()}, next(iter(streamed["test"]))["features"]]))
+print(json.dumps([{part: list(rows["key"]) for part, rows in folds.items()}, list(streamed["test"])[0]["features"]]))
 """
 
 

@@ -58,7 +58,11 @@ def _record(group: Any, where: str) -> Record:
         if name is None:
             return None
         array = read_h5_array(child(group, name))
-        if array.dtype.kind not in "biuf" or not array.size or not np.isfinite(array).all():
+        if (
+            array.dtype.kind not in "biuf"
+            or not array.size
+            or not -1e30 < float(array.min()) <= float(array.max()) < 1e30
+        ):
             raise InputError(f"{where}/{name} should hold finite numbers. Get a sound copy of the file.")
         return array
 
