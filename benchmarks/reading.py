@@ -27,9 +27,7 @@ def main():
         print(f"h5py, a video's features: {plain:.2f} ms uncompressed, {packed:.2f} ms gzip")
         for title, table in (("features", rows.select_columns("features")), ("a whole row", rows)):
             taken = milliseconds_each(table.__getitem__)
-            print(
-                f"datasets, {title}: {taken:.2f} ms, {taken / plain:.1f} times uncompressed, {taken / packed:.1f} times gzip"
-            )
+            print(f"datasets, {title}: {taken:.2f} ms, {taken / plain:.1f} x uncompressed, {taken / packed:.1f} x gzip")
 
 
 if __name__ == "__main__":

@@ -38,18 +38,14 @@ def main():
         assert difference < 1e-12
         slow, fast, everything = median(plain_times[1:]), median(our_times), median(all_times)
         print(f"Warm, 50 videos: plain {slow:.2f} s, ours {fast * 1e3:.1f} ms: {slow / fast:.0f} times faster")
-        print(
-            f"  with mAP too: {everything * 1e3:.1f} ms, {slow / everything:.0f} times; largest difference {difference:.0e}"
-        )
+        print(f"  with mAP: {everything * 1e3:.1f} ms, {slow / everything:.0f} times; differs by {difference:.0e}")
 
         (home / "p.json").write_text(json.dumps({id: values.tolist() for id, values in scores.items()}))
         command = ("score", home / "p.json", "--dataset", "tvsum", "--json")
         runs = [vsumbench(*command) for _ in range(5)]
         assert abs(json.loads(runs[0].output)["metrics"]["f1"] - fmean(row["f1"] for row in expected)) < 1e-12
         whole = median(run.seconds for run in runs)
-        print(
-            f"Whole `vsumbench score`: {whole:.2f} s, {whole / slow:.2f} of plain's one warm row; {runs[0].megabytes:.0f} MB"
-        )
+        print(f"Whole command: {whole:.2f} s, {whole / slow:.2f} of plain's one row; {runs[0].megabytes:.0f} MB")
         shutil.rmtree(home / "cache")
         print(f"  once, if the reference rows are not cached: {vsumbench(*command).seconds:.2f} s")
 

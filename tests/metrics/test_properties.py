@@ -17,7 +17,7 @@ def in_runs(random, n, levels):
     return random.integers(levels, size=n).repeat(random.integers(1, 9, n))[:n]
 
 
-@given(seeds, st.integers(2, 300), st.sampled_from([1, 2, 3, 1000]), st.sampled_from([1, 2, 4, 5, 6, 33, 500]))
+@given(seeds, st.integers(2, 1500), st.sampled_from([1, 2, 3, 1000]), st.sampled_from([1, 2, 4, 5, 6, 33, 500]))
 def test_correlations_equal_scipys_ties_included(random, n, score_levels, rating_levels):
     scores = in_runs(random, n, score_levels) / 7
     ratings = np.array([in_runs(random, n, rating_levels) for _ in range(random.integers(1, 5))])
@@ -100,3 +100,11 @@ def test_knapsack_equals_the_full_table_even_where_rounding_decides(random, leve
         expected.insert(0, table[item + 1][left] != table[item][left])
         left -= weights[item] * expected[0]
     assert knapsack(values, weights, capacity).tolist() == expected
+
+
+@pytest.mark.parametrize("n", [300, 3000])
+def test_correlations_with_many_levels_equal_scipys(n):
+    random = np.random.default_rng(0)
+    scores, ratings = in_runs(random, n, 100), random.integers(200, size=(2, n))
+    found = metrics.kendall_tau(scores, ratings), metrics.spearman_rho(scores, ratings)
+    assert found == pytest.approx(oracle.correlations(scores, ratings), abs=1e-12)

@@ -1,29 +1,32 @@
 """The `vsumbench` command."""
 
+import gc
 import io
 import logging
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from vsumbench.cli import (
-    ablate,
-    build,
-    classify,
-    compare,
-    data,
-    demo,
-    leaderboard,
-    pretrain,
-    run,
-    score,
-    split,
-    summarize,
-)
 from vsumbench.cli.printing import warn
 from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
+
+MODULES = (
+    "demo",
+    "score",
+    "compare",
+    "run",
+    "pretrain",
+    "ablate",
+    "classify",
+    "summarize",
+    "data",
+    "split",
+    "build",
+    "leaderboard",
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -40,22 +43,25 @@ def _options(
     """Datasets, splits, scoring and baselines for video summarization. Start with `vsumbench demo`."""
 
 
-def build_app() -> typer.Typer:
+def build_app(command: str | None = None) -> typer.Typer:
+    """Only the module of `command` where that is plain, since setting up all commands takes a tenth of a second."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for module in (demo, score, compare, run, pretrain, ablate, classify, summarize, data, split, build, leaderboard):
-        module.register(app)
+    for module in [command] if command in MODULES else MODULES:
+        import_module(f"vsumbench.cli.{module}").register(app)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(20_000)  # imports make many objects and free none
     log, handler = logging.getLogger("vsumbench"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build_app()(arguments, prog_name="vsumbench")
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="vsumbench")
     except (VsumbenchError, OSError) as error:
         warn(f"Error: {error}")
         sys.exit(2)

@@ -13,8 +13,10 @@ from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.errors import InputError
 from vsumbench.summary.hold import hold, row_lengths, run_starts
 
-# Counting by level costs rows x levels; past this, SciPy's merge sort over the frames is cheaper.
+# Counting by level costs rows x levels; past this, working on the frames is cheaper.
 MAX_LEVELS = 32
+# Up to here, comparing every pair of frames is quicker than SciPy's merge sort.
+MAX_FRAMES_BY_PAIRS = 700
 
 
 class Rankings:
@@ -99,12 +101,21 @@ class Correlator:
         return _clipped(surplus / math.sqrt((n * n - lengths @ lengths) / 2)), _clipped(rho)
 
     def _tau_over_frames(self, scores: Floats) -> float:
-        from scipy.stats import kendalltau
-
         n = self._rankings.n_frames
         frames = hold(scores, self._starts, n)
         rows = hold(self._rankings.levels, self._rankings.starts, n)
-        return sum(float(kendalltau(frames, row)[0]) for row in rows if row.any()) / len(rows)
+        return sum(_plain_tau(frames, row) for row in rows if row.any()) / len(rows)
+
+
+def _plain_tau(scores: Floats, levels: Ints) -> float:
+    if len(scores) > MAX_FRAMES_BY_PAIRS:
+        from scipy.stats import kendalltau
+
+        return float(kendalltau(scores, levels)[0])
+    ranks, levels = np.sort(scores).searchsorted(scores).astype(np.int16), levels.astype(np.int16)
+    ahead, above, below = ranks[:, None] > ranks, levels[:, None] > levels, levels[:, None] < levels
+    count = np.count_nonzero
+    return float(count(ahead & above) - count(ahead & below)) / math.sqrt(float(count(ahead)) * count(above))
 
 
 def _running_totals(columns: Floats) -> Floats:
