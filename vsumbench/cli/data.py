@@ -118,9 +118,9 @@ def export(
     replace: Replace = False,
 ) -> None:
     """Write a Parquet folder for Hugging Face `datasets`, or an h5 in the community layout."""
-    from vsumbench.store import export as exporting
+    from vsumbench.store.export import export as export_dataset
 
-    for written in exporting.export(name, output, split=split, features=features, format=format, replace=replace):
+    for written in export_dataset(name, output, split=split, features=features, format=format, replace=replace):
         print(printable(f"Wrote {written}"))
 
 

@@ -19,7 +19,7 @@ from vsumbench.store.pack import SUFFIX, Column, Pack
 PARTS = ("videos", "timing", "annotations", "shots", "text")
 GOOGLENET = "googlenet"
 CACHE_BYTES = 256 * 2**20
-PREPARED_BYTES = 30_000  # roughly what scoring keeps for a cached video, however short
+PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
 
 
 def part_path(name: str, part: str) -> Path:

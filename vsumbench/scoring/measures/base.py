@@ -1,5 +1,6 @@
 """A measure is a family of metrics that read the same annotations."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,7 +21,9 @@ class Measure(ABC):
     metrics: ClassVar[tuple[str, ...]]
 
     def __init__(self, prepared: Prepared) -> None:
-        self.prepared, self.video, self.protocol = prepared, prepared.video, prepared.protocol
+        # `prepared` owns its measures. A cycle would keep a large dataset's videos until the next collection.
+        self.prepared: Prepared = weakref.proxy(prepared)
+        self.video, self.protocol = prepared.video, prepared.protocol
 
     @classmethod
     def of(cls, prepared: Prepared) -> Self:
