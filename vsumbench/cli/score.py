@@ -63,7 +63,9 @@ def score(
 
         if protocol == "all":
             raise InputError("A picture shows one protocol. Name one, or leave out --protocol.")
-        pictures = Pictures(name or names_of([path])[0], page, figure, video or (), worst_first, worst_by, max_videos)
+        # In `sum-ind/TVSum`, the method is the folder above.
+        name = name or names_of([path.resolve().parent if path.name.casefold() == dataset.casefold() else path])[0]
+        pictures = Pictures(name, page, figure, video or (), worst_first, worst_by, max_videos)
     elif video or worst_first or worst_by or max_videos or name:
         raise InputError("The options for pictures need --report or --plot.")
     target = open_dataset(dataset)
