@@ -60,8 +60,10 @@ def community_stem(dataset: str) -> str:
 
 
 def to_json(split: Split) -> str:
+    one_dataset = split.datasets == (split.dataset,)
+
     def spell(dataset: str, video: str) -> str:
-        return video if split.datasets == (split.dataset,) else f"{community_stem(dataset)}/{video}"
+        return video if one_dataset else f"{community_stem(dataset)}/{video}"
 
     return json_text(_folds(split, spell), indent=4)
 
