@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from vsumbench.leaderboard.packing import content_digest
+from vsumbench.core.arrays import named_digest
 
 
 def failure(toy, cli):
@@ -50,7 +50,7 @@ def test_other_predictions_fail_even_with_their_digest(toy, cli):
     entry = toy.submit()
     arrays = dict(np.load(toy.entries / entry.predictions_file))
     arrays["run0"] = arrays["run0"][::-1]
-    digest = content_digest(arrays)
+    digest = named_digest(arrays)
     np.savez(toy.entries / f"{entry.id}.{digest[:8]}.npz", **arrays)
     toy.edit(toy.entries / f"{entry.id}.json", lambda content: content.update(predictions=digest))
     assert "f1 mean is" in failure(toy, cli)

@@ -13,6 +13,7 @@ from vsumbench.baselines.examples import Example
 from vsumbench.baselines.network import Network
 from vsumbench.baselines.saved import Saved
 from vsumbench.baselines.settings import TrainingSettings
+from vsumbench.builders.hugging_face import quiet_transformers
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, MissingDataError
 from vsumbench.core.text import TEXT_FIELDS, Text
@@ -132,24 +133,16 @@ def worker_memory_gb(settings: Any) -> float:
 
 def _published(name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     from transformers import AutoConfig, AutoTokenizer, BertModel
-    from transformers.utils import logging
 
-    # It would draw a bar and list the unused language-model head at every fold.
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     try:
-        if (kind := AutoConfig.from_pretrained(name, trust_remote_code=False).model_type) != "bert":
-            raise InputError(f"{name} is a {kind} model. The setting bert takes a BERT, such as {BERT_BASE}.")
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
-        bert = BertModel.from_pretrained(name, add_pooling_layer=False, use_safetensors=True)
+        with quiet_transformers():
+            if (kind := AutoConfig.from_pretrained(name, trust_remote_code=False).model_type) != "bert":
+                raise InputError(f"{name} is a {kind} model. The setting bert takes a BERT, such as {BERT_BASE}.")
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
+            bert = BertModel.from_pretrained(name, add_pooling_layer=False, use_safetensors=True)
     except InputError:
         raise
     except (OSError, ValueError) as error:
         raise MissingDataError(f"Could not load {name}. Offline, give its folder: --set bert=PATH. ({error})") from None
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
     assets = {"sizes": {size: getattr(bert.config, size) for size in _SIZES}, "tokenizer": tokenizer.to_str()}
     return assets, {f"encoder.bert.{key}": tensor for key, tensor in bert.state_dict().items()}

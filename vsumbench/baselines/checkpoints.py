@@ -18,6 +18,7 @@ from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.files import PathLike, validated
+from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 
 OWN_MODULE, PRETRAINING = "module", "sspvs-pretraining"
@@ -55,7 +56,7 @@ class Checkpoint:
     def seen_among(self, dataset: Dataset, ids: Iterable[str] | None = None) -> list[str]:
         """The ids of these videos (by default all) that it saw, in this dataset or by YouTube id in another."""
         keys = among(self._seen, videos_of(dataset, dataset.ids if ids is None else ids))
-        return [key.partition("/")[2] for key in keys]
+        return [split_key(key)[1] for key in keys]
 
     def check_features(self, features: FeatureSet | FeatureInfo) -> None:
         other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features

@@ -8,6 +8,7 @@ import numpy as np
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import MissingDataError
+from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.video import Video
 from vsumbench.summary.hold import hold, row_lengths, row_means
@@ -41,7 +42,7 @@ class Example:
 
     @property
     def id(self) -> str:
-        return self.key.partition("/")[2]
+        return split_key(self.key)[1]
 
     @property
     def features(self) -> Floats:

@@ -18,7 +18,7 @@ from vsumbench.baselines.plans import FoldPlan, plan_folds
 from vsumbench.baselines.saved import RECORD, Header, Saved, checkpoint_path
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, require_extra
+from vsumbench.core.errors import InputError, counted
 from vsumbench.core.files import write_json
 from vsumbench.core.parallel import parallel_map, usable_cores
 from vsumbench.core.split import Split
@@ -44,7 +44,6 @@ class Experiment:
     def __init__(
         self, method: Method, dataset: Dataset, features: str | None, split: Split, output: Path, seeds: Sequence[int]
     ) -> None:
-        require_extra("baselines", "safetensors")
         if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
             raise InputError(f"Seeds must be different numbers from 0 up; found {list(seeds)}.")
         if len(seeds) > 1 and (output / RECORD).exists():

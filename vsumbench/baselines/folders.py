@@ -39,18 +39,11 @@ def write_record(folder: Path, config: Mapping[str, Any], **outcome: Any) -> Non
 @contextmanager
 def claimed(folder: Path, config: Mapping[str, Any], replace: bool) -> Iterator[None]:
     """Hold the folder for the run that `config` describes."""
-    from filelock import FileLock, Timeout
-
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder to write the run in.")
     if folder.is_dir() and (others := visible(folder)) and not (folder / RECORD).is_file():
         raise InputError(f"{folder} holds {listed((path.name for path in others), 3)}. Give a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        FileLock(folder / ".lock").acquire(blocking=False).lock.release()
-    except Timeout:
-        log.warning("Another run is writing in %s. Waiting for it to end.", folder)
-    with writing(folder):
+    with writing(folder, lambda: log.warning("Another run is writing in %s. Waiting for it to end.", folder)):
         earlier = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else config
         if replace or not _written(folder):
             # The old record outlives the old files, so that a kill here cannot pass them off as the new run's.

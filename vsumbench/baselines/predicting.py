@@ -9,6 +9,7 @@ from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.split import split_key
 from vsumbench.core.time_base import TimeBase
 from vsumbench.store.library import as_dataset
 
@@ -54,7 +55,7 @@ def predict(
     first = checkpoint.headers[0]
     meta = {"method": checkpoint.model, "features": checkpoint.features.family, "seed": first.seed}
     meta |= {"preset": first.preset, "epoch": first.settings.get("epoch", "none"), "synthetic": checkpoint.synthetic}
-    meta["trained_on"] = sorted({key.partition("/")[0] for key in checkpoint.seen_videos})
+    meta["trained_on"] = sorted({split_key(key)[0] for key in checkpoint.seen_videos})
     meta["includes_seen"] = bool(seen and include_seen)
     return Predictions({None: scores}, time_base_of(rows, ids), "scores", dataset.name, checkpoint.model, meta)
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from vsumbench.builders import extractors
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import listed
+from vsumbench.core.split import split_key
 from vsumbench.core.time_base import Unit
 from vsumbench.store.stored import family
 
@@ -24,8 +25,8 @@ def among(seen: Videos, videos: Videos) -> list[str]:
     owners: dict[str | None, set[str]] = {}
     for key, youtube_id in seen.items():
         if youtube_id:
-            owners.setdefault(youtube_id, set()).add(key.partition("/")[0])
-    return [key for key, id in videos.items() if key in seen or owners.get(id, set()) - {key.partition("/")[0]}]
+            owners.setdefault(youtube_id, set()).add(split_key(key)[0])
+    return [key for key, id in videos.items() if key in seen or owners.get(id, set()) - {split_key(key)[0]}]
 
 
 class FeatureInfo(BaseModel):

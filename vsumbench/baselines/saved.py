@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from vsumbench.baselines.provenance import FeatureInfo
 from vsumbench.baselines.tensor_files import read_tensors, write_tensors
-from vsumbench.core.arrays import Array, digest
+from vsumbench.core.arrays import Array, named_digest
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, validated
 
@@ -43,7 +43,7 @@ class Saved:
 
     @property
     def digest(self) -> str:
-        return digest(*(part for name in sorted(self.weights) for part in (name, self.weights[name])))
+        return named_digest(self.weights)
 
     def write(self, path: Path) -> None:
         write_tensors(path, FORMAT, VERSION, self.header.model_dump(), {"weights": self.weights, "scores": self.scores})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.arrays import Array
-from vsumbench.core.errors import InputError, require_extra
+from vsumbench.core.errors import InputError
 from vsumbench.core.files import atomic_path, check_format, json_text
 
 Groups = Mapping[str, Mapping[str, Array]]
@@ -27,7 +27,6 @@ def read_tensors(
     path: Path, format: str, version: int, only: Collection[str] | None = None
 ) -> tuple[dict[str, Any], dict[str, dict[str, Array]]]:
     """The header and the groups; `only` names those to read."""
-    require_extra("baselines", "safetensors")
     from safetensors import SafetensorError, safe_open
 
     groups: dict[str, dict[str, Array]] = defaultdict(dict)

@@ -70,7 +70,7 @@ def _pretrained(name: str) -> tuple[Any, Any, list[str]]:
 
     options: dict[str, Any] = {"local_files_only": is_offline(), "trust_remote_code": False}
     try:
-        with _quiet():
+        with quiet_transformers():
             processor = AutoImageProcessor.from_pretrained(name, **options)
             network, loading = AutoModel.from_pretrained(name, output_loading_info=True, **options)
     except Exception as error:  # the hub, transformers and safetensors each have errors of their own
@@ -83,8 +83,8 @@ def _pretrained(name: str) -> tuple[Any, Any, list[str]]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Without the library's report of unused classifier weights, which each worker would repeat."""
+def quiet_transformers() -> Iterator[None]:
+    """Without the library's bar and its report of unused weights, which each worker and fold would repeat."""
     from transformers.utils import logging
 
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from vsumbench.core.arrays import digest
 from vsumbench.core.catalog import check_name
 from vsumbench.core.errors import InputError, unknown_name
@@ -67,13 +65,9 @@ class Journal:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Builds of one name take turns."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.folder / ".lock", timeout=0):
-                pass
-        except Timeout:
-            log.info("Another build of %s is running. Waiting for it to end.", self.name)
-        with writing(self.folder):
+        with writing(
+            self.folder, lambda: log.info("Another build of %s is running. Waiting for it to end.", self.name)
+        ):
             yield
 
     def _path(self, key: str) -> Path:

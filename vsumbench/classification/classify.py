@@ -15,14 +15,14 @@ from vsumbench.classification.table import ClassifierInfo, Row, Table
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Kind
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase
 from vsumbench.scoring.compare_inputs import named
-from vsumbench.scoring.outputs import RESCALE
+from vsumbench.scoring.outputs import check_reading
 from vsumbench.scoring.signature import videos_label
 from vsumbench.store.library import as_dataset
 
@@ -64,9 +64,7 @@ def classify(
     protocol = Protocol(budget=budgets[-1], selection=selection)  # type: ignore[arg-type]
     if not 1 <= draws <= MAX_DRAWS:
         raise InputError(f"The number of random draws must be from 1 to {MAX_DRAWS}; found {draws}.")
-    for what, value, known in (("rescaling", rescale, RESCALE), ("kind of predictions", kind, ("scores", "summary"))):
-        if value is not None and value not in known:
-            raise unknown_name(what, value, known)
+    check_reading(rescale, kind)
     if train_on is None and (models or train_preset or pretrained):
         raise InputError("--models, --train-preset and --pretrained say what --train-on trains. Add --train-on.")
     if classifier is not None and (preset or settings):

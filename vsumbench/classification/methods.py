@@ -21,6 +21,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.prediction_folders import RUN_PREDICTIONS, read_predictions
 from vsumbench.scoring.evaluate import AnyPredictions, as_predictions
+from vsumbench.scoring.matching import refuse_twice
 from vsumbench.scoring.outputs import is_summary, scores_output, summary_output
 from vsumbench.scoring.prepared import Output, Prepared
 from vsumbench.scoring.runs import Run, find_runs
@@ -139,12 +140,12 @@ def _outputs(predictions: Predictions, videos: Videos, reading: Reading) -> list
 
 
 def _test_values(fold: Mapping[str, Any], predictions: Predictions, videos: Videos) -> dict[str, Floats]:
-    name, source, spellings = videos.dataset.name, predictions.source, defaultdict(list)
+    name, source = videos.dataset.name, predictions.source
+    spellings: dict[str, list[str]] = defaultdict(list)
     for key in fold:
         if named_dataset(str(key)) in (None, name) and (id := videos.dataset.catalog.find(str(key))) in videos.test:
             spellings[id].append(key)
-    if twice := [f"{id} (as {' and '.join(keys)})" for id, keys in spellings.items() if len(keys) > 1]:
-        raise InputError(f"{source} has the same video twice: {listed(twice)}. Keep one of each.")
+    refuse_twice(spellings, source)
     if lacking := [id for id in videos.test if id not in spellings]:
         if unknown := [key for key in fold if str(key) not in videos.dataset]:
             raise InputError(

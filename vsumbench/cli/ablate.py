@@ -7,7 +7,7 @@ import typer
 from vsumbench.cli import run
 from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName
 from vsumbench.cli.printing import print_json, print_table, warn
-from vsumbench.cli.score_table import TITLES
+from vsumbench.scoring.markup import METRIC_TITLES
 
 
 def ablate(
@@ -42,7 +42,7 @@ def ablate(
     else:
         metrics = [metric for metric in ("f1", "kendall", "spearman") if metric in first.metrics]
         print_table(
-            [*cells[0].labels, *(TITLES[metric] for metric in metrics)],
+            [*cells[0].labels, *(METRIC_TITLES[metric] for metric in metrics)],
             [[*cell.labels.values(), *(f"{cell.run.metrics[m]:z.4f}" for m in metrics)] for cell in cells],
             left=len(cells[0].labels),
         )

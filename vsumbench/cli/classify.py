@@ -15,6 +15,7 @@ from vsumbench.cli.options import (
     PredictionsKind,
     Rescale,
     SecondsPerRow,
+    with_names,
 )
 from vsumbench.cli.printing import print_table, printable, warn
 from vsumbench.cli.run import Device
@@ -67,12 +68,11 @@ def classify(
         raise unknown_name("format", str(format), ("terminal", *FORMATS.values()))
     if as_json and format not in (None, "json"):
         raise InputError("Give --json or --format, not both.")
-    if name and not len(paths) == len(name) == len(set(name)):
-        raise InputError(f"Give a --name of its own for each of the {len(paths)} paths; found {len(set(name))}.")
+    methods = with_names(paths, name)
     for file in output:
         _check_output(file, [*paths, Path(split)])
     table = run(
-        dict(zip(name, paths, strict=True)) if name else paths,
+        methods,
         dataset,
         features=features,
         split=split,

@@ -16,6 +16,7 @@ from vsumbench.cli.options import (
     SecondsPerRow,
     SelectBy,
     SplitName,
+    with_names,
 )
 from vsumbench.cli.printing import print_table, printable, warn
 from vsumbench.core.errors import InputError, unknown_name
@@ -53,7 +54,6 @@ def compare(
     """Compare methods on the same videos: intervals, paired tests, and a table for a paper."""
     from vsumbench.core.time_base import declared_time_base
     from vsumbench.scoring.compare import compare as run
-    from vsumbench.scoring.compare_inputs import Methods
 
     if as_json and format not in (None, "json"):
         raise InputError("Give --json or --format, not both.")
@@ -64,9 +64,7 @@ def compare(
         raise unknown_name("format", format, ("terminal", *SUFFIXES.values()))
     if output and any(output.resolve() == path.resolve() for path in paths):
         raise InputError(f"{output} holds predictions. Write the table to another file.")
-    if name and not len(paths) == len(name) == len(set(name)):
-        raise InputError(f"Give a --name of its own for each of the {len(paths)} paths; found {len(set(name))}.")
-    methods: Methods = dict(zip(name, paths, strict=True)) if name else paths
+    methods = with_names(paths, name)
     comparison = run(
         methods,
         dataset,

@@ -7,8 +7,9 @@ import typer
 
 from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName
 from vsumbench.cli.printing import print_json, print_table, printable, warn
-from vsumbench.cli.score_table import TITLES, print_report, shown_metrics
+from vsumbench.cli.score_table import print_report, shown_metrics
 from vsumbench.core.errors import InputError
+from vsumbench.scoring.markup import METRIC_TITLES
 
 ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
@@ -88,7 +89,7 @@ def run(
         summary = {"mean": done.metrics, "s.d.": {m: stdev(row[m] for row in rows.values()) for m in metrics}}
         print()
         print_table(
-            ["", *(TITLES.get(metric, metric) for metric in metrics)],
+            ["", *(METRIC_TITLES.get(metric, metric) for metric in metrics)],
             *(
                 [[label, *(f"{row[m]:z.4f}" for m in metrics)] for label, row in part.items()]
                 for part in (rows, summary)

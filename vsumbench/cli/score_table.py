@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from vsumbench.cli.printing import print_table, printable, warn
 from vsumbench.core.errors import counted
+from vsumbench.scoring.markup import METRIC_TITLES
 
 if TYPE_CHECKING:
     from vsumbench.core.result import Result
     from vsumbench.scoring.report import Report
 
-TITLES = {"f1": "F", "kendall": "tau", "spearman": "rho", "map50": "mAP@50", "map15": "mAP@15"}
 DETAILS = {"precision": "precision", "recall": "recall", "f1_max": "F max", "f1_mean": "F mean"}
 EPOCHS = {
     "last": "last epoch",
@@ -27,7 +27,7 @@ def shown_metrics(result: "Result") -> list[str]:
 
 
 def _header(metrics: list[str]) -> list[str]:
-    return [(TITLES | DETAILS).get(metric, metric) for metric in metrics]
+    return [(METRIC_TITLES | DETAILS).get(metric, metric) for metric in metrics]
 
 
 def _cells(values: Mapping[str, float], metrics: list[str]) -> list[str]:

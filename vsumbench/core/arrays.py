@@ -1,6 +1,7 @@
 """Array type names, and digests of content that are the same on every machine."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -24,3 +25,7 @@ def digest(*parts: object) -> str:
             hasher.update(str(part).encode(errors="surrogatepass"))
         hasher.update(b"\0")
     return hasher.hexdigest()
+
+
+def named_digest(arrays: Mapping[str, Array]) -> str:
+    return digest(*(part for name in sorted(arrays) for part in (name, arrays[name])))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, damage_named, read_npz
-from vsumbench.core.arrays import Array, Floats, digest
+from vsumbench.core.arrays import Array, Floats, named_digest
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import atomic_path, check_format, check_size, json_text
 from vsumbench.core.predictions import Predictions
@@ -74,10 +74,6 @@ def read_index(arrays: Arrays, format: str, version: int, path: Path) -> Any:
     return index
 
 
-def content_digest(arrays: Arrays) -> str:
-    return digest(*(part for name in sorted(arrays) for part in (name, arrays[name])))
-
-
 def write_arrays(arrays: Mapping[str, Any], path: Path) -> None:
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)
@@ -86,6 +82,6 @@ def write_arrays(arrays: Mapping[str, Any], path: Path) -> None:
 def read_arrays(path: Path, expected: str) -> Arrays:
     check_size(path, MAX_ARRAY_BYTES)
     arrays = read_npz(path)
-    if content_digest(arrays) != expected:
+    if named_digest(arrays) != expected:
         raise InputError(f"The predictions in {path.name} are not the ones that were submitted.")
     return arrays

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dataclasses import replace as with_changes
 from typing import Any
 
+from vsumbench.core.arrays import named_digest
 from vsumbench.core.errors import InputError, counted, listed, unknown_name
 from vsumbench.core.files import PathLike, validated, write_json
 from vsumbench.core.predictions import Kind, Predictions
@@ -16,7 +17,7 @@ from vsumbench.leaderboard.boards import ENTRIES, Board, boards_root, check_writ
 from vsumbench.leaderboard.creating import refuse_synthetic
 from vsumbench.leaderboard.declared import describe
 from vsumbench.leaderboard.figures import another_signature, score_runs
-from vsumbench.leaderboard.packing import Arrays, content_digest, pack, write_arrays
+from vsumbench.leaderboard.packing import Arrays, pack, write_arrays
 from vsumbench.leaderboard.schema import EPOCH_CHOICES, Description, Entry, Figures, document
 from vsumbench.scoring.epochs import BEST_ON_TEST, LAST, VALIDATION
 from vsumbench.scoring.markup import METRIC_TITLES
@@ -165,7 +166,7 @@ def _check_named_split(predictions: Predictions, board: Board) -> None:
 
 def store(board: Board, description: Description, arrays: Arrays, figures: Figures, replace: bool) -> Submission:
     """The entry's JSON is written last and in one step, so a killed submission leaves the board as it was."""
-    content: Mapping[str, Any] = dict(description) | {"predictions": content_digest(arrays), "figures": figures}
+    content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": figures}
     entry = validated(Entry, content, "The entry")
     path = board.entry_path(entry.id)
     with writing(check_writable(board.folder)):

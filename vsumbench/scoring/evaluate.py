@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Kind, Predictions, as_scores
 from vsumbench.core.protocol import Protocol
@@ -17,7 +17,7 @@ from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.prediction_folders import read_predictions
 from vsumbench.scoring.availability import check_scorable, usable_measures, wanted_metrics
 from vsumbench.scoring.matching import fitting_dataset, match
-from vsumbench.scoring.outputs import RESCALE, LengthError, is_summary, scores_output, summary_output
+from vsumbench.scoring.outputs import LengthError, check_reading, is_summary, scores_output, summary_output
 from vsumbench.scoring.prepared import prepare
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.signature import signature, videos_label
@@ -60,10 +60,7 @@ def evaluate(
     dataset = check_scorable(as_dataset(dataset))
     protocol = get_protocol(protocol, dataset.info)
     wanted = wanted_metrics(metrics)
-    if rescale is not None and rescale not in RESCALE:
-        raise unknown_name("rescaling", rescale, RESCALE)
-    if kind not in (None, "scores", "summary"):
-        raise unknown_name("kind of predictions", kind, ("scores", "summary"))
+    check_reading(rescale, kind)
     given = as_predictions(predictions)
     given = replace(given, time_base=time_base or given.time_base, kind=kind or given.kind)
     split = None if split is None else load_split(split, dataset)

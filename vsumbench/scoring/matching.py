@@ -43,7 +43,8 @@ def _by_id(
 ) -> dict[str, Any]:
     catalog, videos = dataset.catalog, predictions.folds[fold]
     labelled, builtin = set(catalog.labelled_ids), dataset.name in builtin_names()
-    spellings, unknown = defaultdict(list), []
+    spellings: dict[str, list[str]] = defaultdict(list)
+    unknown = []
     for key in videos:
         if not isinstance(key, str):
             raise InputError(f"{predictions.source}: a key should name a video, such as 'video_1'; found {key!r}.")
@@ -59,9 +60,14 @@ def _by_id(
     if unknown:
         hint = fitting_dataset(predictions, dataset) or f"Its videos are {listed(catalog.ids, 3)}."
         raise InputError(f"{predictions.source}: {dataset.name} has no video {listed(unknown)}. {hint}")
-    if twice := [f"{id} (as {' and '.join(keys)})" for id, keys in spellings.items() if len(keys) > 1]:
-        raise InputError(f"{predictions.source} has the same video twice: {listed(twice)}. Keep one of each.")
+    refuse_twice(spellings, predictions.source)
     return {id: videos[spellings[id][0]] for id in catalog.labelled_ids if id in spellings}
+
+
+def refuse_twice(spellings: Mapping[str, list[str]], source: str) -> None:
+    """`spellings` has the keys that name each video."""
+    if twice := [f"{id} (as {' and '.join(keys)})" for id, keys in spellings.items() if len(keys) > 1]:
+        raise InputError(f"{source} has the same video twice: {listed(twice)}. Keep one of each.")
 
 
 def split_fold_numbers(found: Iterable[int | None], split: Split, source: object) -> dict[int | None, int | None]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from vsumbench.core.arrays import Floats, Ints
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 from vsumbench.scoring.prepared import Output, Prepared
@@ -14,7 +14,7 @@ from vsumbench.summary.hold import hold, run_starts
 MAX_SCORE = 1e30  # sums of more would overflow float32
 
 
-def _sigmoid(scores: Floats) -> Floats:
+def sigmoid(scores: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -scores))
 
 
@@ -23,7 +23,14 @@ def _minmax(scores: Floats) -> Floats:
     return (scores - low) / (high - low) if high > low else np.full_like(scores, 0.5)
 
 
-RESCALE: dict[str, Callable[[Floats], Floats]] = {"sigmoid": _sigmoid, "minmax": _minmax}
+RESCALE: dict[str, Callable[[Floats], Floats]] = {"sigmoid": sigmoid, "minmax": _minmax}
+
+
+def check_reading(rescale: str | None, kind: str | None) -> None:
+    if rescale is not None and rescale not in RESCALE:
+        raise unknown_name("rescaling", rescale, RESCALE)
+    if kind not in (None, "scores", "summary"):
+        raise unknown_name("kind of predictions", kind, ("scores", "summary"))
 
 
 class LengthError(InputError):

@@ -1,7 +1,7 @@
 """Where things are kept. Readers take no lock, since every file appears whole; writers take turns."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -33,11 +33,18 @@ def _lock(path: Path, process: int) -> Any:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold the folder's lock, which one thread may take again, and clear what killed writers left in it."""
+    from filelock import Timeout
+
     folder.mkdir(parents=True, exist_ok=True)
     lock = _lock(folder / ".lock", os.getpid())
-    with lock:
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        held = lock.acquire()
+    with held:
         if lock.lock_counter == 1:
             for partial in folder.rglob(f".*{PARTIAL}"):
                 partial.unlink()

@@ -10,6 +10,7 @@ from vsumbench.baselines.examples import Example, scaled
 from vsumbench.baselines.model import History, Model, Task
 from vsumbench.baselines.settings import Settings
 from vsumbench.core.arrays import Array, Floats
+from vsumbench.scoring.outputs import sigmoid
 
 
 class RidgeSettings(Settings):
@@ -36,7 +37,7 @@ class Ridge(Model):
         return History()
 
     def predict(self, example: Example) -> Floats:
-        return np.exp(-np.logaddexp(0, -self.design(example) @ self.weights))
+        return sigmoid(self.design(example) @ self.weights)
 
     def arrays(self) -> dict[str, Array]:
         return {"weights": self.weights}
