@@ -11,9 +11,9 @@ from typing import Any
 from vsumbench.baselines.saved import CHECKPOINTS, RECORD, SUFFIX
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_format, read_json, visible, write_json
+from vsumbench.core.home import writing
 from vsumbench.core.version import __version__
 from vsumbench.formats.prediction_folders import RUN_PREDICTIONS
-from vsumbench.store.home import writing
 
 log = logging.getLogger("vsumbench")
 

@@ -11,8 +11,8 @@ from vsumbench.core.arrays import digest
 from vsumbench.core.catalog import check_name
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import atomic_path, check_format, read_json, write_json
+from vsumbench.core.home import home, writing
 from vsumbench.core.video import Record
-from vsumbench.store.home import home, writing
 from vsumbench.store.pack import SUFFIX, Pack, write_pack
 
 FORMAT, VERSION = "vsumbench-build", 1

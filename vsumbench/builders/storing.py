@@ -12,10 +12,10 @@ from vsumbench.builders.settings import Extraction
 from vsumbench.core.catalog import DatasetInfo, check_name
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.home import dataset_folder, writing
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
 from vsumbench.store.saving import check_stored, save_dataset, save_features, update_part

@@ -20,9 +20,9 @@ from vsumbench.core.arrays import Array, Floats, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, require_extra
 from vsumbench.core.files import PathLike, check_size, clear_partials, validated
+from vsumbench.core.home import home, taking_turns
 from vsumbench.core.split import Split
 from vsumbench.splits.generate import shuffled
-from vsumbench.store.home import home, taking_turns
 
 if TYPE_CHECKING:
     from vsumbench.classification.network import ClassifierSettings

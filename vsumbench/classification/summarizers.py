@@ -16,7 +16,7 @@ from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike
-from vsumbench.store.home import home
+from vsumbench.core.home import home
 
 log = logging.getLogger("vsumbench")
 

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli import build_options as groups
-from vsumbench.cli.build_options import with_options
-from vsumbench.cli.options import AsJson, Replace
+from vsumbench.cli.options import AsJson, Replace, with_options
 from vsumbench.cli.printing import print_json, print_table, printable
 from vsumbench.core.errors import counted
 
@@ -27,7 +26,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Search, write the manif
 
 
 @commands.command()
-@with_options(groups.extraction)
+@with_options(extraction=groups.extraction)
 def folder(
     folder: Annotated[Path, typer.Argument(help="Video files, in this folder and below it.")],
     name: NewName,
@@ -50,7 +49,7 @@ def folder(
 
 
 @commands.command()
-@with_options(groups.extraction, groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube)
 def features(
     dataset: Existing,
     folder: Annotated[Path | None, typer.Argument(help="Its videos; by default they come from YouTube.")] = None,
@@ -68,7 +67,7 @@ def features(
 
 
 @commands.command()
-@with_options(groups.extraction, groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube)
 def ytvt(
     name: NewName = "ytvt",
     queries: Queries = None,
@@ -102,7 +101,7 @@ def ytvt(
 
 
 @commands.command()
-@with_options(groups.extraction, groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube)
 def classification(
     name: NewName = "classification",
     queries: Queries = None,
@@ -131,7 +130,7 @@ def classification(
 
 
 @commands.command()
-@with_options(groups.youtube)
+@with_options(youtube=groups.youtube)
 def text(dataset: Existing = "tvsum", retry: Retry = False, replace: Replace = False, *, youtube: Any) -> None:
     """Collect the descriptions of a dataset's videos from YouTube."""
     from vsumbench.builders.collect import build_text
@@ -140,7 +139,7 @@ def text(dataset: Existing = "tvsum", retry: Retry = False, replace: Replace = F
 
 
 @commands.command()
-@with_options(groups.youtube)
+@with_options(youtube=groups.youtube)
 def videos(
     dataset: Existing,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],

@@ -1,8 +1,6 @@
 """The groups of options that the build commands share."""
 
 import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,23 +67,3 @@ def youtube(
     from vsumbench.builders.youtube import YouTube
 
     return YouTube(**given)
-
-
-def with_options(*groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Show each group's options in place of the command's parameter of that name, which receives the group's result."""
-    members = {group: inspect.signature(group).parameters for group in groups}
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
-        def expanded(**given: Any) -> None:
-            for group, parameters in members.items():
-                given[group.__name__] = group(**{name: given.pop(name) for name in parameters})
-            command(**given)
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.KEYWORD_ONLY]
-        shown = own + [parameter for parameters in members.values() for parameter in parameters.values()]
-        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
-        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
-        return expanded
-
-    return decorate

@@ -16,7 +16,7 @@ Name = Annotated[str, typer.Argument(help="A dataset's name.")]
 @commands.command("list")
 def list_datasets(as_json: AsJson = False) -> None:
     """Show the datasets, and what the store holds of each."""
-    from vsumbench.store.home import home
+    from vsumbench.core.home import home
     from vsumbench.store.inventory import describe
     from vsumbench.store.library import dataset_names
 

@@ -16,10 +16,10 @@ def demo(
     ] = None,
 ) -> None:
     """Write and score predictions for a small synthetic dataset. Needs no network."""
+    from vsumbench.core.home import home
     from vsumbench.core.predictions import Predictions
     from vsumbench.formats.own_predictions import write_predictions
     from vsumbench.scoring.report import score
-    from vsumbench.store.home import home
     from vsumbench.store.library import load
 
     dataset = load("demo")

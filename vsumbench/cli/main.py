@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from vsumbench.cli.printing import warn
-from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.errors import Caller, VsumbenchError
 from vsumbench.core.version import __version__
 
 MODULES = (
@@ -60,6 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    Caller.on_command_line = True
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="vsumbench")
     except (VsumbenchError, OSError) as error:
@@ -69,4 +70,5 @@ def main(arguments: list[str] | None = None) -> None:
         warn("Error: out of memory. Nothing stored was changed; free some memory, or give a smaller input.")
         sys.exit(2)
     finally:
+        Caller.on_command_line = False
         log.removeHandler(handler)

@@ -1,7 +1,10 @@
 """Options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,3 +29,22 @@ def with_names(paths: list[Path], names: list[str] | None) -> dict[str, Path] | 
     if names and not len(paths) == len(names) == len(set(names)):
         raise InputError(f"Give a --name of its own for each of the {len(paths)} paths; found {len(set(names))}.")
     return dict(zip(names, paths, strict=True)) if names else paths
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show each group's options in place of the command's parameter of that name, which receives the group's result."""
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def expanded(**given: Any) -> None:
+            made = {name: groups[name](**{key: given.pop(key) for key in members[name]}) for name in groups}
+            command(**given, **made)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        shown = own + [parameter for parameters in members.values() for parameter in parameters.values()]
+        expanded.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+        return expanded
+
+    return decorate

@@ -4,6 +4,14 @@ import difflib
 import importlib.util
 from collections.abc import Iterable
 
+MAX_NAME = 200
+
+
+class Caller:
+    """Whom messages are for. The command line sets this, for its own process and its workers."""
+
+    on_command_line = False
+
 
 class VsumbenchError(Exception):
     """Base of every error that is not a bug of the package."""
@@ -23,6 +31,19 @@ class UnknownNameError(InputError, KeyError):
 
 class MissingDataError(VsumbenchError):
     """Data that the job needs is not in the store and could not be downloaded."""
+
+
+def spelled(python: str, command_line: str) -> str:
+    """The words for a message that suit whoever is calling."""
+    return command_line if Caller.on_command_line else python
+
+
+def option(name: str, value: object = None) -> str:
+    """`split=` or `--split`; with a value, `rescale='minmax'` or `--rescale minmax`; `replace=True` or `--replace`."""
+    flag = f"--{name.replace('_', '-')}"
+    if value is None:
+        return spelled(f"{name}=", flag)
+    return spelled(f"{name}={value!r}", flag if value is True else f"{flag} {value}")
 
 
 def listed(names: Iterable[object], most: int = 10) -> str:
@@ -49,3 +70,11 @@ def require_extra(extra: str, *modules: str) -> None:
     missing = [module for module in modules if importlib.util.find_spec(module) is None]
     if missing:
         raise VsumbenchError(f"This needs {listed(missing)}. In the vsumbench checkout, run: pip install '.[{extra}]'")
+
+
+def one_line(text: str, what: str, most: int = MAX_NAME) -> str:
+    """A name that fits a table's cell."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a paper
+    if not text.strip() or len(text) > most or not text.isprintable():
+        raise InputError(f"{what} must be one line of 1 to {most} printable characters; found {text[:60]!r}.")
+    return text.strip()

@@ -4,20 +4,18 @@ import glob
 import hashlib
 import json
 import os
+import re
 import secrets
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from vsumbench.core.errors import InputError, listed
 
-if TYPE_CHECKING:
-    from pydantic import BaseModel
-
 PathLike = str | os.PathLike[str]
-Schema = TypeVar("Schema", bound="BaseModel")
+Schema = TypeVar("Schema")
 
 MAX_TEXT_BYTES = 512 * 2**20
 PARTIAL = ".partial"
@@ -115,11 +113,11 @@ def check_format(document: object, name: str, version: int, where: object) -> No
 
 
 def validated(schema: type[Schema], document: object, where: object) -> Schema:
-    """Check a document against a pydantic model, and name the fields that are wrong."""
-    from pydantic import ValidationError
+    """Check a document against a pydantic model or a dataclass, and name the fields that are wrong."""
+    from pydantic import TypeAdapter, ValidationError
 
     try:
-        return schema.model_validate(document)
+        return TypeAdapter(schema).validate_python(document)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"{where}: {listed(faults, 3)}.") from None
@@ -128,6 +126,11 @@ def validated(schema: type[Schema], document: object, where: object) -> Schema:
 def first_bytes(path: Path, count: int = 1024) -> bytes:
     with path.open("rb") as file:
         return file.read(count)
+
+
+def has_format(path: Path, name: str) -> bool:
+    """Whether a file begins as our JSON documents of this format do."""
+    return path.is_file() and re.match(rb'\s*{\s*"format":\s*"%b"' % name.encode(), first_bytes(path)) is not None
 
 
 def sha256(path: PathLike) -> str:

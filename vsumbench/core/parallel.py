@@ -12,7 +12,7 @@ from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from vsumbench.core.errors import InputError, VsumbenchError, require_extra
+from vsumbench.core.errors import Caller, InputError, VsumbenchError, require_extra
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -34,12 +34,18 @@ def parallel_map(
     """
     if workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
-    if scheduler is not None:
-        require_extra("cluster", "distributed")
-        return _on_cluster(function, iter(items), scheduler)
-    if workers == 1:
+    if scheduler is None and workers == 1:
         return ((item, function(item)) for item in items)
-    return _in_processes(function, iter(items), workers)
+    elsewhere = partial(_for_caller, Caller.on_command_line, function)
+    if scheduler is None:
+        return _in_processes(elsewhere, iter(items), workers)
+    require_extra("cluster", "distributed")
+    return _on_cluster(elsewhere, iter(items), scheduler)
+
+
+def _for_caller(on_command_line: bool, function: Callable[[Item], Outcome], item: Item) -> Outcome:
+    Caller.on_command_line = on_command_line
+    return function(item)
 
 
 def usable_cores() -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
+from vsumbench.core.provenance import Provenance
 from vsumbench.core.time_base import TimeBase
 
 Kind = Literal["scores", "summary"]
@@ -22,7 +23,8 @@ class Predictions:
     kind: Kind | None = None  # None: a summary if every video has only 0 and 1, one per frame
     dataset: str | None = None
     source: str = "predictions"
-    meta: Mapping[str, Any] = field(default_factory=dict)
+    meta: Mapping[str, Any] = field(default_factory=dict)  # the user's own, and never read
+    provenance: Provenance = field(default_factory=Provenance)
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_base, TimeBase | None):

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from vsumbench.core.arrays import Ints
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.video import Video
 
 Unit = Literal["step", "frame", "second", "listed"]
@@ -87,7 +87,7 @@ def check_starts(starts: Ints, n_frames: int, what: str) -> None:
 
 def declared_time_base(seconds_per_row: float | None, frames_per_row: float | None) -> TimeBase | None:
     if seconds_per_row is not None and frames_per_row is not None:
-        raise InputError("Give --seconds-per-row or --frames-per-row, not both.")
+        raise InputError(f"Give {option('seconds_per_row')} or {option('frames_per_row')}, not both.")
     if seconds_per_row is not None:
         return TimeBase("second", seconds_per_row)
     return None if frames_per_row is None else TimeBase("frame", frames_per_row)

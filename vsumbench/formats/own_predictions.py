@@ -1,4 +1,4 @@
-"""Our prediction format: versioned JSON in which scores may declare their kind and time base."""
+"""Our prediction format: versioned JSON in which scores may declare their kind, time base and provenance."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,11 +7,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import PathLike, check_format, validated, write_json
+from vsumbench.core.files import PathLike, check_format, has_format, json_text, validated
+from vsumbench.core.outputs import OutputFile
 from vsumbench.core.predictions import Kind, Predictions, as_scores
+from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
 from vsumbench.core.time_base import TimeBase, Unit
 
-FORMAT, VERSION = "vsumbench-predictions", 1
+FORMAT, VERSION = "vsumbench-predictions", 2
 
 
 class _Strict(BaseModel):
@@ -27,6 +29,7 @@ class _TimeBase(_Strict):
 class _Fold(_Strict):
     fold: int | None = None
     videos: dict[str, Any]
+    seen: dict[str, list[str]] | None = None
 
 
 class _File(_Strict):
@@ -36,6 +39,7 @@ class _File(_Strict):
     kind: Kind | None = None
     time_base: _TimeBase | None = None
     meta: dict[str, Any] = {}
+    provenance: dict[str, Any] = {}
     folds: list[_Fold]
 
 
@@ -46,7 +50,23 @@ def from_document(document: Any, source: Path | str) -> Predictions:
     if len(folds) < len(file.folds) or (None in folds and len(folds) > 1):
         raise InputError(f"{source}: give each entry of 'folds' a 'fold' number of its own.")
     time_base = TimeBase(**file.time_base.model_dump()) if file.time_base else None
-    return Predictions(folds, time_base, file.kind, file.dataset, str(source), file.meta)
+    recorded = provenance_in_meta(file.meta) if file.version == 1 else file.provenance
+    seen = {fold.fold: fold.seen for fold in file.folds if fold.seen is not None}
+    provenance = validated(Provenance, recorded | {"seen": seen}, f"{source}: provenance")
+    return Predictions(folds, time_base, file.kind, file.dataset, str(source), file.meta, provenance)
+
+
+def provenance_in_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Version 1 kept its record in `meta`, where users keep what they like. Theirs counts only as a warning sign."""
+    record = {name: True for name in ("includes_seen", "synthetic") if meta.get(name) is True}
+    texts = {name: text for name, text in meta.items() if isinstance(text, str)}
+    if not {"method", "features"} <= set(texts) or texts.get("epoch") not in EPOCH_CHOICES:
+        return record | {name: texts[name] for name in ("split",) if name in texts}
+    kinds: dict[str, type] = dict.fromkeys(("method", "features", "preset", "split", "epoch", "paper", "code"), str)
+    kinds |= {"settings": dict, "seed": int, "trained_on": list}
+    # `run` and `predict`, which name a preset, kept validation videos out of training.
+    record["validation_held_out"] = texts["epoch"] == "validation" and "preset" in texts
+    return record | {name: meta[name] for name, kind in kinds.items() if isinstance(meta.get(name), kind)}
 
 
 def to_document(predictions: Predictions) -> dict[str, Any]:
@@ -60,13 +80,20 @@ def to_document(predictions: Predictions) -> dict[str, Any]:
         document["time_base"] = {"unit": base.unit, "size": base.size}
         if base.unit == "listed":
             document["time_base"]["listed"] = {id: list(map(int, base.listed[id])) for id in base.listed}
-    document["folds"] = [
-        {"fold": fold, "videos": {key: plain(key, values) for key, values in videos.items()}}
-        for fold, videos in predictions.folds.items()
-    ]
+    document |= {"provenance": predictions.provenance.to_dict(), "folds": []}
+    for fold, videos in predictions.folds.items():
+        entry: dict[str, Any] = {"fold": fold, "videos": {key: plain(key, values) for key, values in videos.items()}}
+        seen = predictions.provenance.seen_in(fold)
+        document["folds"].append(entry if seen is None else entry | {"seen": seen})
     return document
 
 
-def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLike) -> None:
+def predictions_text(predictions: Predictions) -> str:
+    return json_text(to_document(predictions), indent=None)
+
+
+def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLike, *, replace: bool = False) -> None:
+    """Write `Predictions`, or {video: scores}, in our format. A file of another kind is kept, unless `replace`."""
     whole = predictions if isinstance(predictions, Predictions) else Predictions({None: predictions})
-    write_json(path, to_document(whole), indent=None)
+    file = OutputFile(Path(path), "write_predictions", replace, is_own=lambda found: has_format(found, FORMAT))
+    file.write(predictions_text(whole))

@@ -6,6 +6,7 @@ from vsumbench.core.catalog import check_name
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike, validated, write_json
+from vsumbench.core.home import writing
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import write_split
 from vsumbench.leaderboard.boards import BOARD_FILE, SPLIT_FILE, Board, boards_root, check_writable
@@ -13,7 +14,6 @@ from vsumbench.leaderboard.figures import blank_result, reference_figures
 from vsumbench.leaderboard.schema import BoardFile, document
 from vsumbench.scoring.availability import check_scorable, wanted_metrics
 from vsumbench.scoring.markup import METRIC_TITLES
-from vsumbench.store.home import writing
 from vsumbench.store.library import as_dataset, open_dataset
 from vsumbench.store.named_splits import load_split
 

@@ -9,6 +9,7 @@ from typing import Any
 from vsumbench.core.arrays import named_digest
 from vsumbench.core.errors import InputError, counted, listed, unknown_name
 from vsumbench.core.files import PathLike, validated, write_json
+from vsumbench.core.home import writing
 from vsumbench.core.predictions import Kind, Predictions
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.time_base import TimeBase
@@ -22,7 +23,6 @@ from vsumbench.leaderboard.schema import EPOCH_CHOICES, Description, Entry, Figu
 from vsumbench.scoring.epochs import BEST_ON_TEST, LAST, VALIDATION
 from vsumbench.scoring.markup import METRIC_TITLES
 from vsumbench.scoring.runs import Run, find_runs, tested
-from vsumbench.store.home import writing
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 

@@ -12,6 +12,7 @@ import numpy as np
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.files import write_json
+from vsumbench.core.home import home
 from vsumbench.core.result import Result, VideoResult
 from vsumbench.core.version import __version__
 from vsumbench.metrics.rank import Rankings
@@ -19,7 +20,6 @@ from vsumbench.scoring.measures import MEASURES, Correlation, Measure
 from vsumbench.scoring.measures.correlation import pairwise
 from vsumbench.scoring.prepared import Output, prepare
 from vsumbench.scoring.protocols import protocol_label
-from vsumbench.store.home import home
 from vsumbench.store.library import as_dataset
 
 ROWS = ("random", "uniform", "constant", "human", "ground truth", "human, as published")

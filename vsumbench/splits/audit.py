@@ -1,10 +1,12 @@
 """What is wrong with a split, or merely worth knowing."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from vsumbench.core.errors import InputError, listed
+from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.split import PARTS, Split, split_key
 from vsumbench.splits.keys import FindCatalog
 
@@ -49,13 +51,16 @@ class Audit:
         return {"format": "vsumbench-audit", "version": 1, "ok": not self.faults, **asdict(self)}
 
 
-def audit(split: Split, find_catalog: FindCatalog) -> Audit:
+def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[str]], Identities]) -> Audit:
     """`split` has normalized keys."""
 
     def known(key: str) -> bool:
         dataset, video = split_key(key)
         catalog = find_catalog(dataset)
         return catalog is not None and video in catalog.entries
+
+    def shared(seen: Iterable[str], tested: Iterable[str]) -> set[str]:
+        return set(leaks(identify(seen), identify(tested)))
 
     def by_fold(findings: list[set[str]]) -> dict[int, list[str]]:
         return {index: sorted(keys) for index, keys in enumerate(findings) if keys}
@@ -74,8 +79,8 @@ def audit(split: Split, find_catalog: FindCatalog) -> Audit:
         sizes=[{part: len(getattr(fold, part)) for part in PARTS} for fold in split.folds],
         dataset_videos=len(testable),
         distinct_test_videos=len(tested),
-        leaks=by_fold([set(fold.test) & set(fold.training) for fold in split.folds]),
-        validation_leaks=by_fold([set(fold.validation) & set(fold.train) for fold in split.folds]),
+        leaks=by_fold([shared(fold.training, fold.test) for fold in split.folds]),
+        validation_leaks=by_fold([shared(fold.train, fold.validation) for fold in split.folds]),
         duplicates=by_fold(twice),
         repeated={key: count for key, count in sorted(tested.items()) if count > 1},
         never_tested=[key for key in testable if key not in tested],

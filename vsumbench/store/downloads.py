@@ -10,7 +10,7 @@ from urllib.parse import quote
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.errors import MissingDataError
 from vsumbench.core.files import read_json, sha256, shipped
-from vsumbench.store.home import home, writing
+from vsumbench.core.home import home, writing
 
 CONNECT_SECONDS, READ_SECONDS = 3, 20
 log = logging.getLogger("vsumbench")

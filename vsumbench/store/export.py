@@ -6,10 +6,10 @@ from vsumbench.core.array_files import is_h5
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike, clear_partials
+from vsumbench.core.home import taking_turns
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import write_split
 from vsumbench.sources.community import read_header
-from vsumbench.store.home import taking_turns
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import select

@@ -9,11 +9,11 @@ import yaml
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PARTIAL, atomic_path, clear_partials, visible, write_json, write_text
+from vsumbench.core.home import taking_turns
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import write_split
 from vsumbench.store.arrow_rows import batches, columns
 from vsumbench.store.export_card import card_text
-from vsumbench.store.home import taking_turns
 from vsumbench.store.selection import Selection
 
 MARKER, SPLIT = "vsumbench-export.json", "vsumbench-split.json"

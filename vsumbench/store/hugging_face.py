@@ -8,9 +8,9 @@ import pyarrow as pa
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, atomic_path
+from vsumbench.core.home import home, writing
 from vsumbench.core.split import Split, split_key
 from vsumbench.store.arrow_rows import batches, columns
-from vsumbench.store.home import home, writing
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select

@@ -20,11 +20,11 @@ from vsumbench.sources import community
 from vsumbench.sources.checks import check_frames
 from vsumbench.sources.feature_files import read_features
 from vsumbench.store.downloads import manifest
+from vsumbench.store.identity import checksum, is_standard
 from vsumbench.store.in_memory import InMemory
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
 from vsumbench.store.saving import save_dataset, save_features, update_part
-from vsumbench.store.standard import checksum, is_standard
 from vsumbench.store.stored import GOOGLENET, family, features_path, has_fixed_videos, part_path
 
 log = logging.getLogger("vsumbench")

@@ -14,6 +14,7 @@ from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builti
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, unknown_name
 from vsumbench.core.files import PathLike, atomic_path, sha256
+from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record
 from vsumbench.sources import READERS
@@ -24,7 +25,6 @@ from vsumbench.sources.text_files import read_text_file
 from vsumbench.sources.ytvt import YOUTUBE_ID
 from vsumbench.store.adding import matched_text, store_feature_files
 from vsumbench.store.downloads import Download, Remote, download, manifest
-from vsumbench.store.home import dataset_folder, writing
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.library import DEMO, dataset_names, open_dataset
 from vsumbench.store.saving import check_stored, update_part

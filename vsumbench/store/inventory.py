@@ -6,8 +6,8 @@ from typing import Any
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import sha256
+from vsumbench.core.home import dataset_folder
 from vsumbench.store.downloads import manifest
-from vsumbench.store.home import dataset_folder
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import SUFFIX, Pack
 

@@ -1,13 +1,14 @@
 """Datasets by name."""
 
+from collections.abc import Callable
 from functools import cache
 
-from vsumbench.core.catalog import Catalog, builtin_names
+from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import unknown_name
+from vsumbench.core.home import home
 from vsumbench.splits.keys import FindCatalog
 from vsumbench.store.downloads import Download, manifest
-from vsumbench.store.home import home
 from vsumbench.store.in_memory import InMemory
 from vsumbench.store.pack import SUFFIX
 from vsumbench.store.stored import Stored
@@ -49,17 +50,21 @@ def as_dataset(dataset: Dataset | str) -> Dataset:
     return open_dataset(dataset) if isinstance(dataset, str) else dataset
 
 
-def catalog_finder(dataset: Dataset) -> FindCatalog:
-    """Catalogs by name, each opened once; `dataset` stands for its own name."""
-    names = dataset_names()
+def dataset_finder(dataset: Dataset) -> Callable[[str], Dataset | None]:
+    """Datasets by name, each opened once; `dataset` stands for its own name."""
 
     @cache
-    def find(name: str) -> Catalog | None:
+    def find(name: str) -> Dataset | None:
         if name == dataset.name:
-            return dataset.catalog
-        return open_dataset(name).catalog if name in names else None
+            return dataset
+        return open_dataset(name) if name in dataset_names() else None
 
     return find
+
+
+def catalog_finder(dataset: Dataset) -> FindCatalog:
+    find = dataset_finder(dataset)
+    return lambda name: None if (found := find(name)) is None else found.catalog
 
 
 def _install(name: str, part: Download) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from vsumbench.core.catalog import builtin_names
@@ -15,7 +15,8 @@ from vsumbench.splits.audit import Audit, audit
 from vsumbench.splits.generate import KINDS, Recipe, generate
 from vsumbench.splits.keys import normalize
 from vsumbench.store.downloads import download, manifest
-from vsumbench.store.library import as_dataset, catalog_finder
+from vsumbench.store.identity import identify
+from vsumbench.store.library import as_dataset, catalog_finder, dataset_finder
 
 _GENERATED = re.compile(
     rf"({'|'.join(KINDS)})(-random)?(?:-(\d{{1,6}})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{{1,20}}))?"
@@ -90,7 +91,7 @@ def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     """A split by name or from a file of any known format. One that leaks is refused."""
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
-    audit(found, catalog_finder(dataset)).refuse_faults()
+    _audit(found, dataset).refuse_faults()
     return replace(found, name=known_name(found) or found.name) if found.name == "custom" else found
 
 
@@ -98,7 +99,11 @@ def audit_split(split: Split | PathLike, dataset: Dataset | str) -> Audit:
     """Leaks, repeated and never-tested videos, and unknown keys."""
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
-    return audit(replace(found, name=known_name(found) or found.name), catalog_finder(dataset))
+    return _audit(replace(found, name=known_name(found) or found.name), dataset)
+
+
+def _audit(split: Split, dataset: Dataset) -> Audit:
+    return audit(split, catalog_finder(dataset), partial(identify, find_dataset=dataset_finder(dataset)))
 
 
 def known_name(split: Split) -> str | None:

@@ -11,9 +11,9 @@ from vsumbench.core.catalog import DatasetInfo, check_name
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import atomic_path
+from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.home import dataset_folder, writing
 from vsumbench.store.in_memory import full_record
 from vsumbench.store.pack import Pack, write_pack
 from vsumbench.store.stored import features_path, has_fixed_videos, part_path

@@ -9,10 +9,10 @@ from typing import Any
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.home import dataset_folder
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.downloads import Download, manifest
-from vsumbench.store.home import dataset_folder
 from vsumbench.store.pack import SUFFIX, Column, Pack
 
 # Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.

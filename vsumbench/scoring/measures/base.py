@@ -10,7 +10,7 @@ from vsumbench.core.arrays import digest
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.protocol import Protocol
 from vsumbench.scoring.prepared import Output, Prepared
-from vsumbench.store.standard import checksum, is_standard
+from vsumbench.store.identity import checksum, is_standard
 
 
 class Measure(ABC):

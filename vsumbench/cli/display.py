@@ -1,0 +1,93 @@
+"""The options by which every command shows its tables, and messages in the terminal."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.report.cells import printable
+
+if TYPE_CHECKING:
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.report.table import Tabular
+
+_option = partial(typer.Option, rich_help_panel="Table")
+
+
+def say(message: str) -> None:
+    print(printable(message))
+
+
+def warn(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+@dataclass
+class Formats:
+    """For a table without figures."""
+
+    format: Annotated[str | None, _option(help="terminal, markdown, latex, csv or json.")] = None
+    as_json: Annotated[bool, _option("--json", help="Short for --format json.")] = False
+
+    def __post_init__(self) -> None:
+        from vsumbench.report.table import FORMATS
+
+        if self.as_json and self.format not in (None, "json"):
+            raise InputError("Give --json or --format, not both.")
+        self.format = "json" if self.as_json else self.format or "terminal"
+        if self.format not in FORMATS:
+            raise unknown_name("format", self.format, FORMATS)
+
+    def text(self, shown: "Tabular", format: str) -> str:
+        return shown.render(format)
+
+    def show(self, shown: "Tabular") -> None:
+        sys.stdout.write(self.text(shown, self.format or "terminal"))
+        for note in dict.fromkeys(note for table in shown.tables() for note in table.notes):
+            warn(f"Note: {note}")
+
+
+@dataclass
+class Display(Formats):
+    """For a table of figures."""
+
+    percent: Annotated[
+        bool | None, _option("--percent/--fractions", help="F, mAP and accuracy times 100, or not.", show_default=False)
+    ] = None
+    digits: Annotated[int | None, _option(min=1, max=8, help="Decimals of a figure.")] = None
+    intervals: Annotated[bool, _option(help="Show intervals, where there are any.")] = True
+
+    def text(self, shown: "Tabular", format: str) -> str:
+        return shown.render(format, percent=self.percent, digits=self.digits, intervals=self.intervals)
+
+
+@dataclass
+class DisplayAndSave(Display):
+    """For a command that has no other output."""
+
+    outputs: Annotated[
+        list[Path] | None, _option("--output", "-o", help="Also write a .md, .tex, .csv or .json; may be repeated.")
+    ] = None
+    replace: Annotated[bool, _option("--replace", help="Overwrite a file that this command did not write.")] = False
+
+    def files(self, command: str, inputs: Sequence[Path | str | None]) -> list[tuple["OutputFile", str]]:
+        """Each file to write, with its format. Call it before the work, so that a refusal comes early."""
+        from vsumbench.core.outputs import OutputFile
+        from vsumbench.report.table import format_of
+
+        stated = None if self.format == "terminal" else self.format
+        files = [(OutputFile(p, command, self.replace, inputs), format_of(p, stated)) for p in self.outputs or ()]
+        for file, _ in files:
+            file.check()
+        return files
+
+    def show_and_save(self, shown: "Tabular", files: Sequence[tuple["OutputFile", str]]) -> None:
+        self.show(shown)
+        for file, format in files:
+            file.write(self.text(shown, format))
+            warn(f"Wrote {file.path}.")

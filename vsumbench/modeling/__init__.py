@@ -1,0 +1,1 @@
+"""Devices and Hugging Face models, for builders and baselines alike."""

@@ -1,0 +1,97 @@
+"""What a table's cells hold, and how they are written. Users' text stays text in every format."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from html import escape
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A figure, as a fraction."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    share: bool = False  # whether it can be shown in percent, as an F-score can and a correlation cannot
+    best: bool = False  # set in bold
+    marks: str = ""  # letters that the table's caption explains
+    kind: Literal["figure", "difference", "p"] = "figure"
+
+
+Row = Mapping[str, Cell | str | int | float | None]
+"""By the keys of the table's columns. A missing figure is shown as a dash."""
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=\S)|(?<=www)\.|@(?=\D)")
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+    # At the start of a row, the `\\` above would take these two for its own.
+    "[": "{[}",
+    "*": "{*}",
+}
+# pdfLaTeX stops at a Greek letter in text.
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau"
+_GREEK += " upsilon phi chi psi omega"
+_LATEX |= {chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 0x3B1) if name != "-"}
+
+
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c == "\n" else "\N{REPLACEMENT CHARACTER}" for c in text)
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", printable(" ".join(text.splitlines())))
+
+
+def latex_text(text: str) -> str:
+    line = printable(" ".join(text.splitlines()))
+    return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(character, character) for character in line))
+
+
+def p_text(p: float) -> str:
+    """Rounded up, so that it never looks smaller than it is."""
+    return "1" if p == 1 else f"{math.ceil(round(p * 1e4, 6)) / 1e4:.4f}"
+
+
+@dataclass(frozen=True)
+class Markup:
+    text: Callable[[str], str] = printable
+    symbols: Mapping[str, str] = field(default_factory=dict)  # for headings
+    number: str = "{}"
+    best: str = "{}"
+    interval: str = " [{}, {}]"
+    marks: str = " {}"
+    absent: str = "-"
+
+    def figure(self, cell: Cell, digits: int, interval: bool, scale: int) -> str:
+        sign = "+" if cell.kind == "difference" else ""
+        text = self.number.format(p_text(cell.value) if cell.kind == "p" else f"{scale * cell.value:{sign}z.{digits}f}")
+        if cell.best:
+            text = self.best.format(text)
+        if interval and cell.low is not None and cell.high is not None and cell.low < cell.high:
+            text += self.interval.format(*(f"{scale * end:z.{digits}f}" for end in (cell.low, cell.high)))
+        return text + self.marks.format(cell.marks) if cell.marks else text
+
+
+PLAIN = Markup()
+MARKDOWN = Markup(markdown_text, best="**{}**", marks="<sup>{}</sup>")
+HTML = Markup(escape, best="<b>{}</b>", interval=" <small>[{}, {}]</small>", marks="<sup>{}</sup>")
+LATEX = Markup(
+    latex_text,
+    {"tau": r"$\tau$", "rho": r"$\rho$"},
+    number="${}$",
+    best=r"{{\boldmath{}}}",
+    interval=r" {{\scriptsize$[{}, {}]$}}",
+    marks=r"$^{{\mathrm{{{}}}}}$",
+    absent="--",
+)

@@ -1,0 +1,303 @@
+"""The one table, and its formats. Anything that can be shown is `Tabular`: it says what its tables are."""
+
+import csv
+import io
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.outputs import OutputFile
+from vsumbench.report.cells import HTML, LATEX, MARKDOWN, PLAIN, Cell, Markup, Row, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
+FORMATS = ("terminal", *SUFFIXES.values())
+LATEX_ROWS = 40  # a float cannot break across pages
+LATEX_WIDTH = 90  # in characters; a wider table is scaled to the line
+TEXT_WIDTH = 100
+
+
+class Tabular:
+    def tables(self) -> Sequence["Table"]:
+        """For people."""
+        raise NotImplementedError
+
+    def records(self) -> "Table":
+        """For spreadsheets: one table. By default, the rows of all."""
+        tables = self.tables()
+        columns = {key: title for table in tables for key, title in table.columns.items()}
+        sections = [[{**table.facts, **row} for row in table.rows] for table in tables]
+        return Table(columns | {key: key for table in tables for key in table.facts}, sections)
+
+    def to_dict(self) -> dict[str, Any]:
+        """For programs: JSON's content, with figures as fractions."""
+        return {"format": "vsumbench-tables", "version": 1, "tables": [t.content(False) for t in self.tables()]}
+
+    def render(
+        self,
+        format: str = "terminal",
+        *,
+        percent: bool | None = None,
+        digits: int | None = None,
+        intervals: bool = True,
+    ) -> str:
+        """As terminal, markdown, latex, csv, json or html.
+
+        `percent` shows shares such as F and mAP times 100, and correlations as they are. JSON keeps its fractions, so
+        that it loads again, and gains `tables` in percent. `digits` are the decimals of a figure.
+        """
+        if format == "json":
+            shown = {"tables": [table.content(True) for table in self.tables()]} if percent else {}
+            # In ASCII, so that it survives whatever encoding a pipe has.
+            return json.dumps(self.to_dict() | shown, indent=1, allow_nan=False) + "\n"
+        if format == "csv":
+            return _csv(self.records().flat_rows(bool(percent)))
+        if format not in _RENDERERS:
+            raise unknown_name("format", format, FORMATS)
+        tables = [table.restyled(percent, digits, intervals) for table in self.tables()]
+        return "\n".join(map(_RENDERERS[format], tables))
+
+    def save(self, path: PathLike, *, replace: bool = False, **style: Any) -> None:
+        """Write a .json, .csv, .md or .tex. `style` is as for `render`."""
+        OutputFile(Path(path), "save", replace).write(self.render(format_of(path), **style))
+
+    def to_markdown(self, intervals: bool = True, digits: int | None = None, percent: bool | None = None) -> str:
+        return self.render("markdown", intervals=intervals, digits=digits, percent=percent)
+
+    def to_latex(self, intervals: bool = True, digits: int | None = None, percent: bool | None = None) -> str:
+        """Needs the package booktabs and, for a wide table, graphicx."""
+        return self.render("latex", intervals=intervals, digits=digits, percent=percent)
+
+    def to_csv(self, percent: bool = False) -> str:
+        return self.render("csv", percent=percent)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The rows of `to_csv`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.records().flat_rows(False))
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
+
+
+@dataclass(frozen=True)
+class Table(Tabular):
+    columns: Mapping[str, str]  # a key, as CSV and JSON name the column, and its heading
+    sections: Sequence[Sequence[Row]]
+    title: str = ""
+    caption: Sequence[str] = ()  # what a reader must know to read the figures
+    signature: str = ""
+    notes: Sequence[str] = ()  # remarks on the input; in a terminal they go to standard error
+    digits: int = 3  # of a fraction; a percentage has two fewer
+    percent: bool = False
+    share_digits: int | None = None
+    intervals: bool = True
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for section in self.sections for row in section]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What stands around the rows, for the formats that have only rows."""
+        found = {"table": self.title, "signature": self.signature, "notes": " ".join([*self.caption, *self.notes])}
+        return {key: text for key, text in found.items() if text}
+
+    def tables(self) -> Sequence["Table"]:
+        return [self]
+
+    def restyled(self, percent: bool | None, digits: int | None, intervals: bool) -> "Table":
+        styled = replace(self, percent=self.percent if percent is None else percent, intervals=intervals)
+        return styled if digits is None else replace(styled, digits=digits, share_digits=digits)
+
+    def flat_rows(self, percent: bool) -> list[dict[str, Any]]:
+        """Plain values. A column of intervals becomes three."""
+        rows = self.rows
+        found: dict[str, list[Any]] = {}
+        for key in self.columns:
+            cells = [row.get(key) for row in rows]
+            ranged = any(isinstance(cell, Cell) and cell.low is not None for cell in cells)
+            parts = {key: "value"} | ({f"{key}_low": "low", f"{key}_high": "high"} if ranged else {})
+            found |= {name: [_plain(cell, part, percent) for cell in cells] for name, part in parts.items()}
+        return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
+
+    def content(self, percent: bool) -> dict[str, Any]:
+        return self.facts | {"percent": percent, "rows": self.flat_rows(percent)}
+
+    def is_numeric(self, key: str) -> bool:
+        return any(isinstance(row.get(key), Cell | int | float) for row in self.rows)
+
+    def marked_up(self, markup: Markup) -> tuple[list[str], list[list[list[str]]]]:
+        """The headings, and the text of each section's rows."""
+        numeric = {key: self.is_numeric(key) for key in self.columns}
+
+        def heading(key: str, title: str) -> str:
+            cells = [cell for row in self.rows if isinstance(cell := row.get(key), Cell)]
+            in_percent = self.percent and cells and all(cell.share for cell in cells)
+            return markup.symbols.get(title) or markup.text(f"{title} (%)" if in_percent else title)
+
+        def text(key: str, cell: Any) -> str:
+            if isinstance(cell, Cell):
+                scale, digits = 1, self.digits
+                if self.percent and cell.share:
+                    scale, digits = 100, self.share_digits or max(self.digits - 2, 0)
+                return markup.figure(cell, digits, self.intervals, scale)
+            if cell is None:
+                return markup.absent if numeric[key] else ""
+            return markup.text(f"{cell:,}" if isinstance(cell, int) else str(cell))
+
+        sections = [[[text(key, row.get(key)) for key in self.columns] for row in rows] for rows in self.sections]
+        return [heading(*column) for column in self.columns.items()], [rows for rows in sections if rows]
+
+
+@dataclass(frozen=True)
+class Listing(Tabular):
+    """Tables, with the JSON that stands for them."""
+
+    shown: Sequence[Table]
+    document: Mapping[str, Any]
+
+    def tables(self) -> Sequence[Table]:
+        return self.shown
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.document)
+
+
+def simple_table(headings: Sequence[str], *sections: Sequence[Sequence[Any]], **options: Any) -> Table:
+    """From rows of values in the order of the headings."""
+    columns = {heading.casefold().replace(" ", "_") or "name": heading for heading in headings}
+    return Table(columns, [[dict(zip(columns, row, strict=True)) for row in rows] for rows in sections], **options)
+
+
+def format_of(path: PathLike, default: str | None = None) -> str:
+    format = SUFFIXES.get(Path(path).suffix.casefold(), default)
+    if format is None:
+        raise InputError(f"{path} should be a file that ends in {listed(SUFFIXES)}.")
+    return format
+
+
+def _plain(cell: Any, part: str, percent: bool) -> Any:
+    if not isinstance(cell, Cell):
+        return cell if part == "value" else None
+    value = getattr(cell, part)
+    return round(100 * value, 12) if percent and cell.share and value is not None else value
+
+
+def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    for values in [list(rows[0]), *(list(row.values()) for row in rows)] if rows else []:
+        writer.writerow(f"'{v}" if isinstance(v, str) and v.startswith(tuple("=+-@\t\r")) else v for v in values)
+    return out.getvalue()
+
+
+def _terminal(table: Table) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+    headings, sections = table.marked_up(PLAIN)
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for position, (key, heading) in enumerate(zip(table.columns, headings, strict=True)):
+        if table.is_numeric(key):
+            _align_figures([row for rows in sections for row in rows], position)
+        grid.add_column(Text(heading), justify="right" if table.is_numeric(key) else "left", overflow="fold")
+    for rows in sections:
+        if grid.row_count:
+            grid.add_row()
+        for row in rows:
+            grid.add_row(*map(Text, row))
+    # A pipe has no width, and a wrapped row would break whoever reads it.
+    out, width = io.StringIO(), shutil.get_terminal_size().columns if sys.stdout.isatty() else 400
+    Console(file=out, highlight=False, color_system=None, width=width).print(grid)
+    body = "\n".join(line.replace(_PADDING, " ").rstrip() for line in out.getvalue().splitlines())
+    below = [textwrap.fill(printable(line), TEXT_WIDTH, break_on_hyphens=False) for line in table.caption]
+    below += [f"Signature: {printable(table.signature)}"] if table.signature else []
+    return "\n\n".join(filter(None, (printable(table.title), body, "\n".join(below)))) + "\n"
+
+
+_PADDING = "\N{BRAILLE PATTERN BLANK}"  # rich would strip spaces from the end of a cell
+
+
+def _align_figures(rows: Sequence[list[str]], position: int) -> None:
+    """Pads what follows a figure, so that figures stand under each other with or without an interval."""
+    rests = [len(row[position]) - len(row[position].partition(" ")[0]) for row in rows]
+    most = max(rests, default=0)
+    for row, rest in zip(rows, rests, strict=True):
+        row[position] += _PADDING * (most - rest)
+
+
+def _markdown(table: Table) -> str:
+    headings, sections = table.marked_up(MARKDOWN)
+    rule = ["--:" if table.is_numeric(key) else ":--" for key in table.columns]
+    lines = [headings, rule, *(row for rows in sections for row in rows)]
+    blocks = [MARKDOWN.text(table.title), "\n".join(f"| {' | '.join(cells)} |" for cells in lines)]
+    blocks += [MARKDOWN.text(" ".join(table.caption)), *map(MARKDOWN.text, table.notes)]
+    blocks += [f"Signature: `{printable(table.signature).replace('`', '')}`"] if table.signature else []
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _latex(table: Table) -> str:
+    headings, sections = table.marked_up(LATEX)
+    plain_headings, plain = table.marked_up(PLAIN)
+    columns = zip(plain_headings, *(row for rows in plain for row in rows), strict=True)
+    wide = sum(2 + max(map(len, column)) for column in columns) > LATEX_WIDTH
+    lines = []
+    for rows in sections:
+        lines += [" & ".join(row) + " \\\\\n" for row in rows]
+        lines[-1] += "\\midrule\n"
+    title = f"{table.title.rstrip('.')}." if table.title else ""
+    caption = LATEX.text(" ".join(filter(None, (title, *table.caption, *table.notes))))
+    alignment = "".join("c" if table.is_numeric(key) else "l" for key in table.columns)
+    text = f"% Needs \\usepackage{{{'booktabs,graphicx' if wide else 'booktabs'}}}.\n"
+    text += f"% {printable(' '.join(table.signature.split()))}\n" if table.signature else ""
+    for first in range(0, len(lines) or 1, LATEX_ROWS):
+        body = "".join(lines[first : first + LATEX_ROWS]).removesuffix("\\midrule\n")
+        tabular = (
+            f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{' & '.join(headings)} \\\\\n\\midrule\n"
+            f"{body}\\bottomrule\n\\end{{tabular}}"
+        )
+        if wide:
+            tabular = f"\\resizebox{{\\linewidth}}{{!}}{{{tabular}}}"
+        text += (
+            f"\\begin{{table}}[t]\n\\centering\\small\n\\caption{{{'Continued.' if first else caption}}}\n\\smallskip\n"
+            f"{tabular}\n\\end{{table}}\n"
+        )
+    return text
+
+
+def _html(table: Table) -> str:
+    headings, sections = table.marked_up(HTML)
+    classes = [' class="number"' if table.is_numeric(key) else "" for key in table.columns]
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}{c}>{cell}</{tag}>' for c, cell in zip(classes, cells, strict=True))}</tr>\n"
+
+    bodies = "".join(f"<tbody>\n{''.join(line('td', row) for row in rows)}</tbody>\n" for rows in sections)
+    below = [*map(HTML.text, table.caption), *map(HTML.text, table.notes)]
+    below += [f"Signature: <code>{HTML.text(table.signature)}</code>"] if table.signature else []
+    return (
+        f'<p>{HTML.text(table.title)}</p>\n<div class="scrolls"><table>\n<thead>{line("th", headings)}</thead>\n'
+        f"{bodies}</table></div>\n" + "".join(f'<p class="soft">{text}</p>\n' for text in below)
+    )
+
+
+_RENDERERS: dict[str, Callable[[Table], str]] = {
+    "terminal": _terminal,
+    "markdown": _markdown,
+    "latex": _latex,
+    "html": _html,
+}

@@ -1,0 +1,111 @@
+"""What a video is known by: whether its annotations are the standard ones, and which other videos are the same."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from vsumbench.core.arrays import Array, digest
+from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.provenance import Identities
+from vsumbench.core.split import split_key
+from vsumbench.metrics.rank import Rankings
+
+_ANNOTATIONS = ("user_summary", "gtscore")
+_FEWEST_TURNS = 6  # two videos can share plainer annotations by chance
+_FEWEST_NUMBERED = 3  # one `video_7` can be as long as a benchmark's by chance
+_LIKE_YOUTUBE_ID = re.compile(r"(?=.+[a-z])(?=.+[A-Z])[\w-]{10}[AEIMQUYcgkosw048]", re.ASCII)
+
+_marks: WeakKeyDictionary[Catalog, dict[str, list[str]]] = WeakKeyDictionary()
+
+
+def checksum(field: str, values: Array) -> str:
+    """Of content alone: any integer type for shots, and any rising scale for ratings, gives the same."""
+    if field == "shots":
+        return digest(values.astype(np.int64))[:12]
+    if field in ("user_summary", "binary_summary"):
+        return digest(values.shape, np.packbits(values))[:12]
+    return Rankings(np.atleast_2d(values)).digest[:12]
+
+
+def is_standard(dataset: str, id: str, field: str, found: str) -> bool:
+    """True also where no standard exists."""
+    entry = builtin_catalog(dataset).entries.get(id, {}) if dataset in builtin_names() else {}
+    return bool(entry.get("checksums", {}).get(field, found) == found)
+
+
+def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None = None) -> dict[str, list[str]]:
+    """Each video's key, with the marks that a copy of it would share.
+
+    Those are its YouTube id, the checksums of its annotations, the key of the benchmark's video that has its name and
+    length, and the checksum of its rows in `features`.
+    """
+    known = _marks.get(dataset.catalog)
+    if known is None:
+        known = _marks[dataset.catalog] = {}
+    originals = cache(lambda: _originals(dataset))
+    found = {}
+    for id in ids:
+        if id not in known:
+            known[id] = [*_own_marks(dataset, id), *originals().get(id, ())]
+        rows = features[id] if features is not None and id in features.arrays else np.zeros(1)
+        found[f"{dataset.name}/{id}"] = known[id] + ([f"features:{digest(rows)[:12]}"] if np.ptp(rows) else [])
+    return found
+
+
+def identify(keys: Iterable[str], find_dataset: Callable[[str], Dataset | None]) -> Identities:
+    """As `identities`, for keys of any datasets. A video that is not to be found is known by its key alone."""
+    found: dict[str, list[str]] = {key: [] for key in keys}
+    ids = defaultdict(list)
+    for name, id in map(split_key, found):
+        ids[name].append(id)
+    for name in ids:
+        if (dataset := find_dataset(name)) is not None:
+            found |= identities(dataset, (id for id in ids[name] if id in dataset.catalog.entries))
+    return found
+
+
+def _own_marks(dataset: Dataset, id: str) -> list[str]:
+    entry = dataset.catalog.entries[id]
+    youtube_id = entry.get("youtube_id") or (id if _LIKE_YOUTUBE_ID.fullmatch(id) else None)
+    checksums = entry.get("checksums")
+    if checksums is None:
+        annotations = {field: getattr(dataset[id], field) for field in _ANNOTATIONS}
+        checksums = {
+            field: checksum(field, values)
+            for field, values in annotations.items()
+            if values is not None and _turns(values) >= _FEWEST_TURNS
+        }
+    marks = [f"{field}:{checksums[field]}" for field in _ANNOTATIONS if field in checksums]
+    return [f"youtube:{youtube_id}", *marks] if youtube_id else marks
+
+
+def _turns(annotation: Array) -> int:
+    """How often the annotators' sum changes from rising to falling, or back."""
+    steps = np.sign(np.diff(np.atleast_2d(annotation).sum(axis=0, dtype=np.float64)))
+    return int(np.count_nonzero(np.diff(steps[steps != 0])))
+
+
+def _originals(dataset: Dataset) -> dict[str, list[str]]:
+    """For the videos of a user's dataset that are a benchmark's, by name and length: their keys there."""
+    found: dict[str, list[str]] = defaultdict(list)
+    entries = {} if dataset.name in builtin_names() else dict(dataset.catalog.entries)
+    for benchmark in map(builtin_catalog, builtin_names()):
+        named: dict[str, str] = {}
+        numbered: dict[str, str] = {}
+        for id, entry in entries.items():
+            for name in (id, *entry.get("aliases", ())):
+                original = benchmark.find(name)
+                if original is None or not (frames := benchmark.entries[original].get("n_frames")):
+                    continue
+                if re.fullmatch(r"video_\d+", name, re.IGNORECASE):
+                    numbered |= {id: original} if entry.get("n_frames") == frames else {}
+                elif abs(entry.get("n_frames", 0) - frames) <= frames / 100:  # decoders differ by a few frames
+                    named[id] = original
+        for id, original in (numbered | named if len(numbered) >= _FEWEST_NUMBERED else named).items():
+            found[id].append(f"{benchmark.info.name}/{original}")
+    return found
