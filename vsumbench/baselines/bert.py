@@ -13,10 +13,10 @@ from vsumbench.baselines.examples import Example
 from vsumbench.baselines.network import Network
 from vsumbench.baselines.saved import Saved
 from vsumbench.baselines.settings import TrainingSettings
-from vsumbench.builders.hugging_face import quiet_transformers
 from vsumbench.core.arrays import Floats
-from vsumbench.core.errors import InputError, MissingDataError
+from vsumbench.core.errors import InputError, spelled
 from vsumbench.core.text import TEXT_FIELDS, Text
+from vsumbench.modeling.hub import load_pretrained
 
 BERT_BASE, BERT_TINY = "google-bert/bert-base-uncased", "google/bert_uncased_L-2_H-128_A-2"
 POSITIONS = 512
@@ -134,15 +134,11 @@ def worker_memory_gb(settings: Any) -> float:
 def _published(name: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     from transformers import AutoConfig, AutoTokenizer, BertModel
 
-    try:
-        with quiet_transformers():
-            if (kind := AutoConfig.from_pretrained(name, trust_remote_code=False).model_type) != "bert":
-                raise InputError(f"{name} is a {kind} model. The setting bert takes a BERT, such as {BERT_BASE}.")
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
-            bert = BertModel.from_pretrained(name, add_pooling_layer=False, use_safetensors=True)
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
-        raise MissingDataError(f"Could not load {name}. Offline, give its folder: --set bert=PATH. ({error})") from None
+    setting = spelled("settings={'bert': PATH}", "--set bert=PATH")
+    advice = f"Offline, give its folder: {setting}."
+    if (kind := load_pretrained(AutoConfig, name, advice).model_type) != "bert":
+        raise InputError(f"{name} is a {kind} model. The setting bert takes a BERT, such as {BERT_BASE}.")
+    tokenizer = load_pretrained(AutoTokenizer, name, advice).backend_tokenizer
+    bert = load_pretrained(BertModel, name, advice, add_pooling_layer=False, use_safetensors=True)
     assets = {"sizes": {size: getattr(bert.config, size) for size in _SIZES}, "tokenizer": tokenizer.to_str()}
     return assets, {f"encoder.bert.{key}": tensor for key, tensor in bert.state_dict().items()}

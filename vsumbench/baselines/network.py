@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from vsumbench.baselines.devices import torch_session
 from vsumbench.baselines.examples import Example, scaled
 from vsumbench.baselines.model import History, Model, Task
 from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.metrics.rank import kendall_tau
+from vsumbench.modeling.devices import torch_session
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import Any
 
 import torch
 
-from vsumbench.baselines.devices import seed_torch
 from vsumbench.baselines.model import History, Task, derived_seed
 from vsumbench.baselines.network import Network
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.baselines.tensor_files import read_tensors, write_tensors
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import VsumbenchError
+from vsumbench.modeling.devices import seed_torch
 
 log = logging.getLogger("vsumbench")
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.builders.decode import BadVideoError, Frames, open_video
-from vsumbench.builders.extractors import Recipe, choose_device, differences, load_extractor
+from vsumbench.builders.extractors import Recipe, differences, load_extractor
 from vsumbench.builders.settings import Extraction, Known, Sampling
 from vsumbench.builders.shots import find_shots
 from vsumbench.core.arrays import Array
@@ -32,6 +32,8 @@ def extract(
     """`features`, `picks`, `shots`, and `times`: when each frame begins, then when the video ends."""
     import torch
 
+    from vsumbench.modeling.devices import choose_device
+
     known = known or Known()
     extractor, device = load_extractor(settings), choose_device(settings.device)
     if differing := differences(recipe, recipe | extractor.facts):
@@ -44,7 +46,7 @@ def extract(
         inputs = map(extractor.prepare, _pictures(frames, recipe["sampling"], known, picks))
 
         def next_batch() -> list[Any]:
-            return list(islice(inputs, settings.frames_per_batch(device.type)))
+            return list(islice(inputs, settings.frames_per_batch(device)))
 
         coming = decoder.submit(next_batch)
         while batch := coming.result():

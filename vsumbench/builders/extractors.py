@@ -54,16 +54,6 @@ def _load(name: str, weights: Path | None, stamp: tuple[int, ...]) -> Extractor:
     return extractor
 
 
-def choose_device(wanted: str | None) -> Any:
-    import torch
-
-    best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        return torch.zeros(1, device=wanted or best).device
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"The device {wanted!r} cannot be used: {str(error).splitlines()[0]}") from None
-
-
 def make_recipe(settings: Extraction, usual: Sampling | None = None) -> Recipe:
     """`usual` is the sampling to use if the settings choose none."""
     sampling = settings.chosen_sampling or usual or {"fps": DEFAULT_FPS}

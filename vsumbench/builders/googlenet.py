@@ -9,10 +9,10 @@ from PIL import Image
 from torchvision.models import GoogLeNet, GoogLeNet_Weights
 
 from vsumbench.builders.extractors import Extractor
-from vsumbench.builders.online import require_online
 from vsumbench.builders.settings import GOOGLENET
 from vsumbench.core.errors import InputError, MissingDataError, listed
 from vsumbench.core.files import check_size
+from vsumbench.modeling.hub import require_online
 
 PUBLISHED = GoogLeNet_Weights.IMAGENET1K_V1
 URL = PUBLISHED.url

@@ -1,7 +1,5 @@
 """Any Hugging Face image model, by name or from a folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +9,7 @@ import torch
 from vsumbench.builders.extractors import Extractor
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed
-from vsumbench.store.downloads import is_offline
+from vsumbench.modeling.hub import load_pretrained
 
 
 def load(name: str) -> Extractor:
@@ -68,31 +66,7 @@ def _pooled(network: Any, pixels: Any) -> tuple[str, Any]:
 def _pretrained(name: str) -> tuple[Any, Any, list[str]]:
     from transformers import AutoImageProcessor, AutoModel
 
-    options: dict[str, Any] = {"local_files_only": is_offline(), "trust_remote_code": False}
-    try:
-        with quiet_transformers():
-            processor = AutoImageProcessor.from_pretrained(name, **options)
-            network, loading = AutoModel.from_pretrained(name, output_loading_info=True, **options)
-    except Exception as error:  # the hub, transformers and safetensors each have errors of their own
-        offline = " VSUMBENCH_OFFLINE is set, so only models already downloaded are found." * is_offline()
-        raise InputError(
-            f"{name!r} is neither googlenet nor a Hugging Face image model that loads: "
-            f"{str(error).strip().splitlines()[0].rstrip('.')}.{offline}"
-        ) from None
+    advice = "It is neither googlenet nor a Hugging Face image model that loads."
+    processor = load_pretrained(AutoImageProcessor, name, advice, InputError)
+    network, loading = load_pretrained(AutoModel, name, advice, InputError, output_loading_info=True)
     return network.float(), processor, list(loading["missing_keys"])
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Without the library's bar and its report of unused weights, which each worker and fold would repeat."""
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()

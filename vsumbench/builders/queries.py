@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vsumbench.builders.names import folded
-from vsumbench.builders.online import require_online
 from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra
 from vsumbench.core.files import read_json, read_text
 from vsumbench.core.tables import read_table
+from vsumbench.modeling.hub import require_online
 
 LISTS = Path(__file__).parent / "lists"
 COLUMNS = {"category": ("category", "categories"), "query": ("query", "queries", "search_query", "class", "label")}

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.builders.journal import DONE, FILTERED, UNAVAILABLE, UNREACHED, failure
-from vsumbench.builders.online import require_online
 from vsumbench.core.errors import InputError, MissingDataError, require_extra
 from vsumbench.core.files import PathLike, read_text
 from vsumbench.core.video import Record
+from vsumbench.modeling.hub import require_online
 from vsumbench.sources.ytvt import YOUTUBE_ID
 
 WAITS = (1, 4, 16)  # times `backoff`

@@ -12,9 +12,11 @@ from vsumbench.core.errors import InputError, VsumbenchError
 _ONE_AT_A_TIME = threading.RLock()
 
 
-def choose_device(wanted: str) -> str:
-    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    if wanted == "auto":
+def choose_device(wanted: str | None) -> str:
+    """The best device that is there, for None or "auto"."""
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = [name for name in available if available[name]]
+    if wanted in (None, "auto"):
         return present[0]
     present += [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if wanted not in present:

@@ -1,0 +1,54 @@
+"""Published models: loading one from Hugging Face or a folder, and the check made before any other host is reached."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vsumbench.core.errors import MissingDataError, VsumbenchError
+from vsumbench.store.downloads import is_offline
+
+
+def require_online(what: str, otherwise: str = "Unset it to go on.") -> None:
+    if is_offline():
+        raise MissingDataError(f"This needs {what}, but VSUMBENCH_OFFLINE is set. {otherwise}")
+
+
+def load_pretrained(
+    loader: Any, name: str, advice: str, refusal: type[VsumbenchError] = MissingDataError, **options: Any
+) -> Any:
+    """`loader.from_pretrained(name, **options)` for a class of transformers. A model's own code is never run."""
+    try:
+        with _quiet_transformers():
+            return loader.from_pretrained(_location(name), trust_remote_code=False, **options)
+    except Exception as error:  # the Hub, transformers and safetensors each have errors of their own
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise refusal(f"Could not load {name}: {reason}. {advice}") from None
+
+
+def _location(name: str) -> str:
+    """Offline, the folder in the cache: given a name, transformers asks the Hub even with `local_files_only`."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir() or not is_offline():
+        return name
+    config = try_to_load_from_cache(name, "config.json")
+    if not isinstance(config, str):
+        raise MissingDataError("VSUMBENCH_OFFLINE is set, so only folders and models already downloaded are found")
+    return str(Path(config).parent)
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Without the library's bar and its report of unused weights, which each worker and fold would repeat."""
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
