@@ -10,10 +10,9 @@ from vsumbench.core.version import __version__
 
 _HOMES = {
     "baselines.ablations": ("ablate",),
-    "baselines.checkpoints": ("load_checkpoint",),
-    "baselines.predicting": ("predict",),
+    "baselines.predicting": ("load_checkpoint", "predict"),
     "baselines.pretraining": ("pretrain",),
-    "baselines.runner": ("run", "train"),
+    "baselines.experiment": ("run", "train"),
     "baselines.summarize": ("summarize_video",),
     "builders.collect": ("build_text", "download_videos"),
     "builders.features": ("build_features",),

@@ -9,11 +9,11 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines import execution
-from vsumbench.baselines.checkpoints import load_checkpoint
+from vsumbench.baselines import experiment
+from vsumbench.baselines.checkpoint import CheckpointFile
+from vsumbench.baselines.experiment import run, train
+from vsumbench.baselines.predicting import load_checkpoint
 from vsumbench.baselines.pretraining import pretrain
-from vsumbench.baselines.runner import run, train
-from vsumbench.baselines.saved import Saved
 from vsumbench.core.catalog import builtin_catalog
 from vsumbench.store.saving import save_dataset, save_features
 
@@ -30,8 +30,8 @@ def briefly(bert):
 
 @pytest.mark.parametrize("make", [tiny_dataset, lambda: stored(tiny_dataset())])
 def test_a_job_holds_nothing_that_leads_to_a_test_videos_labels(make, monkeypatch, tmp_path):
-    jobs, run_job, dataset = [], execution.run_job, make()
-    monkeypatch.setattr(execution, "run_job", lambda job: jobs.append(job) or run_job(job))
+    jobs, run_job, dataset = [], experiment.run_job, make()
+    monkeypatch.setattr(experiment, "run_job", lambda job: jobs.append(job) or run_job(job))
     run("ridge", dataset, tmp_path, split=one_fold())
     [job] = jobs
     assert [(example.key, example.labels) for example in job.test] == [("tiny/v4", None), ("tiny/v5", None)]
@@ -53,7 +53,9 @@ def test_a_pretrained_encoder_is_used_and_passes_on_what_it_saw(bert, tmp_path):
     shutil.rmtree(bert)
     options = quick("sspvs-text", bert, pretrained=encoder, learning_rate=1e-12)
     run("sspvs-text", tiny_dataset(), tmp_path / "run", split=one_fold(), **options)
-    before, after = (Saved.read(next(folder.glob("checkpoints/*"))).weights for folder in (encoder, tmp_path / "run"))
+    before, after = (
+        CheckpointFile.read(next(folder.glob("checkpoints/*"))).weights for folder in (encoder, tmp_path / "run")
+    )
     for name in (name for name in before if name.startswith("encoder.")):
         np.testing.assert_allclose(after[name], before[name], atol=1e-8)
     assert str(tmp_path) not in (tmp_path / "run" / "predictions.json").read_text()
@@ -78,7 +80,9 @@ def test_a_pretrained_encoder_is_used_and_passes_on_what_it_saw(bert, tmp_path):
 def test_pretraining_leaves_out_a_benchmarks_videos_and_needs_text(bert, tmp_path, cli):
     shared = {"v2": builtin_catalog("tvsum").entries["video_1"]["youtube_id"]}
     encoder = pretrain(tiny_dataset("web", youtube_ids=shared), tmp_path / "encoder", **briefly(bert)).folder
-    assert set(Saved.read(next(encoder.glob("checkpoints/*"))).header.seen) == {f"web/v{i}" for i in (0, 1, 3, 4, 5)}
+    assert set(CheckpointFile.read(next(encoder.glob("checkpoints/*"))).header.seen) == {
+        f"web/v{i}" for i in (0, 1, 3, 4, 5)
+    }
     with pytest.raises(vb.MissingDataError, match="needs 4 videos with text"):
         pretrain(tiny_dataset(rows=(5, 5, 5)), tmp_path / "x", **briefly(bert))
     assert "ytvt" in cli("pretrain", "-o", tmp_path / "x", code=2).err

@@ -6,10 +6,10 @@ import torch
 
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines.checkpoints import load_checkpoint
-from vsumbench.baselines.examples import Example
-from vsumbench.baselines.models import find_model, model_names
-from vsumbench.baselines.runner import choose_method, run
+from vsumbench.baselines.data import Example
+from vsumbench.baselines.experiment import run
+from vsumbench.baselines.models import configure_model, find_model, model_names
+from vsumbench.baselines.predicting import load_checkpoint
 
 every_model = pytest.mark.parametrize("model", model_names())
 
@@ -46,7 +46,7 @@ def test_a_checkpoint_repeats_its_run_and_takes_any_length(model, bert, tmp_path
 def test_both_presets_are_valid_and_a_misspelt_setting_is_an_error(model, cli):
     assert cli("models", model).out.split()[:3] == ["setting", "paper", "small"]
     with pytest.raises(vb.InputError, match="Unknown setting 'epocs'"):
-        choose_method(model, "paper", {"epocs": 1})
+        configure_model(model, "paper", {"epocs": 1})
 
 
 @pytest.mark.parametrize("model", [name for name in model_names() if find_model(name).uses_torch])
@@ -54,9 +54,9 @@ def test_padding_changes_no_score_unless_batches_are_refused(model, bert):
     options = quick(model, bert, batch_size=2)
     if model in ("ddpm", "dr-dsn"):
         with pytest.raises(vb.InputError, match="batch_size"):
-            choose_method(model, **options)
+            configure_model(model, **options)
         return
-    network = choose_method(model, **options).create(WIDTH, None).eval()
+    network = configure_model(model, **options).create(WIDTH, None).eval()
     random = np.random.default_rng(0)
     short, long = (Example.of(random.normal(size=(rows, WIDTH))) for rows in (7, 90))
     with torch.no_grad():

@@ -12,14 +12,14 @@ from sklearn.linear_model import Ridge
 
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines import diffusion
-from vsumbench.baselines.examples import Example, Labels, labels_of
-from vsumbench.baselines.matching import Matching
+from vsumbench.baselines.data import Example, Labels, labels_of
+from vsumbench.baselines.experiment import run
+from vsumbench.baselines.models import configure_model, ddpm
 from vsumbench.baselines.models.dr_dsn import rewards
 from vsumbench.baselines.network import sinusoids, windows
-from vsumbench.baselines.runner import choose_method, run
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.baselines.trainer import rate_share
+from vsumbench.baselines.video_text_matching import Matching
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.text import Text
 
@@ -59,14 +59,14 @@ def test_labels_on_rows_of_another_rate():
 
 
 def test_the_loss_is_each_videos_mean_squared_error():
-    network = choose_method("transformer", **quick("transformer", "")).create(WIDTH, None)
+    network = configure_model("transformer", **quick("transformer", "")).create(WIDTH, None)
     network.forward = lambda batch: torch.full(batch.mask.shape, 0.5)
     batch = network.batch([labelled(rows(1), [[0.1]]), labelled(rows(3), [[0.5, 0.5, 0.8]])])
     assert network.loss(batch)["loss"].item() == pytest.approx((0.16 + 0.09 / 3) / 2)
 
 
 def test_a_crop_keeps_features_and_labels_together():
-    network = choose_method("transformer", **quick("transformer", "", inputs="raw")).create(WIDTH, None)
+    network = configure_model("transformer", **quick("transformer", "", inputs="raw")).create(WIDTH, None)
     features = np.linspace(0, 1, 30, dtype=np.float32)[:, None].repeat(WIDTH, axis=1)
     batch = network.batch([labelled(features, [features[:, 0]])] * 20, crop=4)
     assert batch.target.shape == (20, 4) and len({span.start for span in batch.spans}) > 1
@@ -95,7 +95,7 @@ def test_windows_cover_each_row_once(count, size):
 def test_sspvs_equations_2_to_8(model, stages, bert):
     from transformers import BertModel
 
-    network = choose_method(model, "paper", {"bert": bert, "stages": stages}).create(WIDTH, None)
+    network = configure_model(model, "paper", {"bert": bert, "stages": stages}).create(WIDTH, None)
     published, features = BertModel.from_pretrained(bert).requires_grad_(False), rows(6)
     weights = network.arrays()
     # [CLS] category [SEP] query [SEP] title [SEP] description [SEP], with limits of 1, 3, 10 and 15.
@@ -145,7 +145,7 @@ def test_dr_dsn_reward():
 
 
 def test_dr_dsn_gradient_and_baseline():
-    network, features = choose_method("dr-dsn", "paper", {}).create(WIDTH, None), rows(30)
+    network, features = configure_model("dr-dsn", "paper", {}).create(WIDTH, None), rows(30)
     logits = torch.linspace(-1, 2, 30)[None].requires_grad_()
     network.logits, network.memory = lambda batch: logits, {"given/video": 0.6}
     with torch.random.fork_rng():
@@ -159,9 +159,9 @@ def test_dr_dsn_gradient_and_baseline():
 
 
 def test_the_schedule_is_the_start_of_a_thousand_steps():
-    noisy = diffusion.add_noise(torch.tensor([[1.0, 0]] * 2), torch.tensor([200, 1]), torch.tensor([[0.0, 1]] * 2))
+    noisy = ddpm.add_noise(torch.tensor([[1.0, 0]] * 2), torch.tensor([200, 1]), torch.tensor([[0.0, 1]] * 2))
     np.testing.assert_allclose(noisy**2, [[0.659, 0.341], [0.9999, 0.0001]], rtol=1e-3)
-    assert diffusion.ALPHA_BARS[1000] == pytest.approx(4.04e-5, rel=1e-2)
+    assert ddpm.ALPHA_BARS[1000] == pytest.approx(4.04e-5, rel=1e-2)
 
 
 @pytest.mark.parametrize("step", [1, 2, 200, 1000])
@@ -173,11 +173,11 @@ def test_equation_8_with_the_true_noise_is_the_posterior_of_equation_3(step):
     xt = now**0.5 * x0 + (1 - now) ** 0.5 * noise
     mean = (before**0.5 * beta * x0 + (1 - beta) ** 0.5 * (1 - before) * xt) / (1 - now)
     expected = mean + ((1 - before) / (1 - now) * beta) ** 0.5 * z
-    torch.testing.assert_close(diffusion.denoise_step(xt, step, noise, z), expected)
+    torch.testing.assert_close(ddpm.denoise_step(xt, step, noise, z), expected)
 
 
 def ddpm_with(epsilon, **settings):
-    network = choose_method("ddpm", "paper", {"hidden": 8} | settings).create(WIDTH, None)
+    network = configure_model("ddpm", "paper", {"hidden": 8} | settings).create(WIDTH, None)
     network.predictor.forward = lambda features: epsilon
     return network
 
@@ -187,7 +187,7 @@ def test_a_perfect_noise_predictor_has_no_loss_and_recovers_the_scores():
 
     def epsilon(noisy, steps):
         visited.append(int(steps[0]))
-        kept = torch.tensor(diffusion.ALPHA_BARS)[steps, None]
+        kept = torch.tensor(ddpm.ALPHA_BARS)[steps, None]
         return ((noisy - kept.sqrt() * torch.tensor([-1, -0.5, 1])) / (1 - kept).sqrt()).float()
 
     for settings, steps in (({}, 200), ({"start": "noise"}, 1000), ({"steps": 50, "samples": 3}, 50)):
@@ -214,7 +214,7 @@ def test_ddpm_starts_at_the_scaled_scores_and_trains_on_each_annotator():
 def test_a_ddpm_query_reads_its_own_frame_and_no_other_score():
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        predictor = choose_method("ddpm", "small", {}).create(WIDTH, None).predictor.eval()
+        predictor = configure_model("ddpm", "small", {}).create(WIDTH, None).predictor.eval()
     features, noisy = torch.tensor(unit(rows(60))).requires_grad_(), torch.zeros(1, 60).requires_grad_()
     predictor(features)(noisy, torch.tensor([100]))[0, 37].backward()
     assert features.grad.norm(dim=1).argmax() == 37

@@ -11,8 +11,8 @@ import torch
 import vsumbench as vb
 from support.made_up import community_h5, training_only_h5
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines.checkpoints import load_checkpoint
-from vsumbench.baselines.runner import run, train
+from vsumbench.baselines.experiment import run, train
+from vsumbench.baselines.predicting import load_checkpoint
 from vsumbench.modeling import devices
 from vsumbench.store.saving import save_features
 

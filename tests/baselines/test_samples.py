@@ -8,10 +8,10 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import one_fold, quick, tiny_dataset
-from vsumbench.baselines.folders import read_record
 from vsumbench.baselines.model import Task
-from vsumbench.baselines.runner import choose_method
+from vsumbench.baselines.models import configure_model
 from vsumbench.core.text import Text
+from vsumbench.formats.run_folder import read_record
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "baselines"
 SCORES = json.loads((SAMPLES / "scores.json").read_text())
@@ -40,5 +40,5 @@ def test_a_pretrained_encoder(tmp_path):
 
 
 def test_an_unfinished_training():
-    network = choose_method("transformer", **quick("transformer", "", epochs=1)).create(5, None)
+    network = configure_model("transformer", **quick("transformer", "", epochs=1)).create(5, None)
     assert network.fit(Task((), progress_file=SAMPLES / "progress.safetensors")).curve[0]["loss"] > 0

@@ -10,7 +10,7 @@ import pytest
 
 import vsumbench as vb
 from support.youtube import BOT_CHECK, PRIVATE, REMOVED, colour_of, point_pytrends_at
-from vsumbench.baselines.saved import Saved, checkpoint_files
+from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
 from vsumbench.builders import youtube
 from vsumbench.builders.queries import LISTS, read_queries, read_tree, without
 
@@ -61,7 +61,7 @@ def test_pretrain_trains_on_what_was_built(ytvt, cli, site, tmp_path, monkeypatc
     settings = ["--set", "epochs=3", "--set", "validation_share=0.3", "--workers", 1]
     out = cli("pretrain", "--preset", "small", *settings, "-o", tmp_path / "encoder").out
     assert re.search(r"ytvt +4 +[01]\.\d{3}", out)
-    header = Saved.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).header
+    header = CheckpointFile.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).header
     assert header.features.recipe == vb.load("ytvt").features().recipe
     assert set(header.seen.values()) == set(site.videos)
 

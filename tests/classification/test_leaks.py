@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 import vsumbench as vb
+from vsumbench.baselines.checkpoint import CheckpointFile
+from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import predict
-from vsumbench.baselines.runner import run, train
-from vsumbench.baselines.saved import Saved
 from vsumbench.classification.classify import classify
 from vsumbench.store.in_memory import InMemory
 
@@ -75,7 +75,7 @@ def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(r
     assert "15 test videos of tvsum in 10 classes" in out and "logistic" in out and "synthetic" not in out
 
     (file,) = real.glob("summarizers/summe-ridge-*/checkpoints/*.safetensors")
-    saved, key = Saved.read(file), vb.load_split("classification", "tvsum").folds[0].test[0]
+    saved, key = CheckpointFile.read(file), vb.load_split("classification", "tvsum").folds[0].test[0]
     seen = {"ytvt/elsewhere": vb.load("tvsum")[key].youtube_id}
     encoder = replace(saved, header=saved.header.model_copy(update={"model": "sspvs-pretraining", "seen": seen}))
     encoder.write(tmp_path / "encoder.safetensors")

@@ -5,9 +5,10 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from vsumbench.baselines.examples import Example, Labels
+from vsumbench.baselines.data import Example, Labels
+from vsumbench.baselines.experiment import run
 from vsumbench.baselines.model import Task
-from vsumbench.baselines.runner import choose_method, run
+from vsumbench.baselines.models import configure_model
 
 NAMES = ("logistic", "vslstm", "vasnet", "h-rnn")
 ROWS = np.random.default_rng(0).normal(size=(10, 6)).astype(np.float32)
@@ -15,7 +16,7 @@ ROWS = np.random.default_rng(0).normal(size=(10, 6)).astype(np.float32)
 
 def network(name, **settings):
     """With random weights throughout."""
-    method = choose_method(name, "small", {"inputs": "raw"} | settings)
+    method = configure_model(name, "small", {"inputs": "raw"} | settings)
     with method.kind.session(0, "cpu", 1):
         model = method.create(ROWS.shape[1], None)
         for parameter in model.parameters():

@@ -1,1 +1,1 @@
-"""Reference baselines: one model a file, one trainer and the runner."""
+"""Reference baselines: one model a file, one trainer, and the experiments that run them."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vsumbench.baselines.experiment import RunOutcome, default_split, run
+from vsumbench.baselines.models import configure_model
 from vsumbench.baselines.pretraining import pretrain
-from vsumbench.baselines.runner import Run, choose_method, default_split, run
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, unknown_name
 from vsumbench.core.files import PathLike
@@ -20,7 +21,7 @@ Settings = Mapping[str, Any]
 @dataclass(frozen=True)
 class Cell:
     labels: dict[str, str]  # its place in the table, by column
-    run: Run
+    run: RunOutcome
 
 
 def ablate(
@@ -38,7 +39,7 @@ def ablate(
         raise unknown_name("ablation", model, _TABLES)
     table, varied = _TABLES[model]
     settings = dict(settings or {})
-    choose_method(model, preset, settings)  # a misspelt setting should not wait for the first long training
+    configure_model(model, preset, settings)  # a misspelt setting should not wait for the first long training
     if fixed := sorted(set(varied) & set(settings)):
         raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that out.")
     dataset = as_dataset(dataset)
@@ -63,7 +64,7 @@ def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterato
 
 
 def _ddpm(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[Cell]:
-    start_preset = choose_method("ddpm", options["preset"], settings).settings.model_dump()["start_preset"]
+    start_preset = configure_model("ddpm", options["preset"], settings).settings.model_dump()["start_preset"]
     start = run("dr-dsn", output=output / "without-ddpm", **options | {"preset": start_preset})
     yield Cell({"method": "w/o DDPM"}, start)
     every_step = {name: value for name, value in settings.items() if name != "steps"} | {"start": "noise"}

@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.checkpoint import CheckpointFile
+from vsumbench.baselines.data import Example
 from vsumbench.baselines.network import Network
-from vsumbench.baselines.saved import Saved
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, spelled
@@ -105,7 +105,7 @@ class BertNetwork(Network):
         return super().inputs(example) * self.settings.gain
 
     @classmethod
-    def create(cls, settings: Any, width: int, base: Saved | None) -> Self:
+    def create(cls, settings: Any, width: int, base: CheckpointFile | None) -> Self:
         if base:
             assets = dict(base.header.assets)
             weights = {name: torch.from_numpy(array) for name, array in base.weights.items()}

@@ -1,17 +1,18 @@
-"""What the runner asks of a model. Models that need torch derive from `network.Network` instead."""
+"""What an experiment asks of a model. Models that need torch derive from `network.Network` instead."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from vsumbench.baselines import settings
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.checkpoint import CheckpointFile, Header
+from vsumbench.baselines.data import Example
 from vsumbench.core.arrays import Array, Floats, digest
-
-if TYPE_CHECKING:
-    from vsumbench.baselines.saved import Header, Saved
+from vsumbench.core.errors import VsumbenchError
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class History:
 
 @dataclass(frozen=True)
 class Needs:
-    """What the runner gives a model with these settings."""
+    """What an experiment gives a model with these settings."""
 
     labels: bool = True
     text: bool = False
@@ -60,12 +61,12 @@ class Model:
         return Needs()
 
     @classmethod
-    def objection(cls, settings: Any, base: "Header") -> str | None:
+    def objection(cls, settings: Any, base: Header) -> str | None:
         """Why it cannot be built on the checkpoint that `needs` named."""
         return None
 
     @classmethod
-    def create(cls, settings: Any, width: int, base: "Saved | None") -> Self:
+    def create(cls, settings: Any, width: int, base: CheckpointFile | None) -> Self:
         """An untrained model. `base` is the checkpoint that `needs` named."""
         return cls(settings, width)
 
@@ -100,3 +101,10 @@ class Model:
 def derived_seed(*parts: object) -> int:
     """Each fold and epoch has a stream of its own, so neither workers nor interruptions change a result."""
     return int(digest(*parts)[:15], 16)
+
+
+def checked_scores(model: Model, example: Example) -> Floats:
+    scores = np.asarray(model.predict(example), np.float32)
+    if not np.isfinite(scores).all():
+        raise VsumbenchError(f"The model gives NaN or infinity for {example.key}. Train it with a lower learning_rate.")
+    return scores

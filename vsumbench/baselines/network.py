@@ -2,23 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from vsumbench.baselines.examples import Example, scaled
-from vsumbench.baselines.model import History, Model, Task
-from vsumbench.baselines.settings import Settings, TrainingSettings
+from vsumbench.baselines.data import Example, scaled
+from vsumbench.baselines.trainer import Trainable
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.metrics.rank import kendall_tau
-from vsumbench.modeling.devices import torch_session
 
 
 @dataclass(frozen=True)
@@ -69,14 +65,8 @@ def windows(rows: int, size: int) -> list[tuple[slice, slice]]:
     ]
 
 
-class Network(Model, nn.Module):
-    Settings: ClassVar[type[Settings]] = TrainingSettings
-    uses_torch = True
+class Network(Trainable):
     windowed: ClassVar[bool] = False  # whether a long video is scored in windows as long as the training crops
-
-    def __init__(self, settings: Any, width: int) -> None:
-        super().__init__(settings, width)
-        self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
 
     def forward(self, batch: Batch) -> Tensor:
         """(videos, rows) scores from 0 to 1. Padding must not change the scores of real rows."""
@@ -86,9 +76,8 @@ class Network(Model, nn.Module):
         """`loss` is minimised; it and any other entry go into the curve. The default is the mean squared error."""
         return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).mean()}
 
-    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
-        """What one epoch goes through, before shuffling."""
-        return examples
+    def step_terms(self, examples: Sequence[Example]) -> Mapping[str, Tensor]:
+        return self.loss(self.batch(examples, self.settings.crop))
 
     def validate(self, examples: Sequence[Example]) -> float:
         """Higher is better. The default is Kendall's tau as the dataset is scored, over rows."""
@@ -124,19 +113,3 @@ class Network(Model, nn.Module):
             for span, kept in windows(rows, self.settings.crop if self.windowed else rows):
                 parts.append(self.score(Batch(video.features[:, span], video.mask[:, span], [example], [span]))[kept])
         return torch.cat(parts).float().cpu().numpy()
-
-    def fit(self, task: Task) -> History:
-        from vsumbench.baselines.trainer import train
-
-        return train(self, task)
-
-    @classmethod
-    def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
-        return torch_session(seed, device, threads)
-
-    def arrays(self) -> dict[str, Array]:
-        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in self.state_dict().items()}
-
-    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        self.to(device)

@@ -1,19 +1,127 @@
-"""A checkpoint's scores for the videos of any dataset that has the same features."""
+"""Trained models, loaded to score new videos or any dataset that has the same features."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from vsumbench.baselines.checkpoints import Checkpoint, load_checkpoint
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vsumbench.baselines.checkpoint import OWN_MODULE, PRETRAINING, CheckpointFile, Header, checkpoint_files
+from vsumbench.baselines.data import Example, FeatureInfo, among, videos_of
+from vsumbench.baselines.model import Model, checked_scores
+from vsumbench.baselines.models import find_model
+from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, counted, listed
-from vsumbench.core.files import PathLike
+from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed
+from vsumbench.core.files import PathLike, validated
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.split import split_key
+from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
+from vsumbench.formats.run_folder import RECORD, read_record
 from vsumbench.store.library import as_dataset
 
 log = logging.getLogger("vsumbench")
+
+
+class Checkpoint:
+    """One trained model, or the folds of a run, whose scores are then averaged."""
+
+    def __init__(self, files: Sequence[Path], device: str = "auto", module: Any = None) -> None:
+        self.files, self._device, self._module = tuple(files), device, module
+        self.headers: list[Header] = [CheckpointFile.read(file, weights=False).header for file in files]
+        first = self.headers[0]
+        self.model: str = first.model
+        self.settings: dict[str, Any] = first.settings
+        self.features: FeatureInfo = first.features
+        self.synthetic = any(header.synthetic for header in self.headers)
+        self._seen = {key: id for header in self.headers for key, id in header.seen.items()}
+        if any((header.model, header.features) != (self.model, self.features) for header in self.headers):
+            raise InputError(f"The checkpoints in {files[0].parent} are not of one run. Give one file.")
+        if self.model == PRETRAINING:
+            raise InputError(
+                f"{files[0]} is a pretrained encoder, which scores no frames. Train on it with "
+                "`vsumbench run sspvs --set pretrained=PATH`."
+            )
+
+    @property
+    def seen_videos(self) -> frozenset[str]:
+        """`dataset/video` keys that it, or anything that it was built on, was trained or validated on."""
+        return frozenset(self._seen)
+
+    @property
+    def seen_youtube_ids(self) -> frozenset[str]:
+        return frozenset(filter(None, self._seen.values()))
+
+    def seen_among(self, dataset: Dataset, ids: Iterable[str] | None = None) -> list[str]:
+        """The ids of these videos (by default all) that it saw, in this dataset or by YouTube id in another."""
+        keys = among(self._seen, videos_of(dataset, dataset.ids if ids is None else ids))
+        return [split_key(key)[1] for key in keys]
+
+    def check_features(self, features: FeatureSet | FeatureInfo) -> None:
+        other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features
+        if why := self.features.difference(other):
+            raise InputError(f"{self.files[0]} was trained on other features: {why}.")
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the weights."""
+        return digest(*(CheckpointFile.read(file).digest for file in self.files))
+
+    def predict(self, features: ArrayLike, text: Text | None = None, places: Floats | None = None) -> Floats:
+        """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1.
+
+        `places` says where each row begins, as a share of the video. Only `position` reads it.
+        """
+        rows = np.asarray(features, np.float32)
+        if rows.ndim != 2 or not len(rows) or rows.shape[1] != self.features.width or not np.isfinite(rows).all():
+            raise InputError(f"The features should be rows x {self.features.width} finite numbers; found {rows.shape}.")
+        scores = []
+        for model, header in zip(self._models, self.headers, strict=True):
+            with model.session(0, self._device, header.threads):
+                scores.append(checked_scores(model, Example.of(rows, text, places)))
+        return np.asarray(np.mean(scores, axis=0, dtype=np.float64), np.float32)
+
+    @cached_property
+    def _models(self) -> list[Model]:
+        kind, build = self._builder()
+        models = []
+        for file in self.files:
+            saved = CheckpointFile.read(file)
+            settings = validated(kind.Settings, saved.header.settings, file)
+            with kind.session(0, self._device, 1) as device:
+                try:
+                    models.append(build(settings, self.features.width, saved.header.assets))
+                    models[-1].load_arrays(saved.weights, device)
+                except VsumbenchError:
+                    raise
+                except (KeyError, RuntimeError, ValueError) as error:
+                    raise InputError(f"The weights in {file} do not fit the model {self.model}: {error}") from None
+        return models
+
+    def _builder(self) -> tuple[type[Model], Callable[..., Model]]:
+        if self.model != OWN_MODULE:
+            kind = find_model(self.model)
+            return kind, kind.restore
+        if self._module is None:
+            raise InputError(
+                f"{self.files[0]} holds the weights of your own module, and no code. In Python: "
+                "load_checkpoint(path, module=YourModule)."
+            )
+        from vsumbench.baselines.own_module import OwnModule
+
+        return OwnModule, lambda settings, width, _: OwnModule(settings, width, self._module)
+
+
+def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
+    """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction."""
+    if (Path(path) / RECORD).is_file() and not read_record(Path(path))["complete"]:
+        raise InputError(f"The run in {path} has not finished. Give its command again to continue it.")
+    return Checkpoint(checkpoint_files(path), device, module)
 
 
 def time_base_of(features: FeatureSet, ids: Collection[str]) -> TimeBase:

@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from vsumbench.baselines.checkpoints import PRETRAINING
-from vsumbench.baselines.execution import Experiment, Resources
-from vsumbench.baselines.jobs import Method
+from vsumbench.baselines.checkpoint import PRETRAINING
+from vsumbench.baselines.data import among, videos_of
+from vsumbench.baselines.experiment import Experiment, whole
 from vsumbench.baselines.model import Model
-from vsumbench.baselines.provenance import among, videos_of
-from vsumbench.baselines.runner import whole
+from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.baselines.settings import resolve_settings
+from vsumbench.baselines.workers import Resources
 from vsumbench.core.catalog import builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import MissingDataError, counted, listed, require_extra
@@ -42,7 +42,7 @@ class Pretraining:
 
 def matching_model() -> type[Model]:
     require_extra("baselines", "torch", "transformers")
-    from vsumbench.baselines.matching import Matching
+    from vsumbench.baselines.video_text_matching import Matching
 
     return Matching
 
@@ -61,7 +61,7 @@ def pretrain(
 ) -> Pretraining:
     """Video-text matching on every video that has text and features. With a `split`, one encoder for each fold."""
     dataset, kind = as_dataset(dataset), matching_model()
-    method = Method(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
+    method = ConfiguredModel(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
     folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
     experiment = Experiment(method, dataset, features, _with_text(folds, dataset), Path(output), [seed])
     with experiment.trained(Resources(**resources), replace) as trained:

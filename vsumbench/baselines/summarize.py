@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.baselines.checkpoints import Checkpoint, load_checkpoint
+from vsumbench.baselines.predicting import Checkpoint, load_checkpoint
 from vsumbench.builders import extractors
 from vsumbench.builders.names import plain
 from vsumbench.builders.settings import Extraction

@@ -4,20 +4,24 @@ import logging
 import math
 import time
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
-from vsumbench.baselines.model import History, Task, derived_seed
-from vsumbench.baselines.network import Network
-from vsumbench.baselines.settings import TrainingSettings
-from vsumbench.baselines.tensor_files import read_tensors, write_tensors
+from vsumbench.baselines.checkpoint import read_tensors, write_tensors
+from vsumbench.baselines.data import Example
+from vsumbench.baselines.model import History, Model, Task, derived_seed
+from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import VsumbenchError
-from vsumbench.modeling.devices import seed_torch
+from vsumbench.modeling.devices import seed_torch, torch_session
 
 log = logging.getLogger("vsumbench")
 
@@ -25,9 +29,44 @@ FORMAT, VERSION = "vsumbench-progress", 1
 SECONDS_BETWEEN_MESSAGES = 5
 
 
+class Trainable(Model, nn.Module):
+    """What the loop asks of a torch model. `network.Network` answers it with batches of videos."""
+
+    Settings: ClassVar[type[Settings]] = TrainingSettings
+    uses_torch = True
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__(settings, width)
+        self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
+
+    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """What one epoch goes through, before shuffling."""
+        return examples
+
+    def step_terms(self, examples: Sequence[Example]) -> Mapping[str, Tensor]:
+        raise NotImplementedError
+
+    def validate(self, examples: Sequence[Example]) -> float:
+        raise NotImplementedError
+
+    def fit(self, task: Task) -> History:
+        return train(self, task)
+
+    @classmethod
+    def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
+        return torch_session(seed, device, threads)
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in self.state_dict().items()}
+
+    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        self.to(device)
+
+
 @dataclass
 class _State:
-    network: Network
+    network: Trainable
     optimizer: torch.optim.Optimizer
     curve: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Array] = field(default_factory=dict)
@@ -62,7 +101,7 @@ def rate_share(settings: TrainingSettings, step: int, steps_per_epoch: int) -> f
     return (total - step) / (total - warmup) if settings.schedule == "linear" else 1
 
 
-def train(network: Network, task: Task) -> History:
+def train(network: Trainable, task: Task) -> History:
     settings: TrainingSettings = network.settings
     network.to(task.device)
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -93,7 +132,7 @@ def train(network: Network, task: Task) -> History:
     return History(state.curve, settings.epochs)
 
 
-def _one_epoch(network: Network, optimizer: Any, task: Task, epoch: int, reporter: "_Reporter") -> dict[str, float]:
+def _one_epoch(network: Trainable, optimizer: Any, task: Task, epoch: int, reporter: "_Reporter") -> dict[str, float]:
     settings: TrainingSettings = network.settings
     network.train()
     items = network.epoch_items(task.train)
@@ -102,7 +141,7 @@ def _one_epoch(network: Network, optimizer: Any, task: Task, epoch: int, reporte
     for step, chosen in enumerate(batches):
         group = optimizer.param_groups[0]
         group["lr"] = settings.learning_rate * rate_share(settings, (epoch - 1) * len(batches) + step, len(batches))
-        terms = network.loss(network.batch([items[index] for index in chosen.tolist()], settings.crop))
+        terms = network.step_terms([items[index] for index in chosen.tolist()])
         for name, term in terms.items():
             values[name].append(term.item())
         if not math.isfinite(values["loss"][-1]):

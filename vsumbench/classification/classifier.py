@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import BaseModel
 
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.checkpoint import read_tensors, write_tensors
+from vsumbench.baselines.data import Example, FeatureInfo, among, videos_of
 from vsumbench.baselines.model import Task, derived_seed
-from vsumbench.baselines.provenance import FeatureInfo, among, videos_of
 from vsumbench.baselines.settings import resolve_settings
-from vsumbench.baselines.tensor_files import read_tensors, write_tensors
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import Array, Floats, digest
 from vsumbench.core.dataset import Dataset

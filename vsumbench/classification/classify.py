@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from vsumbench.baselines.provenance import FeatureInfo
+from vsumbench.baselines.data import FeatureInfo
 from vsumbench.classification.classifier import Classifier, classifier_settings, load_classifier, train_classifier
 from vsumbench.classification.judging import REFERENCES, judge_rows
 from vsumbench.classification.methods import Reading, Source, read_method

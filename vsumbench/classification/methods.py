@@ -7,11 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.checkpoints import Checkpoint, load_checkpoint
-from vsumbench.baselines.folders import read_record
-from vsumbench.baselines.predicting import predict
-from vsumbench.baselines.provenance import FeatureInfo
-from vsumbench.baselines.saved import CHECKPOINTS, RECORD, SUFFIX
+from vsumbench.baselines.data import FeatureInfo
+from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import named_dataset
@@ -20,6 +17,7 @@ from vsumbench.core.predictions import Kind, Predictions, as_scores
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.prediction_folders import RUN_PREDICTIONS, read_predictions
+from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, WEIGHTS_SUFFIX, read_record
 from vsumbench.scoring.evaluate import AnyPredictions, as_predictions
 from vsumbench.scoring.matching import refuse_twice
 from vsumbench.scoring.outputs import is_summary, scores_output, summary_output
@@ -88,7 +86,7 @@ def _seed_paths(path: Path) -> list[Path]:
 
 
 def _of_path(path: Path, videos: Videos, device: str) -> Predictions:
-    if path.suffix.casefold() == SUFFIX or path.name == CHECKPOINTS:
+    if path.suffix.casefold() == WEIGHTS_SUFFIX or path.name == CHECKPOINTS:
         return _of_checkpoint(load_checkpoint(path, device=device), videos)
     folder = path.parent if path.name == RUN_PREDICTIONS else path
     if (folder / RECORD).is_file() and not read_record(folder).get("complete"):

@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import History, Task
 from vsumbench.baselines.models.transformer import AttentionSettings
 from vsumbench.baselines.network import Batch, Network

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from vsumbench.baselines.checkpoints import Checkpoint
-from vsumbench.baselines.models import model_name
-from vsumbench.baselines.provenance import FeatureInfo, among, videos_of
-from vsumbench.baselines.runner import choose_method, train
-from vsumbench.baselines.saved import Saved, checkpoint_files
+from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
+from vsumbench.baselines.data import FeatureInfo, among, videos_of
+from vsumbench.baselines.experiment import train
+from vsumbench.baselines.models import configure_model, model_name
+from vsumbench.baselines.predicting import Checkpoint
 from vsumbench.classification.methods import refuse_leak
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import digest
@@ -47,18 +47,18 @@ def train_summarizers(training: Training, videos: Videos) -> dict[str, Checkpoin
     features = source.features(videos.features.name if len(source.feature_names) != 1 else None)
     if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
         raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
-    methods = {name: choose_method(name, training.preset, None) for name in training.models}
+    methods = {name: configure_model(name, training.preset, None) for name in training.models}
     builds_on = [name for name, method in methods.items() if hasattr(method.settings, "pretrained")]
     base = checkpoint_files(training.pretrained)[0] if training.pretrained else None
     if base:
         if not builds_on:
             raise InputError(f"--pretrained is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
-        refuse_leak(base, among(Saved.read(base, weights=False).header.seen, tested))
+        refuse_leak(base, among(CheckpointFile.read(base, weights=False).header.seen, tested))
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
     checkpoints = {}
     for name, method in methods.items():
         settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
-        built_on = (settings, Saved.read(base).digest) if base and settings else None
+        built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
         recipe = digest(content, method.settings.model_dump(), built_on, training.seed)[:12]
         folder = home() / "summarizers" / f"{source.name}-{name}-{training.preset}-{recipe}"
         log.info("%s, trained on %s: %s", name, source.name, folder)

@@ -49,7 +49,7 @@ def run(
     """Train a baseline on each fold of a split (canonical by default), and score it."""
     from statistics import stdev
 
-    from vsumbench.baselines import runner
+    from vsumbench.baselines import experiment
     from vsumbench.baselines.settings import parse_overrides
     from vsumbench.scoring.report import score
     from vsumbench.store.library import open_dataset
@@ -59,8 +59,10 @@ def run(
     if submit:
         from vsumbench.leaderboard.submission import board_for, submit_run
 
-        board_for(dataset, split or runner.default_split(open_dataset(dataset)), boards)  # refuses before the training
-    done = runner.run(
+        board_for(
+            dataset, split or experiment.default_split(open_dataset(dataset)), boards
+        )  # refuses before the training
+    done = experiment.run(
         model,
         dataset,
         output,
@@ -114,11 +116,11 @@ def train(
     replace: Discard = False,
 ) -> None:
     """Train one model on a whole dataset, with no test fold."""
-    from vsumbench.baselines import runner
+    from vsumbench.baselines import experiment
     from vsumbench.baselines.settings import parse_overrides
     from vsumbench.core.errors import counted
 
-    checkpoint = runner.train(
+    checkpoint = experiment.train(
         model,
         dataset,
         output,

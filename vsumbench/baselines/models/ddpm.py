@@ -1,25 +1,104 @@
-"""Video summarization by denoising diffusion (Shang et al. 2025), started from DR-DSN's scores."""
+"""Summarization by denoising diffusion (Shang et al. 2025), started from DR-DSN's scores. Steps count from 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsumbench.baselines.diffusion import SCHEDULE_STEPS, NoisePredictor, add_noise, denoise_step
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.checkpoint import CheckpointFile, Header
+from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import History, Needs, Task, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
 from vsumbench.baselines.models.transformer import AttentionSettings
-from vsumbench.baselines.network import Batch, Network
-from vsumbench.baselines.saved import CHECKPOINTS, SUFFIX, Header, Saved
+from vsumbench.baselines.network import Batch, Network, sinusoids
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
+from vsumbench.formats.run_folder import CHECKPOINTS, WEIGHTS_SUFFIX
+
+SCHEDULE_STEPS = 1000
+# Index 0 stands for no noise. Fewer steps are the first ones of this schedule, not a steeper schedule.
+BETAS = np.concatenate(([0], np.linspace(1e-4, 0.02, SCHEDULE_STEPS)))
+ALPHA_BARS = np.cumprod(1 - BETAS)
+
+
+def add_noise(clean: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
+    """Equation 5, for (samples, rows) scores and (samples,) steps."""
+    kept = torch.tensor(ALPHA_BARS, dtype=clean.dtype).to(clean.device)[steps, None]
+    return kept.sqrt() * clean + (1 - kept).sqrt() * noise
+
+
+def denoise_step(noisy: Tensor, step: int, predicted: Tensor, noise: Tensor) -> Tensor:
+    """Equation 8. At step 1, sigma is 0."""
+    beta, kept, kept_before = float(BETAS[step]), float(ALPHA_BARS[step]), float(ALPHA_BARS[step - 1])
+    sigma = ((1 - kept_before) / (1 - kept) * beta) ** 0.5
+    return (noisy - beta / (1 - kept) ** 0.5 * predicted) / (1 - beta) ** 0.5 + sigma * noise
+
+
+class _Layer(nn.Module):
+    """Scores attend to features, then pass a feed-forward network. They do not attend to each other."""
+
+    def __init__(self, hidden: int, heads: int, feed_forward: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, hidden))
+        self.key, self.value, self.output = (nn.Linear(hidden, hidden) for _ in range(3))
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(hidden), nn.Linear(hidden, feed_forward), nn.ReLU(), nn.Linear(feed_forward, hidden)
+        )
+
+    def _by_head(self, rows: Tensor) -> Tensor:
+        return rows.unflatten(-1, (self.heads, -1)).transpose(-3, -2)
+
+    def guide(self, frames: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        return self._by_head(self.key(frames + positions)), self._by_head(self.value(frames))
+
+    def forward(self, hidden: Tensor, positions: Tensor, guide: tuple[Tensor, Tensor], bias: Tensor) -> Tensor:
+        keys, values = (part.expand(len(hidden), -1, -1, -1) for part in guide)
+        attended = functional.scaled_dot_product_attention(
+            self._by_head(self.query(hidden + positions)), keys, values, bias
+        )
+        hidden = hidden + self.output(attended.transpose(1, 2).flatten(2))
+        return hidden + self.feed_forward(hidden)
+
+
+class NoisePredictor(nn.Module):
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__()
+        self.hidden, self.heads = hidden, _ = settings.hidden, settings.heads
+        self.frames = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(width, hidden))
+        self.scores = nn.Linear(1, hidden)
+        self.step = nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
+        self.layers = nn.ModuleList(
+            _Layer(hidden, settings.heads, settings.feed_forward) for _ in range(settings.layers)
+        )
+        self.head = nn.Linear(hidden, 1)
+
+    def forward(self, features: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        """One video's (rows, width) features -> epsilon(x_t, t), which reuses their keys and values at each step."""
+        rows = torch.arange(len(features), device=features.device)
+        frames, positions = self.frames(features * features.shape[1] ** 0.5), sinusoids(rows, self.hidden)
+        layers: list[Any] = list(self.layers)
+        guides = [layer.guide(frames, positions) for layer in layers]
+        # A penalty on distance lets a query find its own frame from the first step on: the first head stays
+        # there, and each further one looks four times as far.
+        slopes = 2 / 4.0 ** torch.arange(self.heads, device=features.device)
+        bias = -slopes[None, :, None, None] * (rows[:, None] - rows).abs()
+
+        def epsilon(noisy: Tensor, steps: Tensor) -> Tensor:
+            hidden = self.scores(noisy[..., None]) + self.step(sinusoids(steps, self.hidden))[:, None]
+            for layer, guide in zip(layers, guides, strict=True):
+                hidden = layer(hidden, positions, guide, bias)
+            return self.head(hidden).squeeze(-1)
+
+        return epsilon
+
 
 DR_DSN, NOISE = "dr-dsn", "noise"
 
@@ -88,8 +167,10 @@ class Ddpm(Network):
         if settings.start in (DR_DSN, NOISE):
             return Needs()
         path = Path(settings.start)
-        trained = next(path.glob(f"{CHECKPOINTS}/*{SUFFIX}"), None)
-        if path.suffix == SUFFIX or (trained and Saved.read(trained, weights=False).header.model == DR_DSN):
+        trained = next(path.glob(f"{CHECKPOINTS}/*{WEIGHTS_SUFFIX}"), None)
+        if path.suffix == WEIGHTS_SUFFIX or (
+            trained and CheckpointFile.read(trained, weights=False).header.model == DR_DSN
+        ):
             return Needs(checkpoint=settings.start)
         return Needs(start_scores=settings.start)
 
@@ -98,7 +179,7 @@ class Ddpm(Network):
         return None if base.model == DR_DSN else f"is of {base.model}, not dr-dsn. Give its predictions as the start"
 
     @classmethod
-    def create(cls, settings: Any, width: int, base: Saved | None) -> Self:
+    def create(cls, settings: Any, width: int, base: CheckpointFile | None) -> Self:
         if base:
             model = cls.restore(settings, width, {"start": base.header.settings})
             model.get_submodule("starter").load_state_dict({k: torch.from_numpy(v) for k, v in base.weights.items()})
@@ -117,7 +198,7 @@ class Ddpm(Network):
         self.to(task.device)
         if self.starter and self.settings.start == DR_DSN:
             videos = tuple(replace(e, labels=None) for e in sorted(task.train + task.validation, key=lambda e: e.key))
-            progress = task.progress_file and task.progress_file.with_suffix(f".start{SUFFIX}")
+            progress = task.progress_file and task.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}")
             self.starter.fit(
                 replace(task, train=videos, validation=(), title=f"{task.title}, DR-DSN", progress_file=progress)
             )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from vsumbench.baselines.examples import Example, scaled
+from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.models.ridge import Ridge, RidgeSettings
 from vsumbench.core.arrays import Floats
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import PositiveFloat
 
-from vsumbench.baselines.examples import Example, scaled
+from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import History, Model, Task
 from vsumbench.baselines.settings import Settings
 from vsumbench.core.arrays import Array, Floats

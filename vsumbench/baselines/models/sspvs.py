@@ -7,10 +7,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from vsumbench.baselines.bert import BERT_TINY, BertNetwork, BertSettings, worker_memory_gb
-from vsumbench.baselines.checkpoints import PRETRAINING
+from vsumbench.baselines.checkpoint import PRETRAINING, Header
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch
-from vsumbench.baselines.saved import Header
 
 
 class SspvsSettings(BertSettings):

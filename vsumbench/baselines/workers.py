@@ -1,4 +1,4 @@
-"""One fold at one seed: trained, asked about its test videos, and handed back as a checkpoint."""
+"""One fold at one seed: trained here, in a local process or on a cluster, and handed back as a checkpoint."""
 
 import logging
 import time
@@ -7,42 +7,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vsumbench.baselines.checkpoints import checked_scores
-from vsumbench.baselines.examples import Example
-from vsumbench.baselines.model import Model, Task
-from vsumbench.baselines.saved import Header, Saved
-from vsumbench.baselines.settings import Settings
+from vsumbench.baselines.checkpoint import CheckpointFile, Header
+from vsumbench.baselines.data import Example
+from vsumbench.baselines.model import Task, checked_scores
+from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
 
 
-@dataclass(frozen=True)
-class Method:
-    """A model with its settings."""
-
-    name: str
-    kind: type[Model]
-    preset: str
-    settings: Settings
-    module: Any = None  # the user's own
-
-    def create(self, width: int, base: Saved | None) -> Model:
-        if self.module is None:
-            return self.kind.create(self.settings, width, base)
-        from vsumbench.baselines.own_module import OwnModule
-
-        return OwnModule(self.settings, width, self.module)
-
-
 @dataclass(frozen=True, eq=False)
 class Job:
-    method: Method
+    method: ConfiguredModel
     header: Header
     task: Task
     test: tuple[Example, ...]  # without labels
-    base: Saved | None
+    base: CheckpointFile | None
     log_level: int
     version: str  # of the package that made the job
 
@@ -71,7 +52,7 @@ def progress_shown(level: int) -> Iterator[None]:
         log.setLevel(before)
 
 
-def run_job(job: Job) -> Saved:
+def run_job(job: Job) -> CheckpointFile:
     if job.version != __version__:
         raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
@@ -87,4 +68,15 @@ def run_job(job: Job) -> Saved:
         "device": device,
     }
     outcome["seconds"] = round(time.monotonic() - began, 1)
-    return Saved(job.header.model_copy(update=outcome), model.arrays(), scores)
+    return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where the work is done. On a CPU, only `threads` can change a result, and only its last digits."""
+
+    workers: int | None = 1  # None: as many as the cores and the memory allow
+    scheduler: str | None = None
+    device: str = "auto"
+    threads: int = 1  # of each worker
+    save_every: float = 30  # seconds between saves of an unfinished fold

@@ -1,4 +1,4 @@
-"""A run's folder and its record. The same run continues in it; another one is refused."""
+"""Claiming a folder for a run, and its record there. The same run continues in it; another one is refused."""
 
 import logging
 import platform
@@ -8,24 +8,27 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.saved import CHECKPOINTS, RECORD, SUFFIX
 from vsumbench.core.errors import InputError, listed
-from vsumbench.core.files import check_format, read_json, visible, write_json
+from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
 from vsumbench.core.version import __version__
-from vsumbench.formats.prediction_folders import RUN_PREDICTIONS
+from vsumbench.formats.run_folder import (
+    CHECKPOINTS,
+    CURVES,
+    FORMAT,
+    PREDICTIONS,
+    PROGRESS,
+    RECORD,
+    SPLIT,
+    VERSION,
+    WEIGHTS_SUFFIX,
+    read_record,
+)
 
 log = logging.getLogger("vsumbench")
 
-FORMAT, VERSION = "vsumbench-run", 1
-SPLIT, CURVES, PROGRESS = "split.json", "curves.json", "progress"
+
 _LIBRARIES = ("numpy", "safetensors", "torch", "transformers")
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    record: dict[str, Any] = read_json(folder / RECORD)
-    check_format(record, FORMAT, VERSION, folder / RECORD)
-    return record
 
 
 def write_record(folder: Path, config: Mapping[str, Any], **outcome: Any) -> None:
@@ -60,7 +63,7 @@ def claimed(folder: Path, config: Mapping[str, Any], replace: bool) -> Iterator[
 
 def _written(folder: Path) -> list[Path]:
     """What a run has written besides its record."""
-    patterns = (RUN_PREDICTIONS, SPLIT, CURVES, f"{CHECKPOINTS}/*{SUFFIX}", f"{PROGRESS}/*{SUFFIX}")
+    patterns = (PREDICTIONS, SPLIT, CURVES, f"{CHECKPOINTS}/*{WEIGHTS_SUFFIX}", f"{PROGRESS}/*{WEIGHTS_SUFFIX}")
     return [file for pattern in patterns for file in folder.glob(pattern)]
 
 

@@ -1,25 +1,88 @@
-"""What each fold may see. Every check for leaks is here, and is made before any training."""
+"""What each fold may see. Datasets, features and whatever a model builds on are checked before any training."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vsumbench.baselines.examples import Example, in_unit_range, on_rows
-from vsumbench.baselines.jobs import Method
-from vsumbench.baselines.materials import Materials
-from vsumbench.baselines.provenance import among
-from vsumbench.baselines.saved import Saved, checkpoint_files, checkpoint_path
-from vsumbench.core.arrays import Floats, digest
-from vsumbench.core.errors import InputError, listed
+from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files, checkpoint_path
+from vsumbench.baselines.data import Example, FeatureInfo, among, in_unit_range, labels_of, on_rows, videos_of
+from vsumbench.baselines.model import Needs
+from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.core.arrays import Floats, Ints, digest
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError, MissingDataError, listed
 from vsumbench.core.predictions import Predictions, as_scores
 from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.core.text import Text
 from vsumbench.formats.prediction_folders import read_predictions
 from vsumbench.scoring.matching import match, split_fold_numbers
 from vsumbench.scoring.outputs import scores_output
 from vsumbench.splits.generate import shuffled
+from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
+
+
+class TrainingData:
+    def __init__(self, dataset: Dataset, features: str | None, split: Split, needs: Needs) -> None:
+        self._needs = needs
+        self.dataset, self.features = dataset, dataset.features(features)
+        self.info = FeatureInfo.of(self.features)
+        self.sets: dict[str, FeatureSet] = {dataset.name: self.features}
+        self._examples: dict[tuple[str, bool], Example] = {}
+        lacking = {}
+        for name in split.datasets:
+            try:
+                self.sets[name] = self.sets.get(name) or open_dataset(name).features(self.features.name)
+            except MissingDataError as error:
+                lacking[name] = error
+        if lacking:
+            raise MissingDataError(_lacking_message(split, self.info.family, lacking))
+        for name, other in self.sets.items():
+            if why := self.info.difference(FeatureInfo.of(other)):
+                raise InputError(f"{dataset.name} and {name} have different features: {why}.")
+        keys = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
+        if absent := [key for key in keys if split_key(key)[1] not in self.sets[split_key(key)[0]].arrays]:
+            raise MissingDataError(
+                f"The features {self.features.name!r} lack {listed(absent)}. Import a set that has every video of "
+                "the split with `vsumbench data add-features`."
+            )
+
+    def videos(self, keys: Iterable[str]) -> dict[str, str | None]:
+        ids = defaultdict(list)
+        for name, id in map(split_key, keys):
+            ids[name].append(id)
+        return {key: id for name in ids for key, id in videos_of(self.sets[name].dataset, ids[name]).items()}
+
+    def starts(self, key: str) -> Ints:
+        name, id = split_key(key)
+        return self.sets[name].starts(id, len(self.sets[name].arrays[id]))
+
+    def example(self, key: str, labelled: bool) -> Example:
+        if (key, labelled) not in self._examples:
+            name, id = split_key(key)
+            features = self.sets[name]
+            video = features.dataset[id]
+            # Pretraining reads neither labels nor places, and finding the rows would read every video's features.
+            starts = self.starts(key) if self._needs.scores else None
+            labels = labels_of(video, features.dataset.info, starts) if labelled and starts is not None else None
+            places = None if starts is None else starts / video.n_frames
+            text = video.raw_text if self._needs.text else Text()
+            self._examples[key, labelled] = Example(key, features.arrays, text, labels, places=places)
+        return self._examples[key, labelled]
+
+
+def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
+    message = f"The split {split.name!r} trains on {listed(lacking)}, whose features {features!r} are not in the store."
+    kind = split.recipe.get("kind")
+    if kind in ("augmented", "transfer", "fpvsum") and len(lacking) < len(split.datasets) - 1:
+        without = "-".join(sorted({*lacking, *split.recipe.get("without", ())}))
+        message += (
+            f" Add them, or train without them under another name and signature: --split {kind}-without-{without}."
+        )
+    return "\n".join([message, *(f"  {error}" for error in lacking.values())])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +100,7 @@ class FoldPlan:
         """Of everything that the fold is given, features apart."""
 
         def parts() -> Iterator[object]:
-            yield Saved.read(self.base).digest if self.base else None
+            yield CheckpointFile.read(self.base).digest if self.base else None
             for examples in (self.train, self.validation, self.test):
                 yield len(examples)
                 for example in examples:
@@ -47,7 +110,7 @@ class FoldPlan:
         return digest(*parts())
 
 
-def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldPlan]:
+def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldPlan]:
     needs = method.kind.needs(method.settings)
     chooses_epoch = getattr(method.settings, "epoch", "last") == "validation"
     start_file = read_predictions(needs.start_scores) if needs.start_scores else None
@@ -55,20 +118,20 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
     for number, fold in enumerate(split.folds):
         index = number if fold.test else None
         train, validation = _parts(fold, chooses_epoch or needs.held_out, method)
-        seen, tested = materials.videos(fold.training), materials.videos(fold.test)
+        seen, tested = data.videos(fold.training), data.videos(fold.test)
         if leaked := among(seen, tested):
             raise InputError(
                 f"Fold {index} tests on {listed(leaked)}, which it trains on under another dataset's name (the "
                 "YouTube ids are the same). Remove them from the split's training videos."
             )
-        synthetic = any(features.dataset.info.synthetic for features in materials.sets.values())
+        synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
         synthetic |= bool(start_file and start_file.meta.get("synthetic"))
         base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
         if base:
-            header = Saved.read(base, weights=False).header
+            header = CheckpointFile.read(base, weights=False).header
             if why := method.kind.objection(method.settings, header):
                 raise InputError(f"{base} {why}.")
-            if why := header.features.difference(materials.info):
+            if why := header.features.difference(data.info):
                 raise InputError(f"{base} was trained on other features: {why}.")
             if leaked := among(header.seen, tested):
                 raise InputError(
@@ -76,10 +139,10 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
                     f"videos, or on each fold's training videos with --split {split.name}."
                 )
             seen, synthetic = header.seen | seen, synthetic or header.synthetic
-        starts = _start_scores(start_file, materials, split, index, validation + fold.test) if start_file else {}
+        starts = _start_scores(start_file, data, split, index, validation + fold.test) if start_file else {}
 
         def examples(keys: Iterable[str], labelled: bool, starts: dict[str, Floats] = starts) -> tuple[Example, ...]:
-            return tuple(replace(materials.example(key, labelled), start=starts.get(key)) for key in keys)
+            return tuple(replace(data.example(key, labelled), start=starts.get(key)) for key in keys)
 
         test = examples(fold.test if needs.scores else (), labelled=False)
         parts = examples(train, needs.labels), examples(validation, needs.labels), test
@@ -89,7 +152,7 @@ def plan_folds(method: Method, materials: Materials, split: Split) -> list[FoldP
     return plans
 
 
-def _parts(fold: Fold, validates: bool, method: Method) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _parts(fold: Fold, validates: bool, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
     validation = set(fold.validation) if validates else set()
     if validates and not validation:
@@ -111,10 +174,10 @@ def _base_file(path: Path, fold: int | None) -> Path:
 
 
 def _start_scores(
-    file: Predictions, materials: Materials, split: Split, fold: int | None, keys: tuple[str, ...]
+    file: Predictions, data: TrainingData, split: Split, fold: int | None, keys: tuple[str, ...]
 ) -> dict[str, Floats]:
     """The file's scores of these videos in this fold, on the rows of the features."""
-    dataset = materials.dataset
+    dataset = data.dataset
     if fold is None:
         raise InputError(f"{file.source} can start only the videos that it lists, so it needs a test fold.")
     if file.meta.get("includes_seen"):
@@ -133,5 +196,5 @@ def _start_scores(
         video = dataset[split_key(key)[1]]
         where = f"{file.source}: {video.id}"
         output = scores_output(as_scores(given[video.id], where), video, file.time_base, None, False, where)
-        starts[key] = in_unit_range(on_rows(output.scores, output.starts, materials.starts(key), video.n_frames))
+        starts[key] = in_unit_range(on_rows(output.scores, output.starts, data.starts(key), video.n_frames))
     return starts

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.bert import BERT_TINY, POSITIONS, BertNetwork, BertSettings, worker_memory_gb
-from vsumbench.baselines.examples import Example
+from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import History, Needs, Task
 from vsumbench.baselines.network import Batch
 from vsumbench.core.errors import InputError
