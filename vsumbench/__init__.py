@@ -42,11 +42,10 @@ _HOMES = {
     "scoring.protocols": ("get_protocol",),
     "scoring.references": ("references",),
     "scoring.report": ("score",),
-    "store.adding": ("add_features", "add_text"),
+    "store.import_files": ("add_features", "add_text"),
     "store.export": ("export",),
     "store.hugging_face": ("load_dataset",),
-    "store.importing": ("get_data",),
-    "store.library": ("load",),
+    "store.library": ("get_data", "load"),
     "store.named_splits": ("audit_split", "load_split", "make_split"),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

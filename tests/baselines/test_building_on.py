@@ -15,7 +15,7 @@ from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import load_checkpoint
 from vsumbench.baselines.pretraining import pretrain
 from vsumbench.core.catalog import builtin_catalog
-from vsumbench.store.saving import save_dataset, save_features
+from vsumbench.store.writer import save_dataset, save_features
 
 
 def stored(dataset):

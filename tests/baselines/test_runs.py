@@ -14,7 +14,7 @@ from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_datas
 from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import load_checkpoint
 from vsumbench.modeling import devices
-from vsumbench.store.saving import save_features
+from vsumbench.store.writer import save_features
 
 
 def record(folder, name="run.json"):

@@ -11,7 +11,7 @@ from vsumbench.classification.classifier import load_classifier, train_classifie
 from vsumbench.classification.classify import classify
 from vsumbench.classification.table import read_table
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.store.in_memory import InMemory
+from vsumbench.store.backings import InMemory
 from vsumbench.summary.select import summarize
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "classification"

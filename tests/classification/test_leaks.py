@@ -10,7 +10,7 @@ from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import predict
 from vsumbench.classification.classify import classify
-from vsumbench.store.in_memory import InMemory
+from vsumbench.store.backings import InMemory
 
 
 def refused(judge, source, message="is refused"):

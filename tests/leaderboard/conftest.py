@@ -13,7 +13,7 @@ from vsumbench.core.catalog import DatasetInfo
 from vsumbench.leaderboard.creating import new_board
 from vsumbench.leaderboard.submission import submit
 from vsumbench.sources import demo
-from vsumbench.store.saving import save_dataset
+from vsumbench.store.writer import save_dataset
 
 OFF_THE_NETWORK = [
     "--disable-gpu",

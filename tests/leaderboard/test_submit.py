@@ -17,7 +17,7 @@ from vsumbench.leaderboard.creating import new_board
 from vsumbench.leaderboard.exporting import export_entry
 from vsumbench.leaderboard.standings import standings
 from vsumbench.leaderboard.submission import submit, submit_run
-from vsumbench.store.saving import save_dataset
+from vsumbench.store.writer import save_dataset
 
 
 def faults(toy):

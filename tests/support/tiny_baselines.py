@@ -9,7 +9,7 @@ import vsumbench as vb
 from vsumbench.baselines.models import find_model
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.text import Text
-from vsumbench.store.in_memory import InMemory
+from vsumbench.store.backings import InMemory
 
 WIDTH, TOPICS = 5, ("cooking", "cycling", "gardening")
 _QUICK = {"epochs": 2, "hidden": 8, "layers": 1, "heads": 2, "feed_forward": 8, "steps": 10, "samples": 2}

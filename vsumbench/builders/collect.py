@@ -14,7 +14,7 @@ from vsumbench.builders.youtube import YouTube
 from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.video import Record
 from vsumbench.store.library import open_dataset
-from vsumbench.store.saving import update_part
+from vsumbench.store.writer import update_part
 
 
 def build_text(

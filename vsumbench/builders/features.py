@@ -18,7 +18,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.store.library import open_dataset
-from vsumbench.store.saving import check_stored
+from vsumbench.store.writer import check_stored
 
 log = logging.getLogger("vsumbench")
 

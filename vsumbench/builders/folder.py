@@ -19,9 +19,8 @@ from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
 from vsumbench.sources.text_files import read_text_file
-from vsumbench.store.adding import matched_text
-from vsumbench.store.in_memory import InMemory
-from vsumbench.store.stored import has_fixed_videos
+from vsumbench.store.backings import InMemory, has_fixed_videos
+from vsumbench.store.import_files import matched_text
 
 
 def build_folder(

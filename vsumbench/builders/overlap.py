@@ -8,8 +8,8 @@ from vsumbench.core.catalog import builtin_catalog
 from vsumbench.core.errors import MissingDataError
 from vsumbench.core.video import Record
 from vsumbench.sources import ytvt
+from vsumbench.store.backings import Stored
 from vsumbench.store.downloads import download, manifest
-from vsumbench.store.stored import Stored
 
 log = logging.getLogger("vsumbench")
 

@@ -16,10 +16,10 @@ from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
+from vsumbench.store.backings import GOOGLENET, PARTS, Stored, family, features_path, has_fixed_videos, part_path
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
-from vsumbench.store.saving import check_stored, save_dataset, save_features, update_part
-from vsumbench.store.stored import GOOGLENET, PARTS, Stored, family, features_path, has_fixed_videos, part_path
+from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
 
 log = logging.getLogger("vsumbench")
 

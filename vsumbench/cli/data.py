@@ -17,8 +17,8 @@ Name = Annotated[str, typer.Argument(help="A dataset's name.")]
 def list_datasets(as_json: AsJson = False) -> None:
     """Show the datasets, and what the store holds of each."""
     from vsumbench.core.home import home
-    from vsumbench.store.inventory import describe
-    from vsumbench.store.library import dataset_names
+    from vsumbench.store.backings import dataset_names
+    from vsumbench.store.library import describe
 
     described = [describe(name) for name in dataset_names()]
     if as_json:
@@ -54,8 +54,7 @@ def get(
 ) -> None:
     """Download a dataset, or import its files. An h5 under a new name becomes a dataset of your own."""
     from vsumbench.scoring.report import warm_references
-    from vsumbench.store.importing import get_data
-    from vsumbench.store.inventory import describe
+    from vsumbench.store.library import describe, get_data
 
     dataset = get_data(name, sources or (), only=only or (), replace=replace, annotators=annotators, fps=fps)
     warm_references(dataset)
@@ -65,8 +64,9 @@ def get(
 @commands.command()
 def verify(name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None) -> None:
     """Read everything in the store against its checksums."""
-    from vsumbench.store.inventory import verify as verify_files
-    from vsumbench.store.library import dataset_names, open_dataset
+    from vsumbench.store.backings import dataset_names
+    from vsumbench.store.library import open_dataset
+    from vsumbench.store.library import verify as verify_files
 
     names = dataset_names() if name is None else [name if name in dataset_names() else open_dataset(name).name]
     files = dict(pair for each in names for pair in verify_files(each))
@@ -86,9 +86,9 @@ def add_features(
     replace: Replace = False,
 ) -> None:
     """Store features as a named set. By default a row is a step."""
-    from vsumbench.store import adding
+    from vsumbench.store import import_files
 
-    count = adding.add_features(
+    count = import_files.add_features(
         dataset,
         path,
         name,
@@ -103,9 +103,9 @@ def add_features(
 @commands.command("add-text")
 def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON file or a table.")]) -> None:
     """Store videos' category, query, title, description and class."""
-    from vsumbench.store import adding
+    from vsumbench.store import import_files
 
-    print(f"Stored text for {counted(adding.add_text(dataset, path), 'video')} of {dataset}.")
+    print(f"Stored text for {counted(import_files.add_text(dataset, path), 'video')} of {dataset}.")
 
 
 @commands.command()

@@ -40,6 +40,8 @@ class Split:
     dataset: str  # the one that is tested on
     folds: tuple[Fold, ...] = field(repr=False)
     recipe: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    # True if read from a paper's format with `val_keys`: code that trained on that file left those videos out.
+    validation_held_out: bool = field(default=False, compare=False)
 
     @cached_property
     def digest(self) -> str:

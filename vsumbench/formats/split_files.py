@@ -1,41 +1,209 @@
-"""One split file, of any layout. Keys come back as the file spells them."""
+"""Split files. Keys come back as the file spells them.
 
+Ours is versioned JSON with `folds` of `train`, `validation` and `test`. VASNet, PGL-SUM, SSPVS and Mr.HiSum keep
+`train_keys` and `test_keys` in JSON, DSNet in YAML. CSTA has a line `Dataset/split<k>/train,.../test,...` a fold.
+"""
+
+import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from vsumbench.core.errors import InputError, unknown_name
-from vsumbench.core.files import PathLike, check_size, first_bytes, read_json, write_text
-from vsumbench.core.split import Split
-from vsumbench.formats import csta_split, keys_split, own_split
+from pydantic import BaseModel, ConfigDict
+
+from vsumbench.core.catalog import builtin_catalog, builtin_names
+from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.files import (
+    PathLike,
+    check_format,
+    check_size,
+    first_bytes,
+    json_text,
+    read_json,
+    read_text,
+    validated,
+    write_text,
+)
+from vsumbench.core.split import PARTS, Fold, Split, split_key
+
+FORMAT, VERSION = "vsumbench-split", 1
+
+
+class _Fold(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    train: list[str]
+    validation: list[str] = []
+    test: list[str]
+
+
+class _File(BaseModel):
+    name: str = "custom"
+    dataset: str | None = None
+    recipe: dict[str, Any] = {}
+    folds: list[_Fold]
+
+
+def _read_own(document: dict[str, Any], path: Path, dataset: str) -> Split:
+    if "format" in document:
+        check_format(document, FORMAT, VERSION, path)
+    file = validated(_File, document, path)
+    folds = tuple(Fold(tuple(f.train), tuple(f.validation), tuple(f.test)) for f in file.folds)
+    return Split(file.name, file.dataset or dataset, folds, file.recipe)
+
+
+def _own_text(split: Split) -> str:
+    head = {"format": FORMAT, "version": VERSION, "name": split.name, "dataset": split.dataset}
+    folds = [{part: list(getattr(fold, part)) for part in PARTS} for fold in split.folds]
+    return json_text(head | {"recipe": dict(split.recipe), "folds": folds})
+
+
+MAX_YAML_BYTES = 16 * 2**20
+MAX_YAML_DEPTH = 8
+MAX_KEYS = 5_000_000
+_LISTS = ("train_keys", "val_keys", "validation_keys", "test_keys")
+
+
+def _read_yaml(path: Path) -> Any:
+    import yaml
+
+    text = read_text(path, MAX_YAML_BYTES)
+    try:
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_YAML_DEPTH:
+                raise InputError(f"{path} is nested more than {MAX_YAML_DEPTH} deep; a split needs 3.")
+        # BaseLoader leaves every value a string, so an id such as 0012 or 1e5 stays what it was.
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def _read_keys(document: Any, path: Path) -> tuple[Fold, ...]:
+    folds, room = [], MAX_KEYS
+    for index, found in enumerate(document if isinstance(document, list) else [document]):
+        fold = {name.casefold(): keys for name, keys in found.items()} if isinstance(found, dict) else {}
+        if not {"train_keys", "test_keys"} <= set(fold):
+            raise InputError(
+                f"{path}: fold {index} should have train_keys and test_keys; found {listed(fold, 5) or 'neither'}."
+            )
+        if unknown := [name for name in fold if name.endswith("_keys") and name not in _LISTS]:
+            raise InputError(f"{path}: fold {index} has {listed(unknown)}. The lists that are read: {listed(_LISTS)}.")
+        lists = {name: fold.get(name, []) for name in _LISTS}
+        for name, keys in lists.items():
+            if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+                raise InputError(f"{path}: {name} of fold {index} should be a list of names such as video_1.")
+            room -= len(keys)
+        if room < 0:  # YAML's aliases let a small file repeat a long list many times
+            raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} keys.")
+        train, val, validation, test = map(tuple, lists.values())
+        folds.append(Fold(train, val + validation, test))
+    return tuple(folds)
+
+
+def community_stem(dataset: str) -> str:
+    """The name that existing training code knows the dataset's h5 by."""
+    stem = builtin_catalog(dataset).info.community_file if dataset in builtin_names() else None
+    return stem or dataset
+
+
+def _keys_json(split: Split) -> str:
+    one_dataset = split.datasets == (split.dataset,)
+
+    def spell(dataset: str, video: str) -> str:
+        return video if one_dataset else f"{community_stem(dataset)}/{video}"
+
+    return json_text(_folds(split, spell), indent=4)
+
+
+def _keys_yaml(split: Split) -> str:
+    import yaml
+
+    return yaml.safe_dump(_folds(split, lambda name, video: f"../datasets/{community_stem(name)}.h5/{video}"))
+
+
+def _folds(split: Split, spell: Callable[[str, str], str]) -> list[dict[str, list[str]]]:
+    """Code that reads these formats has no validation part, so those videos train."""
+    return [
+        {
+            "train_keys": [spell(*split_key(key)) for key in fold.training],
+            "test_keys": [spell(*split_key(key)) for key in fold.test],
+        }
+        for fold in split.folds
+    ]
+
+
+_LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
+_SEPARATORS = ",;\t"  # a spreadsheet saves the commas as its own separator
+
+
+def _is_csta(head: bytes) -> bool:
+    return re.search(rb'^"?[\w.-]+/split\d+/', head, re.IGNORECASE | re.MULTILINE) is not None
+
+
+def _read_csta(path: Path) -> tuple[Fold, ...]:
+    folds: dict[int, Fold] = {}
+    for number, saved in enumerate(read_text(path).splitlines(), 1):
+        line = saved.replace('"', "").strip(f" {_SEPARATORS}")
+        if not line or (not folds and "/split" not in line.casefold()):
+            continue
+        match = _LINE.fullmatch(line)
+        if match is None or int(match[2]) in folds:
+            raise InputError(f"{path}, line {number}: expected Dataset/split<k>/train,.../test,... with a new k.")
+        train, test = (
+            tuple(f"{match[1]}/{video.strip()}" for video in re.split(f"[{_SEPARATORS}]", videos) if video.strip())
+            for videos in match.group(3, 4)
+        )
+        folds[int(match[2])] = Fold(train, (), test)
+    return tuple(folds[index] for index in sorted(folds))
+
+
+def _csta_text(split: Split) -> str:
+    if split.datasets != (split.dataset,):
+        raise InputError(f"CSTA's format holds one dataset, and {split.name!r} spans several. Use another.")
+    if any(set(key) & set(f'"{_SEPARATORS}') for fold in split.folds for key in fold.training + fold.test):
+        raise InputError("CSTA's format cannot hold video names with commas, semicolons or quotes. Use another.")
+    title = builtin_catalog(split.dataset).info.title if split.dataset in builtin_names() else split.dataset
+
+    def videos(keys: tuple[str, ...]) -> str:
+        return ",".join(split_key(key)[1] for key in keys)
+
+    return "".join(f"{title}/split{i}/{videos(f.training)}/{videos(f.test)}\n" for i, f in enumerate(split.folds))
+
 
 WRITERS: dict[str, Callable[[Split], str]] = {
-    "vsumbench": own_split.to_text,
-    "vasnet": keys_split.to_json,
-    "pgl-sum": keys_split.to_json,
-    "sspvs": keys_split.to_json,
-    "dsnet": keys_split.to_yaml,
-    "csta": csta_split.to_text,
+    "vsumbench": _own_text,
+    "vasnet": _keys_json,
+    "pgl-sum": _keys_json,
+    "sspvs": _keys_json,
+    "dsnet": _keys_yaml,
+    "csta": _csta_text,
 }
 
 
 def read_split_file(path: Path, dataset: str) -> Split:
     check_size(path)
     head = first_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n")
-    if csta_split.accepts(head):
-        split = Split("custom", dataset, csta_split.read(path))
+    if _is_csta(head):
+        split = Split("custom", dataset, _read_csta(path))
     else:
-        document = read_json(path) if head.startswith((b"[", b"{")) else keys_split.read_yaml(path)
+        document = read_json(path) if head.startswith((b"[", b"{")) else _read_yaml(path)
         if isinstance(document, dict) and {"folds", "format"} & set(document):
-            split = own_split.from_document(document, path, dataset)
+            split = _read_own(document, path, dataset)
         else:
-            split = Split("custom", dataset, keys_split.from_document(document, path))
+            folds = _read_keys(document, path)
+            split = Split("custom", dataset, folds, validation_held_out=all(fold.validation for fold in folds))
     if not split.folds or not all(fold.test for fold in split.folds):
         raise InputError(f"{path} has no folds, or a fold without test videos.")
     return split
 
 
-def write_split(split: Split, path: PathLike, format: str = "vsumbench") -> None:
-    """Write a split in our format, or in that of a paper's code (validation videos then count as training)."""
+def split_text(split: Split, format: str = "vsumbench") -> str:
     if format not in WRITERS:
         raise unknown_name("split format", format, WRITERS)
-    write_text(path, WRITERS[format](split))
+    return WRITERS[format](split)
+
+
+def write_split(split: Split, path: PathLike, format: str = "vsumbench") -> None:
+    """Write a split in our format, or in that of a paper's code (validation videos then count as training)."""
+    write_text(path, split_text(split, format))

@@ -1,19 +1,98 @@
-"""`vb.load_dataset`: a benchmark as a `datasets.DatasetDict`."""
+"""Videos as typed rows for Hugging Face `datasets`: in a `DatasetDict`, or in Parquet files with a card."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import datasets
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
 
+from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import PathLike, atomic_path
-from vsumbench.core.home import home, writing
+from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, visible, write_json, write_text
+from vsumbench.core.home import home, taking_turns, writing
 from vsumbench.core.split import Split, split_key
-from vsumbench.store.arrow_rows import batches, columns
+from vsumbench.core.text import TEXT_FIELDS
+from vsumbench.formats.split_files import write_split
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
+from vsumbench.summary.hold import hold, row_means
+
+# Small videos share a batch up to this size; a larger one has its own.
+BATCH_BYTES = 2**18
+
+
+def columns(selection: Selection) -> datasets.Features:
+    text, whole, real = datasets.Value("string"), datasets.Value("int32"), datasets.Value("float32")
+    flag, many = datasets.Value("bool"), datasets.List
+    found = {
+        **dict.fromkeys(("key", "dataset", "video", "youtube_id", "label", *TEXT_FIELDS), text),
+        **{f"raw_{name}": text for name in TEXT_FIELDS},
+        "n_frames": whole,
+        "fps": datasets.Value("float64"),
+        "picks": many(whole),
+        "shots": many(many(whole)),
+        "gtscore": many(real),
+        "gtsummary": many(flag),
+        "user_summary": many(many(flag)),
+        "user_scores": many(many(real)),
+        "binary_summary": many(flag),
+    }
+    if selection.features:
+        width = selection.features[selection.target.name].width
+        found |= {"features": datasets.Array2D((None, width), "float32"), "starts": many(whole), "target": many(real)}
+    return datasets.Features(found)
+
+
+def _row(selection: Selection, key: str) -> dict[str, Any]:
+    (dataset, id), video = split_key(key), selection.video(key)
+    row: dict[str, Any] = video.to_record() | asdict(video.text) | {"key": key, "dataset": dataset, "video": id}
+    row |= {f"raw_{name}": value for name, value in asdict(video.raw_text).items()}
+    if features := selection.features.get(dataset):
+        row["features"] = features[id]
+        row["starts"] = features.starts(id, len(row["features"]))
+        if video.gtscore is not None:
+            row["target"] = row_means(hold(video.gtscore, video.picks, video.n_frames), row["starts"])
+    return row
+
+
+def _cell(value: Any, kind: pa.DataType) -> pa.Array:
+    """An array of one value. Lists are built from offsets, with no Python object for each number."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return pa.ExtensionArray.from_storage(kind, _cell(value, kind.storage_type))
+    if not pa.types.is_list(kind):
+        return pa.array([value], kind)
+    # Empty, not null: the NumPy and torch formats of `datasets` fail on columns with null lists.
+    return pa.array([[]], kind) if value is None else _nested(value[None], kind)
+
+
+def _nested(array: Array, kind: pa.DataType) -> pa.Array:
+    if array.ndim == 1:
+        return pa.array(array.astype(kind.to_pandas_dtype(), copy=False))
+    count, length, *inner = array.shape
+    offsets = pa.array(np.arange(count + 1, dtype=np.int32) * length)
+    return pa.ListArray.from_arrays(offsets, _nested(array.reshape(count * length, *inner), kind.value_type))
+
+
+def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Iterator[pa.Table]:
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for key in keys:
+        row = _row(selection, key)
+        waiting.append(pa.record_batch([_cell(row.get(field.name), field.type) for field in schema], schema=schema))
+        size += waiting[-1].get_total_buffer_size()
+        if size >= BATCH_BYTES:
+            yield pa.Table.from_batches(waiting).combine_chunks()
+            waiting, size = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting).combine_chunks()
 
 
 def load_dataset(
@@ -46,3 +125,117 @@ def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Da
             for table in batches(selection, keys, schema):
                 writer.write_table(table)
     return datasets.Dataset.from_file(str(path), split=datasets.NamedSplit(part)).with_format("numpy")
+
+
+MARKER, SPLIT = "vsumbench-export.json", "vsumbench-split.json"
+_OUR_PARQUET = re.compile(r"(default|fold\d+)-(train|validation|test)-[0-9a-f]{16}\.parquet")
+
+
+def export_parquet(selection: Selection, split: Split | None, out: Path, replace: bool) -> None:
+    """Data files are named after their content and the card is written last, so a reader never sees a mixture."""
+    if out.is_file():
+        raise InputError(f"{out} is a file. Give a folder, or --format h5.")
+    if out.is_dir() and visible(out) and not (out / MARKER).is_file() and not replace:
+        raise InputError(f"{out} holds other files. Give a new folder, or --replace to write among them.")
+    configs: dict[str, Mapping[str, Sequence[str]]]
+    if split is None:
+        configs = {"default": {"train": selection.all_keys()}}
+    else:
+        configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
+    with taking_turns(out):
+        for name in (MARKER, SPLIT, "README.md"):
+            clear_partials(out / name)
+        write_json(out / MARKER, {"format": "vsumbench-export", "version": 1, "dataset": selection.target.name})
+        files = {
+            config: {part: _write(selection, keys, out, f"{config}-{part}") for part, keys in parts.items()}
+            for config, parts in configs.items()
+        }
+        write_text(out / "README.md", f"---\n{_metadata(selection, files)}---\n\n{card_text(selection, split)}")
+        if split is None:
+            (out / SPLIT).unlink(missing_ok=True)
+        else:
+            write_split(split, out / SPLIT)
+        current = {name for parts in files.values() for name in parts.values()}
+        for path in (out / "data").iterdir():
+            if (_OUR_PARQUET.fullmatch(path.name) and path.name not in current) or path.suffix == PARTIAL:
+                path.unlink()
+
+
+def _write(selection: Selection, keys: Sequence[str], out: Path, stem: str) -> str:
+    name, schema = f"{stem}-{selection.digest(keys)}.parquet", columns(selection).arrow_schema
+    with (
+        atomic_path(out / "data" / name) as partial,
+        pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for table in batches(selection, keys, schema):
+            writer.write_table(table)
+    return name
+
+
+def _metadata(selection: Selection, files: dict[str, dict[str, str]]) -> str:
+    # `datasets` keys its cache on this YAML and not on the data, so the digests in the names keep rows fresh.
+    configs = [
+        {
+            "config_name": config,
+            "data_files": [{"split": part, "path": f"data/{name}"} for part, name in parts.items()],
+            "description": " ".join(parts.values()),
+        }
+        for config, parts in files.items()
+    ]
+    info = selection.target.info
+    head = {"pretty_name": info.title or info.name, "license": "other", "task_categories": ["summarization"]}
+    tags = ["video", "video-summarization", *["synthetic"] * info.synthetic]
+    return yaml.safe_dump(head | {"tags": tags, "configs": configs}, sort_keys=False, allow_unicode=True)
+
+
+_COLUMNS = """\
+| Column | Meaning |
+|---|---|
+| `key`, `dataset`, `video` | `dataset/video`, and its two halves |
+| `youtube_id`, `label` | The video's YouTube id and class, or null |
+| `category`, `query`, `title`, `description` | Cleaned, lemmatised text; `raw_category` and so on hold the original |
+| `n_frames`, `fps`, `picks` | Frames, frame rate (or null), and the frame of each step |
+| `shots` | First and last frame of each shot, from 0, both included |
+| `gtscore`, `gtsummary` | Mean annotation and key frames, per step |
+| `user_summary`, `user_scores` | Annotators x frames: selections and ratings |
+| `binary_summary` | A consensus summary, per frame |
+"""
+_FEATURE_COLUMNS = """\
+| `features`, `starts` | Rows x width, and the first frame of each row |
+| `target` | The mean of `gtscore` over each row's frames |
+"""
+
+
+def _plain(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"([\\`*_\[\]<>|#&!~$])", r"\\\1", " ".join(text.split()))
+
+
+def card_text(selection: Selection, split: Split | None) -> str:
+    info = selection.target.info
+    lines = [f"# {_plain(info.title or info.name)}", "", "A video summarization dataset, exported by vsumbench.", ""]
+    if info.synthetic:
+        lines += ["**This data is synthetic.**", ""]
+    if split is not None:
+        lines += [f"The split is {_plain(split.name)} (digest `{split.digest}`), with a config for each fold.", ""]
+    config = ', "fold0"' if split else ""
+    lines += [
+        "```python",
+        "import datasets",
+        f'videos = datasets.load_dataset("THIS_FOLDER"{config}).with_format("numpy")',
+    ]
+    lines += [
+        "```",
+        "",
+        "## Credit and terms",
+        "",
+        "Check the terms of each source before you publish this folder.",
+        "",
+    ]
+    for name, dataset in selection.datasets.items():
+        credit, licence = dataset.info.credit or "credit not recorded", dataset.info.licence or "terms not recorded"
+        lines.append(f"- **{_plain(dataset.info.title or name)}**: {_plain(credit)}. {_plain(licence)}.")
+        if features := selection.features.get(name):
+            lines.append(f"  Features: {_plain(features.origin)}; {features.width} wide, {features.time_base}.")
+    lines += ["", "## Columns", "", "What a video lacks is an empty list or empty text.", ""]
+    return "\n".join([*lines, _COLUMNS + _FEATURE_COLUMNS * bool(selection.features)])

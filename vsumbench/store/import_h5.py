@@ -19,13 +19,19 @@ from vsumbench.core.video import Record, Video
 from vsumbench.sources import community
 from vsumbench.sources.checks import check_frames
 from vsumbench.sources.feature_files import read_features
+from vsumbench.store.backings import (
+    GOOGLENET,
+    InMemory,
+    family,
+    features_path,
+    has_fixed_videos,
+    open_stored,
+    part_path,
+)
 from vsumbench.store.downloads import manifest
 from vsumbench.store.identity import checksum, is_standard
-from vsumbench.store.in_memory import InMemory
-from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
-from vsumbench.store.saving import save_dataset, save_features, update_part
-from vsumbench.store.stored import GOOGLENET, family, features_path, has_fixed_videos, part_path
+from vsumbench.store.writer import save_dataset, save_features, update_part
 
 log = logging.getLogger("vsumbench")
 
@@ -46,7 +52,7 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     if fixed:
         records, ids = _builtin_records(builtin_catalog(name), path)
         info = builtin_catalog(name).info
-        _check_steps(open_dataset(name), records, features, path)
+        _check_steps(open_stored(name), records, features, path)
     else:
         records = dict(community.read_videos(path))
         ids = {key: key for key in records}
@@ -71,7 +77,7 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         _store_builtin(name, records, default, options)
         return stored
     save_dataset(info, _videos(records), replace=options.replace, features=default)
-    if options.replace and (earlier := [kept for kept in open_dataset(name).feature_names if kept != default]):
+    if options.replace and (earlier := [kept for kept in open_stored(name).feature_names if kept != default]):
         paths = listed(features_path(name, kept) for kept in earlier)
         log.warning("Features from before are kept. If they are of other videos, delete them: %s.", paths)
     return stored + f"; F is the {info.annotators} over annotators (--annotators)" * (not info.training_only)
@@ -97,7 +103,7 @@ def _features_name(dataset: str, path: Path, header: Mapping[str, Any]) -> tuple
 def _like(name: str, records: Mapping[str, Record]) -> Catalog | None:
     """Whose settings fill in for those not given: the dataset's earlier ones, or the benchmark's that it copies."""
     if part_path(name, "videos").exists():
-        return open_dataset(name).catalog
+        return open_stored(name).catalog
     copied = _other_dataset(name, records)
     return builtin_catalog(copied) if copied else None
 
@@ -178,7 +184,7 @@ def _fits(catalog: Catalog, found: Mapping[str, Record]) -> bool:
 
 
 def _store_builtin(name: str, records: dict[str, Record], features: str | None, options: ImportOptions) -> None:
-    dataset = open_dataset(name)
+    dataset = open_stored(name)
     text = {id: {f: record.pop(f) for f in (*TEXT_FIELDS, "label") if f in record} for id, record in records.items()}
     if options.keep_shots:
         records = {id: r for id, r in records.items() if dataset[id].shots is None}

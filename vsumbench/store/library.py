@@ -1,24 +1,20 @@
-"""Datasets by name."""
+"""Datasets by name: opening and getting them, and saying what the store holds."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import unknown_name
-from vsumbench.core.home import home
-from vsumbench.splits.keys import FindCatalog
-from vsumbench.store.downloads import Download, manifest
-from vsumbench.store.in_memory import InMemory
-from vsumbench.store.pack import SUFFIX
-from vsumbench.store.stored import Stored
-
-DEMO = "demo"
-
-
-def dataset_names() -> list[str]:
-    own = {path.parent.name for path in home().glob(f"datasets/*/videos{SUFFIX}")}
-    return [*builtin_names(), DEMO, *sorted(own - set(builtin_names()))]
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import PathLike, sha256
+from vsumbench.core.home import dataset_folder
+from vsumbench.splits.audit import FindCatalog
+from vsumbench.store.backings import DEMO, InMemory, Stored, dataset_names, open_stored
+from vsumbench.store.downloads import Download, download, manifest
+from vsumbench.store.pack import SUFFIX, Pack
 
 
 def open_dataset(name: str) -> Dataset:
@@ -29,9 +25,7 @@ def open_dataset(name: str) -> Dataset:
 
         videos, features = demo.generate()
         return Dataset(InMemory(demo.INFO, videos.values(), {"synthetic": features}))
-    if name not in dataset_names():
-        raise unknown_name("dataset", name, dataset_names())
-    return Dataset(Stored(name, _install))
+    return open_stored(name, _install)
 
 
 def load(name: str) -> Dataset:
@@ -67,7 +61,91 @@ def catalog_finder(dataset: Dataset) -> FindCatalog:
     return lambda name: None if (found := find(name)) is None else found.catalog
 
 
-def _install(name: str, part: Download) -> None:
-    from vsumbench.store.importing import install
+def get_data(
+    name: str,
+    sources: PathLike | Iterable[PathLike] = (),
+    *,
+    only: Sequence[str] = (),
+    replace: bool = False,
+    annotators: str | None = None,
+    fps: float | None = None,
+) -> Dataset:
+    """Import files, folders and archives; or, given none, download the dataset's parts (or `only` some).
 
-    install(name, part)
+    A community-layout h5 under a new name becomes a dataset of your own, which `annotators` and `fps` describe.
+    """
+    from vsumbench.store.import_files import import_files
+    from vsumbench.store.import_h5 import ImportOptions
+
+    name = name.casefold()
+    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
+    if (annotators or fps is not None) and (name in builtin_names() or not paths):
+        raise InputError("--annotators and --fps describe an h5 that you import under a new name.")
+    if annotators not in (None, "max", "mean"):
+        raise unknown_name("value of --annotators", annotators, ("max", "mean"))
+    if fps is not None and not 0 < fps < 1e4:
+        raise InputError(f"{fps} is not a frame rate.")
+    if paths and only:
+        raise InputError("--only chooses what to download. Leave it out with --from.")
+    if paths:
+        import_files(name, paths, ImportOptions(replace, annotators, fps))
+    elif name != DEMO:
+        parts = manifest(open_stored(name).name)
+        for wanted in only or parts:
+            if wanted not in parts:
+                raise unknown_name(f"part of {name}", wanted, parts)
+            if not all(map(Stored(name).holds, parts[wanted].provides)):
+                _install(name, parts[wanted])
+    return open_dataset(name)
+
+
+def _install(name: str, part: Download) -> None:
+    from vsumbench.store.import_files import import_files
+    from vsumbench.store.import_h5 import ImportOptions
+
+    import_files(name, download(part), ImportOptions(replace=True, keep_shots=True))
+
+
+_CONTENT = {
+    "shots": ("shots",),
+    "summaries": ("user_summary", "binary_summary"),
+    "ratings": ("user_scores",),
+    "gtscore": ("gtscore",),
+}
+
+
+def describe(name: str) -> dict[str, Any]:
+    dataset = open_dataset(name)
+    sets = map(dataset.features, dataset.feature_names)
+    return {
+        "name": name,
+        "videos": len(dataset),
+        "synthetic": dataset.info.synthetic,
+        "training_only": dataset.info.training_only,
+        "stored": [title for title, fields in _CONTENT.items() if any(map(dataset.backing.holds, fields))],
+        "features": [
+            {
+                "name": f.name,
+                "width": f.width,
+                "time_base": str(f.time_base),
+                "videos": len(f.arrays),
+                "origin": f.origin,
+            }
+            for f in sets
+        ],
+    }
+
+
+def verify(name: str) -> Iterator[tuple[Path, str | None]]:
+    """Each of a dataset's files, with what is wrong with it or None."""
+    for path in sorted(dataset_folder(name).rglob(f"*{SUFFIX}")):
+        try:
+            Pack(path).verify()
+            yield path, None
+        except InputError as error:
+            yield path, str(error)
+    for part in [*manifest(name).values(), *manifest(name, "splits").values()]:
+        for file in part.files:
+            if file.path.is_file():
+                fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."
+                yield file.path, None if sha256(file.path) == file.sha256 else fault

@@ -11,9 +11,8 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike, sha256, shipped
 from vsumbench.core.split import Split
-from vsumbench.splits.audit import Audit, audit
+from vsumbench.splits.audit import Audit, audit, normalize
 from vsumbench.splits.generate import KINDS, Recipe, generate
-from vsumbench.splits.keys import normalize
 from vsumbench.store.downloads import download, manifest
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, catalog_finder, dataset_finder

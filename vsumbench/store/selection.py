@@ -11,9 +11,9 @@ from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
+from vsumbench.store.backings import has_fixed_videos
 from vsumbench.store.downloads import manifest
 from vsumbench.store.library import load
-from vsumbench.store.stored import has_fixed_videos
 
 NO_FEATURES = "none"
 log = logging.getLogger("vsumbench")

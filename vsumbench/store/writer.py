@@ -14,14 +14,14 @@ from vsumbench.core.files import atomic_path
 from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.in_memory import full_record
+from vsumbench.store.backings import DEMO, features_path, full_record, has_fixed_videos, part_path
 from vsumbench.store.pack import Pack, write_pack
-from vsumbench.store.stored import features_path, has_fixed_videos, part_path
 
 
-def check_stored(name: str) -> None:
-    if check_name(name, "dataset") == "demo":
+def check_stored(name: str) -> str:
+    if check_name(name, "dataset") == DEMO:
         raise InputError("The demo dataset is built in and cannot be changed. Choose another name.")
+    return name
 
 
 def save_dataset(

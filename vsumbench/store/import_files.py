@@ -1,78 +1,36 @@
-"""`data get`: downloading a dataset's parts, or importing files that are known by their content."""
+"""Importing a user's files, which are known by their content: annotations, text, features and published splits."""
 
+import dataclasses
 import logging
-import os
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from vsumbench.core.array_files import is_npy
-from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
+from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, named_dataset
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, unknown_name
+from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike, atomic_path, sha256
 from vsumbench.core.home import dataset_folder, writing
-from vsumbench.core.time_base import TimeBase
+from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources import READERS
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
-from vsumbench.sources.feature_files import is_one_videos_h5
+from vsumbench.sources.feature_files import feature_files, is_one_videos_h5, read_features
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.sources.ytvt import YOUTUBE_ID
-from vsumbench.store.adding import matched_text, store_feature_files
-from vsumbench.store.downloads import Download, Remote, download, manifest
+from vsumbench.store.backings import GOOGLENET, InMemory, dataset_names, family, has_fixed_videos, open_stored
+from vsumbench.store.downloads import Remote, manifest
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
-from vsumbench.store.library import DEMO, dataset_names, open_dataset
-from vsumbench.store.saving import check_stored, update_part
-from vsumbench.store.stored import Stored, has_fixed_videos
+from vsumbench.store.writer import check_stored, save_features, update_part
 
 log = logging.getLogger("vsumbench")
-
-
-def get_data(
-    name: str,
-    sources: PathLike | Iterable[PathLike] = (),
-    *,
-    only: Sequence[str] = (),
-    replace: bool = False,
-    annotators: str | None = None,
-    fps: float | None = None,
-) -> Dataset:
-    """Import files, folders and archives; or, given none, download the dataset's parts (or `only` some).
-
-    A community-layout h5 under a new name becomes a dataset of your own, which `annotators` and `fps` describe.
-    """
-    name = name.casefold()
-    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
-    if (annotators or fps is not None) and (name in builtin_names() or not paths):
-        raise InputError("--annotators and --fps describe an h5 that you import under a new name.")
-    if annotators not in (None, "max", "mean"):
-        raise unknown_name("value of --annotators", annotators, ("max", "mean"))
-    if fps is not None and not 0 < fps < 1e4:
-        raise InputError(f"{fps} is not a frame rate.")
-    if paths and only:
-        raise InputError("--only chooses what to download. Leave it out with --from.")
-    if paths:
-        check_stored(name)
-        _import(name, paths, ImportOptions(replace, annotators, fps))
-    elif name != DEMO:
-        if name not in dataset_names():
-            raise unknown_name("dataset", name, dataset_names())
-        parts = manifest(name)
-        for wanted in only or parts:
-            if wanted not in parts:
-                raise unknown_name(f"part of {name}", wanted, parts)
-            if not all(map(Stored(name).holds, parts[wanted].provides)):
-                install(name, parts[wanted])
-    return open_dataset(name)
-
-
-def install(name: str, part: Download) -> None:
-    _import(name, download(part), ImportOptions(replace=True, keep_shots=True))
 
 
 @dataclass
@@ -87,7 +45,8 @@ class _Found:
     passed_over: list[str] = field(default_factory=list)
 
 
-def _import(name: str, paths: list[Path], options: ImportOptions) -> None:
+def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
+    check_stored(name)
     with tempfile.TemporaryDirectory(prefix="vsumbench-") as scratch:
         unpacker = Unpacker(Path(scratch))
         try:
@@ -158,7 +117,7 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         update_part(name, "annotations", found.annotations)
         log.info("Annotations: %s", counted(len(found.annotations), "video"))
     for path, text in found.text.items():
-        records = matched_text(open_dataset(name), text.items(), path)
+        records = matched_text(open_stored(name), text.items(), path)
         update_part(name, "text", records)
         log.info("%s: text for %s", path.name, counted(len(records), "video"))
     if found.features:
@@ -177,10 +136,95 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
 
 def _list_videos(name: str, found: _Found) -> None:
     """YTVT's releases differ, so its videos are whichever its lists, text and features name."""
-    known = open_dataset(name).catalog
+    known = open_stored(name).catalog
     named = [*(path.stem for path in found.features), *(key for text in found.text.values() for key in text)]
     new = {id: {"youtube_id": id} for id in named if YOUTUBE_ID.fullmatch(id) and id not in known.entries}
     videos = {id: r if id in known.entries else r | {"labelled": False} for id, r in (new | found.annotations).items()}
     if videos:
         update_part(name, "videos", videos, info=asdict(known.info))
         log.info("Listed: %s", counted(len(videos), "video"))
+
+
+def add_features(
+    dataset: str,
+    path: PathLike,
+    name: str,
+    *,
+    seconds_per_row: float | None = None,
+    frames_per_row: float | None = None,
+    origin: str | None = None,
+    replace: bool = False,
+) -> int:
+    """Store a folder of `.npy` or `.h5` files, or one h5, as a feature set. The default is a row per step."""
+    if family(name) == GOOGLENET:
+        raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose another.")
+    time_base = declared_time_base(seconds_per_row, frames_per_row) or TimeBase()
+    files = feature_files(Path(path))
+    return store_feature_files(dataset, files, name, origin or Path(path).resolve().name, time_base, replace)
+
+
+def store_feature_files(
+    dataset: str, files: list[Path], name: str, origin: str, time_base: TimeBase, replace: bool
+) -> int:
+    target = open_stored(check_stored(dataset.casefold()))
+    timing = _timing_from_rows(target, files, time_base)
+    count = save_features(
+        _with_timing(target, timing),
+        name,
+        read_features(files),
+        origin=origin,
+        time_base=time_base,
+        replace=replace,
+    )
+    if timing:
+        update_part(target.name, "timing", timing)
+    if count < len(target):
+        stored = target.features(name).arrays
+        lacking = [id for id in target.ids if id not in stored]
+        log.warning("The features %r lack %s: %s.", name, counted(len(lacking), "video"), listed(lacking, 5))
+    return count
+
+
+def _timing_from_rows(dataset: Dataset, files: list[Path], time_base: TimeBase) -> dict[str, Record]:
+    """Where a video's length is not known (YTVT), the first features say it: each row counts as a frame."""
+    unknown = {id for id, entry in dataset.catalog.entries.items() if not entry.get("n_frames")}
+    timing = {}
+    for key, array in read_features(files if unknown else []):
+        if (id := dataset.catalog.find(key)) in unknown and id and array.ndim == 2:
+            span = time_base.size if time_base.unit == "frame" else 1
+            starts = np.floor(np.arange(len(array)) * span + 0.5).astype(np.int64)
+            timing[id] = {"n_frames": round(len(array) * span), "picks": starts}
+            timing[id] |= {"fps": 1 / time_base.size} if time_base.unit == "second" else {}
+    return timing
+
+
+def _with_timing(dataset: Dataset, timing: Mapping[str, Record]) -> Dataset:
+    if not timing:
+        return dataset
+    return Dataset(
+        InMemory(dataset.info, (dataclasses.replace(video, **timing.get(video.id, {})) for video in dataset), {})
+    )
+
+
+def add_text(dataset: str, path: PathLike) -> int:
+    """Store text and classes from a JSON file or table, and return for how many videos. Empty cells change nothing."""
+    target = open_stored(check_stored(dataset.casefold()))
+    records = matched_text(target, read_text_file(Path(path)).items(), path)
+    update_part(target.name, "text", records)
+    return len(records)
+
+
+def matched_text(dataset: Dataset, rows: Iterable[tuple[str, Record]], where: object) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    unknown = []
+    for key, fields in rows:
+        id = dataset.catalog.find(key) if named_dataset(key) in (None, dataset.name) else None
+        if id is None:
+            unknown.append(key)
+        elif records.setdefault(id, fields) != fields:
+            raise InputError(f"{where} has {id} twice, the second time as {key!r}. Keep one.")
+    if not records:
+        raise InputError(f"{where} names no video of {dataset.name}; it has {listed(unknown, 3)}.")
+    if unknown:
+        log.warning("%s: passed over %s, not in %s.", where, listed(unknown, 5), dataset.name)
+    return records

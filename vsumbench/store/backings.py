@@ -1,15 +1,18 @@
-"""A dataset as the store holds it: a catalog, overlaid by packs of fields, and packs of features."""
+"""Where a dataset's content lives: in the store, as a catalog overlaid by packs, or in memory."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, listed
-from vsumbench.core.home import dataset_folder
+from vsumbench.core.errors import InputError, MissingDataError, listed, unknown_name
+from vsumbench.core.home import dataset_folder, home
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.downloads import Download, manifest
@@ -17,7 +20,7 @@ from vsumbench.store.pack import SUFFIX, Column, Pack
 
 # Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
 PARTS = ("videos", "timing", "annotations", "shots", "text")
-GOOGLENET = "googlenet"
+DEMO, GOOGLENET = "demo", "googlenet"
 CACHE_BYTES = 256 * 2**20
 PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
 
@@ -28,6 +31,11 @@ def part_path(name: str, part: str) -> Path:
 
 def features_path(name: str, features: str) -> Path:
     return dataset_folder(name) / "features" / f"{features}{SUFFIX}"
+
+
+def dataset_names() -> list[str]:
+    own = {path.parent.name for path in home().glob(f"datasets/*/videos{SUFFIX}")}
+    return [*builtin_names(), DEMO, *sorted(own - set(builtin_names()))]
 
 
 def has_fixed_videos(name: str) -> bool:
@@ -173,7 +181,51 @@ class Stored:
         )
 
 
+def open_stored(name: str, install: Callable[[str, Download], None] | None = None) -> Dataset:
+    """Without `install`, it never downloads."""
+    if name not in dataset_names():
+        raise unknown_name("dataset", name, dataset_names())
+    return Dataset(Stored(name, install))
+
+
 def family(features: str) -> str:
     """`tvsum_captions` and `summe_captions` are both `captions`, so one name serves a split across datasets."""
     words = [word for word in re.split(r"[_-]", features.casefold()) if word not in builtin_names()]
     return "_".join(words) or features
+
+
+def full_record(video: Video) -> Record:
+    return video.to_record() | {"labelled": video.labelled}
+
+
+class InMemory:
+    """`features` maps a set's name to {video id: array with a row per step}."""
+
+    def __init__(self, info: DatasetInfo, videos: Iterable[Video], features: Mapping[str, Mapping[str, Array]]) -> None:
+        self._videos = {video.id: video for video in videos}
+        self._features = features
+        self.catalog = Catalog(info, {id: full_record(video) for id, video in self._videos.items()})
+
+    def video(self, id: str) -> Video:
+        return self._videos[id]
+
+    def holds(self, field: str) -> bool:
+        return all(field in self.catalog.entries[id] for id in self.catalog.labelled_ids)
+
+    def fetch(self, field: str) -> None:
+        if not self.holds(field):
+            raise MissingDataError(f"{self.catalog.info.name} has no {field}.")
+
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(self._features)
+
+    def features(self, dataset: Dataset, name: str | None) -> FeatureSet:
+        name = name or next(iter(self._features), "")
+        if name not in self._features:
+            raise MissingDataError(
+                f"{dataset.name} has no features named {name!r} (it has: {listed(self._features) or 'none'})."
+            )
+        arrays = self._features[name]
+        width = np.shape(next(iter(arrays.values())))[1]
+        origin = "synthetic" if dataset.info.synthetic else "made in memory"
+        return FeatureSet(name, width, TimeBase(), origin, digest(*arrays.values()), dataset, arrays)
