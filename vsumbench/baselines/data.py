@@ -16,7 +16,7 @@ from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import Unit
 from vsumbench.core.video import Video
-from vsumbench.store.stored import family
+from vsumbench.store.backings import family
 from vsumbench.summary.hold import hold, row_lengths, row_means
 
 
