@@ -13,8 +13,7 @@ from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_size, read_json
 from vsumbench.core.predictions import as_scores
-from vsumbench.core.tables import read_table
-from vsumbench.formats import json_predictions
+from vsumbench.core.tables import is_json, read_table
 from vsumbench.sources.text_files import COLUMNS as TEXT_COLUMNS
 
 COLUMNS = {
@@ -49,7 +48,7 @@ class Annotations:
 
 def read_annotations(path: Path) -> Annotations:
     check_size(path)
-    found = _read_json(path) if json_predictions.accepts(path) else _read_spans(path)
+    found = _read_json(path) if is_json(path) else _read_spans(path)
     if not found.highest:
         raise InputError(f"{path} has no annotation above 0.")
     if crowded := [video for video, annotators in found.videos.items() if len(annotators) > MAX_ANNOTATORS]:

@@ -3,16 +3,37 @@
 import csv
 import io
 import itertools
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from vsumbench.core.errors import InputError, listed
-from vsumbench.core.files import check_size, not_utf8
+from vsumbench.core.files import check_size, first_bytes, not_utf8
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN_LINES = 30
 Spellings = Mapping[str, Collection[str]]
+log = logging.getLogger("vsumbench")
+_warned: set[tuple[str, frozenset[str]]] = set()
+
+
+def is_json(path: Path) -> bool:
+    return first_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+
+
+def plain_name(name: str) -> str:
+    """`Video ID` is `video_id`, and `Rating (1-5)` is `rating`."""
+    name = re.sub(r"[(\[]\d+ ?(-|\u2013|to) ?\d+[)\]]", "", name.casefold())
+    return re.sub(r"[\W_]+", "_", name).strip("_")
+
+
+def warn_unread(names: Collection[str], path: Path) -> None:
+    """Once for all the epochs, folds and videos in a folder."""
+    kind = re.sub(r"(?i)(split|fold|seed)[ _-]?\d+", "", str(path.absolute().parent)), frozenset(names)
+    if names and kind not in _warned:
+        _warned.add(kind)
+        log.warning("%s: not read: %s.", path, listed(map(repr, sorted(names)), 30))
 
 
 def find_columns(header: Sequence[str], spellings: Spellings, where: object) -> dict[str, int]:

@@ -43,7 +43,7 @@ def accepts(path: Path) -> bool:
     return True
 
 
-def read(path: Path) -> Predictions:
+def read(path: Path, column: str | None) -> Predictions:
     is_parquet = first_bytes(path, 4) == b"PAR1"
     rows = _parquet_rows(path) if is_parquet else read_table(path, COLUMNS, REQUIRED)
     cells: dict[tuple[str | None, str], array[float]] = defaultdict(lambda: array("d"))

@@ -6,9 +6,8 @@ from typing import Any
 
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, read_json
-from vsumbench.core.tables import find_columns, read_table
+from vsumbench.core.tables import find_columns, is_json, read_table
 from vsumbench.core.video import Record
-from vsumbench.formats import json_predictions
 from vsumbench.formats.table_predictions import VIDEO_COLUMN
 
 FIELDS = {
@@ -24,7 +23,7 @@ COLUMNS = {"video": (*VIDEO_COLUMN, "file", "filename", "file_name"), **FIELDS}
 def read_text_file(path: Path) -> dict[str, Record]:
     """{video as the file names it: its fields that are not empty}"""
     check_size(path)
-    rows = _json_rows(path) if json_predictions.accepts(path) else _table_rows(path)
+    rows = _json_rows(path) if is_json(path) else _table_rows(path)
     records: dict[str, Record] = {}
     for where, key, row in rows:
         fields = {name: value.strip() for name, value in row.items() if value.strip()}
