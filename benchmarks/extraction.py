@@ -17,9 +17,9 @@ from pathlib import Path
 import av
 import numpy as np
 
-from vsumbench.builders.extract import extract
-from vsumbench.builders.extractors import load_extractor, make_recipe
-from vsumbench.builders.settings import Extraction
+from vsumbench.builders.extractors import Extraction
+from vsumbench.builders.extractors.recipe import load_extractor, make_recipe
+from vsumbench.builders.pipeline import extract
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.tiny_model import save_tiny_model

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from support.videos import write_video
-from vsumbench.builders import extract as extracting
+from vsumbench.builders import pipeline as extracting
 from vsumbench.builders.decode import BadVideoError, Frames, open_video
-from vsumbench.builders.extractors import make_recipe
-from vsumbench.builders.settings import Extraction
+from vsumbench.builders.extractors import Extraction
+from vsumbench.builders.extractors.recipe import make_recipe
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ from torchvision.models import GoogLeNet_Weights, googlenet
 import vsumbench as vb
 from support.tiny_model import save_tiny_model
 from support.videos import write_video
-from vsumbench.builders.extractors import load_extractor, make_recipe
+from vsumbench.builders.extractors import Extraction
+from vsumbench.builders.extractors.recipe import load_extractor, make_recipe
 from vsumbench.builders.folder import build_folder
-from vsumbench.builders.settings import Extraction
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +76,7 @@ def test_the_download_is_checked_against_the_hash_in_its_name(weights, monkeypat
         def download(copy):
             os.link(weights, copy)
             monkeypatch.setattr(
-                "vsumbench.builders.googlenet.URL", f"http://127.0.0.1:{server.server_port}/{copy.name}"
+                "vsumbench.builders.extractors.googlenet.URL", f"http://127.0.0.1:{server.server_port}/{copy.name}"
             )
             monkeypatch.delenv("VSUMBENCH_OFFLINE", raising=False)
             return make_recipe(Extraction())

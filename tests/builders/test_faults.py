@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import vsumbench as vb
-from vsumbench.builders.searched import build_ytvt
-from vsumbench.builders.settings import Extraction
+from vsumbench.builders.extractors import Extraction
 from vsumbench.builders.youtube import YouTube
+from vsumbench.builders.youtube.datasets import build_ytvt
 
 resource = pytest.importorskip("resource")
 

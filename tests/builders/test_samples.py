@@ -8,10 +8,10 @@ import pytest
 
 import vsumbench as vb
 from vsumbench.builders.annotation_files import read_annotations
-from vsumbench.builders.extractors import checked_recipe, recipe_digest
+from vsumbench.builders.extractors.recipe import checked_recipe, recipe_digest
 from vsumbench.builders.journal import Journal, build_status, item_key
-from vsumbench.builders.manifest import read_manifest
 from vsumbench.builders.queries import read_queries, read_tree
+from vsumbench.builders.youtube.manifest import read_manifest
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "builders"
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from support.tiny_model import save_tiny_model
 from support.videos import COLOURS, write_video
-from vsumbench.builders.cutting import write_cut
+from vsumbench.builders.encode import write_cut
 
 RED = COLOURS[0]
 
@@ -86,7 +86,7 @@ def test_a_checkpoint_of_other_features_is_refused(summarize, cli, clips, tmp_pa
 def test_nothing_is_overwritten_unasked_and_bad_input_is_named(summarize, clips, tmp_path):
     video = clips / "a.mp4"
     assert "No shot fits" in summarize(video, code=2).err
-    assert "itself" in summarize(video, "-o", video, "--replace", code=2).err
+    assert "part of the input" in summarize(video, "-o", video, "--replace", code=2).err
     assert "must end in" in summarize(video, "-o", tmp_path / "out.gif", code=2).err
     assert "cannot be decoded" in summarize(tmp_path / "red.csv", code=2).err
     (tmp_path / "out.json").write_text("mine")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from vsumbench.builders import extractors
+from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset, FeatureSet
@@ -159,6 +159,6 @@ class FeatureInfo(BaseModel):
 
 
 def _recipe_changes(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    if one.get("format") == other.get("format") == extractors.FORMAT:
-        return extractors.differences(one, other)
+    if one.get("format") == other.get("format") == recipes.FORMAT:
+        return recipes.differences(one, other)
     return sorted(name for name in {*one, *other} if one.get(name) != other.get(name))

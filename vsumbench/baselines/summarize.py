@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint
-from vsumbench.builders import extractors
-from vsumbench.builders.names import plain
-from vsumbench.builders.settings import Extraction
+from vsumbench.builders.extractors import Extraction, Recipe
+from vsumbench.builders.extractors import recipe as recipes
+from vsumbench.builders.video_files import plain
 from vsumbench.core.arrays import Floats, Ints
-from vsumbench.core.errors import InputError, listed, require_extra
-from vsumbench.core.files import PathLike, atomic_path, json_text
+from vsumbench.core.errors import InputError, listed, option, require_extra, spelled
+from vsumbench.core.files import PathLike, json_text
+from vsumbench.core.outputs import OutputFile
 from vsumbench.core.text import Text
 from vsumbench.summary.knapsack import knapsack
 from vsumbench.summary.select import ShotMeans, budget_frames
@@ -42,18 +43,18 @@ def summarize_video(
     require_extra("build", "av", "matplotlib")
     from tqdm import tqdm
 
-    from vsumbench.baselines.summarize_plot import plot_summary
-    from vsumbench.builders.cutting import CONTAINERS, write_cut
     from vsumbench.builders.decode import BadVideoError
-    from vsumbench.builders.extract import extract
+    from vsumbench.builders.encode import CONTAINERS, write_cut
+    from vsumbench.builders.pipeline import extract
+    from vsumbench.report.summary_plot import plot_summary
 
     video, output = Path(video), Path(output)
     if not 0 < budget <= 1:
-        raise InputError(f"--budget is a share of the video, above 0 and up to 1; found {budget}.")
+        raise InputError(f"{option('budget')} is a share of the video, above 0 and up to 1; found {budget}.")
     if output.suffix.casefold() not in CONTAINERS:
         raise InputError(f"The name of {output} must end in one of {listed(CONTAINERS)}.")
-    targets = [output, output.with_suffix(".json"), output.with_suffix(".png")]
-    _check_paths(video, targets, replace)
+    model_files = checkpoint.files if isinstance(checkpoint, Checkpoint) else [checkpoint]
+    targets = _outputs(video, output, replace, [*model_files, extractor, extraction.get("weights")])
     if not isinstance(checkpoint, Checkpoint):
         checkpoint = load_checkpoint(checkpoint, device=extraction.get("device") or "auto")
     settings, recipe = _extraction_of(checkpoint, extractor, extraction)
@@ -87,46 +88,49 @@ def summarize_video(
         "steps": {"seconds": times[picks].round(4).tolist(), "scores": scores.astype(float).round(6).tolist()},
     }
     with ExitStack() as stack:
-        film, facts, plot = (stack.enter_context(atomic_path(target)) for target in targets)
+        film, facts, plot = (stack.enter_context(target.writing()) for target in targets)
         write_cut(video, film, CONTAINERS[output.suffix.casefold()], shots[chosen], times)
         facts.write_bytes(json_text(summary).encode())
         plot_summary(summary, plot)
     return summary
 
 
-def _check_paths(video: Path, targets: list[Path], replace: bool) -> None:
+def _outputs(video: Path, output: Path, replace: bool, other_inputs: list[Any]) -> list[OutputFile]:
     if not video.is_file():
         raise InputError(f"{video} is {'not a file' if video.exists() else 'not there'}. Give one video file.")
-    existing = [target for target in targets if target.exists()]
-    if any(target.samefile(video) for target in existing):
-        raise InputError(f"The summary would overwrite {video} itself. Give another output.")
-    if existing and not replace:
-        raise InputError(f"Already there: {listed(existing)}. Give another output, or --replace.")
+    paths = [output, output.with_suffix(".json"), output.with_suffix(".png")]
+    # Unlike other commands, this one keeps its own earlier output too: that may be another video's summary.
+    if not replace and (existing := [path for path in paths if path.exists()]):
+        raise InputError(f"Already there: {listed(existing)}. Give another output, or {option('replace', True)}.")
+    files = [OutputFile(path, "summarize", replace, [video, *other_inputs]) for path in paths]
+    for file in files:
+        file.check()
+    return files
 
 
-def _extraction_of(
-    checkpoint: Checkpoint, extractor: str | None, options: dict[str, Any]
-) -> tuple[Extraction, extractors.Recipe]:
+def _extraction_of(checkpoint: Checkpoint, extractor: str | None, options: dict[str, Any]) -> tuple[Extraction, Recipe]:
     trained, where = checkpoint.features, checkpoint.files[0]
-    if trained.recipe.get("format") != extractors.FORMAT:
+    if trained.recipe.get("format") != recipes.FORMAT:
+        adding = spelled("vb.build_features(DATASET, VIDEOS)", "vsumbench build features DATASET VIDEOS")
         raise InputError(
             f"{where} was trained on other features: {trained.name!r} ({trained.origin}), which vsumbench cannot make "
-            "from a video. Add features with `vsumbench build features DATASET VIDEOS`, and train on those."
+            f"from a video. Add features with `{adding}`, and train on those."
         )
-    wanted = extractors.checked_recipe(trained.recipe, where)
+    wanted = recipes.checked_recipe(trained.recipe, where)
     if extractor is None and wanted.get("from_folder"):
         raise InputError(
             f"{where} was trained on the features of a model in a folder called {wanted['extractor']!r}. "
-            "Give that folder as --extractor."
+            f"Give that folder as {option('extractor')}."
         )
     settings = Extraction(extractor or wanted["extractor"], **options)
     if settings.chosen_sampling is None:
         settings = changed(settings, **wanted["sampling"])
-    recipe = extractors.make_recipe(settings)
-    if differing := extractors.differences(wanted, recipe):
+    recipe = recipes.make_recipe(settings)
+    if differing := recipes.differences(wanted, recipe):
         raise InputError(
-            f"{where} was trained on other features: {extractors.describe(wanted)}. These differ in "
-            f"{listed(differing)}: {extractors.describe(recipe)}. Give the same model as --extractor or --weights."
+            f"{where} was trained on other features: {recipes.describe(wanted)}. These differ in "
+            f"{listed(differing)}: {recipes.describe(recipe)}. "
+            f"Give the same model as {option('extractor')} or {option('weights')}."
         )
     return settings, recipe
 
@@ -140,7 +144,7 @@ def _choose(values: Floats, shots: Ints, times: Floats, budget: float) -> Any:
     if lengths.min() > capacity:
         raise InputError(
             f"No shot fits: the shortest lasts {seconds.min():.1f} s and the budget is {budget * times[-1]:.1f} s. "
-            "Raise --budget, or lower --shot-seconds."
+            f"Raise {option('budget')}, or lower {option('shot_seconds')}."
         )
     # A shot that scores exactly 0 would never be taken, even with room for it.
     return knapsack(np.maximum(values, 1e-12), lengths, capacity)

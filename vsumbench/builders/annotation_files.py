@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vsumbench.builders.names import folded
+from vsumbench.builders.video_files import folded
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_size, read_json

@@ -1,5 +1,6 @@
 """A video file as a stream of frames. Frames are counted and timed as they decode, since headers are often wrong."""
 
+import math
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +10,15 @@ from typing import Any
 import av
 import numpy as np
 
+from vsumbench.builders.extractors import Known, Sampling
 from vsumbench.core.arrays import Array, Floats
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import first_bytes
 from vsumbench.core.video import MAX_FRAMES
+from vsumbench.summary.kts import MAX_STEPS
 
+FRAME_SLACK = 3  # decoders disagree about the last few frames of a file
+_CLOCK_SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
 ASSUMED_RATE = 25  # as FFmpeg, for a stream with neither timestamps nor a rate
 MISSING_SECONDS, MISSING_SHARE = 1.0, 0.1  # a file that ends earlier than declared by either of these is truncated
 
@@ -132,6 +137,31 @@ class Frames:
         self.truncated = bool(cut_off or (reached and declared - reached > slack))
         if self.truncated and not self._allow_truncated:
             of = f" of the {declared:.1f} s that it declares" if declared > reached else ""
-            raise BadVideoError(
-                f"is truncated: it ends after {reached:.1f} s{of}. Copy it again, or use --allow-truncated"
-            )
+            advice = f"Copy it again, or use {option('allow_truncated', True)}"
+            raise BadVideoError(f"is truncated: it ends after {reached:.1f} s{of}. {advice}")
+
+
+def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: list[int]) -> Iterator[Array]:
+    """Adds each picture's frame number to `picks`."""
+    too_long = BadVideoError(f"has more than the limit of {MAX_STEPS:,} steps. Sample it less densely, or cut it")
+    per_second = min(sampling.get("fps", math.inf), frames.rate / sampling.get("every", 1))
+    if known.picks is None and frames.declared_seconds * per_second > 2 * MAX_STEPS:
+        raise too_long
+    listed = None if known.picks is None else set(known.picks.tolist())
+    last_tick = -1
+    for number, seconds, frame in frames:
+        tick = int((seconds + _CLOCK_SLACK) * sampling["fps"]) if "fps" in sampling else number // sampling["every"]
+        wanted = tick > last_tick if listed is None else number in listed
+        last_tick = int(tick)
+        if wanted and number < (known.n_frames or math.inf):
+            if len(picks) == MAX_STEPS:
+                raise too_long
+            picks.append(number)
+            yield frames.picture(frame)
+    if known.n_frames and abs(number + 1 - known.n_frames) > FRAME_SLACK:
+        raise BadVideoError(
+            f"has {number + 1:,} frames, but the dataset has {known.n_frames:,}. It is another cut or frame rate"
+        )
+    for missing in sorted(pick for pick in listed or () if pick > number):
+        picks.append(missing)
+        yield frames.picture(frame)

@@ -1,26 +1,33 @@
 """`build folder`: video files, with any text, classes and annotations, become a dataset."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from vsumbench.builders.annotate import annotated
-from vsumbench.builders.annotation_files import read_annotations
-from vsumbench.builders.extractors import make_recipe
-from vsumbench.builders.features import build_features
-from vsumbench.builders.files import LocalFiles, name_files
+import numpy as np
+
+from vsumbench.builders.annotation_files import Annotations, Span, read_annotations
+from vsumbench.builders.existing_dataset import build_features
+from vsumbench.builders.extractors import Extraction
+from vsumbench.builders.extractors.recipe import make_recipe
 from vsumbench.builders.journal import BuildReport, Journal
-from vsumbench.builders.names import plain
 from vsumbench.builders.pipeline import extract_all
-from vsumbench.builders.settings import Extraction
-from vsumbench.builders.storing import check_new, checked_features_name, store_new, timing
+from vsumbench.builders.to_store import check_new, checked_features_name, store_new, timing
+from vsumbench.builders.video_files import LocalFiles, name_files, plain
+from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.store.backings import InMemory, has_fixed_videos
 from vsumbench.store.import_files import matched_text
+from vsumbench.summary.hold import hold
+from vsumbench.summary.select import summarize
+
+LATE_SECONDS = 1.0  # people round a video's length up
 
 
 def build_folder(
@@ -39,10 +46,10 @@ def build_folder(
     folder, name, settings = Path(folder), name.casefold(), extraction or Extraction()
     if has_fixed_videos(name):
         if text or annotations or classes_from_folders:
-            raise InputError(f"{name} has its own annotations and classes. Choose another --name for a new dataset.")
+            raise InputError(f"{name} has its own annotations and classes. Choose another {option('name')}.")
         return build_features(name, folder, extraction=settings, retry=retry, replace=replace)
     if annotators not in ("mean", "max"):
-        raise unknown_name("value of --annotators", annotators, ("mean", "max"))
+        raise unknown_name(f"value of {option('annotators')}", annotators, ("mean", "max"))
     paths = name_files(folder)
     check_new(name, paths, replace)
 
@@ -78,7 +85,8 @@ def build_folder(
 def _class_of(path: Path, folder: Path) -> str:
     parts = path.relative_to(folder).parts
     if len(parts) < 2:
-        raise InputError(f"{path} is in no class's folder. Move it into one, or leave out --classes-from-folders.")
+        asked = option("classes_from_folders", True)
+        raise InputError(f"{path} is in no class's folder. Move it into one, or leave out {asked}.")
     return plain(parts[0])
 
 
@@ -95,3 +103,49 @@ def _matched(
 
 def _spelling(path: str) -> str:
     return plain(path.replace("\\", "/"))
+
+
+def annotated(video: Video, times: Floats, annotations: Annotations, key: str) -> Video:
+    where = f"{annotations.path}: {key}"
+    values = np.array(
+        [
+            _from_spans(given, times) if isinstance(given, list) else _from_values(given, video, where)
+            for given in annotations.videos[key]
+        ]
+    )
+    gtscore = (values[:, video.picks].mean(axis=0) / annotations.highest).astype(np.float32)
+    if not annotations.rated:
+        return replace(video, gtscore=gtscore, user_summary=values > 0)
+    assert video.shots is not None
+    summaries = np.array([summarize(row, video.shots) for row in values])
+    small = annotations.highest < 256 and not (values % 1).any()
+    return replace(
+        video, gtscore=gtscore, user_summary=summaries, user_scores=values.astype(np.uint8 if small else float)
+    )
+
+
+def _from_spans(spans: list[Span], times: Floats) -> Floats:
+    """A span has the frames whose middle lies in it. Frames in no span count as 0."""
+    for one, other in pairwise(spans):
+        if other.start < one.end:
+            raise InputError(
+                f"{other.where}: the span overlaps that of {one.where}. "
+                "If they are two people's, add a column `annotator`."
+            )
+    middles, values = (times[:-1] + times[1:]) / 2, np.zeros(len(times) - 1)
+    for span in spans:
+        if span.end > times[-1] + LATE_SECONDS:
+            raise InputError(
+                f"{span.where}: the span ends at {span.end:g} s, but the video at {times[-1]:.1f} s. "
+                "Times are seconds, not frames."
+            )
+        values[np.searchsorted(middles, span.start) : np.searchsorted(middles, span.end)] = span.score
+    return values
+
+
+def _from_values(values: Floats, video: Video, where: str) -> Floats:
+    if len(values) not in (video.n_frames, video.n_steps):
+        raise InputError(
+            f"{where} has {len(values)} values, but the video has {video.n_frames} frames and {video.n_steps} steps."
+        )
+    return values if len(values) == video.n_frames else hold(values, video.picks, video.n_frames)

@@ -1,15 +1,18 @@
-"""What a build has done so far: a small file for each item, written whole, under `builds/NAME` in the store."""
+"""What a build has done so far: a small file for each item under `builds/NAME` in the store, and a line of progress."""
 
 import logging
+import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.catalog import check_name
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import atomic_path, check_format, read_json, write_json
 from vsumbench.core.home import home, writing
 from vsumbench.core.video import Record
@@ -22,6 +25,8 @@ UNAVAILABLE = "unavailable"  # private, removed or restricted
 FILTERED = "filtered"  # too short, too long or live
 UNREACHED = "unreached"  # a fault of the network or the file system; the next run tries again
 
+# The one option that a reason names. A record is in the words of whoever built, and is read by others too.
+_ALLOW_TRUNCATED = re.compile(r"(--allow-truncated|allow_truncated=True)$")
 log = logging.getLogger("vsumbench")
 
 
@@ -76,9 +81,12 @@ class Journal:
     def get(self, key: str) -> Record:
         """An item that is missing or damaged is pending, and so is done again."""
         try:
-            return Pack(self._path(key))["item"] if self._path(key).exists() else {"status": PENDING}
+            record = Pack(self._path(key))["item"] if self._path(key).exists() else {"status": PENDING}
         except InputError:
             return {"status": PENDING}
+        if "reason" in record:
+            record["reason"] = _ALLOW_TRUNCATED.sub(option("allow_truncated", True), record["reason"])
+        return record
 
     def put(self, key: str, record: Record) -> None:
         with atomic_path(self._path(key)) as partial:
@@ -102,3 +110,23 @@ class Journal:
 def build_status(name: str) -> BuildReport:
     """Where the latest build of this name stands, also while it runs."""
     return Journal(name.casefold()).report()
+
+
+class Progress:
+    def __init__(self, total: int, to_do: int, what: str = "videos") -> None:
+        self._total, self._left, self._to_do, self._began = total, to_do, to_do, time.monotonic()
+        if to_do < total:
+            log.info("An earlier run settled %d of %d %s.", total - to_do, total, what)
+
+    def finished(self, name: str, record: Record) -> None:
+        self._left -= 1
+        seconds = (time.monotonic() - self._began) * self._left / (self._to_do - self._left)
+        reason = f": {record['reason']}" if "reason" in record else ""
+        left = f" (about {timedelta(seconds=round(seconds))} left)" if seconds >= 10 else ""
+        log.info("[%d/%d] %s %s%s%s", self._total - self._left, self._total, name, record["status"], reason, left)
+
+
+def unsettled(statuses: Mapping[str, str], retry: bool) -> list[str]:
+    """New items first, so that a few that keep failing cannot hold up the rest."""
+    again = [id for id, status in statuses.items() if status == UNREACHED or (retry and status not in (DONE, PENDING))]
+    return [id for id, status in statuses.items() if status == PENDING] + again

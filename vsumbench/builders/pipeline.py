@@ -1,23 +1,26 @@
-"""Extraction of many videos, resumable. Workers compute; only the process that runs the build writes."""
+"""Video files -> features, frame times and shots, resumably. Workers compute; only the build's own process writes."""
 
+import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from vsumbench.builders.extractors import Recipe, recipe_digest
-from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, failure, item_key
-from vsumbench.builders.progress import Progress
-from vsumbench.builders.settings import Extraction, Known
-from vsumbench.builders.shots import find_shots
-from vsumbench.core.errors import InputError, MissingDataError, counted
+from vsumbench.builders.extractors import Extraction, Known, Recipe
+from vsumbench.builders.extractors.recipe import differences, load_extractor, recipe_digest
+from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, Progress, failure, item_key, unsettled
+from vsumbench.core.arrays import Floats, Ints
+from vsumbench.core.errors import InputError, MissingDataError, counted, spelled
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.video import Record
+from vsumbench.summary.kts import kts
 
 
 class Source(Protocol):
@@ -55,12 +58,6 @@ class Extracted(Mapping[str, Record]):
 
     def __len__(self) -> int:
         return len(self.item_keys)
-
-
-def unsettled(statuses: Mapping[str, str], retry: bool) -> list[str]:
-    """New items first, so that a few that keep failing cannot hold up the rest."""
-    again = [id for id, status in statuses.items() if status == UNREACHED or (retry and status not in (DONE, PENDING))]
-    return [id for id, status in statuses.items() if status == PENDING] + again
 
 
 def extract_all(
@@ -113,9 +110,10 @@ def extract_all(
     done = {id: key for id, key in keys.items() if statuses[id] == DONE}
     if not done:
         id, key = next(iter(keys.items()))
+        status = spelled(f"vb.build_status({journal.name!r})", f"vsumbench build status {journal.name}")
         raise MissingDataError(
             f"Of {counted(len(keys), 'video')}, none could be used. The first, {id}: {journal.get(key)['reason']}. "
-            f"`vsumbench build status {journal.name}` has every reason."
+            f"`{status}` has every reason."
         )
     return Extracted(journal, done, recipe)
 
@@ -149,7 +147,6 @@ def _portable(settings: Extraction) -> Extraction:
 
 def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, Known]) -> Record:
     from vsumbench.builders.decode import BadVideoError
-    from vsumbench.builders.extract import extract
 
     _, fetched, known = job
     try:
@@ -159,3 +156,63 @@ def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, K
     except OSError as error:
         record = failure(UNREACHED, f"cannot be read: {error}")
     return record | {"asked": _asked(known, settings)}
+
+
+def extract(
+    path: Path,
+    settings: Extraction,
+    recipe: Recipe,
+    known: Known | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Record:
+    """`features`, `picks`, `shots`, and `times`: when each frame begins, then when the video ends.
+
+    Decoding runs one batch ahead of the model.
+    """
+    import torch
+
+    from vsumbench.builders.decode import FRAME_SLACK, Frames, open_video, sampled_pictures
+    from vsumbench.modeling.devices import choose_device
+
+    known = known or Known()
+    extractor, device = load_extractor(settings), choose_device(settings.device)
+    if differing := differences(recipe, recipe | extractor.facts):
+        raise InputError(f"A worker's copy of {settings.extractor} has other {differing[0]} than the build's.")
+    extractor.network.to(device)
+    picks: list[int] = []
+    rows = []
+    with open_video(path) as container, ThreadPoolExecutor(1) as decoder:
+        frames = Frames(container, settings.allow_truncated)
+        inputs = map(extractor.prepare, sampled_pictures(frames, recipe["sampling"], known, picks))
+
+        def next_batch() -> list[Any]:
+            return list(islice(inputs, settings.frames_per_batch(device)))
+
+        coming = decoder.submit(next_batch)
+        while batch := coming.result():
+            coming = decoder.submit(next_batch)
+            with torch.inference_mode():
+                # Copied, since a class token is a view that would keep every token of the batch alive.
+                rows.append(extractor.embed(torch.stack(batch).to(device)).float().cpu().numpy().copy())
+            if progress:
+                progress(len(batch))
+    features, times, steps = np.concatenate(rows), frames.times, np.array(picks, np.int64)
+    if not np.isfinite(features).all():
+        raise InputError(f"{settings.extractor} gives NaN or infinity for {path}. Check its weights.")
+    if known.n_frames:
+        times = np.pad(times, (0, FRAME_SLACK), "edge")[: known.n_frames + 1]
+    shots = find_shots(features, steps, times, settings)
+    facts = {"shot_rule": settings.shot_rule, "truncated": frames.truncated}
+    return {"features": features, "picks": steps, "times": times, "shots": shots, **facts}
+
+
+def find_shots(features: Floats, picks: Ints, times: Floats, settings: Extraction) -> Ints:
+    """(shots, 2) first and last frames, by KTS on unit-length rows."""
+    if settings.shots == "auto":
+        count = None
+    else:
+        # A millisecond of slack: exactly ten seconds make two shots, however the timestamps were rounded.
+        count = min(settings.shots or max(1, math.ceil((times[-1] - 1e-3) / settings.shot_seconds)), len(picks))
+    unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+    firsts = picks[kts(unit, count)]
+    return np.stack((firsts, np.append(firsts[1:], len(times) - 1) - 1), axis=1).astype(np.int64)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vsumbench.builders.names import folded
+from vsumbench.builders.video_files import folded
 from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra
 from vsumbench.core.files import read_json, read_text
 from vsumbench.core.tables import read_table

@@ -1,14 +1,15 @@
 """`vsumbench build`"""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from vsumbench.cli import build_options as groups
-from vsumbench.cli.options import AsJson, Replace, with_options
-from vsumbench.cli.printing import print_json, print_table, printable
+from vsumbench.cli.display import Formats, say, warn
+from vsumbench.cli.options import Replace, with_options
 from vsumbench.core.errors import counted
 
 SHOWN_FAILURES = 10
@@ -26,7 +27,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Search, write the manif
 
 
 @commands.command()
-@with_options(extraction=groups.extraction)
+@with_options(extraction=groups.extraction, display=Formats)
 def folder(
     folder: Annotated[Path, typer.Argument(help="Video files, in this folder and below it.")],
     name: NewName,
@@ -40,16 +41,27 @@ def folder(
     replace: Replace = False,
     *,
     extraction: Any,
+    display: Formats,
 ) -> None:
     """Make a dataset of your own from video files."""
-    given = dict(locals())
     from vsumbench.builders.folder import build_folder
 
-    _print_report(build_folder(**given))
+    report = build_folder(
+        folder,
+        name,
+        text=text,
+        annotations=annotations,
+        classes_from_folders=classes_from_folders,
+        annotators=annotators,
+        extraction=extraction,
+        retry=retry,
+        replace=replace,
+    )
+    _show(display, report)
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
 def features(
     dataset: Existing,
     folder: Annotated[Path | None, typer.Argument(help="Its videos; by default they come from YouTube.")] = None,
@@ -58,16 +70,17 @@ def features(
     *,
     extraction: Any,
     youtube: Any,
+    display: Formats,
 ) -> None:
     """Add features to a dataset from its videos, checking their frame counts."""
-    given = dict(locals())
-    from vsumbench.builders.features import build_features
+    from vsumbench.builders.existing_dataset import build_features
 
-    _print_report(build_features(**given))
+    report = build_features(dataset, folder, extraction=extraction, youtube=youtube, retry=retry, replace=replace)
+    _show(display, report)
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
 def ytvt(
     name: NewName = "ytvt",
     queries: Queries = None,
@@ -84,24 +97,35 @@ def ytvt(
     *,
     extraction: Any,
     youtube: Any,
+    display: Formats,
 ) -> None:
     """Collect YouTube videos with their text, for pretraining."""
-    given = dict(locals())
-    from vsumbench.builders.searched import build_ytvt
-    from vsumbench.builders.statistics import PAPER, statistics
+    from vsumbench.builders.youtube.datasets import PAPER, build_ytvt, statistics
     from vsumbench.store.library import open_dataset
 
-    report = build_ytvt(**given)
-    if not dry_run:
-        found = statistics(open_dataset(report.name), report.done)
-        rows = [[title, *(f"{round(x, 1):,}" for x in (found[title], PAPER[title]))] for title in PAPER]
-        print_table(["", "built", "paper's Table 1"], rows)
-        print()
-    _print_report(report)
+    report = build_ytvt(
+        name,
+        queries=queries,
+        trends=trends,
+        exclude=exclude,
+        published=published,
+        manifest=manifest,
+        per_query=per_query,
+        min_minutes=min_minutes,
+        max_minutes=max_minutes,
+        dry_run=dry_run,
+        extraction=extraction,
+        youtube=youtube,
+        retry=retry,
+        replace=replace,
+    )
+    found = {} if dry_run else statistics(open_dataset(report.name), report.done)
+    rows = [[title, round(value, 1), PAPER[title]] for title, value in found.items()]
+    _show(display, report, ["", "built", "paper's Table 1"], rows)
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube)
+@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
 def classification(
     name: NewName = "classification",
     queries: Queries = None,
@@ -115,69 +139,102 @@ def classification(
     *,
     extraction: Any,
     youtube: Any,
+    display: Formats,
 ) -> None:
     """Collect YouTube videos by class, none of them in YTVT, for `vsumbench classify`."""
-    given = dict(locals())
-    from vsumbench.builders.searched import build_classification
+    from vsumbench.builders.youtube.datasets import build_classification
     from vsumbench.store.library import open_dataset
 
-    report = build_classification(**given)
-    if not dry_run:
-        classes = Counter(entry["label"] for entry in open_dataset(report.name).catalog.entries.values())
-        print_table(["class", "videos"], [[label, str(count)] for label, count in classes.items()])
-        print()
-    _print_report(report)
+    report = build_classification(
+        name,
+        queries=queries,
+        manifest=manifest,
+        per_query=per_query,
+        min_minutes=min_minutes,
+        max_minutes=max_minutes,
+        dry_run=dry_run,
+        extraction=extraction,
+        youtube=youtube,
+        retry=retry,
+        replace=replace,
+    )
+    entries = {} if dry_run else open_dataset(report.name).catalog.entries
+    classes = Counter(entry["label"] for entry in entries.values())
+    _show(display, report, ["class", "videos"], list(classes.items()))
 
 
 @commands.command()
-@with_options(youtube=groups.youtube)
-def text(dataset: Existing = "tvsum", retry: Retry = False, replace: Replace = False, *, youtube: Any) -> None:
+@with_options(youtube=groups.youtube, display=Formats)
+def text(
+    dataset: Existing = "tvsum", retry: Retry = False, replace: Replace = False, *, youtube: Any, display: Formats
+) -> None:
     """Collect the descriptions of a dataset's videos from YouTube."""
-    from vsumbench.builders.collect import build_text
+    from vsumbench.builders.existing_dataset import build_text
 
-    _print_report(build_text(dataset, youtube=youtube, retry=retry, replace=replace))
+    report = build_text(dataset, youtube=youtube, retry=retry, replace=replace)
+    _show(display, report)
 
 
 @commands.command()
-@with_options(youtube=groups.youtube)
+@with_options(youtube=groups.youtube, display=Formats)
 def videos(
     dataset: Existing,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
     retry: Retry = False,
     *,
     youtube: Any,
+    display: Formats,
 ) -> None:
     """Download a dataset's videos from YouTube, such as FPVSum's."""
-    from vsumbench.builders.collect import download_videos
+    from vsumbench.builders.existing_dataset import download_videos
 
-    _print_report(download_videos(dataset, output, youtube=youtube, retry=retry))
+    report = download_videos(dataset, output, youtube=youtube, retry=retry)
+    _show(display, report)
 
 
 @commands.command()
-def status(name: Annotated[str, typer.Argument(help="The dataset being built.")], as_json: AsJson = False) -> None:
+@with_options(display=Formats)
+def status(name: Annotated[str, typer.Argument(help="The dataset being built.")], *, display: Formats) -> None:
     """Show how far a build has come, and why each video failed."""
     from vsumbench.builders.journal import build_status
 
-    report = build_status(name)
-    if as_json:
-        return print_json({"format": "vsumbench-build-status", "version": 1, "name": name, "videos": report.items})
-    _print_report(report, most=None)
+    _show(display, build_status(name), most=None)
 
 
-def _print_report(report: Any, most: int | None = SHOWN_FAILURES) -> None:
-    failures = [[id, item["status"], item["reason"]] for id, item in report.items.items() if "reason" in item]
-    if failures:
-        print_table(["video", "status", "reason"], failures[:most], left=3)
-        hidden = len(failures) - len(failures[:most])
-        print(f"and {hidden:,} more: vsumbench build status {report.name}\n" if hidden else "")
+def _show(
+    display: Formats,
+    report: Any,
+    headings: Sequence[str] = (),
+    overview: Sequence[Sequence[Any]] = (),
+    most: int | None = SHOWN_FAILURES,
+) -> None:
+    """A terminal lists the first failures. The other formats list every video, and leave the rest to standard error."""
+    from vsumbench.report.table import Listing, simple_table
+
+    tables = [simple_table(headings, overview)] if overview else []
+    document = {"format": "vsumbench-build-status", "version": 1, "name": report.name, "videos": report.items}
+    if overview:
+        document["overview"] = tables[0].rows
+    rows = [[id, item["status"], item.get("reason")] for id, item in report.items.items()]
+    tell, caption = warn, []
+    if display.format == "terminal":
+        failures = [row for row in rows if row[2]]
+        tell, rows = say, failures[:most]
+        if len(rows) < len(failures):
+            caption.append(f"and {len(failures) - len(rows):,} more: vsumbench build status {report.name}")
+    if rows:
+        tables.append(simple_table(["video", "status", "reason"], rows, caption=caption))
+    display.show(Listing(tables, document))
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(report.counts.items()))
-    print(f"{report.name}: {counted(len(report.items), 'video')}; {counts}.")
+    if tables:
+        tell("")
+    tell(f"{report.name}: {counted(len(report.items), 'video')}; {counts}.")
     if "unreached" in report.counts:
-        print("The same command tries the unreached videos again.")
+        tell("The same command tries the unreached videos again.")
     if report.features:
-        print(f"Features: {report.features}")
+        tell(f"Features: {report.features}")
     if report.manifest:
-        print(printable(f"Manifest: {report.manifest}"))
+        tell(f"Manifest: {report.manifest}")
 
 
 def register(app: typer.Typer) -> None:

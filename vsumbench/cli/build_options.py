@@ -25,7 +25,7 @@ BatchSize = Annotated[int | None, _running("Frames in a batch; by default 4 on a
 Device = Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")]
 
 
-def shot_count(text: str | None) -> int | str | None:
+def shot_count(text: str | None) -> Any:
     return int(text) if text and text.isdecimal() else text
 
 
@@ -45,13 +45,25 @@ def extraction(
     workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,
 ) -> Any:
-    given = dict(locals())
-    from vsumbench.builders.settings import Extraction
+    from vsumbench.builders.extractors import Extraction
     from vsumbench.core.parallel import usable_cores
 
-    given["shots"] = shot_count(shots)
-    given["workers"] = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS) if workers is None else workers
-    return Extraction(**given)
+    if workers is None:
+        workers = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS)
+    return Extraction(
+        extractor,
+        weights,
+        features,
+        fps,
+        every,
+        shot_count(shots),
+        shot_seconds,
+        allow_truncated=allow_truncated,
+        batch_size=batch_size,
+        device=device,
+        workers=workers,
+        scheduler=scheduler,
+    )
 
 
 def youtube(
@@ -63,7 +75,6 @@ def youtube(
     height: Annotated[int, _youtube("The resolution to prefer.")] = 360,
     keep_videos: Annotated[bool, _youtube("Keep each download in the build's folder.", "--keep-videos")] = False,
 ) -> Any:
-    given = dict(locals())
     from vsumbench.builders.youtube import YouTube
 
-    return YouTube(**given)
+    return YouTube(cookies, cookies_from_browser, limit_rate, pause, backoff, height, keep_videos)

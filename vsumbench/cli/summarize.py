@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from vsumbench.cli import build_options as shared
-from vsumbench.cli.printing import print_table, printable
+from vsumbench.cli.display import Formats, say, warn
+from vsumbench.cli.options import with_options
 from vsumbench.core.errors import counted
 
 Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
 
+@with_options(display=Formats)
 def summarize(
     video: Annotated[Path, typer.Argument(help="A video file.")],
     checkpoint: Annotated[Path, typer.Option(help="A checkpoint, or a folder of `train` or `run`.")],
@@ -31,10 +33,14 @@ def summarize(
     query: Words = "",
     title: Words = "",
     description: Words = "",
+    *,
+    display: Formats,
 ) -> None:
     """Summarize a video file with a trained model."""
     from vsumbench.baselines.summarize import summarize_video
     from vsumbench.core.text import Text
+    from vsumbench.report.cells import Cell
+    from vsumbench.report.table import Listing, simple_table
 
     summary = summarize_video(
         video,
@@ -52,12 +58,13 @@ def summarize(
         device=device,
     )
     chosen = [shot for shot in summary["shots"] if shot["selected"]]
-    rows = [[f"{shot['start']:.2f}", f"{shot['end']:.2f}", f"{shot['score']:.3f}"] for shot in chosen]
-    print_table(["from (s)", "to (s)", "score"], rows, left=0)
+    rows = [[Cell(shot[key]) for key in ("start", "end", "score")] for shot in chosen]
+    display.show(Listing([simple_table(["from (s)", "to (s)", "score"], rows)], summary))
     kept, whole = summary["summary_seconds"], summary["seconds"]
     shots_kept = f"{len(chosen)} of {counted(len(summary['shots']), 'shot')}"
-    print(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}).")
-    print(printable(f"Wrote {output}, {output.with_suffix('.json')} and {output.with_suffix('.png')}."))
+    tell = say if display.format == "terminal" else warn
+    tell(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}).")
+    tell(f"Wrote {output}, {output.with_suffix('.json')} and {output.with_suffix('.png')}.")
 
 
 def register(app: typer.Typer) -> None:

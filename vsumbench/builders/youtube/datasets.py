@@ -4,24 +4,48 @@ import logging
 from collections import Counter
 from dataclasses import replace as changed
 from pathlib import Path
+from statistics import fmean
 
-from vsumbench.builders import overlap
-from vsumbench.builders.downloads import Downloads
-from vsumbench.builders.extractors import make_recipe
-from vsumbench.builders.features import build_features
+from vsumbench.builders.existing_dataset import build_features
+from vsumbench.builders.extractors import Extraction
+from vsumbench.builders.extractors.recipe import make_recipe
 from vsumbench.builders.journal import PENDING, BuildReport, Journal
-from vsumbench.builders.manifest import FILE_NAME, Entry, Kind, Manifest, read_manifest, write_manifest
 from vsumbench.builders.pipeline import extract_all
 from vsumbench.builders.queries import LISTS, live_trends, read_queries, read_tree, without
-from vsumbench.builders.search import Search, run_search
-from vsumbench.builders.settings import Extraction
-from vsumbench.builders.storing import check_new, checked_features_name, store_new, timing
-from vsumbench.builders.youtube import Client, YouTube
+from vsumbench.builders.to_store import check_new, checked_features_name, store_new, timing
+from vsumbench.builders.youtube import Client, Downloads, YouTube
+from vsumbench.builders.youtube.manifest import (
+    FILE_NAME,
+    Entry,
+    Kind,
+    Manifest,
+    Search,
+    among,
+    published_ids,
+    read_manifest,
+    run_search,
+    stored_list,
+    videos_to_avoid,
+    write_manifest,
+)
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import PathLike
+from vsumbench.core.provenance import Identities
 from vsumbench.core.video import Record, Video
 
+# Table 1 of the SSPVS paper.
+PAPER = {
+    "videos": 1069,
+    "categories": 23,
+    "queries": 198,
+    "mean title length (words)": 9.6,
+    "mean description length (words)": 111.6,
+    "min duration (s)": 300,
+    "max duration (s)": 1198,
+    "mean duration (s)": 640.1,
+}
 log = logging.getLogger("vsumbench")
 
 
@@ -52,7 +76,7 @@ def build_ytvt(
     elif published:
         plan = Manifest(
             kind="ytvt",
-            videos=[Entry.model_validate(entry | {"id": id}) for id, entry in overlap.published_ids().items()],
+            videos=[Entry.model_validate(entry | {"id": id}) for id, entry in published_ids().items()],
         )
     else:
         if trends is not None:
@@ -63,14 +87,14 @@ def build_ytvt(
             found = without(found, None if exclude is None else Path(exclude))
         plan = Search(found, per_query, min_minutes, max_minutes)
 
-    if published and name == "ytvt" and not dry_run and overlap.stored_list():
+    if published and name == "ytvt" and not dry_run and stored_list():
         # The list and any text that the user imported stay as they are, and gain what YouTube still has.
-        planned = _build(name, "ytvt", plan, True, extraction, youtube, retry, replace)
+        planned = _build(name, "ytvt", plan, manifest, True, extraction, youtube, retry, replace)
         report = build_features(
             name, videos=planned.items, extraction=extraction, youtube=youtube, retry=retry, replace=replace
         )
         return changed(report, manifest=planned.manifest)
-    return _build(name, "ytvt", plan, dry_run, extraction, youtube, retry, replace)
+    return _build(name, "ytvt", plan, manifest, dry_run, extraction, youtube, retry, replace)
 
 
 def build_classification(
@@ -97,13 +121,13 @@ def build_classification(
         if len(found) < 2 or len({query.casefold() for _, query in found}) < len(found):
             raise InputError(f"{queries} must have two or more queries, all different, since each is a class.")
         if queries is None:
-            log.info("The paper's ten queries are unpublished. These ten are vsumbench's own; --queries takes yours.")
+            log.info("The paper's ten queries are unpublished. These are our own; %s takes yours.", option("queries"))
         plan = Search(found, per_query, min_minutes, max_minutes)
-    return _build(name.casefold(), "classification", plan, dry_run, extraction, youtube, retry, replace)
+    return _build(name.casefold(), "classification", plan, manifest, dry_run, extraction, youtube, retry, replace)
 
 
 def _one_of(**options: object) -> None:
-    if len(given := [f"--{name}" for name, value in options.items() if value]) > 1:
+    if len(given := [option(name) for name, value in options.items() if value]) > 1:
         raise InputError(f"Give only one of {listed(given)}.")
 
 
@@ -111,31 +135,34 @@ def _build(
     name: str,
     kind: Kind,
     plan: Search | Manifest,
+    given: PathLike | None,
     dry_run: bool,
     extraction: Extraction | None,
     youtube: YouTube | None,
     retry: bool,
     replace: bool,
 ) -> BuildReport:
+    """`given` is the file that the plan was read from, if it is a manifest."""
     settings, youtube, journal = extraction or Extraction(), youtube or YouTube(), Journal(name)
     if name == "ytvt" and kind != "ytvt":
-        raise InputError("The classification set cannot be called ytvt. Choose another --name.")
+        raise InputError(f"The classification set cannot be called ytvt. Choose another {option('name')}.")
     check_new(name, None, replace)
     if not dry_run:
-        if name == "ytvt" and isinstance(plan, Search) and overlap.stored_list():
+        if name == "ytvt" and isinstance(plan, Search) and stored_list():
             check_new(name, (), replace)
         recipe = make_recipe(settings)
         features = checked_features_name(name, settings, recipe, replace)
     path = journal.folder / FILE_NAME
     with journal.held():
-        avoid = overlap.ids_to_avoid(kind, name)
+        avoid = videos_to_avoid(kind, name)
         if isinstance(plan, Search):
             manifest = run_search(journal, Client(youtube), plan, kind, avoid)
         else:
             manifest = _apart(plan, avoid)
         if not dry_run:
             check_new(name, set(manifest.ids), replace)
-        write_manifest(path, manifest)
+        if not (given and path.exists() and path.samefile(given)):  # an input stays as it is
+            write_manifest(journal, manifest, replace)
         if dry_run:
             return BuildReport(name, {id: {"status": PENDING} for id in manifest.ids}, manifest=path)
 
@@ -146,17 +173,17 @@ def _build(
         info = DatasetInfo(name, title, "The videos' uploaders", "YouTube's terms", training_only=kind == "ytvt")
         store_new(info, videos, extracted, features, replace)
         if lone := [label for label, count in Counter(video.label for video in videos).items() if label and count < 2]:
-            log.warning("%s: one video cannot be split into training and test. Raise --per-query.", listed(lone))
+            log.warning("%s: one video cannot be both training and test. Raise %s.", listed(lone), option("per_query"))
         return journal.report(features, path)
 
 
-def _apart(manifest: Manifest, avoid: set[str]) -> Manifest:
-    if shared := [id for id in manifest.ids if id in avoid]:
+def _apart(manifest: Manifest, others: Identities) -> Manifest:
+    if shared := among(others, manifest.ids):
         other = "YTVT" if manifest.kind == "classification" else "the classification set"
         if len(shared) == len(manifest.ids):
             raise InputError(f"Every video of the manifest is in {other} or a benchmark.")
         log.warning("Left out %s of %s or a benchmark: %s.", counted(len(shared), "video"), other, listed(shared, 5))
-    return manifest.model_copy(update={"videos": [video for video in manifest.videos if video.id not in avoid]})
+    return manifest.model_copy(update={"videos": [video for video in manifest.videos if video.id not in shared]})
 
 
 def _video(entry: Entry, record: Record, kind: Kind) -> Video:
@@ -164,3 +191,13 @@ def _video(entry: Entry, record: Record, kind: Kind) -> Video:
     text = {"title": record["title"], "description": record["description"]}
     found = {"label": entry.query} if kind == "classification" else {"category": entry.category, "query": entry.query}
     return Video.from_record(entry.id, timing(record) | text | found | {"youtube_id": entry.id, "subset": entry.subset})
+
+
+def statistics(dataset: Dataset, ids: list[str]) -> dict[str, float]:
+    """The rows of PAPER for these videos. Words are counted before cleaning."""
+    entries = [dataset.catalog.entries[id] for id in ids]
+    seconds = [entry["n_frames"] / entry["fps"] for entry in entries]
+    distinct = [len({entry.get(field) for entry in entries} - {None, ""}) for field in ("category", "query")]
+    words = [fmean(len(entry.get(field, "").split()) for entry in entries) for field in ("title", "description")]
+    values = [len(entries), *distinct, *words, round(min(seconds)), round(max(seconds)), fmean(seconds)]
+    return dict(zip(PAPER, values, strict=True))

@@ -1,17 +1,19 @@
-"""What a user chooses about extraction."""
+"""What a user chooses about extraction, and what an image model must offer for it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from vsumbench.core.arrays import Ints
-from vsumbench.core.errors import InputError
+from vsumbench.core.arrays import Array, Ints
+from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike
 
 GOOGLENET = "googlenet"
 DEFAULT_FPS = 2.0
 
+Recipe = dict[str, Any]
 Sampling = dict[str, float]
 """`{"fps": 2.0}` by timestamp, or `{"every": 15}` by frame number."""
 
@@ -35,14 +37,14 @@ class Extraction:
 
     def __post_init__(self) -> None:
         if self.fps is not None and self.every is not None:
-            raise InputError("Give --fps or --every, not both.")
+            raise InputError(f"Give {option('fps')} or {option('every')}, not both.")
         if self.weights is not None and self.extractor != GOOGLENET:
-            raise InputError("--weights is for GoogLeNet. Give another model's folder as --extractor.")
+            raise InputError(f"{option('weights')} is for GoogLeNet. Give another's folder as {option('extractor')}.")
         if self.shots not in (None, "auto") and not (isinstance(self.shots, int) and self.shots > 0):
-            raise InputError(f"--shots takes a number from 1 up, or auto; found {self.shots!r}.")
+            raise InputError(f"{option('shots')} takes a number from 1 up, or auto; found {self.shots!r}.")
         for name in ("fps", "every", "shot_seconds", "batch_size", "workers"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} must be above 0; found {value}.")
+                raise InputError(f"{option(name)} must be above 0; found {value}.")
 
     @property
     def is_folder(self) -> bool:
@@ -61,6 +63,14 @@ class Extraction:
     @property
     def shot_rule(self) -> str:
         return f"one per {self.shot_seconds:g} s" if self.shots is None else str(self.shots)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    network: Any  # a torch module
+    prepare: Callable[[Array], Any]  # (height, width, 3) RGB -> the network's input for one picture
+    embed: Callable[[Any], Any]  # a batch of inputs -> (batch, width)
+    facts: Recipe
 
 
 @dataclass(frozen=True, eq=False)

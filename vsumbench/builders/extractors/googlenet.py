@@ -8,9 +8,8 @@ import torch
 from PIL import Image
 from torchvision.models import GoogLeNet, GoogLeNet_Weights
 
-from vsumbench.builders.extractors import Extractor
-from vsumbench.builders.settings import GOOGLENET
-from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.builders.extractors import GOOGLENET, Extractor
+from vsumbench.core.errors import InputError, MissingDataError, listed, option
 from vsumbench.core.files import check_size
 from vsumbench.modeling.hub import require_online
 
@@ -57,7 +56,7 @@ def _downloaded() -> Path:
     """In torchvision's own cache, where an earlier use of the model has left it."""
     path = Path(torch.hub.get_dir()) / "checkpoints" / URL.rsplit("/", 1)[1]
     if not path.is_file():
-        advice = f"Get {URL} and give it as --weights, or choose another --extractor."
+        advice = f"Get {URL} and give it as {option('weights')}, or choose another {option('extractor')}."
         require_online("GoogLeNet's weights", advice)
         log.info("Downloading GoogLeNet's weights (50 MB)")
         path.parent.mkdir(parents=True, exist_ok=True)

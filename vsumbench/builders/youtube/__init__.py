@@ -4,14 +4,17 @@ import io
 import logging
 import math
 import re
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vsumbench.builders.journal import DONE, FILTERED, UNAVAILABLE, UNREACHED, failure
-from vsumbench.core.errors import InputError, MissingDataError, require_extra
+from vsumbench.builders.journal import DONE, FILTERED, PENDING, UNAVAILABLE, UNREACHED, Journal, failure, item_key
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, MissingDataError, option, require_extra
 from vsumbench.core.files import PathLike, read_text
 from vsumbench.core.video import Record
 from vsumbench.modeling.hub import require_online
@@ -29,6 +32,7 @@ _GONE = re.compile(
     re.IGNORECASE,
 )
 _DISK = re.compile(r"unable to (write|open for writing|create directory|rename)|No space left|File too large", re.I)
+FAILURES_IN_A_ROW = 5
 log = logging.getLogger("vsumbench")
 
 
@@ -47,7 +51,7 @@ class YouTube:
     def __post_init__(self) -> None:
         for name in ("pause", "backoff", "height"):
             if not 0 <= getattr(self, name) < math.inf:
-                raise InputError(f"--{name} must be 0 or more; found {getattr(self, name)}.")
+                raise InputError(f"{option(name)} must be 0 or more; found {getattr(self, name)}.")
 
 
 class _Log:
@@ -87,7 +91,7 @@ class Client:
         if "entries" not in found:
             raise MissingDataError(
                 f"The search for {query!r} failed: {found.get('reason')}. Check the connection, update yt-dlp, and "
-                "run the same command again: finished searches are kept."
+                "build again: finished searches are kept."
             )
         return [
             {"id": entry["id"], "title": _text(entry.get("title")), "seconds": entry.get("duration")}
@@ -129,7 +133,7 @@ class Client:
             finally:
                 self._free_at = time.monotonic() + self._settings.pause
             if _DISK.search(reason):
-                raise OSError(f"{reason.strip()}. Make room and run the same command again.")
+                raise OSError(f"{reason.strip()}. Make room and build again.")
             if not _THROTTLED.search(reason):
                 return failure(UNAVAILABLE if _GONE.search(reason) else UNREACHED, reason.split(" Use --cookies")[0])
             if factor:
@@ -137,8 +141,8 @@ class Client:
                 time.sleep(factor * self._settings.backoff)
         raise MissingDataError(
             f"YouTube still refuses after {len(WAITS)} waits: {failure('', reason.split('. ')[0])['reason']}. "
-            "Everything finished is kept. Run the same command again in an hour or so, with a longer --pause, or "
-            "signed in with --cookies or --cookies-from-browser."
+            f"Everything finished is kept. Build again in an hour or so, with a longer {option('pause')}, or "
+            f"signed in with {option('cookies')} or {option('cookies_from_browser')}."
         )
 
     def _open(self) -> Any:
@@ -167,7 +171,7 @@ class Client:
             options["ratelimit"] = parse_bytes(settings.limit_rate)
             if not options["ratelimit"]:
                 raise InputError(
-                    f"--limit-rate takes bytes a second, such as 500K or 2M; found {settings.limit_rate!r}."
+                    f"{option('limit_rate')} takes bytes a second, such as 500K or 2M; found {settings.limit_rate!r}."
                 )
         if settings.cookies is not None:
             # Given a path, yt-dlp would write the file again, and not atomically.
@@ -199,3 +203,79 @@ def _text(value: str | None) -> str:
 
 def _facts(found: Record) -> Record:
     return {"status": DONE, "title": _text(found.get("title")), "description": _text(found.get("description"))}
+
+
+def youtube_ids(dataset: Dataset) -> dict[str, str]:
+    named = {id: entry.get("youtube_id") or "" for id, entry in dataset.catalog.entries.items()}
+    if not (found := {id: name for id, name in named.items() if YOUTUBE_ID.fullmatch(name)}):
+        raise InputError(f"The videos of {dataset.name} have no YouTube ids, so they can only come from a folder.")
+    return found
+
+
+class Downloads:
+    """A source of files, each downloaded once and deleted when recorded. `addresses` maps ids to YouTube ids."""
+
+    def __init__(
+        self, journal: Journal, addresses: Mapping[str, str], settings: YouTube, seconds: Seconds | None = None
+    ) -> None:
+        self._journal, self._addresses, self._settings, self._seconds = journal, addresses, settings, seconds
+        self._client = Client(settings)
+        self._failures = 0
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._addresses)
+
+    def identity(self, id: str) -> object:
+        return self._addresses[id], self._settings.height, self._seconds
+
+    def _folder(self, id: str) -> Path:
+        return self._journal.folder / "downloads" / self._addresses[id]
+
+    def _kept(self, id: str, record: Record) -> Path:
+        """Another file of this name, such as the video at another height, keeps its place."""
+        path = self._journal.folder / "kept" / f"{self._addresses[id]}{Path(record['file']).suffix}"
+        taken = path.exists() and path.stat().st_size != record["bytes"]
+        return path.with_stem(f"{path.stem}.{record['bytes']}") if taken else path
+
+    def _file(self, id: str, record: Record) -> Path | None:
+        """Where a recorded download is now, if it is still there."""
+        places = (self._folder(id) / record["file"], self._kept(id, record)) if record["status"] == DONE else ()
+        return next((path for path in places if path.is_file() and path.stat().st_size == record["bytes"]), None)
+
+    def _key(self, id: str) -> str:
+        return item_key("download", self.identity(id))
+
+    def fetch(self, id: str) -> Record:
+        record = self._journal.get(self._key(id))
+        if self._file(id, record) is None:
+            download = partial(self._client.download, self._addresses[id], self._folder(id), self._seconds)
+            record = self._recorded(self._key(id), download)
+        return record | {"path": str(self._file(id, record))} if record["status"] == DONE else record
+
+    def details(self, id: str) -> Record:
+        return self._recorded(
+            item_key("details", self._addresses[id]), lambda: self._client.details(self._addresses[id])
+        )
+
+    def release(self, id: str) -> None:
+        """Kept videos move to a folder that no build empties."""
+        if self._settings.keep_videos and (path := self._file(id, record := self._journal.get(self._key(id)))):
+            kept = self._kept(id, record)
+            kept.parent.mkdir(exist_ok=True)
+            if not kept.exists():
+                path.replace(kept)
+        shutil.rmtree(self._folder(id), ignore_errors=True)
+
+    def _recorded(self, key: str, request: Callable[[], Record]) -> Record:
+        first_try = self._journal.get(key)["status"] == PENDING
+        record = request()
+        self._journal.put(key, record)
+        # Only first tries count, so that a few videos that always fail cannot keep a build from ending.
+        self._failures = self._failures + first_try if record["status"] == UNREACHED else 0
+        if self._failures == FAILURES_IN_A_ROW:
+            raise MissingDataError(
+                f"{FAILURES_IN_A_ROW} videos in a row could not be reached; the last: {record['reason']}. Check the "
+                "connection, run `pip install -U yt-dlp`, and build again. Everything finished is kept."
+            )
+        return record

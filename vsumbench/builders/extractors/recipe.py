@@ -1,32 +1,22 @@
-"""Image models that turn pictures into features, and the recipe that says exactly how."""
+"""Loading an image model, and the recipe that says exactly how it turns pictures into features."""
 
 import re
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from vsumbench.builders.settings import DEFAULT_FPS, GOOGLENET, Extraction, Sampling
-from vsumbench.core.arrays import Array, digest
+from vsumbench.builders.extractors import DEFAULT_FPS, GOOGLENET, Extraction, Extractor, Recipe, Sampling
+from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, require_extra
 from vsumbench.core.files import check_format
 
 FORMAT, VERSION = "vsumbench-recipe", 1
-Recipe = dict[str, Any]
 
 # What decides the numbers. The rest of a recipe says where the model came from.
 _DECISIVE = ("weights", "preprocessing", "output", "sampling")
 _loading = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Extractor:
-    network: Any  # a torch module
-    prepare: Callable[[Array], Any]  # (height, width, 3) RGB -> the network's input for one picture
-    embed: Callable[[Any], Any]  # a batch of inputs -> (batch, width)
-    facts: Recipe
 
 
 def load_extractor(settings: Extraction) -> Extractor:
@@ -42,7 +32,7 @@ def load_extractor(settings: Extraction) -> Extractor:
 
 @lru_cache(maxsize=1)
 def _load(name: str, weights: Path | None, stamp: tuple[int, ...]) -> Extractor:
-    from vsumbench.builders import googlenet, hugging_face
+    from vsumbench.builders.extractors import googlenet, hugging_face
 
     extractor = googlenet.load(weights) if name == GOOGLENET else hugging_face.load(name)
     extractor.network.eval().requires_grad_(False)

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from vsumbench.builders.extractors import Recipe, describe, differences, features_name
+from vsumbench.builders.extractors import Extraction, Recipe
+from vsumbench.builders.extractors.recipe import describe, differences, features_name
 from vsumbench.builders.pipeline import Extracted
-from vsumbench.builders.settings import Extraction
+from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import DatasetInfo, check_name
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
@@ -20,6 +21,7 @@ from vsumbench.store.backings import GOOGLENET, PARTS, Stored, family, features_
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
 from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
+from vsumbench.summary.select import summarize
 
 log = logging.getLogger("vsumbench")
 
@@ -35,7 +37,7 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
     """Refuse before the long work what would be refused after it. `ids` is None while the videos are not known."""
     check_stored(name)
     if has_fixed_videos(name):
-        raise InputError(f"{name} is a built-in dataset. Choose another --name.")
+        raise InputError(f"{name} is a built-in dataset. Choose another {option('name')}.")
     if not replace and ids is not None and (lost := [id for id in Stored(name).catalog.ids if id not in ids]):
         raise _taken(name, f"{counted(len(lost), 'video')} that this build lacks ({listed(lost, 3)})")
 
@@ -43,7 +45,9 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
 def checked_features_name(dataset: str, settings: Extraction, recipe: Recipe, replace: bool) -> str:
     name = check_name(settings.features or features_name(recipe), "feature set")
     if family(name) == GOOGLENET:
-        raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose other --features.")
+        raise InputError(
+            f"The name {GOOGLENET!r} is kept for the community's files. Choose other {option('features')}."
+        )
     path = features_path(dataset, name)
     if not replace and path.exists() and differences((old := Pack(path).header)["recipe"], recipe):
         raise _features_taken(dataset, name, f"from {old['origin']}")
@@ -51,19 +55,23 @@ def checked_features_name(dataset: str, settings: Extraction, recipe: Recipe, re
 
 
 def _taken(name: str, what: str) -> InputError:
+    adding = spelled(f"vb.build_features({name!r})", f"vsumbench build features {name}")
     return InputError(
-        f"The store's {name} has {what}. Choose another --name, or --replace it. "
-        f"To give it more features and change nothing else, use `vsumbench build features {name}`."
+        f"The store's {name} has {what}. Choose another {option('name')}, or give {option('replace', True)}. "
+        f"To give it more features and change nothing else, use `{adding}`."
     )
 
 
 def _features_taken(dataset: str, name: str, what: str) -> InputError:
-    return InputError(f"{dataset} has other features named {name!r}, {what}. Name these with --features, or --replace.")
+    advice = f"Name these with {option('features')}, or give {option('replace', True)}."
+    return InputError(f"{dataset} has other features named {name!r}, {what}. {advice}")
 
 
 def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, features: str, replace: bool) -> None:
     """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
     name = info.name
+    for video in videos:
+        _check_scorable(video, extracted[video.id]["shots"])
     with writing(dataset_folder(name)):
         change = _first_change(info, {video.id: video for video in videos})
         if change and not replace:
@@ -78,10 +86,16 @@ def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, feat
         _store_features(open_dataset(name), features, extracted)
 
 
+def _check_scorable(video: Video, shots: Ints) -> None:
+    """Shots past the knapsack's limit would make a dataset that nothing can be scored on."""
+    if video.labelled:
+        summarize(np.zeros(video.n_frames), shots)
+
+
 def _first_change(info: DatasetInfo, videos: Mapping[str, Video]) -> str | None:
     stored = Stored(info.name)
     if stored.catalog.labelled_ids and stored.catalog.info.annotators != info.annotators:
-        return f"--annotators {stored.catalog.info.annotators}"
+        return option("annotators", stored.catalog.info.annotators)
     for id, old in stored.parts.get("videos", {}).items():
         if id not in videos:
             return f"the video {id}, which this build lacks"
@@ -135,9 +149,12 @@ def store_added(name: str, extracted: Extracted, features: str, replace: bool) -
         for id, record in extracted.items():
             video, found = dataset[id], timing(record)
             lacking = [] if video.n_frames else ["n_frames", "picks"]
-            lacking += ["fps"] * (video.fps is None)
+            if video.fps is None:
+                lacking.append("fps")
             # Standard shots are data: where they are merely not imported yet, ours must not stand in for them.
-            lacking += ["shots"] * (video.shots is None and "checksums" not in dataset.catalog.entries[id])
+            if video.shots is None and "checksums" not in dataset.catalog.entries[id]:
+                lacking.append("shots")
+                _check_scorable(video, found["shots"])
             timings[id] = {field: found[field] for field in lacking}
             texts[id] = missing_text(dataset, id, record)
         for part, records in (("timing", timings), ("text", texts)):

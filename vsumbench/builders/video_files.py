@@ -1,13 +1,13 @@
-"""The video files of a folder, and the ids that they get."""
+"""The video files of a folder, and their names as people type them and file systems keep them."""
 
 import logging
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE
-from vsumbench.builders.names import plain
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import visible
@@ -66,8 +66,8 @@ def name_files(folder: Path) -> dict[str, Path]:
     for with_suffix in (False, True):
         counts = Counter(ids.values())
         for path in [path for path, id in ids.items() if counts[id] > 1]:
-            parts = [*path.relative_to(folder).with_suffix("").parts, *[path.suffix[1:]] * with_suffix]
-            ids[path] = plain("_".join(parts))
+            stem = "_".join(path.relative_to(folder).with_suffix("").parts)
+            ids[path] = plain(f"{stem}_{path.suffix[1:]}" if with_suffix else stem)
     if shared := [id for id, count in Counter(ids.values()).items() if count > 1]:
         raise InputError(f"Several files in {folder} would have the id {listed(shared, 3)}. Rename them.")
     return {id: path for path, id in ids.items()}
@@ -91,3 +91,14 @@ def match_files(folder: Path, catalog: Catalog) -> dict[str, Path]:
     if unknown:
         log.warning("Passed over %s, not in %s.", listed(unknown, 5), catalog.info.name)
     return {id: found[id] for id in catalog.ids if id in found}
+
+
+def plain(name: str) -> str:
+    """Fit to be an id and to be printed. macOS keeps accents apart from their letters; tables do not."""
+    composed = unicodedata.normalize("NFC", name)
+    return "".join(c if c.isprintable() and c != "\\" else "_" for c in composed).strip() or "_"
+
+
+def folded(name: str) -> str:
+    """The same for every way of typing one name."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

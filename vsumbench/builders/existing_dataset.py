@@ -1,0 +1,143 @@
+"""`build features`, `build text` and `build videos`: more for a dataset that exists, from a folder or YouTube."""
+
+import logging
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+
+from vsumbench.builders.extractors import Extraction, Known, Sampling
+from vsumbench.builders.extractors.recipe import FORMAT, make_recipe
+from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
+from vsumbench.builders.pipeline import Source, extract_all
+from vsumbench.builders.to_store import checked_features_name, missing_text, store_added
+from vsumbench.builders.video_files import SUFFIXES, LocalFiles, match_files
+from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.files import PathLike
+from vsumbench.core.outputs import OutputFile
+from vsumbench.core.video import Record
+from vsumbench.store.library import open_dataset
+from vsumbench.store.writer import check_stored, update_part
+
+log = logging.getLogger("vsumbench")
+
+
+def build_features(
+    dataset: str,
+    folder: PathLike | None = None,
+    *,
+    videos: Collection[str] | None = None,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
+) -> BuildReport:
+    """A row for each of the dataset's steps, unless the extraction samples otherwise. Frame counts must agree."""
+    target, settings = open_dataset(dataset), extraction or Extraction()
+    check_stored(target.name)
+    journal = Journal(target.name)
+    wanted = set(target.ids if videos is None else map(target.catalog.resolve, videos))
+    if folder is None:
+        addresses = {id: address for id, address in youtube_ids(target).items() if id in wanted}
+        source: Source = Downloads(journal, addresses, youtube or YouTube())
+    else:
+        source = LocalFiles(
+            {id: path for id, path in match_files(Path(folder), target.catalog).items() if id in wanted}
+        )
+    if not source.ids:
+        raise InputError(f"None of the chosen videos of {target.name} was found.")
+    known = {}
+    for video in (target[id] for id in source.ids):
+        if video.n_frames == video.n_steps > 0 and video.shots is None:
+            raise InputError(
+                f"{target.name} records only steps, so the frames of its videos cannot be matched to them. "
+                "Build a dataset of your own from the videos, under another name."
+            )
+        known[video.id] = Known(
+            video.n_frames, video.picks if video.n_frames and not settings.chosen_sampling else None
+        )
+
+    recipe = make_recipe(settings, _usual_sampling(target))
+    features = checked_features_name(target.name, settings, recipe, replace)
+    with journal.held():
+        extracted = extract_all(journal, source, settings, recipe, known, retry)
+        store_added(target.name, extracted, features, replace)
+        if lacking := [id for id in target.ids if id not in extracted]:
+            log.warning("The features %r lack %s: %s.", features, counted(len(lacking), "video"), listed(lacking, 5))
+        return journal.report(features)
+
+
+def _usual_sampling(dataset: Dataset) -> Sampling | None:
+    """How the dataset's own steps were chosen."""
+    for features in map(dataset.features, dataset.feature_names):
+        if features.recipe.get("format") == FORMAT and features.time_base.unit == "step":
+            return dict(features.recipe["sampling"])
+    if dataset.name == "ytvt":
+        return None
+    gaps = {gap for video in dataset for gap in np.unique(np.diff(video.picks)).tolist()}
+    return {"every": gaps.pop()} if len(gaps) == 1 else None
+
+
+def build_text(
+    dataset: str = "tvsum", *, youtube: YouTube | None = None, retry: bool = False, replace: bool = False
+) -> BuildReport:
+    """Collect descriptions, and titles where there are none. Text that is there stays, unless `replace` is set."""
+    target = open_dataset(dataset)
+    journal, addresses = Journal(target.name), youtube_ids(target)
+    source = Downloads(journal, addresses, youtube or YouTube())
+    keys = {id: item_key("text", address) for id, address in addresses.items()}
+    with journal.held():
+        _each(journal, keys, {id: journal.get(key)["status"] for id, key in keys.items()}, source.details, retry)
+        found = {id: missing_text(target, id, journal.get(key), replace) for id, key in keys.items()}
+        if any(found.values()):
+            update_part(target.name, "text", {id: text for id, text in found.items() if text})
+        return journal.report()
+
+
+def download_videos(
+    dataset: str, output: PathLike, *, youtube: YouTube | None = None, retry: bool = False
+) -> BuildReport:
+    """Save a dataset's videos as `output/<YouTube id>.<suffix>`. Files that are there are left alone."""
+    target, output = open_dataset(dataset), Path(output)
+    if output.is_file():
+        raise InputError(f"{output} is a file. Give a folder to fill.")
+    journal, addresses = Journal(target.name), youtube_ids(target)
+    source = Downloads(journal, addresses, youtube or YouTube())
+    keys = {id: item_key("file", address) for id, address in addresses.items()}
+
+    def status(id: str) -> str:
+        recorded = journal.get(keys[id])["status"]
+        if not any((output / f"{addresses[id]}{suffix}").is_file() for suffix in SUFFIXES):
+            return PENDING if recorded == DONE else str(recorded)
+        if recorded != DONE:
+            journal.put(keys[id], {"status": DONE})
+            source.release(id)
+        return DONE
+
+    def save(id: str) -> Record:
+        record = source.fetch(id)
+        if record["status"] != DONE:
+            return record
+        with OutputFile(output / f"{addresses[id]}{Path(record['path']).suffix}", "build videos").writing() as partial:
+            shutil.copyfile(record["path"], partial)
+        source.release(id)
+        return {"status": DONE}
+
+    with journal.held():
+        _each(journal, keys, {id: status(id) for id in keys}, save, retry)
+        return journal.report()
+
+
+def _each(
+    journal: Journal, keys: dict[str, str], statuses: dict[str, str], work: Callable[[str], Record], retry: bool
+) -> None:
+    journal.plan(keys)
+    to_do = unsettled(statuses, retry)
+    progress = Progress(len(keys), len(to_do))
+    for id in to_do:
+        record = work(id)
+        journal.put(keys[id], record)
+        progress.finished(id, record)
