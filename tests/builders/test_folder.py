@@ -171,3 +171,12 @@ def test_replacing_removes_only_what_no_longer_fits(build, clips, tmp_path):
 )
 def test_wrong_options(build, clips, arguments, message):
     assert message in build("folder", clips, "--name", "mine", *arguments, code=2).err
+
+
+def test_a_build_past_the_knapsacks_limit_changes_nothing(build, clips, tmp_path, monkeypatch):
+    build("folder", clips, "--name", "mine")
+    monkeypatch.setattr("vsumbench.summary.knapsack.MAX_CELLS", 100)  # 10 shots and 22 frames make 230
+    (tmp_path / "spans.csv").write_text("video,start,end\na,0,2")
+    options = ["--annotations", tmp_path / "spans.csv", "--shots", 10, "--fps", 1, "--features", "other", "--replace"]
+    assert "knapsack's limit" in build("folder", clips, "--name", "mine", *options, code=2).err
+    assert vb.load("mine").feature_names == ("tiny",) and len(vb.load("mine")["a"].shots) == 3

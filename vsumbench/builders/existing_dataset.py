@@ -15,7 +15,7 @@ from vsumbench.builders.to_store import checked_features_name, missing_text, sto
 from vsumbench.builders.video_files import SUFFIXES, LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.video import Record
@@ -54,7 +54,7 @@ def build_features(
         if video.n_frames == video.n_steps > 0 and video.shots is None:
             raise InputError(
                 f"{target.name} records only steps, so the frames of its videos cannot be matched to them. "
-                "Build a dataset of your own from the videos, under another name."
+                f"Build a dataset of your own from the videos, under another {option('name')}."
             )
         known[video.id] = Known(
             video.n_frames, video.picks if video.n_frames and not settings.chosen_sampling else None
