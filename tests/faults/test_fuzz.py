@@ -12,7 +12,7 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import as_lists, community_h5, random_scores, write_h5
-from vsumbench.formats.split_files import WRITERS
+from vsumbench.formats.split_files import FORMATS
 
 ROUNDS = int(os.environ.get("VSUMBENCH_FUZZ", 40))
 DEMO = vb.load("demo")
@@ -100,7 +100,7 @@ READERS = {
         lambda p, format=format: vb.write_split(vb.make_split("canonical", DEMO), p, format),
         load_split,
     )
-    for format in WRITERS
+    for format in FORMATS
     if format not in ("pgl-sum", "sspvs")
 }
 

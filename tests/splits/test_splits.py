@@ -81,7 +81,7 @@ def test_classification_is_stratified(name, tested):
         ("transfer", "summe", {"folds": 3}, "one fold"),
         ("transfer", "summe", {"without": ["ovp", "tvsum", "youtube"]}, "no other dataset"),
         ("augmented", "summe", {"without": ["ovb"]}, "Did you mean 'ovp'"),
-        ("fpvsum", "summe", {}, "--dataset fpvsum"),
+        ("fpvsum", "summe", {}, "dataset='fpvsum'"),
         ("classification", "summe", {}, "0 classes"),
     ],
 )

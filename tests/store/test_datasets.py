@@ -121,7 +121,7 @@ def test_rgb_features_have_a_row_per_two_seconds(real, data):
     assert [rgb.starts(id, len(rgb[id]))[1] for id in ("video_1", "video_2", "video_3")] == [60, 50, 48]
     assert (tvsum.features().name, tvsum.features("captions").name) == ("tvsum_captions", "tvsum_captions")
     with pytest.raises(
-        vb.InputError, match=r"-esJrBWj2d8 has 115 rows, but a row per step makes 461.*--seconds-per-row"
+        vb.InputError, match=r"-esJrBWj2d8 has 115 rows, but a row per step makes 461.*seconds_per_row="
     ):
         vb.add_features("tvsum", data / "features/tvsum-rgb", "wrong")
 

@@ -152,7 +152,7 @@ def store_added(name: str, extracted: Extracted, features: str, replace: bool) -
             if video.fps is None:
                 lacking.append("fps")
             # Standard shots are data: where they are merely not imported yet, ours must not stand in for them.
-            if video.shots is None and "checksums" not in dataset.catalog.entries[id]:
+            if video.shots is None and "shots" not in dataset.catalog.entries[id].get("checksums", {}):
                 lacking.append("shots")
                 _check_scorable(video, found["shots"])
             timings[id] = {field: found[field] for field in lacking}

@@ -1,48 +1,55 @@
 """`vsumbench data`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vsumbench.cli.options import AsJson, FeaturesName, FramesPerRow, Replace, SecondsPerRow, SplitName
-from vsumbench.cli.printing import print_json, print_table, printable
+from vsumbench.cli.display import Formats, say
+from vsumbench.cli.options import FeaturesName, FramesPerRow, Replace, SecondsPerRow, SplitName, with_options
+from vsumbench.cli.split import HoldOut
 from vsumbench.core.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from vsumbench.report.table import Listing
 
 commands = typer.Typer(help="Get, list, verify, extend and export datasets.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A dataset's name.")]
 
 
 @commands.command("list")
-def list_datasets(as_json: AsJson = False) -> None:
+@with_options(display=Formats)
+def list_datasets(display: Formats) -> None:
     """Show the datasets, and what the store holds of each."""
-    from vsumbench.core.home import home
     from vsumbench.store.backings import dataset_names
+
+    display.show(_inventory(dataset_names()))
+
+
+def _inventory(names: list[str]) -> "Listing":
+    from vsumbench.core.home import home
+    from vsumbench.report.table import Listing, simple_table
     from vsumbench.store.library import describe
 
-    described = [describe(name) for name in dataset_names()]
-    if as_json:
-        return print_json({"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
-    _print_datasets(described)
-    print(f"\nStore: {home()}")
-
-
-def _print_datasets(described: list[dict[str, Any]]) -> None:
+    described = [describe(name) for name in names]
     rows = [
         [
-            d["name"] + " (synthetic)" * d["synthetic"] + " (training only)" * d["training_only"],
-            f"{d['videos']:,}" if d["videos"] else "-",
+            " ".join([d["name"], *(f"({key.replace('_', ' ')})" for key in ("synthetic", "training_only") if d[key])]),
+            d["videos"] or None,
             ", ".join(d["stored"]) or "-",
-            "\n".join(f"{f['name']} ({f['width']}-d, {f['time_base']})" for f in d["features"]) or "-",
+            "; ".join(f"{f['name']} ({f['width']}-d, {f['time_base']})" for f in d["features"]) or "-",
         ]
         for d in described
     ]
-    print_table(["dataset", "videos", "stored", "features"], rows, left=4)
+    table = simple_table(["dataset", "videos", "stored", "features"], rows, caption=[f"Store: {home()}"])
+    return Listing([table], {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
 
 
 @commands.command()
+@with_options(display=Formats)
 def get(
     name: Name,
+    display: Formats,
     sources: Annotated[
         list[Path] | None,
         typer.Option("--from", help="Import this file, folder or archive; may be repeated."),
@@ -54,11 +61,11 @@ def get(
 ) -> None:
     """Download a dataset, or import its files. An h5 under a new name becomes a dataset of your own."""
     from vsumbench.scoring.report import warm_references
-    from vsumbench.store.library import describe, get_data
+    from vsumbench.store.library import get_data
 
     dataset = get_data(name, sources or (), only=only or (), replace=replace, annotators=annotators, fps=fps)
     warm_references(dataset)
-    _print_datasets([describe(dataset.name)])
+    display.show(_inventory([dataset.name]))
 
 
 @commands.command()
@@ -72,7 +79,7 @@ def verify(name: Annotated[str | None, typer.Argument(help="One dataset; by defa
     files = dict(pair for each in names for pair in verify_files(each))
     if faults := [fault for fault in files.values() if fault]:
         raise InputError("\n".join([f"{len(faults)} of {counted(len(files), 'file')} failed:", *faults]))
-    print(f"{counted(len(files), 'file')} checked; all are sound.")
+    say(f"{counted(len(files), 'file')} checked; all are sound.")
 
 
 @commands.command("add-features")
@@ -97,7 +104,7 @@ def add_features(
         origin=origin,
         replace=replace,
     )
-    print(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")
+    say(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")
 
 
 @commands.command("add-text")
@@ -105,7 +112,7 @@ def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON fi
     """Store videos' category, query, title, description and class."""
     from vsumbench.store import import_files
 
-    print(f"Stored text for {counted(import_files.add_text(dataset, path), 'video')} of {dataset}.")
+    say(f"Stored text for {counted(import_files.add_text(dataset, path), 'video')} of {dataset}.")
 
 
 @commands.command()
@@ -115,13 +122,23 @@ def export(
     split: SplitName = None,
     features: FeaturesName = None,
     format: Annotated[str | None, typer.Option(help="hf or h5; by default h5 if the name ends so.")] = None,
+    hold_out_validation: HoldOut = False,
     replace: Replace = False,
 ) -> None:
     """Write a Parquet folder for Hugging Face `datasets`, or an h5 in the community layout."""
     from vsumbench.store.export import export as export_dataset
 
-    for written in export_dataset(name, output, split=split, features=features, format=format, replace=replace):
-        print(printable(f"Wrote {written}"))
+    written = export_dataset(
+        name,
+        output,
+        split=split,
+        features=features,
+        format=format,
+        hold_out_validation=hold_out_validation,
+        replace=replace,
+    )
+    for path in written:
+        say(f"Wrote {path}")
 
 
 def register(app: typer.Typer) -> None:

@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName
-from vsumbench.cli.printing import print_json, print_table, printable
-from vsumbench.core.errors import counted, listed
+from vsumbench.cli.display import Formats, say
+from vsumbench.cli.options import DatasetName, Replace, with_options
+from vsumbench.core.errors import counted
 
 commands = typer.Typer(help="Make, list, audit and export splits.", no_args_is_help=True)
 Named = Annotated[str, typer.Argument(help="A split's name, or a file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Format = Annotated[str, typer.Option("--format", help="vsumbench, vasnet, pgl-sum, sspvs, dsnet or csta.")]
+HoldOut = Annotated[
+    bool, typer.Option("--hold-out-validation", help="In a paper's format: write validation videos as val_keys.")
+]
 
 
 @commands.command()
@@ -26,20 +29,25 @@ def make(
     validation: Annotated[float, typer.Option(help="The share of training videos that validate; 0 for none.")] = 0.2,
     without: Annotated[list[str] | None, typer.Option(help="Training datasets to leave out: ovp,youtube.")] = None,
     format: Format = "vsumbench",
+    hold_out_validation: HoldOut = False,
+    replace: Replace = False,
 ) -> None:
     """Generate a split. A seed gives the same bytes on any machine, and nothing is downloaded."""
-    from vsumbench.formats.split_files import write_split
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.formats.split_files import split_text
     from vsumbench.store.named_splits import make_split
 
     left_out = [name.strip() for names in without or () for name in names.split(",")]
     split = make_split(kind, dataset, seed, folds=folds, random=random, validation=validation, without=left_out)
-    write_split(split, output, format)
-    print(f"Wrote {output}: {split.name}#{split.digest}, {counted(len(split.folds), 'fold')}.")
+    OutputFile(output, "split make", replace).write(split_text(split, format, hold_out_validation))
+    say(f"Wrote {output}: {split.name}#{split.digest}, {counted(len(split.folds), 'fold')}.")
 
 
 @commands.command("list")
-def list_splits(dataset: DatasetName) -> None:
+@with_options(display=Formats)
+def list_splits(dataset: DatasetName, display: Formats) -> None:
     """Show the splits that a dataset knows by name."""
+    from vsumbench.report.table import simple_table
     from vsumbench.store.downloads import manifest
     from vsumbench.store.library import open_dataset
     from vsumbench.store.named_splits import split_names
@@ -52,49 +60,38 @@ def list_splits(dataset: DatasetName) -> None:
             return "ours, seed 0"
         return "published, " + ("stored" if published[name].files[0].path.is_file() else "downloads when needed")
 
-    print_table(["split", "origin"], [[name, origin(name)] for name in split_names(target)], left=2)
+    display.show(simple_table(["split", "origin"], [[name, origin(name)] for name in split_names(target)]))
 
 
 @commands.command()
-def audit(split: Named, dataset: DatasetName, as_json: AsJson = False) -> None:
+@with_options(display=Formats)
+def audit(split: Named, dataset: DatasetName, display: Formats) -> None:
     """Report leaks, repeated and never-tested videos, and unknown keys. Exits with 1 if the split is unfit."""
     from vsumbench.store.named_splits import audit_split
 
     found = audit_split(split, dataset)
-    if as_json:
-        print_json(found.to_dict())
-    else:
-        print(printable(f"{found.dataset}, split {found.split}#{found.digest}\n"))
-        rows = [
-            [str(index), *map(str, (size["train"] + size["validation"], size["validation"], size["test"]))]
-            for index, size in enumerate(found.sizes)
-        ]
-        print_table(["fold", "training", "of which validation", "test"], rows)
-        findings = {
-            "Tested in several folds": [f"{key} ({count}x)" for key, count in found.repeated.items()],
-            "Never tested": found.never_tested,
-            "Leaks": [f"{key} (fold {i})" for i, keys in found.leaks.items() for key in keys],
-            "In both train and validation": [
-                f"{k} (fold {i})" for i, keys in found.validation_leaks.items() for k in keys
-            ],
-            "Unknown keys": found.unknown,
-        }
-        print(f"\nDistinct test videos: {found.distinct_test_videos} of {found.dataset_videos}")
-        for title, items in findings.items():
-            print(printable(f"{title}: {f'{len(items)}: {listed(items, 5)}' if items else 'none'}"))
-        print(printable(f"Unfit for scoring: {'; '.join(found.faults)}." if found.faults else "Fit for scoring."))
+    display.show(found)
     if found.faults:
         raise typer.Exit(1)
 
 
 @commands.command()
-def export(split: Named, dataset: DatasetName, output: Output, format: Format = "vsumbench") -> None:
+def export(
+    split: Named,
+    dataset: DatasetName,
+    output: Output,
+    format: Format = "vsumbench",
+    hold_out_validation: HoldOut = False,
+    replace: Replace = False,
+) -> None:
     """Write a split in the format that a paper's training code reads."""
-    from vsumbench.formats.split_files import write_split
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.formats.split_files import split_text
     from vsumbench.store.named_splits import load_split
 
-    write_split(load_split(split, dataset), output, format)
-    print(f"Wrote {output}")
+    text = split_text(load_split(split, dataset), format, hold_out_validation)
+    OutputFile(output, "split export", replace, [split]).write(text)
+    say(f"Wrote {output}")
 
 
 def register(app: typer.Typer) -> None:

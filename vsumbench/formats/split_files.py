@@ -4,6 +4,7 @@ Ours is versioned JSON with `folds` of `train`, `validation` and `test`. VASNet,
 `train_keys` and `test_keys` in JSON, DSNet in YAML. CSTA has a line `Dataset/split<k>/train,.../test,...` a fold.
 """
 
+import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -12,21 +13,24 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from vsumbench.core.catalog import builtin_catalog, builtin_names
-from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.files import (
     PathLike,
     check_format,
     check_size,
     first_bytes,
+    has_format,
     json_text,
     read_json,
     read_text,
     validated,
-    write_text,
 )
+from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import PARTS, Fold, Split, split_key
 
 FORMAT, VERSION = "vsumbench-split", 1
+FORMATS = ("vsumbench", "vasnet", "pgl-sum", "sspvs", "dsnet", "csta")
+log = logging.getLogger("vsumbench")
 
 
 class _Fold(BaseModel):
@@ -47,6 +51,7 @@ def _read_own(document: dict[str, Any], path: Path, dataset: str) -> Split:
     if "format" in document:
         check_format(document, FORMAT, VERSION, path)
     file = validated(_File, document, path)
+    _name_unread(set(document) - {"format", "version", *_File.model_fields}, path)
     folds = tuple(Fold(tuple(f.train), tuple(f.validation), tuple(f.test)) for f in file.folds)
     return Split(file.name, file.dataset or dataset, folds, file.recipe)
 
@@ -61,6 +66,7 @@ MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 8
 MAX_KEYS = 5_000_000
 _LISTS = ("train_keys", "val_keys", "validation_keys", "test_keys")
+_LIKE_A_PART = re.compile(r".*keys|(train|val|valid|validation|dev|test)([_ -]?(key|ids|videos|list|set))?")
 
 
 def _read_yaml(path: Path) -> Any:
@@ -80,14 +86,17 @@ def _read_yaml(path: Path) -> Any:
 
 
 def _read_keys(document: Any, path: Path) -> tuple[Fold, ...]:
-    folds, room = [], MAX_KEYS
+    folds, room, unread = [], MAX_KEYS, set()
     for index, found in enumerate(document if isinstance(document, list) else [document]):
         fold = {name.casefold(): keys for name, keys in found.items()} if isinstance(found, dict) else {}
         if not {"train_keys", "test_keys"} <= set(fold):
             raise InputError(
                 f"{path}: fold {index} should have train_keys and test_keys; found {listed(fold, 5) or 'neither'}."
             )
-        if unknown := [name for name in fold if name.endswith("_keys") and name not in _LISTS]:
+        if len(fold) < len(found):
+            raise InputError(f"{path}: fold {index} has keys that differ only in case. Keep one of each.")
+        unread |= set(fold) - set(_LISTS)
+        if unknown := [name for name in sorted(unread) if _LIKE_A_PART.fullmatch(name)]:
             raise InputError(f"{path}: fold {index} has {listed(unknown)}. The lists that are read: {listed(_LISTS)}.")
         lists = {name: fold.get(name, []) for name in _LISTS}
         for name, keys in lists.items():
@@ -98,39 +107,45 @@ def _read_keys(document: Any, path: Path) -> tuple[Fold, ...]:
             raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} keys.")
         train, val, validation, test = map(tuple, lists.values())
         folds.append(Fold(train, val + validation, test))
+    _name_unread(unread, path)
     return tuple(folds)
 
 
-def community_stem(dataset: str) -> str:
+def _name_unread(keys: set[str], path: Path) -> None:
+    if keys:
+        log.warning("%s: these keys are not read: %s.", path, listed(sorted(keys)))
+
+
+def _community_stem(dataset: str) -> str:
     """The name that existing training code knows the dataset's h5 by."""
     stem = builtin_catalog(dataset).info.community_file if dataset in builtin_names() else None
     return stem or dataset
 
 
-def _keys_json(split: Split) -> str:
+def _keys_json(split: Split, hold_out: bool) -> str:
     one_dataset = split.datasets == (split.dataset,)
 
     def spell(dataset: str, video: str) -> str:
-        return video if one_dataset else f"{community_stem(dataset)}/{video}"
+        return video if one_dataset else f"{_community_stem(dataset)}/{video}"
 
-    return json_text(_folds(split, spell), indent=4)
+    return json_text(_folds(split, hold_out, spell), indent=4)
 
 
-def _keys_yaml(split: Split) -> str:
+def _keys_yaml(split: Split, hold_out: bool) -> str:
     import yaml
 
-    return yaml.safe_dump(_folds(split, lambda name, video: f"../datasets/{community_stem(name)}.h5/{video}"))
+    return yaml.safe_dump(
+        _folds(split, hold_out, lambda name, video: f"../datasets/{_community_stem(name)}.h5/{video}")
+    )
 
 
-def _folds(split: Split, spell: Callable[[str, str], str]) -> list[dict[str, list[str]]]:
-    """Code that reads these formats has no validation part, so those videos train."""
-    return [
-        {
-            "train_keys": [spell(*split_key(key)) for key in fold.training],
-            "test_keys": [spell(*split_key(key)) for key in fold.test],
-        }
-        for fold in split.folds
-    ]
+def _folds(split: Split, hold_out: bool, spell: Callable[[str, str], str]) -> list[dict[str, list[str]]]:
+    folds = []
+    for fold in split.folds:
+        parts = {"train_keys": fold.train, "val_keys": fold.validation} if hold_out else {"train_keys": fold.training}
+        parts["test_keys"] = fold.test
+        folds.append({name: [spell(*split_key(key)) for key in keys] for name, keys in parts.items()})
+    return folds
 
 
 _LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
@@ -171,16 +186,6 @@ def _csta_text(split: Split) -> str:
     return "".join(f"{title}/split{i}/{videos(f.training)}/{videos(f.test)}\n" for i, f in enumerate(split.folds))
 
 
-WRITERS: dict[str, Callable[[Split], str]] = {
-    "vsumbench": _own_text,
-    "vasnet": _keys_json,
-    "pgl-sum": _keys_json,
-    "sspvs": _keys_json,
-    "dsnet": _keys_yaml,
-    "csta": _csta_text,
-}
-
-
 def read_split_file(path: Path, dataset: str) -> Split:
     check_size(path)
     head = first_bytes(path).lstrip(b"\xef\xbb\xbf \t\r\n")
@@ -198,12 +203,33 @@ def read_split_file(path: Path, dataset: str) -> Split:
     return split
 
 
-def split_text(split: Split, format: str = "vsumbench") -> str:
-    if format not in WRITERS:
-        raise unknown_name("split format", format, WRITERS)
-    return WRITERS[format](split)
+def split_text(split: Split, format: str = "vsumbench", hold_out_validation: bool = False) -> str:
+    if format not in FORMATS:
+        raise unknown_name("split format", format, FORMATS)
+    holding_out = option("hold_out_validation", True)
+    if hold_out_validation and not all(fold.validation for fold in split.folds):
+        raise InputError(f"A fold of the split {split.name!r} has no validation videos. Leave out {holding_out}.")
+    if format == "vsumbench":
+        return _own_text(split)
+    if not hold_out_validation and any(fold.validation for fold in split.folds):
+        way_out = "This format cannot hold them out" if format == "csta" else f"{holding_out} writes them as val_keys"
+        log.warning(
+            "The validation videos are written as training videos, so they cannot choose an epoch. %s.", way_out
+        )
+    if format != "csta":
+        return (_keys_yaml if format == "dsnet" else _keys_json)(split, hold_out_validation)
+    if hold_out_validation:
+        raise InputError(f"CSTA's format has no validation part. Use another, or leave out {holding_out}.")
+    return _csta_text(split)
 
 
-def write_split(split: Split, path: PathLike, format: str = "vsumbench") -> None:
-    """Write a split in our format, or in that of a paper's code (validation videos then count as training)."""
-    write_text(path, split_text(split, format))
+def write_split(
+    split: Split, path: PathLike, format: str = "vsumbench", *, hold_out_validation: bool = False, replace: bool = False
+) -> None:
+    """Write a split in our format, or in that of a paper's code.
+
+    In a paper's format the validation videos train, unless `hold_out_validation` writes them as `val_keys`. An earlier
+    output, or a split in our format, is overwritten; any other file only with `replace`.
+    """
+    file = OutputFile(Path(path), "write_split", replace, is_own=lambda found: has_format(found, FORMAT))
+    file.write(split_text(split, format, hold_out_validation))

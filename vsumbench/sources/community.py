@@ -1,7 +1,8 @@
 """The h5 layout that the field shares: a group per video with features, annotations and shots."""
 
+import difflib
 import json
-from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,15 @@ from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import check_starts
 from vsumbench.core.video import MAX_FRAMES, STEP_FRAMES, Record
 from vsumbench.summary.hold import hold
+from vsumbench.summary.knapsack import knapsack
+from vsumbench.summary.select import budget_frames
 
 # What our exports add to the layout, as JSON in an attribute of the file and of each group.
 ATTRIBUTE, FORMAT, VERSION = "vsumbench", "vsumbench-h5", 1
 FACTS = {"fps": int | float} | dict.fromkeys(("youtube_id", "label", "subset", *TEXT_FIELDS), str)
+ARRAYS = ("gtscore", "gtsummary", "user_summary", "user_scores", "user_segments", "binary_summary")  # as in a Video
+_ANNOTATIONS = (*ARRAYS, "gt_summary", "change_points", "picks", "n_frames")
+_OTHER_KEYS = ("features", "video_name", "n_steps", "n_frame_per_seg")  # the last two follow from picks and shots
 _MARKS = {"features", "gtscore", "user_summary", "user_scores", "change_points", "picks"}
 
 
@@ -41,18 +47,34 @@ def read_header(path: Path) -> dict[str, Any]:
         return dict(header)
 
 
-def read_videos(path: Path) -> Iterator[tuple[str, Record]]:
-    """(group name, checked fields) for each video. `feature_rows` is there if the group has features."""
+def read_videos(path: Path) -> tuple[dict[str, Record], set[str]]:
+    """Checked fields by group name, and the keys that are not read. A group with features has `feature_rows`."""
+    records, unread = {}, set[str]()
     with open_h5(path) as file:
         for name in sorted(file, key=lambda name: (len(name), name) if name[:6] == "video_" else (0, name)):
-            group = child(file, name)
-            if is_group(group):
-                yield name, _record(group, f"{path}: {name}")
+            if is_group(group := child(file, name)):
+                keys = frozenset(group)
+                unread |= _unread(keys, f"{path}: {name}")
+                records[name] = _record(group, keys, f"{path}: {name}")
+            else:
+                unread.add(name)
+    return records, unread
 
 
-def _record(group: Any, where: str) -> Record:
-    names = set(group)
+def _unread(keys: frozenset[str], where: str) -> frozenset[str]:
+    unknown = keys - {*_ANNOTATIONS, *_OTHER_KEYS}
+    for key in sorted(unknown):
+        if (meant := _annotation_like(key)) and meant not in keys:
+            raise InputError(f"{where} has {key} and no {meant}, which is the key that is read. Rename or remove it.")
+    return unknown | {"gt_summary"} if {"gt_summary", "user_summary"} <= keys else unknown
 
+
+@cache
+def _annotation_like(key: str) -> str | None:
+    return next(iter(difflib.get_close_matches(key.casefold(), _ANNOTATIONS, n=1, cutoff=0.8)), None)
+
+
+def _record(group: Any, names: frozenset[str], where: str) -> Record:
     def numbers(*spellings: str) -> Array | None:
         name = next((name for name in spellings if name in names), None)
         if name is None:
@@ -109,7 +131,7 @@ def _record(group: Any, where: str) -> Record:
     if (consensus := numbers("binary_summary")) is not None:
         record["binary_summary"] = _per_frame(consensus, picks, n_frames, f"{where}/binary_summary")[0] > 0
     if shots is not None:
-        record["shots"] = shots = checked_shots(shots, n_frames, f"{where}/change_points")
+        record["shots"] = shots = _checked_shots(shots, n_frames, f"{where}/change_points")
         if shots[-1, 1] < n_frames // 2:
             raise InputError(
                 f"{where}/change_points end at {shots[-1, 1]} of {n_frames} frames. Give frames, not steps."
@@ -140,7 +162,7 @@ def _per_frame(array: Array, picks: Ints, n_frames: int, where: str) -> Array:
     return rows if rows.shape[1] == n_frames else hold(rows, picks, n_frames)
 
 
-def checked_shots(array: Array, n_frames: int, where: str) -> Ints:
+def _checked_shots(array: Array, n_frames: int, where: str) -> Ints:
     shots = np.atleast_2d(_whole(array, where))
     if shots.ndim != 2 or shots.shape[1] != 2:
         raise InputError(f"{where} has shape {array.shape}; it should be shots x 2.")
@@ -151,4 +173,9 @@ def checked_shots(array: Array, n_frames: int, where: str) -> Ints:
             f"{where}: shot {wrong.argmax()} is {shots[wrong.argmax()].tolist()}. Shots count from 0, include "
             f"both ends, follow one another without overlap, and end by frame {n_frames - 1}."
         )
+    try:
+        # Shots worth nothing are settled at once, so this only tries the knapsack's limit.
+        knapsack(np.zeros(len(shots)), shots[:, 1] - shots[:, 0] + 1, budget_frames(n_frames))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
     return shots

@@ -62,4 +62,7 @@ def generate() -> tuple[dict[str, Video], dict[str, Floats]]:
             user_summary=np.array([summarize(row, shots) for row in ratings]),
             user_scores=ratings,
         )
+        # Every caller gets these very arrays.
+        for array in (picks, shots, ratings, videos[id].gtscore, videos[id].user_summary, features[id]):
+            np.asarray(array).flags.writeable = False
     return videos, features

@@ -40,3 +40,13 @@ def read_features(files: Iterable[Path]) -> Iterator[tuple[str, Array]]:
                     raise InputError(f"{path}: {name} has no `features`.")
                 array = read_h5_array(child(node, "features") if is_group(node) else node)
                 yield path.stem if name == "features" else name, array
+
+
+def unread_keys(files: Iterable[Path]) -> set[str]:
+    """What stands beside `features` in the h5 files."""
+    keys: set[str] = set()
+    for path in filter(is_h5, files):
+        with open_h5(path) as file:
+            videos = [file] if "features" in file else filter(is_group, (child(file, name) for name in file))
+            keys.update(key for video in videos for key in video)
+    return keys - {"features"}

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from vsumbench.core.catalog import Catalog, last_name, named_dataset
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, listed, spelled
 from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.split import PARTS, Fold, Split, split_key
+from vsumbench.report.table import Table, Tabular, simple_table
 
 FindCatalog = Callable[[str], Catalog | None]
 
@@ -30,7 +31,7 @@ def normalize(split: Split, find_catalog: FindCatalog) -> Split:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Tabular):
     """Findings by fold are keyed by the fold's number, and hold only folds that have any."""
 
     split: str
@@ -40,6 +41,7 @@ class Audit:
     dataset_videos: int
     distinct_test_videos: int
     leaks: dict[int, list[str]]  # test videos that the same fold trains or validates on
+    same_videos: dict[str, str]  # for a leak under another key: the training video that the test video is
     validation_leaks: dict[int, list[str]]  # validation videos that the same fold trains on
     duplicates: dict[int, list[str]]  # listed twice in one part
     repeated: dict[str, int]  # tested in several folds: how many
@@ -50,7 +52,9 @@ class Audit:
     @property
     def faults(self) -> list[str]:
         """What makes the split unfit for scoring."""
-        faults = [f"fold {i} leaks: it tests and trains on {listed(keys)}" for i, keys in self.leaks.items()]
+        faults = [
+            f"fold {i} leaks: it tests and trains on {listed(map(self.named, keys))}" for i, keys in self.leaks.items()
+        ]
         faults += [f"fold {i} lists {listed(keys)} twice" for i, keys in self.duplicates.items()]
         if self.unknown:
             faults.append(f"no known dataset has {listed(self.unknown)}")
@@ -58,12 +62,33 @@ class Audit:
             faults.append(f"it tests on {listed(self.foreign_tests, 3)}, which are not of {self.dataset}")
         return faults
 
+    def named(self, key: str) -> str:
+        return f"{key} (the same video as {self.same_videos[key]})" if key in self.same_videos else key
+
     def refuse_faults(self) -> None:
         if self.faults:
             raise InputError(
                 f"The split {self.split!r} cannot be used: {'; '.join(self.faults)}. Correct it, or make "
-                "one with `vsumbench split make`."
+                f"one with `{spelled('vb.make_split', 'vsumbench split make')}`."
             )
+
+    def tables(self) -> list[Table]:
+        findings = {
+            "Tested in several folds": [f"{key} ({count}x)" for key, count in self.repeated.items()],
+            "Never tested": self.never_tested,
+            "Leaks": [f"{self.named(key)} in fold {i}" for i, keys in self.leaks.items() for key in keys],
+            "In both train and validation": [
+                f"{key} in fold {i}" for i, keys in self.validation_leaks.items() for key in keys
+            ],
+            "Unknown keys": self.unknown,
+        }
+        caption = [f"Distinct test videos: {self.distinct_test_videos} of {self.dataset_videos}."]
+        for title, items in findings.items():
+            caption.append(f"{title}: {len(items)}: {listed(items, 5)}." if items else f"{title}: none.")
+        caption.append(f"Unfit for scoring: {'; '.join(self.faults)}." if self.faults else "Fit for scoring.")
+        rows = [[i, n["train"] + n["validation"], n["validation"], n["test"]] for i, n in enumerate(self.sizes)]
+        title = f"{self.dataset}, split {self.split}#{self.digest}"
+        return [simple_table(["fold", "training", "of which validation", "test"], rows, title=title, caption=caption)]
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": "vsumbench-audit", "version": 1, "ok": not self.faults, **asdict(self)}
@@ -90,6 +115,13 @@ def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[
         {key for part in PARTS for key, count in Counter(getattr(fold, part)).items() if count > 1}
         for fold in split.folds
     ]
+    leaked = [shared(fold.training, fold.test) for fold in split.folds]
+    same_videos: dict[str, str] = {}
+    for fold, keys in zip(split.folds, leaked, strict=True):
+        if renamed := sorted(keys - set(fold.training)):
+            bearers = {mark: key for key, marks in identify(fold.training).items() for mark in (key, *marks)}
+            for key, marks in identify(renamed).items():
+                same_videos[key] = next(bearers[mark] for mark in (key, *marks) if mark in bearers)
     return Audit(
         split=split.name,
         dataset=split.dataset,
@@ -97,7 +129,8 @@ def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[
         sizes=[{part: len(getattr(fold, part)) for part in PARTS} for fold in split.folds],
         dataset_videos=len(testable),
         distinct_test_videos=len(tested),
-        leaks=by_fold([shared(fold.training, fold.test) for fold in split.folds]),
+        leaks=by_fold(leaked),
+        same_videos=same_videos,
         validation_leaks=by_fold([shared(fold.train, fold.validation) for fold in split.folds]),
         duplicates=by_fold(twice),
         repeated={key: count for key, count in sorted(tested.items()) if count > 1},

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from vsumbench.core.catalog import Catalog, builtin_catalog
-from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.split import Fold, Split, split_key
 
 BENCHMARKS = ("summe", "tvsum")
@@ -28,9 +28,14 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        parts = [self.kind, *["random"] * self.random, *[f"{self.folds}fold"] * (self.folds != 5)]
-        parts += ["without", *self.without] if self.without else []
-        return "-".join(parts + [f"seed{self.seed}"] * (self.seed != 0))
+        parts = [
+            self.kind,
+            "random" if self.random else "",
+            f"{self.folds}fold" if self.folds != 5 else "",
+            "-".join(("without", *self.without)) if self.without else "",
+            f"seed{self.seed}" if self.seed else "",
+        ]
+        return "-".join(filter(None, parts))
 
 
 def shuffled(keys: Iterable[str], seed: int, purpose: str) -> list[str]:
@@ -95,7 +100,9 @@ def transfer(catalog: Catalog, recipe: Recipe) -> list[Fold]:
 
 def fpvsum(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     if catalog.info.name != "fpvsum":
-        raise InputError(f"The fpvsum split tests on FPVSum, not {catalog.info.name}. Use --dataset fpvsum.")
+        raise InputError(
+            f"The fpvsum split tests on FPVSum, not {catalog.info.name}. Use {option('dataset', 'fpvsum')}."
+        )
     third_person = tuple(
         key
         for key in _others(catalog, recipe, BENCHMARKS)
@@ -139,9 +146,11 @@ def generate(catalog: Catalog, recipe: Recipe) -> Split:
     if not 0 <= recipe.validation < 1:
         raise InputError(f"The validation share must be from 0 to below 1; found {recipe.validation}.")
     if (recipe.random or recipe.folds != 5) and recipe.kind not in ("canonical", "augmented"):
-        raise InputError(f"A {recipe.kind} split has one fold. Leave out --folds and --random.")
+        raise InputError(
+            f"A {recipe.kind} split has one fold. Leave out {option('folds')} and {option('random', True)}."
+        )
     if recipe.without and recipe.kind in ("canonical", "classification"):
-        raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out --without.")
+        raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out {option('without')}.")
     folds = KINDS[recipe.kind](catalog, recipe)
     if not all(fold.test for fold in folds):
         raise InputError(f"{catalog.info.name} has no labelled videos to test on.")

@@ -11,7 +11,7 @@ import numpy as np
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, listed, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.home import dataset_folder, home
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
@@ -128,8 +128,10 @@ class Stored:
             return
         part = next((part for part in manifest(self._name).values() if field in part.provides), None)
         if part is None or self._install is None:
-            hint = " Import it again with --fps and --replace." * (field == "fps" and self._name not in builtin_names())
-            raise MissingDataError(f"{self._name} has no {'frame rate' if field == 'fps' else field}.{hint}")
+            lacking = f"{self._name} has no {'frame rate' if field == 'fps' else field}."
+            if field == "fps" and self._name not in builtin_names():
+                lacking += f" Import it again with {option('fps')} and {option('replace', True)}."
+            raise MissingDataError(lacking)
         # Callers score after every epoch: one wait for a dead network is enough.
         if part.name not in self._failures:
             try:
@@ -149,16 +151,8 @@ class Stored:
         unit, size = header["time_base"]
         time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
         arrays = Column(pack, "features")
-        return FeatureSet(
-            name,
-            header["width"],
-            time_base,
-            header["origin"],
-            header["digest"],
-            dataset,
-            arrays,
-            header["recipe"],
-        )
+        width, origin, content = header["width"], header["origin"], header["digest"]
+        return FeatureSet(name, width, time_base, origin, content, dataset, arrays, header["recipe"])
 
     def _feature_name(self, wanted: str | None) -> str:
         names = self.feature_names()
@@ -174,10 +168,10 @@ class Stored:
         if len(found) == 1:
             return found[0]
         if found:
-            raise InputError(f"{self._name} has the features {listed(found)}. Choose one with --features.")
+            raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
         raise MissingDataError(
             f"{self._name} has no features{f' named {wanted!r}' if wanted else ''} (it has: "
-            f"{listed(names) or 'none'}). Add them with `vsumbench data add-features {self._name} PATH`."
+            f"{listed(names) or 'none'}). Add them with {how_to_add_features(self._name)}."
         )
 
 
@@ -186,6 +180,10 @@ def open_stored(name: str, install: Callable[[str, Download], None] | None = Non
     if name not in dataset_names():
         raise unknown_name("dataset", name, dataset_names())
     return Dataset(Stored(name, install))
+
+
+def how_to_add_features(name: str) -> str:
+    return spelled(f"`vb.add_features({name!r}, path, name)`", f"`vsumbench data add-features {name} PATH --name NAME`")
 
 
 def family(features: str) -> str:

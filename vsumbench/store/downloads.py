@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from vsumbench.core.catalog import builtin_names
-from vsumbench.core.errors import MissingDataError
+from vsumbench.core.errors import MissingDataError, spelled
 from vsumbench.core.files import read_json, sha256, shipped
 from vsumbench.core.home import home, writing
 
@@ -38,10 +38,6 @@ class Download:
     provides: list[str]  # Video fields, or "features"
     digest: str | None = None  # a split's
 
-    @property
-    def bytes(self) -> int:
-        return sum(file.bytes for file in self.files)
-
 
 @cache
 def manifest(dataset: str, section: str = "parts") -> dict[str, Download]:
@@ -61,12 +57,12 @@ def download(wanted: Download) -> list[Path]:
     for remote in wanted.files:
         failures = _download(remote)
         if failures:
-            others = len(wanted.files) - 1
-            rest = f", and the other {others} listed in datasets/{remote.dataset}/downloads.json" * (others > 0)
+            name, others = remote.dataset, len(wanted.files) - 1
+            rest = f", and the other {others} listed in datasets/{name}/downloads.json" if others else ""
             raise MissingDataError(
                 f"Could not download {remote.name} ({size_text(remote.bytes)}): {'; '.join(failures)}.\n"
                 f"Get it from {remote.urls[0]}{rest}\n"
-                f"and run: vsumbench data get {remote.dataset} --from PATH"
+                f"and run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from PATH')}"
             )
         paths.append(remote.path)
     return paths

@@ -1,6 +1,7 @@
 """Exporting a dataset: as a Parquet folder, or as an h5 in the community layout for existing training code."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from vsumbench.core.array_files import is_h5
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, unknown_name
-from vsumbench.core.files import PathLike, atomic_path, clear_partials
+from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.files import PathLike, clear_partials
 from vsumbench.core.home import taking_turns
+from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
 from vsumbench.core.video import Video
-from vsumbench.formats.split_files import write_split
-from vsumbench.sources.community import ATTRIBUTE, FACTS, FORMAT, VERSION, read_header
+from vsumbench.formats.split_files import split_text
+from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, VERSION, read_header
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
@@ -29,49 +31,60 @@ def export(
     split: Split | PathLike | None = None,
     features: str | None = None,
     format: str | None = None,
+    hold_out_validation: bool = False,
     replace: bool = False,
 ) -> list[Path]:
     """Write a Parquet folder ("hf") or a community-layout file ("h5"), and return what was written.
 
     An earlier export is overwritten; anything else only with `replace`. An h5 holds the one dataset, and its
-    split goes beside it in the JSON format of VASNet and PGL-SUM.
+    split goes beside it in the JSON format of VASNet and PGL-SUM; `hold_out_validation` is as for `write_split`.
     """
     target, out = as_dataset(name), Path(out)
     format = format or ("h5" if out.suffix in (".h5", ".hdf5") else "hf")
     if format not in ("hf", "h5"):
         raise unknown_name("export format", format, ("hf", "h5"))
     found = None if split is None else load_split(split, target)
+    if hold_out_validation and found is None:
+        raise InputError(f"{option('hold_out_validation', True)} is for a split. Give one with {option('split')}.")
+    inputs = [] if isinstance(split, Split) else [split]
     if format == "hf":
         from vsumbench.store.hugging_face import export_parquet
 
-        export_parquet(select(target, found.datasets if found else (), features), found, out, replace)
+        export_parquet(select(target, found.datasets if found else (), features), found, out, replace, inputs)
         return [out]
 
-    beside = out.with_name(f"{out.stem}_splits.json")
-    ours = out.is_file() and is_h5(out) and bool(read_header(out))
-    for path in [out, *[beside] * bool(found)]:
-        if path.is_file() and not ours and not replace:
-            raise InputError(f"{path} exists and is not an earlier export. Give another name, or --replace.")
+    files = [OutputFile(out, "export", replace, inputs, _is_export)]
+    text = "" if found is None else split_text(found, "vasnet", hold_out_validation)
+    if text:
+        beside = out.with_name(f"{out.stem}_splits.json")
+        files.append(OutputFile(beside, "export", replace, inputs, lambda old: old.read_bytes() == text.encode()))
+    for file in files:
+        file.check()
     selection = select(target, (), features)
     with taking_turns(out):
-        clear_partials(out)
-        export_h5(selection, out)
-        if found is None:
-            return [out]
-        clear_partials(beside)
-        write_split(found, beside, "vasnet")
-    return [out, beside]
+        for file in files:
+            clear_partials(file.path)
+        _write_h5(selection, files[0])
+        if text:
+            files[1].write(text)
+    return [file.path for file in files]
 
 
-def export_h5(selection: Selection, out: Path) -> None:
+def _is_export(path: Path) -> bool:
+    with suppress(InputError):
+        return is_h5(path) and bool(read_header(path))
+    return False
+
+
+def _write_h5(selection: Selection, out: OutputFile) -> None:
     """Existing code expects a row of features per step, so each step takes the row that its frame lies in."""
     features = selection.features.get(selection.target.name)
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "info": asdict(selection.target.info)}
     if features is not None:
-        held = f", held from {features.time_base} to steps" * (features.time_base.unit != "step")
+        held = "" if features.time_base.unit == "step" else f", held from {features.time_base} to steps"
         header |= {"origin": features.origin + held, "recipe": dict(features.recipe)}
     # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing instead.
-    with atomic_path(out) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
+    with out.writing() as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs[ATTRIBUTE] = json.dumps(header)
         for video in map(selection.video, selection.all_keys()):
             if video.n_frames:
@@ -92,7 +105,7 @@ def _write_video(group: Any, video: Video, features: FeatureSet | None) -> None:
     if video.shots is not None:
         group["change_points"] = video.shots.astype(np.int32)
         group["n_frame_per_seg"] = (video.shots[:, 1] - video.shots[:, 0] + 1).astype(np.int32)
-    for name in ("gtscore", "gtsummary", "user_summary", "user_scores", "user_segments", "binary_summary"):
+    for name in ARRAYS:
         if name in record:
             values = record[name].astype(np.float32) if record[name].dtype == bool else record[name]
             group.create_dataset(name, data=values, compression="gzip" if values.size > 4096 else None)

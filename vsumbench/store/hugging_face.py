@@ -14,12 +14,22 @@ import yaml
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError
-from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, visible, write_json, write_text
+from vsumbench.core.errors import InputError, option
+from vsumbench.core.files import (
+    PARTIAL,
+    PathLike,
+    atomic_path,
+    clear_partials,
+    has_format,
+    json_text,
+    visible,
+)
 from vsumbench.core.home import home, taking_turns, writing
+from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import TEXT_FIELDS
-from vsumbench.formats.split_files import write_split
+from vsumbench.formats.split_files import split_text
+from vsumbench.report.cells import markdown_text
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
@@ -127,49 +137,66 @@ def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Da
     return datasets.Dataset.from_file(str(path), split=datasets.NamedSplit(part)).with_format("numpy")
 
 
-MARKER, SPLIT = "vsumbench-export.json", "vsumbench-split.json"
+MARKER, SPLIT, CARD = "vsumbench-export.json", "vsumbench-split.json", "README.md"
+FORMAT = "vsumbench-export"
 _OUR_PARQUET = re.compile(r"(default|fold\d+)-(train|validation|test)-[0-9a-f]{16}\.parquet")
 
 
-def export_parquet(selection: Selection, split: Split | None, out: Path, replace: bool) -> None:
+def export_parquet(
+    selection: Selection, split: Split | None, out: Path, replace: bool, inputs: Sequence[PathLike | None]
+) -> None:
     """Data files are named after their content and the card is written last, so a reader never sees a mixture."""
     if out.is_file():
-        raise InputError(f"{out} is a file. Give a folder, or --format h5.")
+        raise InputError(f"{out} is a file. Give a folder, or {option('format', 'h5')}.")
     if out.is_dir() and visible(out) and not (out / MARKER).is_file() and not replace:
-        raise InputError(f"{out} holds other files. Give a new folder, or --replace to write among them.")
+        raise InputError(f"{out} holds other files. Give a new folder, or {option('replace', True)} to add to them.")
     configs: dict[str, Mapping[str, Sequence[str]]]
     if split is None:
         configs = {"default": {"train": selection.all_keys()}}
     else:
         configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
+    names = {
+        config: {part: f"{config}-{part}-{selection.digest(keys)}.parquet" for part, keys in parts.items()}
+        for config, parts in configs.items()
+    }
+    rows = {names[config][part]: keys for config, parts in configs.items() for part, keys in parts.items()}
+    texts = {
+        MARKER: json_text({"format": FORMAT, "version": 1, "dataset": selection.target.name}),
+        SPLIT: "" if split is None else split_text(split),
+        CARD: f"---\n{_metadata(selection, names)}---\n\n{_card(selection, split)}",
+    }
+
+    def loses_nothing(path: Path) -> bool:
+        """For a folder that was moved, or written by an earlier release: the same text, but for the files' names."""
+        old, new = path.read_text("utf-8", "replace"), texts[path.name]
+        return has_format(path, FORMAT) or _OUR_PARQUET.sub("", old) == _OUR_PARQUET.sub("", new)
+
+    files = {name: OutputFile(out / name, "export", replace, inputs, loses_nothing) for name in texts}
     with taking_turns(out):
-        for name in (MARKER, SPLIT, "README.md"):
-            clear_partials(out / name)
-        write_json(out / MARKER, {"format": "vsumbench-export", "version": 1, "dataset": selection.target.name})
-        files = {
-            config: {part: _write(selection, keys, out, f"{config}-{part}") for part, keys in parts.items()}
-            for config, parts in configs.items()
-        }
-        write_text(out / "README.md", f"---\n{_metadata(selection, files)}---\n\n{card_text(selection, split)}")
+        for file in files.values():
+            file.check()
+            clear_partials(file.path)
+        files[MARKER].write(texts[MARKER])
+        for name, keys in rows.items():
+            _write_parquet(selection, keys, out / "data" / name)
+        files[CARD].write(texts[CARD])
         if split is None:
-            (out / SPLIT).unlink(missing_ok=True)
+            files[SPLIT].path.unlink(missing_ok=True)
         else:
-            write_split(split, out / SPLIT)
-        current = {name for parts in files.values() for name in parts.values()}
+            files[SPLIT].write(texts[SPLIT])
         for path in (out / "data").iterdir():
-            if (_OUR_PARQUET.fullmatch(path.name) and path.name not in current) or path.suffix == PARTIAL:
+            if path.name not in rows and (_OUR_PARQUET.fullmatch(path.name) or path.match(f".*.parquet.*{PARTIAL}")):
                 path.unlink()
 
 
-def _write(selection: Selection, keys: Sequence[str], out: Path, stem: str) -> str:
-    name, schema = f"{stem}-{selection.digest(keys)}.parquet", columns(selection).arrow_schema
+def _write_parquet(selection: Selection, keys: Sequence[str], path: Path) -> None:
+    schema = columns(selection).arrow_schema
     with (
-        atomic_path(out / "data" / name) as partial,
+        atomic_path(path) as partial,
         pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
     ):
         for table in batches(selection, keys, schema):
             writer.write_table(table)
-    return name
 
 
 def _metadata(selection: Selection, files: dict[str, dict[str, str]]) -> str:
@@ -184,7 +211,7 @@ def _metadata(selection: Selection, files: dict[str, dict[str, str]]) -> str:
     ]
     info = selection.target.info
     head = {"pretty_name": info.title or info.name, "license": "other", "task_categories": ["summarization"]}
-    tags = ["video", "video-summarization", *["synthetic"] * info.synthetic]
+    tags = ["video", "video-summarization", *(["synthetic"] if info.synthetic else [])]
     return yaml.safe_dump(head | {"tags": tags, "configs": configs}, sort_keys=False, allow_unicode=True)
 
 
@@ -206,36 +233,27 @@ _FEATURE_COLUMNS = """\
 """
 
 
-def _plain(text: str) -> str:
-    """Text that Markdown shows as it is."""
-    return re.sub(r"([\\`*_\[\]<>|#&!~$])", r"\\\1", " ".join(text.split()))
-
-
-def card_text(selection: Selection, split: Split | None) -> str:
+def _card(selection: Selection, split: Split | None) -> str:
     info = selection.target.info
-    lines = [f"# {_plain(info.title or info.name)}", "", "A video summarization dataset, exported by vsumbench.", ""]
+    blocks = [f"# {markdown_text(info.title or info.name)}", "A video summarization dataset, exported by vsumbench."]
     if info.synthetic:
-        lines += ["**This data is synthetic.**", ""]
+        blocks.append("**This data is synthetic.**")
     if split is not None:
-        lines += [f"The split is {_plain(split.name)} (digest `{split.digest}`), with a config for each fold.", ""]
+        blocks.append(
+            f"The split is {markdown_text(split.name)} (digest `{split.digest}`), with a config for each fold."
+        )
     config = ', "fold0"' if split else ""
-    lines += [
-        "```python",
-        "import datasets",
-        f'videos = datasets.load_dataset("THIS_FOLDER"{config}).with_format("numpy")',
-    ]
-    lines += [
-        "```",
-        "",
+    blocks += [
+        f'```python\nimport datasets\nvideos = datasets.load_dataset("THIS_FOLDER"{config}).with_format("numpy")\n```',
         "## Credit and terms",
-        "",
         "Check the terms of each source before you publish this folder.",
-        "",
     ]
+    lines = []
     for name, dataset in selection.datasets.items():
         credit, licence = dataset.info.credit or "credit not recorded", dataset.info.licence or "terms not recorded"
-        lines.append(f"- **{_plain(dataset.info.title or name)}**: {_plain(credit)}. {_plain(licence)}.")
+        title, credit, licence = map(markdown_text, (dataset.info.title or name, credit, licence))
+        lines.append(f"- **{title}**: {credit}. {licence}.")
         if features := selection.features.get(name):
-            lines.append(f"  Features: {_plain(features.origin)}; {features.width} wide, {features.time_base}.")
-    lines += ["", "## Columns", "", "What a video lacks is an empty list or empty text.", ""]
-    return "\n".join([*lines, _COLUMNS + _FEATURE_COLUMNS * bool(selection.features)])
+            lines.append(f"  Features: {markdown_text(features.origin)}; {features.width} wide, {features.time_base}.")
+    blocks += ["\n".join(lines), "## Columns", "What a video lacks is an empty list or empty text."]
+    return "\n\n".join([*blocks, _COLUMNS + _FEATURE_COLUMNS if selection.features else _COLUMNS])

@@ -18,6 +18,7 @@ from vsumbench.metrics.rank import Rankings
 _ANNOTATIONS = ("user_summary", "gtscore")
 _FEWEST_TURNS = 6  # two videos can share plainer annotations by chance
 _FEWEST_NUMBERED = 3  # one `video_7` can be as long as a benchmark's by chance
+_ROUNDING = 1e-5  # of the range: far above float32's error, and far below a step of TVSum's mean rating
 _LIKE_YOUTUBE_ID = re.compile(r"(?=.+[a-z])(?=.+[A-Z])[\w-]{10}[AEIMQUYcgkosw048]", re.ASCII)
 
 _marks: WeakKeyDictionary[Catalog, dict[str, list[str]]] = WeakKeyDictionary()
@@ -36,6 +37,17 @@ def is_standard(dataset: str, id: str, field: str, found: str) -> bool:
     """True also where no standard exists."""
     entry = builtin_catalog(dataset).entries.get(id, {}) if dataset in builtin_names() else {}
     return bool(entry.get("checksums", {}).get(field, found) == found)
+
+
+def holds_standard(dataset: str, id: str, field: str, values: Array) -> bool:
+    """As `is_standard`, from the values. Rounding may have parted the ties of a gtscore that no ranks are taken of."""
+    if is_standard(dataset, id, field, checksum(field, values)):
+        return True
+    if field != "gtscore" or builtin_catalog(dataset).info.ranks_against == "gtscore":
+        return False
+    levels = np.unique(values)
+    apart = np.diff(levels, prepend=-np.inf) > _ROUNDING * np.ptp(levels)
+    return is_standard(dataset, id, field, checksum(field, np.searchsorted(levels[apart], values, "right")))
 
 
 def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None = None) -> dict[str, list[str]]:

@@ -16,19 +16,27 @@ from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builti
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike, atomic_path, sha256
-from vsumbench.core.home import dataset_folder, writing
+from vsumbench.core.home import writing
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources import READERS
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
-from vsumbench.sources.feature_files import feature_files, is_one_videos_h5, read_features
+from vsumbench.sources.feature_files import feature_files, is_one_videos_h5, read_features, unread_keys
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.sources.ytvt import YOUTUBE_ID
-from vsumbench.store.backings import GOOGLENET, InMemory, dataset_names, family, has_fixed_videos, open_stored
+from vsumbench.store.backings import (
+    GOOGLENET,
+    InMemory,
+    dataset_names,
+    family,
+    has_fixed_videos,
+    how_to_add_features,
+    open_stored,
+)
 from vsumbench.store.downloads import Remote, manifest
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
-from vsumbench.store.writer import check_stored, save_features, update_part
+from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
 
 log = logging.getLogger("vsumbench")
 
@@ -51,7 +59,7 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
         unpacker = Unpacker(Path(scratch))
         try:
             found = _sort_files(name, paths, unpacker)
-            with writing(dataset_folder(name)):
+            with all_or_nothing(name):
                 _store(name, found, options)
         except InputError as error:
             message = str(error)
@@ -86,7 +94,7 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
         if not useful:
             raise InputError(
                 f"{given} has nothing of {name}: expected its authors' files, an h5 in the community layout, "
-                "a published split file, or text as JSON or a table. For features, use `data add-features`."
+                f"a published split file, or text as JSON or a table. For features, use {how_to_add_features(name)}."
             )
     return found
 
@@ -168,16 +176,13 @@ def store_feature_files(
 ) -> int:
     target = open_stored(check_stored(dataset.casefold()))
     timing = _timing_from_rows(target, files, time_base)
-    count = save_features(
-        _with_timing(target, timing),
-        name,
-        read_features(files),
-        origin=origin,
-        time_base=time_base,
-        replace=replace,
-    )
-    if timing:
-        update_part(target.name, "timing", timing)
+    with all_or_nothing(target.name):
+        timed, arrays = _with_timing(target, timing), read_features(files)
+        count = save_features(timed, name, arrays, origin=origin, time_base=time_base, replace=replace)
+        if timing:
+            update_part(target.name, "timing", timing)
+    if unread := unread_keys(files):
+        log.warning("Only `features` is read from each video's h5, not %s.", listed(sorted(unread)))
     if count < len(target):
         stored = target.features(name).arrays
         lacking = [id for id in target.ids if id not in stored]

@@ -12,7 +12,7 @@ import numpy as np
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import sha256
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.video import Record, Video
@@ -29,7 +29,7 @@ from vsumbench.store.backings import (
     part_path,
 )
 from vsumbench.store.downloads import manifest
-from vsumbench.store.identity import checksum, is_standard
+from vsumbench.store.identity import holds_standard
 from vsumbench.store.pack import Pack
 from vsumbench.store.writer import save_dataset, save_features, update_part
 
@@ -49,12 +49,14 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     header = community.read_header(path)
     features, origin = _features_name(name, path, header)
     fixed = has_fixed_videos(name)
+    records, unread = community.read_videos(path)
+    if unread:
+        log.warning("%s: these keys are not read: %s.", path.name, listed(sorted(unread), 20))
     if fixed:
-        records, ids = _builtin_records(builtin_catalog(name), path)
+        records, ids = _builtin_records(builtin_catalog(name), records, path)
         info = builtin_catalog(name).info
         _check_steps(open_stored(name), records, features, path)
     else:
-        records = dict(community.read_videos(path))
         ids = {key: key for key in records}
         model = _like(name, records)
         info = _own_info(name, records, header, options, model)
@@ -72,7 +74,7 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         arrays = ((ids[key], array) for key, array in read_features([path]))
         recipe = header.get("recipe")
         save_features(staged, features, arrays, origin=origin, recipe=recipe, replace=options.replace)
-    stored = counted(len(records), "video") + f", features as {features!r}" * with_features
+    stored = counted(len(records), "video") + (f", features as {features!r}" if with_features else "")
     if fixed:
         _store_builtin(name, records, default, options)
         return stored
@@ -80,7 +82,11 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     if options.replace and (earlier := [kept for kept in open_stored(name).feature_names if kept != default]):
         paths = listed(features_path(name, kept) for kept in earlier)
         log.warning("Features from before are kept. If they are of other videos, delete them: %s.", paths)
-    return stored + f"; F is the {info.annotators} over annotators (--annotators)" * (not info.training_only)
+    return (
+        stored
+        if info.training_only
+        else f"{stored}; F is the {info.annotators} over annotators ({option('annotators')})"
+    )
 
 
 def _videos(records: Mapping[str, Record], catalog: Catalog | None = None) -> Iterator[Video]:
@@ -133,13 +139,15 @@ def _check_steps(dataset: Dataset, records: Mapping[str, Record], features: str,
             )
 
 
-def _builtin_records(catalog: Catalog, path: Path) -> tuple[dict[str, Record], dict[str, str]]:
+def _builtin_records(
+    catalog: Catalog, found: Mapping[str, Record], path: Path
+) -> tuple[dict[str, Record], dict[str, str]]:
     """Records by our id, and our id for each of the file's groups."""
-    found = dict(community.read_videos(path))
     name = catalog.info.name
     if other := _other_dataset(name, found):
         raise InputError(f"{path} holds {other}, not {name}. Import it as {other}.")
     records, ids = {}, {}
+    rated = [key for key, record in found.items() if "user_scores" in record]
     for key, record in found.items():
         # Some copies number SumMe's videos in another order; the name and the length then decide.
         named = [id for alias in (*record.pop("aliases", ()), key) if (id := catalog.find(alias))]
@@ -152,6 +160,10 @@ def _builtin_records(catalog: Catalog, path: Path) -> tuple[dict[str, Record], d
         if (ratings := _authors_ratings(record.pop("user_scores", None), catalog, id)) is not None:
             record["user_scores"] = ratings
         records[id], ids[key] = record, id
+    if dropped := [key for key in rated if "user_scores" not in found[key]]:
+        log.warning(
+            "%s: user_scores is not read for %s: it is not %s's own ratings.", path.name, listed(dropped, 3), name
+        )
     return records, ids
 
 
@@ -159,7 +171,7 @@ def _authors_ratings(ratings: Array | None, catalog: Catalog, id: str) -> Array 
     """Copies rescale `user_scores`, or keep every 15th. Only the first can be turned back into ratings."""
     if ratings is None or catalog.info.ranks_against != "user_scores":
         return None
-    if not is_standard(catalog.info.name, id, "user_scores", checksum("user_scores", ratings)):
+    if not holds_standard(catalog.info.name, id, "user_scores", ratings):
         return None
     levels = np.unique(ratings)
     return (np.searchsorted(levels, ratings) + 1).astype(np.uint8) if len(levels) == 5 else ratings
@@ -167,7 +179,7 @@ def _authors_ratings(ratings: Array | None, catalog: Catalog, id: str) -> Array 
 
 def other_dataset(name: str, path: Path) -> str | None:
     """The built-in dataset that the file holds, if that is not the built-in dataset `name`."""
-    return _other_dataset(name, dict(community.read_videos(path))) if has_fixed_videos(name) else None
+    return _other_dataset(name, community.read_videos(path)[0]) if has_fixed_videos(name) else None
 
 
 def _other_dataset(name: str, found: Mapping[str, Record]) -> str | None:
@@ -199,11 +211,7 @@ def _store_builtin(name: str, records: dict[str, Record], features: str | None, 
     if any(text.values()):
         update_part(name, "text", text)
     for field in ("shots", "user_summary", "gtscore"):
-        odd = [
-            id
-            for id, r in records.items()
-            if field in r and not is_standard(name, id, field, checksum(field, r[field]))
-        ]
+        odd = [id for id, r in records.items() if field in r and not holds_standard(name, id, field, r[field])]
         if odd:
             log.warning(
                 "These are not the standard %s of %s (%s). Results will be marked, and cannot be compared with "

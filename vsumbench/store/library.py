@@ -8,7 +8,7 @@ from typing import Any
 
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, sha256
 from vsumbench.core.home import dataset_folder
 from vsumbench.splits.audit import FindCatalog
@@ -80,20 +80,22 @@ def get_data(
     name = name.casefold()
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
     if (annotators or fps is not None) and (name in builtin_names() or not paths):
-        raise InputError("--annotators and --fps describe an h5 that you import under a new name.")
+        raise InputError(f"{option('annotators')} and {option('fps')} describe an h5 that you import under a new name.")
     if annotators not in (None, "max", "mean"):
-        raise unknown_name("value of --annotators", annotators, ("max", "mean"))
+        raise unknown_name(f"value of {spelled('annotators', '--annotators')}", annotators, ("max", "mean"))
     if fps is not None and not 0 < fps < 1e4:
         raise InputError(f"{fps} is not a frame rate.")
     if paths and only:
-        raise InputError("--only chooses what to download. Leave it out with --from.")
+        raise InputError(
+            f"{option('only')} chooses what to download. Leave it out with {spelled('sources', '--from')}."
+        )
     if paths:
         import_files(name, paths, ImportOptions(replace, annotators, fps))
     elif name != DEMO:
         parts = manifest(open_stored(name).name)
+        if unknown := [wanted for wanted in only if wanted not in parts]:
+            raise unknown_name(f"part of {name}", unknown[0], parts)
         for wanted in only or parts:
-            if wanted not in parts:
-                raise unknown_name(f"part of {name}", wanted, parts)
             if not all(map(Stored(name).holds, parts[wanted].provides)):
                 _install(name, parts[wanted])
     return open_dataset(name)

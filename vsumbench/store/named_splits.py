@@ -45,11 +45,11 @@ def _frozen(dataset: str) -> dict[str, Path]:
 
 def split_names(dataset: Dataset) -> list[str]:
     catalog = dataset.catalog
-    ours = [
-        *_frozen(dataset.name),
-        *["canonical"] * bool(catalog.labelled_ids and not catalog.info.training_only),
-    ]
-    ours += ["classification"] * any(entry.get("label") for entry in catalog.entries.values())
+    ours = list(_frozen(dataset.name))
+    if catalog.labelled_ids and not catalog.info.training_only:
+        ours.append("canonical")
+    if any(entry.get("label") for entry in catalog.entries.values()):
+        ours.append("classification")
     return [*dict.fromkeys(ours), *manifest(dataset.name, "splits")]
 
 
@@ -90,7 +90,10 @@ def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     """A split by name or from a file of any known format. One that leaks is refused."""
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
-    _audit(found, dataset).refuse_faults()
+    audited = _audit(found, dataset)
+    audited.refuse_faults()
+    if audited.validation_leaks:
+        found = replace(found, validation_held_out=False)
     return replace(found, name=known_name(found) or found.name) if found.name == "custom" else found
 
 

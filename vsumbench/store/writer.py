@@ -1,6 +1,9 @@
 """Writing datasets, their parts and their features into the store."""
 
+import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -9,19 +12,38 @@ import numpy as np
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import DatasetInfo, check_name
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import atomic_path
 from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.backings import DEMO, features_path, full_record, has_fixed_videos, part_path
-from vsumbench.store.pack import Pack, write_pack
+from vsumbench.store.pack import SUFFIX, Pack, write_pack
 
 
 def check_stored(name: str) -> str:
     if check_name(name, "dataset") == DEMO:
         raise InputError("The demo dataset is built in and cannot be changed. Choose another name.")
     return name
+
+
+@contextmanager
+def all_or_nothing(name: str) -> Iterator[None]:
+    """Hold a dataset's lock, and put its packs back as they were if the block fails."""
+    folder = dataset_folder(name)
+    with writing(folder), ExitStack() as stack:
+        # An open file keeps its content when another takes its name, so nothing is copied unless the block fails.
+        before = {path: stack.enter_context(path.open("rb")) for path in folder.rglob(f"*{SUFFIX}")}
+        try:
+            yield
+        except BaseException:
+            for path in set(folder.rglob(f"*{SUFFIX}")) - set(before):
+                path.unlink()
+            for path, old in before.items():
+                if not os.path.samestat(path.stat(), os.fstat(old.fileno())):
+                    with atomic_path(path) as partial, partial.open("wb") as restored:
+                        shutil.copyfileobj(old, restored)
+            raise
 
 
 def save_dataset(
@@ -49,7 +71,9 @@ def save_dataset(
         if not header["count"]:
             raise InputError(f"{info.name} would have no videos.")
         if not replace and path.exists() and Pack(path).header["digest"] != header["digest"]:
-            raise InputError(f"The store has another dataset named {info.name}. Choose a new name, or --replace.")
+            raise InputError(
+                f"The store has another dataset named {info.name}. Choose a new name, or {option('replace', True)}."
+            )
 
 
 def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
@@ -90,7 +114,7 @@ def save_features(
             if old["digest"] != written["digest"] or tuple(old["time_base"]) != written["time_base"]:
                 raise InputError(
                     f"{dataset.name} has other features named {name!r}, from {old['origin']}. Choose another "
-                    "name, or --replace."
+                    f"name, or {option('replace', True)}."
                 )
     return int(written["count"])
 
@@ -101,6 +125,7 @@ def _checked(
     """Sets the header's width. Faults are raised together at the end, so that one run names them all."""
     faults: list[str] = []
     widths: dict[str, int] = {}
+    other_time_base = False
     for key, array in arrays:
         id = dataset.catalog.find(key)
         if id is None or id in widths:
@@ -117,6 +142,7 @@ def _checked(
             elif not video.n_frames:
                 faults.append(f"{key} has no known number of frames")
             elif len(rows) not in (fitting := base.lengths(video)):
+                other_time_base = True
                 faults.append(f"{key} has {len(rows)} rows, but {base} makes {' or '.join(map(str, fitting))}")
             elif not faults:
                 starts = {"starts": base.starts(video, len(rows))} if base.unit == "listed" else {}
@@ -127,5 +153,7 @@ def _checked(
     header["width"] = usual = max(dict.fromkeys(found), key=found.count, default=0)
     faults += [f"{id} has width {width}, the others {usual}" for id, width in widths.items() if width != usual]
     if faults:
-        hint = " Say what a row spans with --seconds-per-row or --frames-per-row." * any(" makes " in f for f in faults)
-        raise InputError(f"The features were not stored: {listed(faults, 5)}.{hint}")
+        message = f"The features were not stored: {listed(faults, 5)}."
+        if other_time_base:
+            message += f" Say what a row spans with {option('seconds_per_row')} or {option('frames_per_row')}."
+        raise InputError(message)
