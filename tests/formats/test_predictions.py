@@ -1,5 +1,6 @@
 import json
 import pickle
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import as_lists, random_scores, write_h5
+from vsumbench.formats import prediction_files
 
 DEMO = vb.load("demo")
 SCORES = random_scores(DEMO, ids=["video_1", "video_2"])
@@ -59,6 +61,10 @@ LAYOUTS = {
     "quoted decimal commas": text(table([(v, i, f'"{s.replace(".", ",")}"') for v, i, s in ROWS])),
     "header case": text(table(header=("Video ID", " STEP ", "Score"))),
     "title and empty rows": text(table([*ROWS[:5], ("", "", ""), (), *ROWS[5:]], above="My video, run 3\n\n")),
+    "spaces before quotes": text(table([(v, i, f' "{s}"') for v, i, s in ROWS])),
+    "uneven rows": text(table([(*ROWS[0], "", ""), *ROWS[1:]], header=("video", "step", "score", "fm"))),
+    "repeated header": text(table(ROWS[:5]) + table(ROWS[5:])),
+    "old mac lines": text(table(end="\r", above="Title\r\r")),
     "shuffled": text(table(sorted(ROWS, key=lambda row: row[2]))),
     "counted from 1": text(table([(v, i + 1, s) for v, i, s in ROWS])),
     "picked frames": text(table([(v, i * 15, s) for v, i, s in ROWS], header=("video", "frame", "score"))),
@@ -103,6 +109,12 @@ BROKEN = {
     "begins at position 1": text(table(ROWS[1:])),
     "line 2: video_1 has 'n/a' at position 0": text(table([("video_1", 0, "n/a")])),
     "line 3: '1,234' may be a decimal": text(table([("video_1", 0, 999), ("video_1", 1, "1,234")], separator=";")),
+    "line 6: 'x' is not a frame": text(table([ROWS[0], (), ("video_1", "x", 1)], above="Title\n\n")),
+    "line 3: the video is empty": text(table([ROWS[0], ("", 1, 1)])),
+    "video_1 has 'inf' at position 0": text(table([("video_1", 0, "inf")])),
+    "row 2: video_1 has '' at": pd.DataFrame({"video": "video_1", "step": [0, 1], "score": [1, None]}).to_parquet,
+    "Check its quotes": text(table([(*ROWS[0], '"a'), (*ROWS[1], "b")], header=("video", "step", "score", "fm"))),
+    "or has a fold without any": text(table([])),
     "line 2: 4 cells": text(table([("video_1", 0, "0,5")])),
     "two columns named 'score'": text(table(header=("video", "step", "score", "Score"))),
     "is a pickle": lambda p: p.write_bytes(pickle.dumps(SCORES)),
@@ -201,3 +213,15 @@ def test_a_tables_frame_numbers_declare_its_rate(tmp_path):
     (tmp_path / "p.csv").write_text(table(rows, ("video", "frame", "score")))
     frames = {id: scores.repeat(60)[: DEMO[id].n_frames] for id, scores in SCORES.items()}
     assert vb.evaluate(tmp_path / "p.csv", DEMO).metrics == vb.evaluate(frames, DEMO).metrics
+
+
+def test_a_tables_floats_come_back_exactly(tmp_path):
+    (tmp_path / "p.csv").write_text(table())
+    np.testing.assert_equal(dict(vb.read_predictions(tmp_path / "p.csv").folds), {None: SCORES})
+
+
+def test_a_layout_of_ones_own_needs_only_accepts_and_read(tmp_path, monkeypatch):
+    layout = SimpleNamespace(accepts=lambda path: True, read=lambda path: vb.Predictions({None: SCORES}))
+    monkeypatch.setattr(prediction_files, "LAYOUTS", (layout, *prediction_files.LAYOUTS))
+    (tmp_path / "p").write_text("#scores")
+    assert prediction_files.read_file(tmp_path / "p", "score").folds[None] is SCORES

@@ -10,19 +10,20 @@ import numpy as np
 
 from vsumbench.builders.video_files import folded
 from vsumbench.core.arrays import Floats
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, read_json
 from vsumbench.core.predictions import as_scores
-from vsumbench.core.tables import is_json, read_table
+from vsumbench.core.tables import is_json, plain_name, read_table, warn_unread
 from vsumbench.sources.text_files import COLUMNS as TEXT_COLUMNS
 
 COLUMNS = {
     "video": TEXT_COLUMNS["video"],
-    "annotator": ("annotator", "annotator_id", "user", "user_id", "rater"),
-    "start": ("start", "start_time", "start_seconds", "start_s", "from", "begin"),
-    "end": ("end", "end_time", "end_seconds", "end_s", "to", "stop"),
-    "score": ("score", "rating", "importance"),
+    "annotator": ("annotator", "annotator_id", "annotator_name", "user", "user_id", "user_name", "rater", "rater_id"),
+    "start": ("start", "start_time", "start_seconds", "start_s", "start_time_s", "from", "begin"),
+    "end": ("end", "end_time", "end_seconds", "end_s", "end_time_s", "to", "stop"),
+    "score": ("score", "rating", "importance", "importance_score"),
 }
+REMARKS = ("note", "notes", "comment", "comments", "title", "description", "category", "query", "url")
 MAX_ANNOTATORS = 200
 _DECIMAL = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:\d{{1,3}}:){{0,2}}{_DECIMAL}")
@@ -73,8 +74,15 @@ def _read_json(path: Path) -> Annotations:
 
 def _read_spans(path: Path) -> Annotations:
     videos: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
-    for line, row in read_table(path, COLUMNS, ("video", "start", "end")):
-        where = f"{path}, line {line}"
+    rows = read_table(path, COLUMNS, ("video", "start", "end"))
+    # Any other column may hold ratings, tell annotators apart, or give the times another unit.
+    if unknown := [name for name in rows.unread if plain_name(name) not in REMARKS]:
+        raise InputError(
+            f"{path} has {listed(map(repr, unknown))}, which may change the annotations. Name each column one of "
+            f"{listed(COLUMNS)}, or `note` to pass it over, or remove it."
+        )
+    warn_unread(rows.unread, path)
+    for where, row in rows.cells:
         if empty := [column for column, cell in row.items() if not cell]:
             raise InputError(f"{where}: the {empty[0]} is empty. Fill it in on every row.")
         start, end, score = _seconds(row["start"], where), _seconds(row["end"], where), row.get("score", "1")

@@ -1,15 +1,14 @@
 """Search queries: the lists that ship, a user's list, and the sub-categories of Google Trends."""
 
-import itertools
 import logging
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vsumbench.builders.video_files import folded
-from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, require_extra
 from vsumbench.core.files import read_json, read_text
-from vsumbench.core.tables import read_table
+from vsumbench.core.tables import read_table, warn_unread
 from vsumbench.modeling.hub import require_online
 
 LISTS = Path(__file__).parent / "lists"
@@ -30,13 +29,15 @@ def _searchable(query: Query) -> bool:
 def read_queries(path: Path) -> list[Query]:
     """A table with the column `query`, and `category` if wanted. Repeated rows count once."""
     found: dict[tuple[str, str], Query] = {}
-    for line, row in itertools.islice(read_table(path, COLUMNS, ["query"]), MAX_QUERIES + 1):
+    rows = read_table(path, COLUMNS, ["query"], most=MAX_QUERIES + 1)
+    for where, row in rows.cells:
         category, query = (" ".join(row.get(column, "").split()) for column in Query._fields)
         if not _searchable(Query(category, query)):
-            raise InputError(f"{path}, line {line}: the query has no word, or a control character. Correct the row.")
+            raise InputError(f"{where}: the query has no word, or a control character. Correct the row.")
         found.setdefault((folded(category), folded(query)), Query(category, query))
-    if not 0 < len(found) <= MAX_QUERIES:
+    if not 0 < len(rows.cells) <= MAX_QUERIES:
         raise InputError(f"{path} must have from 1 to {MAX_QUERIES:,} queries below its header.")
+    warn_unread(rows.unread, path)
     return list(found.values())
 
 
@@ -76,7 +77,7 @@ def _sub_categories(tree: Any, where: object) -> list[Query]:
 
 
 def live_trends() -> list[Query]:
-    otherwise = "Leave out --trends to use the shipped copy of its categories, or give a saved tree."
+    otherwise = f"Leave out {option('trends')} to use the shipped copy of its categories, or give a saved tree."
     require_online("Google Trends", otherwise)
     require_extra("build", "pytrends")
     import requests

@@ -6,13 +6,18 @@ import itertools
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, first_bytes, not_utf8
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN_LINES = 30
+VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
+ROW_NUMBERS = ("", "unnamed_0", "index", "index_level_0", "id")  # as pandas and databases add them
+_VAGUE = ("key", "name", "id", "index")  # these count only where no column says more
 Spellings = Mapping[str, Collection[str]]
 log = logging.getLogger("vsumbench")
 _warned: set[tuple[str, frozenset[str]]] = set()
@@ -36,58 +41,100 @@ def warn_unread(names: Collection[str], path: Path) -> None:
         log.warning("%s: not read: %s.", path, listed(map(repr, sorted(names)), 30))
 
 
-def find_columns(header: Sequence[str], spellings: Spellings, where: object) -> dict[str, int]:
-    """Column name -> position. A column may go by any of its spellings; earlier ones are preferred."""
-    cells = [re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in header]
-    found = {}
-    for column, names in spellings.items():
-        name = next((name for name in names if name in cells), None)
-        if name is None:
-            continue
-        if cells.count(name) > 1:
-            raise InputError(f"{where} has two columns named {name!r}. Remove one.")
-        found[column] = cells.index(name)
+def find_columns(names: Sequence[str], spellings: Spellings, where: object) -> dict[str, list[int]]:
+    """Column -> the position of each name that spells it, the preferred spelling first."""
+    plain, found = list(map(plain_name, names)), {}
+    for column, known in spellings.items():
+        present = [name for name in known if name in plain]
+        present = [name for name in present if name not in _VAGUE] or present
+        if twice := [name for name in present if plain.count(name) > 1]:
+            raise InputError(f"{where} has two columns named {twice[0]!r}. Remove one.")
+        if present:
+            found[column] = [plain.index(name) for name in present]
     return found
 
 
-def read_table(path: Path, spellings: Spellings, required: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield (line number, cells by column) below the first line that names the required columns.
+def columns_differ(where: object, column: str, first: str, second: str) -> InputError:
+    return InputError(f"{where}: {first!r} and {second!r} may each be the {column}, and they differ. Remove one.")
 
-    That line also decides the separator. Titles above it, empty rows and repeats of it are passed over.
-    """
+
+class Header(NamedTuple):
+    path: Path
+    line: int
+    separator: str
+    names: list[str]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """(line number, a cell for each name) below the header. Empty rows and repeats of it are passed over."""
+        width = len(self.names)
+        with _opened(self.path) as file:
+            lines = itertools.islice(file, self.line, None)
+            reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+            for cells in ([cell.strip() for cell in row] for row in reader):
+                line = self.line + reader.line_num
+                if any(cells[width:]):
+                    raise InputError(
+                        f"{self.path}, line {line}: {len(cells)} cells under a header of {width}. "
+                        f"Put quotes around values that hold {self.separator!r}."
+                    )
+                if any(cells) and cells != self.names:
+                    yield line, cells[:width] + [""] * (width - len(cells))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Iterable[str]]:
     check_size(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            start, separator, header = _find_header(file, path, spellings, required)
-            columns = find_columns(header, spellings, path)
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-            for cells in reader:
-                if cells == header or not "".join(cells).strip():
-                    continue
-                line = start + reader.line_num
-                if "".join(cells[len(header) :]).strip():
-                    raise InputError(
-                        f"{path}, line {line}: {len(cells)} cells under a header of {len(header)}. "
-                        f"Put quotes around values that hold {separator!r}."
-                    )
-                yield line, {name: cells[i].strip() if i < len(cells) else "" for name, i in columns.items()}
+            yield file
     except UnicodeDecodeError:
         raise not_utf8(path) from None
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}. Check its quotes.") from None
 
 
-def _find_header(
-    lines: Iterable[str], path: Path, spellings: Spellings, required: Collection[str]
-) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN_LINES), 1):
-        readings = {s: next(csv.reader([line], delimiter=s, skipinitialspace=True), []) for s in SEPARATORS}
-        found = {s: find_columns(cells, spellings, path) for s, cells in readings.items()}
-        separator = max(found, key=lambda s: (len(found[s]), len(readings[s])))
-        if set(required) <= set(found[separator]):
-            return number, separator, readings[separator]
-    wanted = "; ".join(f"{name} (named {listed(spellings[name])})" for name in required)
+def find_header(path: Path, spellings: Spellings, required: Collection[str]) -> Header:
+    """The first line that names the required columns, which also decides the separator. Titles may stand above it."""
+    with _opened(path) as file:
+        for number, line in enumerate(itertools.islice(file, HEADER_WITHIN_LINES), 1):
+            readings = {s: next(csv.reader([line], delimiter=s, skipinitialspace=True), []) for s in SEPARATORS}
+            found = {s: find_columns(cells, spellings, path) for s, cells in readings.items()}
+            separator = max(found, key=lambda s: (len(found[s]), len(readings[s])))
+            if set(required) <= set(found[separator]):
+                return Header(path, number, separator, [cell.strip() for cell in readings[separator]])
+    wanted = "; ".join(f"{name} (named {listed(spellings[name], 20)})" for name in required)
     raise InputError(f"{path}: no header in its first {HEADER_WITHIN_LINES} lines has the columns {wanted}.")
+
+
+class Rows(NamedTuple):
+    cells: list[tuple[str, dict[str, str]]]  # where each row is, and its cells by column
+    unread: list[str]  # the other columns that hold anything
+
+
+def read_table(path: Path, spellings: Spellings, required: Collection[str], most: int | None = None) -> Rows:
+    header = find_header(path, spellings, required)
+    rows = [(f"{path}, line {line}", cells) for line, cells in itertools.islice(header.rows(), most)]
+    return by_column(header.names, rows, spellings, path)
+
+
+def by_column(names: list[str], rows: list[tuple[str, list[str]]], spellings: Spellings, where: object) -> Rows:
+    """Two columns that may be one must agree. They may call a video or an annotator differently, if one to one."""
+    found = find_columns(names, spellings, where)
+    values = [[cells[i] for _, cells in rows] for i in range(len(names))]
+    read = {first for first, *_ in found.values()}
+    for column, (first, *others) in found.items():
+        for other in (other for other in others if any(values[other])):
+            pairs = set(zip(values[first], values[other], strict=True))
+            one_to_one = len(pairs) == len(set(values[first])) == len(set(values[other]))
+            if values[first] != values[other] and not (one_to_one and column in ("video", "annotator")):
+                raise columns_differ(where, column, names[first], names[other])
+            read.add(other)
+    for i, name in enumerate(map(plain_name, names)):
+        numbers_rows = all(map(str.isdigit, values[i])) and len(set(values[i])) == len(rows)
+        if not any(values[i]) or (numbers_rows and name in ROW_NUMBERS):
+            read.add(i)
+    cells = [(at, {column: row[first] for column, (first, *_) in found.items()}) for at, row in rows]
+    return Rows(cells, [name or f"column {i + 1}" for i, name in enumerate(names) if i not in read])
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

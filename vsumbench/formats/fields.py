@@ -9,6 +9,7 @@ from vsumbench.core.tables import plain_name, warn_unread
 
 SCORE_FIELDS = ("score", "scores", "importance_score", "importance_scores", "importance", "prediction", "pred")
 SUMMARY_FIELDS = ("machine_summary", "summary")
+FIELDS = SCORE_FIELDS + SUMMARY_FIELDS
 # What repositories save beside their scores: annotations, shots, and figures of their own.
 COMPANIONS = {
     *("gtscore", "gt_score", "gtsummary", "user_summary", "user_scores", "machine_scores", *SUMMARY_FIELDS),
@@ -48,7 +49,7 @@ def score_field(
 
 
 def no_scores(names: Collection[str], column: str | None, where: object) -> str:
-    wanted = f"none of {listed(SCORE_FIELDS + SUMMARY_FIELDS)}" if column is None else f"no {column!r}"
+    wanted = f"none of {listed(FIELDS)}" if column is None else f"no {column!r}"
     return f"{where} has {listed(names) or 'nothing'} but {wanted}. Name the predictions with {option('column')}."
 
 

@@ -10,7 +10,7 @@ from vsumbench.core.errors import InputError, option, spelled
 from vsumbench.core.files import first_bytes, read_json
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import is_json, plain_name
-from vsumbench.formats.fields import kind_of, may_be_scores, no_scores, score_field, warn_of_others
+from vsumbench.formats.fields import FIELDS, kind_of, may_be_scores, no_scores, score_field, warn_of_others
 
 MAX_DEPTH = 8
 
@@ -68,7 +68,7 @@ def _h5_videos(
             call = spelled("vb.get_data(NAME, FILE)", "`vsumbench data get NAME --from FILE`")
             advice = f"If this is a dataset rather than predictions, import it with {call}."
             raise InputError(f"{no_scores(names, column, where)} {advice}")
-        elif names and ((column and any(map(kind_of, names))) or all(map(may_be_scores, names))):
+        elif names and (set(FIELDS) & set(map(plain_name, names)) or all(map(may_be_scores, names))):
             raise InputError(no_scores(names, column, where))
         elif depth == MAX_DEPTH or node.id in seen:
             raise InputError(f"{where} is a repeated group, or over {MAX_DEPTH} groups deep.")

@@ -1,117 +1,252 @@
 """A CSV, TSV or Parquet table with a row per score: video, frame or step, score, and optionally fold."""
 
+import functools
+import itertools
+import logging
 import re
-from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
 
+from vsumbench.core import tables
 from vsumbench.core.array_files import damage_named
-from vsumbench.core.arrays import Floats
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import first_bytes
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.tables import find_columns, read_table
+from vsumbench.core.tables import ROW_NUMBERS, VIDEO_COLUMN, Header, find_columns, plain_name
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
-from vsumbench.formats.fields import SCORE_FIELDS, SUMMARY_FIELDS
+from vsumbench.formats.fields import FIELDS, kind_of, no_scores, score_field, warn_of_others
 
 MAX_ROWS = 50_000_000
-VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
 _FRAME = ("frame", "frame_index", "frame_idx", "frame_id")
-_SCORE = ("importance_score", *SCORE_FIELDS)
 COLUMNS = {
     "video": VIDEO_COLUMN,
     "position": (*_FRAME, "step", "step_index", "index"),
-    "score": (*_SCORE, *SUMMARY_FIELDS),
     "fold": ("fold", "split"),
-    # These two only tell which spelling was found.
-    "frame": _FRAME,
-    "not a summary": _SCORE,
+    "part": ("subset", "set", "partition", "phase"),
 }
-REQUIRED = ("video", "position", "score")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+REQUIRED = ("video", "position")
+_PART = re.compile(r"(?i)train|val|dev|test")
+_TEST = re.compile(r"(?i)test(ing)?([ _-]?set)?")
+_FOLD = re.compile(r"(?i)(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?")
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. \u00a0\u202f']\d{3})+")
 _WHOLE = re.compile(r"(\d{1,15})([.,]0{1,2})?")
+log = logging.getLogger("vsumbench")
 
 
-def accepts(path: Path) -> bool:
-    """Tables are tried last, so a file of no known layout gets this reader's advice."""
-    return True
+class _Columns(NamedTuple):
+    path: Path
+    header: Header | None  # Parquet has none
+    names: list[str]
+    cells: dict[int, Any]  # an Arrow array for each position in `names` that is read
+
+    def where(self, row: int) -> str:
+        if self.header is None:
+            return f"{self.path}, row {row + 1}"
+        return f"{self.path}, line {next(itertools.islice(self.header.rows(), row, None))[0]}"
+
+    def agreed(self, role: str, readings: dict[int, Any], same: Callable[[Any, Any], bool] = np.array_equal) -> Any:
+        """The first of the columns that may play this role, if the choice cannot matter."""
+        (first, values), *others = readings.items()
+        if differing := [i for i, other in others if not same(values, other)]:
+            raise tables.columns_differ(self.path, role, self.names[first], self.names[differing[0]])
+        return values
 
 
 def read(path: Path, column: str | None) -> Predictions:
-    is_parquet = first_bytes(path, 4) == b"PAR1"
-    rows = _parquet_rows(path) if is_parquet else read_table(path, COLUMNS, REQUIRED)
-    cells: dict[tuple[str | None, str], array[float]] = defaultdict(lambda: array("d"))
-    marks: dict[tuple[bool, bool], tuple[int, str]] = {}
-    row: dict[str, str] = {}
-    for line, row in rows:
-        video, position, score = row["video"], _position(row["position"]), row["score"]
-        if not video or position is None or not _NUMBER.fullmatch(score):
-            where = f"{path}, {'row' if is_parquet else 'line'} {line}"
-            if not video:
-                raise InputError(f"{where}: the video is empty. Name it on every row.")
-            if position is None:
-                raise InputError(f"{where}: {row['position']!r} is not a frame or step number of {video}.")
-            raise InputError(f"{where}: {video} has {score!r} at position {position}. Scores must be numbers.")
-        if "," in score or "." in score:
-            marks.setdefault(("," in score, bool(_GROUPED.fullmatch(score))), (line, score))
-        cells[row.get("fold"), video].extend((position, float(score.replace(",", "."))))
-    _check_decimal_marks(marks, path)
+    header = None if first_bytes(path, 4) == b"PAR1" else tables.find_header(path, COLUMNS, REQUIRED)
+    with damage_named(path):
+        names = header.names if header else pq.read_schema(path).names
+        found = find_columns(names, COLUMNS, path)
+        if not set(REQUIRED) <= set(found):
+            raise InputError(f"{path} has the columns {names}; it needs video, frame or step, and score.")
+        used = {i for positions in found.values() for i in positions}
+        others = [name for i, name in enumerate(names) if i not in used and plain_name(name) not in ROW_NUMBERS]
+        find_columns(others, {"score": FIELDS if column is None else [plain_name(column)]}, path)  # refuses a repeat
+        if (field := score_field(others, column, path)) is None:
+            raise InputError(no_scores(names, column, path))
+        score = names.index(field)
+        cells = _csv_columns(header) if header else _parquet_columns(path, names, {*used, score})
+        folds, stride = _videos(_Columns(path, header, names, cells), found, score)
+    warn_of_others([name for name in others if name != field], path)
+    # Rows numbered one by one, or by the usual picks, are told apart by their count.
+    in_frames = plain_name(names[found["position"][0]]) in _FRAME
+    time_base = TimeBase("frame", stride) if in_frames and stride not in (1, STEP_FRAMES) else None
+    return Predictions(folds, time_base, kind_of(field), source=str(path))
+
+
+def _videos(table: _Columns, found: dict[str, list[int]], score: int) -> tuple[dict[int | None, Any], int]:
+    """Each fold's videos, and by how much their positions rise."""
+    named = {i: _distinct(table.cells[i]) for i in found["video"]}
+    videos = table.agreed("video", {i: codes for i, (_, codes) in named.items()})
+    keys = named[found["video"][0]][0]
+    if "" in keys:
+        row = int(np.argmax(videos == keys.index("")))
+        raise InputError(f"{table.where(row)}: the video is empty. Name it on every row.")
+    numbered = {i: _positions(table.cells[i]) for i in found["position"]}
+    for i, positions in numbered.items():
+        if not (positions >= 0).all():
+            row = int(np.argmin(positions >= 0))
+            text = _text(table.cells[i][row])
+            raise InputError(f"{table.where(row)}: {text!r} is not a frame or step number of {keys[videos[row]]}.")
+    positions = table.agreed("position", numbered, lambda a, b: all(np.lexsort((a, videos)) == np.lexsort((b, videos))))
+    numbers, is_test = _folds_and_tests(table, found)
+    groups = videos if numbers is None else videos + len(keys) * numbers
+    rows = np.argsort(groups, kind="stable")
+    if not is_test.all():
+        left_out = np.unique(groups[~is_test])
+        if len(both := np.intersect1d(groups[is_test], left_out)):
+            raise InputError(f"{table.path}: {keys[both[0] % len(keys)]} has test and other rows. Number the folds.")
+        log.warning("%s: left out %s not marked test.", table.path, counted(len(left_out), "video"))
+        rows = rows[is_test[rows]]
+    scores = _scores(table, score)
+    if len(wrong := np.flatnonzero(is_test & ~np.isfinite(scores))):
+        row = int(wrong[0])
+        what = f"{keys[videos[row]]} has {_text(table.cells[score][row])!r} at position {positions[row]:.0f}"
+        raise InputError(f"{table.where(row)}: {what}. Scores must be numbers.")
     folds: dict[int | None, dict[str, Floats]] = defaultdict(dict)
-    tables = {key: np.frombuffer(values).reshape(-1, 2) for key, values in cells.items()}
-    first = min((table[:, 0].min() for table in tables.values()), default=0)
-    strides: dict[int, str] = {}
-    for (fold, video), table in tables.items():
-        videos = folds[_fold_number(fold, path)]
-        if video in videos:
-            raise InputError(f"{path} has {video} twice in fold {fold}. Spell each fold one way.")
-        videos[video], stride = _in_order(table, min(first, 1), f"{path}: {video}")
+    strides, first = dict[int, str](), positions.min(initial=1)
+    for own in filter(len, np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1)):
+        fold, video = None if numbers is None else int(numbers[own[0]]), keys[videos[own[0]]]
+        folds[fold][video], stride = _in_order(positions[own], scores[own], first, f"{table.path}: {video}")
         strides |= {stride: video} if stride else {}
     if len(strides) > 1:
-        found = listed(f"{stride} in {video}" for stride, video in strides.items())
-        raise InputError(f"{path}: positions rise by {found}. Use one rate, or number the rows 0, 1, 2, ...")
-    # Rows numbered one by one, or by the usual picks, are told apart by their count.
-    stride = next(iter(strides), 1)
-    time_base = TimeBase("frame", stride) if "frame" in row and stride not in (1, STEP_FRAMES) else None
-    return Predictions(dict(folds), time_base, None if "not a summary" in row else "summary", source=str(path))
+        rates = listed(f"{stride} in {video}" for stride, video in strides.items())
+        raise InputError(f"{table.path}: positions rise by {rates}. Use one rate, or number the rows 0, 1, 2, ...")
+    return dict(folds), next(iter(strides), 1)
 
 
-def _check_decimal_marks(marks: dict[tuple[bool, bool], tuple[int, str]], path: Path) -> None:
-    """`marks` has the first score for each (has a comma, could be grouped thousands).
+def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints | None, Mask]:
+    """Each row's fold, and whether it may be scored. `split` may hold numbers, train and test, or a split's name."""
+    numbers, is_test = {}, np.ones(len(table.cells[found["video"][0]]), bool)
+    for i in (*found.get("fold", ()), *found.get("part", ())):
+        (texts, codes), name = _distinct(table.cells[i]), table.names[i]
+        folds = [int(number[1]) for number in map(_FOLD.fullmatch, texts) if number]
+        is_fold = i in found.get("fold", ())
+        if is_fold and len(folds) == len(texts):
+            numbers[i] = np.array(folds, np.int64)[codes]
+        elif any(map(_PART.search, texts)) and not folds:
+            is_test &= np.array([bool(_TEST.fullmatch(text)) for text in texts])[codes]
+            if not is_test.any():
+                raise InputError(f"{table.path}: {name!r} has {listed(texts)}, but only rows marked test are scored.")
+        elif is_fold and len(texts) > 1:
+            wrong = next(text for text in texts if not _FOLD.fullmatch(text))
+            raise InputError(f"{table.path}: {wrong!r} in {name!r} is not a fold number. Number the folds.")
+        else:
+            warn_of_others([name], table.path)
+    return table.agreed("fold", numbers) if numbers else None, is_test
 
-    1,234 is a decimal only beside a score such as 0,5; and beside that, 1.234 may be a whole number.
-    """
-    doubtful = marks.get((False, True)) if (True, False) in marks else marks.get((True, True))
-    if doubtful:
+
+def _csv_columns(header: Header) -> dict[int, Any]:
+    """The cells of `header.rows()`, by column."""
+    names, columns = [str(i) for i in range(len(header.names))], []
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            header.path,
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=header.line, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        columns = [cells.combine_chunks() for cells in table.columns]
+    # Arrow takes no rows of uneven length, and lets an open quote swallow the rows below it.
+    if not columns or any(_holds(cells, b'"\r\n') for cells in columns):
+        rows = [cells for _, cells in header.rows()]
+        return {i: pa.array([row[i] for row in rows], pa.string()) for i in range(len(names))}
+    columns = [pc.utf8_trim_whitespace(cells) for cells in columns]
+    kept = [functools.reduce(pc.or_, map(pc.not_equal, columns, row)) for row in (header.names, [""] * len(names))]
+    return dict(enumerate(cells.filter(pc.and_(*kept)) for cells in columns))
+
+
+def _parquet_columns(path: Path, names: list[str], wanted: set[int]) -> dict[int, Any]:
+    with pq.ParquetFile(path, read_dictionary=[names[i] for i in wanted]) as file:
+        if file.metadata.num_rows > MAX_ROWS:
+            raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+        table = file.read([names[i] for i in wanted], use_threads=False)
+    table.validate(full=True)
+    if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+        raise InputError(f"{path}: {nested[0]!r} has several values in a cell. Give each score a row of its own.")
+    return {i: table[names[i]].combine_chunks() for i in wanted}
+
+
+def _holds(texts: Any, characters: bytes) -> bool:
+    joined = bytes(texts.buffers()[2] or b"")
+    return any(character in joined for character in characters)
+
+
+def _text(cell: Any) -> str:
+    return str(cell.as_py()) if cell.is_valid else ""
+
+
+def _distinct(cells: Any) -> tuple[list[str], Ints]:
+    """A column's texts in the order of their first use, and which of them each row has."""
+    encoded = cells.dictionary_encode()
+    used = encoded.indices.dictionary_encode(null_encoding="encode")
+    numbers: dict[str, int] = {}
+    texts = ("" if value is None else str(value) for value in encoded.dictionary.take(used.dictionary).to_pylist())
+    codes = np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.int64)
+    return list(numbers), codes[used.indices.to_numpy()]
+
+
+def _positions(cells: Any) -> Floats:
+    """Negative or NaN where a cell is no position."""
+    if cells.type == pa.string() and pc.all(pc.ascii_is_decimal(cells)).as_py():
+        cells = cells.cast(pa.float64())
+    elif not pa.types.is_integer(cells.type):
+        texts, codes = _distinct(cells)
+        cells = pa.array(map(_position, texts), pa.int64()).take(codes)
+    return np.asarray(cells.to_numpy(zero_copy_only=False), np.float64)
+
+
+def _position(text: str) -> int:
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    return int(re.sub(r"\D", "", text)) if len(text) < 20 and _GROUPED.fullmatch(text) else -1
+
+
+def _scores(table: _Columns, column: int) -> Floats:
+    """NaN where a cell is no number."""
+    cells = table.cells[column]
+    if not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
+        cells = cells.cast(pa.string())
+        if _holds(cells, b","):
+            _check_decimal_marks(cells, table)
+            cells = pc.replace_substring(cells, ",", ".")
+        try:
+            cells = cells.cast(pa.float64())
+        except pa.ArrowInvalid:  # which names no row
+            cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None).cast(pa.float64())
+    return np.asarray(cells.to_numpy(zero_copy_only=False), np.float64)
+
+
+def _check_decimal_marks(cells: Any, table: _Columns) -> None:
+    """1,234 is a decimal only beside a score such as 0,5; and beside that, 1.234 may be a whole number."""
+    grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}[.,]\d{3}$")
+    if not pc.any(grouped).as_py():
+        return
+    commas = pc.match_substring(cells, ",")
+    doubtful = pc.and_not(grouped, commas) if pc.any(pc.and_not(commas, grouped)).as_py() else commas
+    if (row := pc.index(doubtful, True).as_py()) >= 0:
         raise InputError(
-            f"{path}, line {doubtful[0]}: {doubtful[1]!r} may be a decimal or grouped thousands. Save the scores "
+            f"{table.where(row)}: {_text(cells[row])!r} may be a decimal or grouped thousands. Save the scores "
             "with decimal points and no thousands separator."
         )
 
 
-def _position(text: str) -> int | None:
-    if whole := _WHOLE.fullmatch(text):
-        return int(whole[1])
-    return int(re.sub(r"\D", "", text)) if len(text) < 20 and _GROUPED.fullmatch(text) else None
-
-
-def _fold_number(text: str | None, path: Path) -> int | None:
-    if text is None:
-        return None
-    number = re.fullmatch(r"(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?", text.casefold())
-    if number is None:
-        raise InputError(f"{path}: {text!r} is not a fold number. Number the folds or drop that column.")
-    return int(number[1])
-
-
-def _in_order(table: Floats, first: float, where: str) -> tuple[Floats, int]:
+def _in_order(positions: Floats, scores: Floats, first: float, where: str) -> tuple[Floats, int]:
     """The scores, and by how much their positions rise. Those count from 0 or from 1, the same for all videos."""
-    positions, scores = table[table[:, 0].argsort()].T
+    order = positions.argsort(kind="stable")
+    positions = positions[order]
     gaps = np.diff(positions)
     if (gaps == 0).any():
         raise InputError(f"{where} has position {positions[np.argmin(gaps)]:.0f} twice. Keep one.")
@@ -120,20 +255,4 @@ def _in_order(table: Floats, first: float, where: str) -> tuple[Floats, int]:
     if len(gaps) and gaps.min() != gaps.max():
         after = positions[np.argmax(gaps > gaps.min())]
         raise InputError(f"{where} has no score at position {after + gaps.min():.0f}. Add the missing rows.")
-    return scores.copy(), int(gaps.max(initial=0))
-
-
-def _parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    import pyarrow.parquet as pq
-
-    with damage_named(path), pq.ParquetFile(path) as file:
-        names = file.schema_arrow.names
-        columns = find_columns(names, COLUMNS, path)
-        if not set(REQUIRED) <= set(columns):
-            raise InputError(f"{path} has the columns {names}; it needs video, frame or step, and score.")
-        if file.metadata.num_rows > MAX_ROWS:
-            raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
-        batches = file.iter_batches(columns=[names[i] for i in sorted(set(columns.values()))])
-        for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-            values = {column: row[names[i]] for column, i in columns.items()}
-            yield number, {column: "" if value is None else str(value) for column, value in values.items()}
+    return scores[order], int(gaps.max(initial=0))
