@@ -73,7 +73,7 @@ def test_a_pretrained_encoder_is_used_and_passes_on_what_it_saw(bert, tmp_path):
 
     shutil.rmtree(encoder)
     checkpoint = load_checkpoint(tmp_path / "run")
-    assert len(checkpoint.seen_videos) == 6 + 4 and checkpoint.seen_youtube_ids == {"abc"}
+    assert len(checkpoint.seen_videos) == 6 + 4 and "youtube:abc" in checkpoint.seen["web/v1"]
     assert list(vb.predict(checkpoint, tiny_dataset(youtube_ids={"v5": "abc"})).folds[None]) == ["v4"]
 
 
@@ -91,7 +91,7 @@ def test_pretraining_leaves_out_a_benchmarks_videos_and_needs_text(bert, tmp_pat
 def test_a_test_video_under_another_datasets_name_is_a_leak(tmp_path):
     stored(tiny_dataset("web", youtube_ids={"v0": "abc"}))
     split = vb.Split("mine", "tiny", (vb.Fold(("web/v0", "tiny/v0"), (), ("tiny/v5",)),))
-    with pytest.raises(vb.InputError, match="tests on tiny/v5, which it trains on"):
+    with pytest.raises(vb.InputError, match="tests and trains on tiny/v5"):
         run("ridge", tiny_dataset(youtube_ids={"v5": "abc"}), tmp_path, split=split)
 
 
@@ -131,7 +131,9 @@ def test_ddpm_starts_from_any_predictions(ddpm, tmp_path):
     with pytest.raises(vb.InputError, match="no scores of tiny/v4"):
         ddpm("x", start=file)
     vb.write_predictions(
-        vb.predict(train("ridge", tiny_dataset(), tmp_path / "all"), tiny_dataset(), include_seen=True), file
+        vb.predict(train("ridge", tiny_dataset(), tmp_path / "all"), tiny_dataset(), include_seen=True),
+        file,
+        replace=True,
     )
     with pytest.raises(vb.InputError, match="was trained on"):
         ddpm("x", start=file)

@@ -26,10 +26,13 @@ def test_a_run_is_scored_again_from_its_folder(cli, tmp_path):
     scored = json.loads(cli("score", tmp_path, "-d", "demo", "--split", tmp_path / "split.json", "--json").out)
     assert f"{scored['metrics']['kendall']:.4f}" in shown.out and "SYNTHETIC" in shown.out and "(5/5)" in shown.err
     assert record(tmp_path)["metrics"] == scored["metrics"] and record(tmp_path)["versions"]["numpy"] == np.__version__
-    assert record(tmp_path, "predictions.json")["meta"] == {
+    written, split = record(tmp_path, "predictions.json"), vb.load_split("canonical", "demo")
+    assert written["meta"] == {} and written["provenance"] == {
         **{"method": "ridge", "features": "synthetic", "seed": 0, "preset": "paper", "split": "canonical"},
-        **{"epoch": "none", "settings": {"penalty": 3}, "synthetic": True},
+        **{"epoch": "none", "settings": {"penalty": 3}, "synthetic": True, "split_digest": split.digest},
+        "features_digest": vb.load("demo").features().digest,
     }
+    assert [set(fold["seen"]) for fold in written["folds"]] == [set(fold.training) for fold in split.folds]
     assert all(np.float32(score) == score for score in next(iter(scores_in(tmp_path)[0].values())))
 
 
@@ -94,7 +97,10 @@ def test_the_epoch_is_chosen_on_validation_videos(tmp_path):
     chosen = transformer("chosen", one_fold(train="012", validation="3"), ["v3"], epoch="validation")
     curve = [row["validation"] for row in record(chosen, "curves.json")["folds"][0]["epochs"]]
     epoch = record(chosen)["folds"][0]["epoch"]
-    assert epoch == 1 + np.argmax(curve) < 12 and record(chosen, "predictions.json")["meta"]["epoch"] == "validation"
+    assert (
+        epoch == 1 + np.argmax(curve) < 12
+        and vb.read_predictions(chosen).provenance.epoch_label == "chosen on validation"
+    )
     assert scores_in(chosen) == scores_in(transformer("stopped", one_fold(train="012"), epochs=epoch))
     # With the last epoch, validation videos are training videos; and a split without any has them drawn.
     last = transformer("last", one_fold(train="012", validation="3"), epochs=1)
@@ -116,7 +122,7 @@ def own(width):
 def test_a_users_module(tmp_path):
     before = torch.get_rng_state(), torch.get_num_threads()
     done = run(own, "demo", tmp_path, settings={"epochs": 3, "learning_rate": 0.02}, name="linear")
-    assert done.metrics["kendall"] > 0.4 and record(tmp_path, "predictions.json")["meta"]["method"] == "linear"
+    assert done.metrics["kendall"] > 0.4 and record(tmp_path, "predictions.json")["provenance"]["method"] == "linear"
     assert torch.equal(before[0], torch.get_rng_state()) and before[1] == torch.get_num_threads()
     file, (id, scores) = tmp_path / "checkpoints" / "fold0.safetensors", next(iter(scores_in(tmp_path)[0].items()))
     assert load_checkpoint(file, module=own).predict(vb.load("demo").features()[id]).tolist() == scores
@@ -188,10 +194,14 @@ def test_training_on_one_dataset_and_predicting_on_another(cli, tmp_path):
     assert "every one of these videos" in cli("predict", model, "-d", "first", "-o", out, code=2).err
     assert "width 4" in cli("predict", model, "-d", "wider", "-o", out, code=2).err
     cli("predict", model, "-d", "second", "-o", out)
-    assert vb.evaluate(out, "second").scored_videos == 6 and vb.read_predictions(out).meta["trained_on"] == ["first"]
+    assert vb.evaluate(out, "second").scored_videos == 6 and vb.read_predictions(out).provenance.trained_on == (
+        "first",
+    )
+    cli("predict", model, "-d", "second", "-o", out)
+    out.write_text("mine")
     assert "exists" in cli("predict", model, "-d", "second", "-o", out, code=2).err
     cli("predict", model, "-d", "first", "-o", out, "--include-seen", "--replace")
-    assert vb.read_predictions(out).meta["includes_seen"]
+    assert vb.read_predictions(out).provenance.includes_seen
 
 
 def test_rows_at_listed_frames_and_features_of_another_recipe(tmp_path):

@@ -1,6 +1,7 @@
 """Files as the first release wrote them, from synthetic data. Every later release must open them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -42,3 +43,31 @@ def test_a_pretrained_encoder(tmp_path):
 def test_an_unfinished_training():
     network = configure_model("transformer", **quick("transformer", "", epochs=1)).create(5, None)
     assert network.fit(Task((), progress_file=SAMPLES / "progress.safetensors")).curve[0]["loss"] > 0
+
+
+def test_a_checkpoint_of_version_1_learns_its_split_from_its_folder():
+    provenance = vb.load_checkpoint(SAMPLES / "run").provenance
+    assert (provenance.method, provenance.split, provenance.split_digest) == ("transformer", "mine", one_fold().digest)
+    assert provenance.settings["epochs"] == 2 and set(provenance.seen[None]) == set(one_fold().folds[0].training)
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_run_of_the_first_release_is_given_again(tmp_path, finished):
+    folder = shutil.copytree(SAMPLES / "run", tmp_path / "run")
+    record = read_record(folder)
+    if not finished:
+        (folder / "predictions.json").unlink()
+        (folder / "run.json").write_text(json.dumps(record | {"complete": False}))
+    done = vb.run("transformer", tiny_dataset(), folder, split=one_fold(), **quick("transformer", ""))
+    assert done.metrics["kendall"] == pytest.approx(record["metrics"]["kendall"]) and read_record(folder)["complete"]
+    weights = Path("checkpoints", "fold0.safetensors")
+    assert (folder / weights).read_bytes() == (SAMPLES / "run" / weights).read_bytes()
+
+
+def test_a_run_with_checkpoints_of_version_2():
+    folder = SAMPLES / "run-2"
+    checkpoint = vb.load_checkpoint(folder)
+    assert (checkpoint.provenance.method, checkpoint.provenance.split) == ("Sample", "mine")
+    assert checkpoint.seen_among(tiny_dataset("other", youtube_ids={"v5": "abc"})) == ["v5"]
+    expected = vb.read_predictions(folder).folds[0]["v4"]
+    np.testing.assert_allclose(vb.predict(checkpoint, tiny_dataset()).folds[None]["v4"], expected, atol=1e-6)

@@ -63,7 +63,7 @@ def test_pretrain_trains_on_what_was_built(ytvt, cli, site, tmp_path, monkeypatc
     assert re.search(r"ytvt +4 +[01]\.\d{3}", out)
     header = CheckpointFile.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).header
     assert header.features.recipe == vb.load("ytvt").features().recipe
-    assert set(header.seen.values()) == set(site.videos)
+    assert {f"youtube:{id}" for id in site.videos} <= {mark for marks in header.seen.values() for mark in marks}
 
 
 def test_trends_that_refuses(build, site, monkeypatch):

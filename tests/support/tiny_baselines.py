@@ -22,8 +22,8 @@ def quick(model, bert, **more):
 
 
 def tiny_dataset(name="tiny", rows=(9, 14, 1, 20, 11, 16), flipped=(), youtube_ids=None, width=WIDTH):
-    """The videos in `flipped` have their ratings turned upside down."""
-    random, videos, features = np.random.default_rng(0), [], {}
+    """The videos in `flipped` have their ratings turned upside down. Another name gives other videos."""
+    random, videos, features = np.random.default_rng(0 if name == "tiny" else list(name.encode())), [], {}
     for index, count in enumerate(rows):
         id, picks = f"v{index}", np.arange(count) * 15
         features[id] = random.normal(size=(count, width)).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The ablation tables of the two papers. Each cell is an ordinary run in a folder of its own."""
+"""The ablation tables of the two papers. Each row is an ordinary run in a folder of its own."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Settings = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Cell:
+class AblationRow:
     labels: dict[str, str]  # its place in the table, by column
     run: RunOutcome
 
@@ -33,7 +33,7 @@ def ablate(
     preset: str = "paper",
     settings: Settings | None = None,
     **options: Any,
-) -> list[Cell]:
+) -> list[AblationRow]:
     """Table 5 of the SSPVS paper or Table 4 of the DDPM paper. The other options are those of `run`, with one seed."""
     if model not in _TABLES:
         raise unknown_name("ablation", model, _TABLES)
@@ -47,7 +47,7 @@ def ablate(
     return list(table(Path(output), settings, options))
 
 
-def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[Cell]:
+def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[AblationRow]:
     """Unless `pretrained` names an encoder, each fold pretrains one on its own training videos."""
     encoder = settings.get("pretrained")
     if not encoder:
@@ -56,27 +56,27 @@ def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterato
     # Every row gets the inputs that pretraining has, so that only the table's columns differ between rows.
     settings = {"inputs": "unit", **settings}
     for stages in (1, 2, 3):
-        for pretrained, text in ((False, False), (True, False), (True, True)):
-            name = f"{stages}-stage{'-pretrained' * pretrained}{'-text' * text}"
+        for variant, pretrained, text in (("", "", ""), ("-pretrained", "yes", ""), ("-pretrained-text", "yes", "yes")):
+            name, model = f"{stages}-stage{variant}", "sspvs-text" if text else "sspvs"
             own = {**settings, "stages": stages, "pretrained": encoder if pretrained else ""}
-            done = run("sspvs" + "-text" * text, output=output / name, settings=own, name=f"sspvs-{name}", **options)
-            yield Cell({"stages": str(stages), "pretrain": "yes" * pretrained, "text": "yes" * text}, done)
+            done = run(model, output=output / name, settings=own, name=f"sspvs-{name}", **options)
+            yield AblationRow({"stages": str(stages), "pretrain": pretrained, "text": text}, done)
 
 
-def _ddpm(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[Cell]:
+def _ddpm(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[AblationRow]:
     start_preset = configure_model("ddpm", options["preset"], settings).settings.model_dump()["start_preset"]
     start = run("dr-dsn", output=output / "without-ddpm", **options | {"preset": start_preset})
-    yield Cell({"method": "w/o DDPM"}, start)
+    yield AblationRow({"method": "w/o DDPM"}, start)
     every_step = {name: value for name, value in settings.items() if name != "steps"} | {"start": "noise"}
     alone = run("ddpm", output=output / "without-unsup", settings=every_step, name="ddpm-without-unsup", **options)
-    yield Cell({"method": "w/o unsup"}, alone)
+    yield AblationRow({"method": "w/o unsup"}, alone)
     [folder] = start.folders.values()
-    yield Cell(
+    yield AblationRow(
         {"method": "full"}, run("ddpm", output=output / "full", settings={**settings, "start": folder}, **options)
     )
 
 
-_TABLES: dict[str, tuple[Callable[[Path, Settings, dict[str, Any]], Iterator[Cell]], tuple[str, ...]]] = {
+_TABLES: dict[str, tuple[Callable[[Path, Settings, dict[str, Any]], Iterator[AblationRow]], tuple[str, ...]]] = {
     "sspvs": (_sspvs, ("stages",)),
     "ddpm": (_ddpm, ("start",)),
 }

@@ -9,11 +9,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from vsumbench.baselines.data import FeatureInfo
+from vsumbench.baselines.data import FeatureInfo, merged
 from vsumbench.core.arrays import Array, named_digest
+from vsumbench.core.dataset import FeatureSet
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, atomic_path, check_format, json_text, validated
-from vsumbench.formats.run_folder import CHECKPOINTS, WEIGHTS_SUFFIX
+from vsumbench.core.split import split_key
+from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, SPLIT, WEIGHTS_SUFFIX, read_record
+from vsumbench.formats.split_files import read_split_file
+from vsumbench.store.identity import identify
+from vsumbench.store.library import dataset_names, open_dataset
 
 Groups = Mapping[str, Mapping[str, Array]]
 _HEADER = "vsumbench"
@@ -48,7 +53,7 @@ def read_tensors(
     return header, dict(groups)
 
 
-FORMAT, VERSION = "vsumbench-checkpoint", 1
+FORMAT, VERSION = "vsumbench-checkpoint", 2
 OWN_MODULE, PRETRAINING = "module", "sspvs-pretraining"  # what `Header.model` can be besides a baseline's name
 
 
@@ -59,14 +64,32 @@ class Header(BaseModel):
     seed: int
     fold: int | None  # None: trained without a test fold
     features: FeatureInfo
-    seen: dict[str, str | None]  # with what the checkpoints that it builds on saw
+    seen: dict[str, list[str]]  # `Identities`, with the videos of whatever it builds on
     synthetic: bool  # whether any of those videos is
+    seen_is_whole: bool = True  # False if it starts from predictions whose training is not on record
+    feature_digests: dict[str, str] = {}  # by dataset
+    name: str | None = None  # the method's, in tables
+    preset_stated: bool = True  # a user's module follows no preset unless they say so
+    tested_on: str | None = None  # a dataset, with the split
+    split: str | None = None
+    split_digest: str | None = None
     assets: dict[str, Any] = {}
     epoch: int | None = None
     curve: list[dict[str, int | float]] = []
     device: str = "cpu"
     threads: int = 1
     seconds: float = 0
+
+    def check_features(self, features: FeatureSet | FeatureInfo, where: Path) -> None:
+        """Features with the same recipe are alike, though the set may have grown. Others must not have changed."""
+        other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features
+        why = self.features.difference(other)
+        if not why and not other.recipe and isinstance(features, FeatureSet):
+            dataset = features.dataset.name
+            if self.feature_digests.get(dataset, other.digest) != other.digest:
+                why = f"{other.name!r} of {dataset} holds other values now. Import the earlier ones, or train again"
+        if why:
+            raise InputError(f"{where} was trained on other features: {why}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +108,39 @@ class CheckpointFile:
     @classmethod
     def read(cls, path: Path, weights: bool = True) -> "CheckpointFile":
         header, groups = read_tensors(path, FORMAT, VERSION, None if weights else ["scores"])
+        if header["version"] == 1:
+            header |= _missing_in_version_1(validated(_Version1, header, path), path)
         return cls(validated(Header, header, path), groups.get("weights", {}), groups.get("scores", {}))
+
+
+class _Version1(BaseModel):
+    model: str
+    preset: str
+    fold: int | None
+    features: FeatureInfo
+    seen: dict[str, str | None]
+
+
+def _missing_in_version_1(header: _Version1, path: Path) -> dict[str, Any]:
+    """From the store, and from the run's folder if the file still lies in it."""
+    found: dict[str, Any] = {"seen": with_marks(header.seen)}
+    found["preset_stated"] = header.model != OWN_MODULE or header.preset != "paper"
+    folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in header.seen}
+    config = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else {}
+    if config.get("features") == header.features.model_dump(mode="json"):
+        found["feature_digests"] = {config["dataset"]: header.features.digest}
+        if header.fold is not None and (folder / SPLIT).is_file():
+            split = read_split_file(folder / SPLIT, config["dataset"])
+            found |= {"tested_on": split.dataset, "split": config["split"], "split_digest": split.digest}
+    elif header.fold is None and len(datasets) == 1:
+        found["feature_digests"] = dict.fromkeys(datasets, header.features.digest)
+    return found
+
+
+def with_marks(youtube_ids: Mapping[str, str | None]) -> dict[str, list[str]]:
+    """Version 1 knew a video by its key and YouTube id. Its other marks are those that it has in the store."""
+    marks = identify(youtube_ids, lambda name: open_dataset(name) if name in dataset_names() else None)
+    return merged(marks, {key: [f"youtube:{id}"] for key, id in youtube_ids.items() if id})
 
 
 def checkpoint_path(folder: Path, fold: int | None) -> Path:

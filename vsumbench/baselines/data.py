@@ -1,6 +1,6 @@
 """A video and its features as a model knows them. An example leads back to no dataset, and so to no other labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import MissingDataError, listed
+from vsumbench.core.dataset import FeatureSet
+from vsumbench.core.errors import MissingDataError, listed, spelled
+from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import Unit
@@ -100,28 +101,19 @@ def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
     elif annotations is not None:
         target = annotations.mean(axis=0)
     else:
-        raise MissingDataError(
-            f"{info.name}/{video.id} has no annotations to train on. Import them with `vsumbench data get {info.name}`."
-        )
+        getting = spelled(f"get_data({info.name!r})", f"`vsumbench data get {info.name}`")
+        raise MissingDataError(f"{info.name}/{video.id} has no annotations to train on. Import them with {getting}.")
     by_annotator = info.ranks_against == "user_scores" and video.user_scores is not None
     return Labels(target, target[None] if annotations is None else annotations, by_annotator)
 
 
-Videos = Mapping[str, str | None]
-"""`dataset/video` keys, each with its YouTube id if it has one."""
-
-
-def videos_of(dataset: Dataset, ids: Iterable[str]) -> dict[str, str | None]:
-    return {f"{dataset.name}/{id}": dataset.catalog.entries[id].get("youtube_id") for id in ids}
-
-
-def among(seen: Videos, videos: Videos) -> list[str]:
-    """The keys of those `videos` that were seen, under this key or, by YouTube id, in another dataset."""
-    owners: dict[str | None, set[str]] = {}
-    for key, youtube_id in seen.items():
-        if youtube_id:
-            owners.setdefault(youtube_id, set()).add(split_key(key)[0])
-    return [key for key, id in videos.items() if key in seen or owners.get(id, set()) - {split_key(key)[0]}]
+def merged(*parts: Identities) -> dict[str, list[str]]:
+    """A key that several parts have keeps the marks of each."""
+    marks: dict[str, set[str]] = {}
+    for part in parts:
+        for key in part:
+            marks.setdefault(key, set()).update(part[key])
+    return {key: sorted(found) for key, found in marks.items()}
 
 
 class FeatureInfo(BaseModel):

@@ -1,25 +1,26 @@
 """What each fold may see. Datasets, features and whatever a model builds on are checked before any training."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files, checkpoint_path
-from vsumbench.baselines.data import Example, FeatureInfo, among, in_unit_range, labels_of, on_rows, videos_of
+from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
+from vsumbench.baselines.data import Example, FeatureInfo, in_unit_range, labels_of, merged, on_rows
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.predictions import Predictions, as_scores
+from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.core.text import Text
 from vsumbench.formats.prediction_folders import read_predictions
 from vsumbench.scoring.matching import match, split_fold_numbers
 from vsumbench.scoring.outputs import scores_output
 from vsumbench.splits.generate import shuffled
+from vsumbench.store.identity import identities
 from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
@@ -47,14 +48,14 @@ class TrainingData:
         if absent := [key for key in keys if split_key(key)[1] not in self.sets[split_key(key)[0]].arrays]:
             raise MissingDataError(
                 f"The features {self.features.name!r} lack {listed(absent)}. Import a set that has every video of "
-                "the split with `vsumbench data add-features`."
+                f"the split with {spelled('add_features()', '`vsumbench data add-features`')}."
             )
+        self._marks: dict[str, list[str]] = {}
+        for name, own in self.sets.items():
+            self._marks |= identities(own.dataset, (id for of, id in map(split_key, keys) if of == name), own)
 
-    def videos(self, keys: Iterable[str]) -> dict[str, str | None]:
-        ids = defaultdict(list)
-        for name, id in map(split_key, keys):
-            ids[name].append(id)
-        return {key: id for name in ids for key, id in videos_of(self.sets[name].dataset, ids[name]).items()}
+    def videos(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        return {key: self._marks[key] for key in keys}
 
     def starts(self, key: str) -> Ints:
         name, id = split_key(key)
@@ -79,9 +80,8 @@ def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exceptio
     kind = split.recipe.get("kind")
     if kind in ("augmented", "transfer", "fpvsum") and len(lacking) < len(split.datasets) - 1:
         without = "-".join(sorted({*lacking, *split.recipe.get("without", ())}))
-        message += (
-            f" Add them, or train without them under another name and signature: --split {kind}-without-{without}."
-        )
+        lesser = option("split", f"{kind}-without-{without}")
+        message += f" Add them, or train without them under another name and signature: {lesser}."
     return "\n".join([message, *(f"  {error}" for error in lacking.values())])
 
 
@@ -91,8 +91,10 @@ class FoldPlan:
     train: tuple[Example, ...]
     validation: tuple[Example, ...]
     test: tuple[Example, ...]
-    seen: dict[str, str | None]
+    seen: dict[str, list[str]]
+    seen_is_whole: bool
     synthetic: bool
+    feature_digests: dict[str, str]
     base: Path | None
 
     @property
@@ -111,45 +113,59 @@ class FoldPlan:
 
 
 def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldPlan]:
-    needs = method.kind.needs(method.settings)
-    chooses_epoch = getattr(method.settings, "epoch", "last") == "validation"
+    needs = method.needs
+    chooses_epoch = method.epoch_choice == "validation"
     start_file = read_predictions(needs.start_scores) if needs.start_scores else None
     plans = []
     for number, fold in enumerate(split.folds):
         index = number if fold.test else None
         train, validation = _parts(fold, chooses_epoch or needs.held_out, method)
-        seen, tested = data.videos(fold.training), data.videos(fold.test)
-        if leaked := among(seen, tested):
-            raise InputError(
-                f"Fold {index} tests on {listed(leaked)}, which it trains on under another dataset's name (the "
-                "YouTube ids are the same). Remove them from the split's training videos."
-            )
-        synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
-        synthetic |= bool(start_file and start_file.meta.get("synthetic"))
         base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
+        synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
+        digests = {name: features.digest for name, features in data.sets.items()}
+        inherited: Identities = {}
+        seen_is_whole = True
         if base:
-            header = CheckpointFile.read(base, weights=False).header
-            if why := method.kind.objection(method.settings, header):
-                raise InputError(f"{base} {why}.")
-            if why := header.features.difference(data.info):
-                raise InputError(f"{base} was trained on other features: {why}.")
-            if leaked := among(header.seen, tested):
-                raise InputError(
-                    f"{base} is refused for fold {index}: it saw the test videos {listed(leaked)}. Train it on other "
-                    f"videos, or on each fold's training videos with --split {split.name}."
-                )
-            seen, synthetic = header.seen | seen, synthetic or header.synthetic
+            header = _checked_base(base, method, data)
+            inherited, digests = header.seen, header.feature_digests | digests
+            synthetic |= header.synthetic
+        elif start_file:
+            start, recorded = start_file.provenance, _seen_by_start(start_file, data.dataset, fold, index)
+            inherited, synthetic = recorded or {}, synthetic or start.synthetic
+            seen_is_whole = start.held_out != "unchecked" and (recorded is not None or start.split == split.name)
         starts = _start_scores(start_file, data, split, index, validation + fold.test) if start_file else {}
+        if leaked := leaks(inherited, data.videos(fold.test)):
+            raise InputError(
+                f"{base or needs.start_scores} is refused for fold {index}: it saw the test videos {listed(leaked)}. "
+                f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
+            )
+        seen = merged(inherited, data.videos(fold.training))
 
         def examples(keys: Iterable[str], labelled: bool, starts: dict[str, Floats] = starts) -> tuple[Example, ...]:
             return tuple(replace(data.example(key, labelled), start=starts.get(key)) for key in keys)
 
         test = examples(fold.test if needs.scores else (), labelled=False)
         parts = examples(train, needs.labels), examples(validation, needs.labels), test
-        plans.append(FoldPlan(index, *parts, seen, synthetic, base))
+        plans.append(FoldPlan(index, *parts, seen, seen_is_whole, synthetic, digests, base))
     if needs.text and not any(example.text for plan in plans for example in plan.train):
         log.warning("No training video has text, so %s can learn nothing from text.", method.name)
     return plans
+
+
+def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
+    header = CheckpointFile.read(base, weights=False).header
+    if why := method.kind.objection(method.settings, header):
+        raise InputError(f"{base} {why}.")
+    for features in data.sets.values():
+        header.check_features(features, base)
+    return header
+
+
+def _seen_by_start(file: Predictions, dataset: Dataset, fold: Fold, index: int | None) -> Identities | None:
+    """By the model whose scores start this fold. The file may number its folds otherwise."""
+    tested = {split_key(key)[1] for key in fold.test}
+    numbers = [number for number, keys in file.folds.items() if tested <= {dataset.catalog.find(str(k)) for k in keys}]
+    return file.provenance.seen_in(index if index in numbers or not numbers else numbers[0])
 
 
 def _parts(fold: Fold, validates: bool, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -157,7 +173,7 @@ def _parts(fold: Fold, validates: bool, method: ConfiguredModel) -> tuple[tuple[
     validation = set(fold.validation) if validates else set()
     if validates and not validation:
         share = getattr(method.settings, "validation_share", 0)
-        count = max(1 + method.kind.needs(method.settings).held_out, round(share * len(fold.train)))
+        count = max(1 + method.needs.held_out, round(share * len(fold.train)))
         validation = set(shuffled(fold.train, 0, "validation")[:count])
     if not (train := set(fold.training) - validation):
         raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
@@ -180,7 +196,7 @@ def _start_scores(
     dataset = data.dataset
     if fold is None:
         raise InputError(f"{file.source} can start only the videos that it lists, so it needs a test fold.")
-    if file.meta.get("includes_seen"):
+    if file.provenance.includes_seen:
         raise InputError(
             f"{file.source} has scores of videos that its model was trained on, so it cannot start a test."
         )

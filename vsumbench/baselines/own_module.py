@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from vsumbench.baselines.code_digest import loaded_digest, packaged_digest
 from vsumbench.baselines.network import Batch, Network
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.arrays import digest
@@ -58,5 +59,19 @@ class OwnModule(Network):
             return self._scores(torch.randn(1, _PROBE_ROWS, self.width, device=self.device)).cpu()
 
     def fingerprint(self) -> str:
-        """Of its layers, first weights and behaviour, so that an edited module never resumes an earlier run."""
+        """Of its layers, first weights and scores."""
         return digest(self.module, *self.arrays().values(), self._probe().numpy().round(4))
+
+    def code_digest(self) -> str:
+        """Of the code that defines and trains it, its layers' options, and its scores in training mode."""
+        layers, of_torch = list(self.module.modules()), vars(nn.Module())
+        options = [each for layer in layers for each in vars(layer).items() if each[0] not in of_torch]
+        code = loaded_digest([*map(type, layers), *options])
+        self.train()
+        features, probes = torch.randn(1, _PROBE_ROWS, self.width), []
+        for _ in range(2):
+            with torch.random.fork_rng(devices=[]):
+                probes.append(self._scores(features).detach().numpy().round(4))
+        # Scores that draw on a generator other than torch's never repeat, and so tell nothing.
+        scores = probes[0] if (probes[0] == probes[1]).all() else None
+        return digest(packaged_digest(OwnModule), code, scores)

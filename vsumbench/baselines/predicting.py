@@ -1,7 +1,7 @@
 """Trained models, loaded to score new videos or any dataset that has the same features."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,19 +10,29 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vsumbench.baselines.checkpoint import OWN_MODULE, PRETRAINING, CheckpointFile, Header, checkpoint_files
-from vsumbench.baselines.data import Example, FeatureInfo, among, videos_of
+from vsumbench.baselines.checkpoint import (
+    OWN_MODULE,
+    PRETRAINING,
+    CheckpointFile,
+    Header,
+    checkpoint_files,
+    checkpoint_path,
+)
+from vsumbench.baselines.data import Example, FeatureInfo, merged
 from vsumbench.baselines.model import Model, checked_scores
-from vsumbench.baselines.models import find_model
+from vsumbench.baselines.models import ConfiguredModel, model_kind
+from vsumbench.baselines.run_record import recorded_name
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed
+from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option, spelled
 from vsumbench.core.files import PathLike, validated
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.provenance import Identities, Provenance, leaks
 from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
-from vsumbench.formats.run_folder import RECORD, read_record
+from vsumbench.formats.run_folder import check_finished
+from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset
 
 log = logging.getLogger("vsumbench")
@@ -39,33 +49,41 @@ class Checkpoint:
         self.settings: dict[str, Any] = first.settings
         self.features: FeatureInfo = first.features
         self.synthetic = any(header.synthetic for header in self.headers)
-        self._seen = {key: id for header in self.headers for key, id in header.seen.items()}
+        self.seen: Identities = merged(*(header.seen for header in self.headers))
         if any((header.model, header.features) != (self.model, self.features) for header in self.headers):
             raise InputError(f"The checkpoints in {files[0].parent} are not of one run. Give one file.")
         if self.model == PRETRAINING:
-            raise InputError(
-                f"{files[0]} is a pretrained encoder, which scores no frames. Train on it with "
-                "`vsumbench run sspvs --set pretrained=PATH`."
+            use = spelled(
+                "run('sspvs', ..., settings={'pretrained': PATH})", "`vsumbench run sspvs --set pretrained=PATH`"
             )
+            raise InputError(f"{files[0]} is a pretrained encoder, which scores no frames. Train on it with {use}.")
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        first, kind = self.headers[0], model_kind(self.model)
+        settings = validated(kind.Settings, self.settings, self.files[0])
+        method = ConfiguredModel(self.model, kind, first.preset, settings)
+        found = provenance_of(method, self.headers)
+        folder = self.files[0].absolute().parent.parent
+        in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
+        name = recorded_name(folder) if in_its_run else None  # a run can be renamed
+        trained_on = tuple(sorted({split_key(key)[0] for key in self.seen}))
+        return replace(found, method=name or found.method, trained_on=trained_on, seen={None: self.seen})
 
     @property
     def seen_videos(self) -> frozenset[str]:
         """`dataset/video` keys that it, or anything that it was built on, was trained or validated on."""
-        return frozenset(self._seen)
+        return frozenset(self.seen)
 
-    @property
-    def seen_youtube_ids(self) -> frozenset[str]:
-        return frozenset(filter(None, self._seen.values()))
-
-    def seen_among(self, dataset: Dataset, ids: Iterable[str] | None = None) -> list[str]:
-        """The ids of these videos (by default all) that it saw, in this dataset or by YouTube id in another."""
-        keys = among(self._seen, videos_of(dataset, dataset.ids if ids is None else ids))
-        return [split_key(key)[1] for key in keys]
+    def seen_among(
+        self, dataset: Dataset, ids: Iterable[str] | None = None, features: FeatureSet | None = None
+    ) -> list[str]:
+        """The ids of these videos (by default all) that it saw, under any name."""
+        tested = identities(dataset, dataset.ids if ids is None else ids, features)
+        return [split_key(key)[1] for key in leaks(self.seen, tested)]
 
     def check_features(self, features: FeatureSet | FeatureInfo) -> None:
-        other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features
-        if why := self.features.difference(other):
-            raise InputError(f"{self.files[0]} was trained on other features: {why}.")
+        self.headers[0].check_features(features, self.files[0])
 
     @cached_property
     def digest(self) -> str:
@@ -88,14 +106,24 @@ class Checkpoint:
 
     @cached_property
     def _models(self) -> list[Model]:
-        kind, build = self._builder()
-        models = []
+        if self.model == OWN_MODULE and self._module is None:
+            raise InputError(
+                f"{self.files[0]} holds the weights of your own module, and no code. In Python: "
+                "load_checkpoint(path, module=YourModule)."
+            )
+        kind, width = model_kind(self.model), self.features.width
+        models: list[Model] = []
         for file in self.files:
             saved = CheckpointFile.read(file)
             settings = validated(kind.Settings, saved.header.settings, file)
             with kind.session(0, self._device, 1) as device:
                 try:
-                    models.append(build(settings, self.features.width, saved.header.assets))
+                    own = self.model == OWN_MODULE
+                    models.append(
+                        kind(settings, width, self._module)
+                        if own
+                        else kind.restore(settings, width, saved.header.assets)
+                    )
                     models[-1].load_arrays(saved.weights, device)
                 except VsumbenchError:
                     raise
@@ -103,25 +131,30 @@ class Checkpoint:
                     raise InputError(f"The weights in {file} do not fit the model {self.model}: {error}") from None
         return models
 
-    def _builder(self) -> tuple[type[Model], Callable[..., Model]]:
-        if self.model != OWN_MODULE:
-            kind = find_model(self.model)
-            return kind, kind.restore
-        if self._module is None:
-            raise InputError(
-                f"{self.files[0]} holds the weights of your own module, and no code. In Python: "
-                "load_checkpoint(path, module=YourModule)."
-            )
-        from vsumbench.baselines.own_module import OwnModule
-
-        return OwnModule, lambda settings, width, _: OwnModule(settings, width, self._module)
-
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
     """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction."""
-    if (Path(path) / RECORD).is_file() and not read_record(Path(path))["complete"]:
-        raise InputError(f"The run in {path} has not finished. Give its command again to continue it.")
+    check_finished(Path(path))
     return Checkpoint(checkpoint_files(path), device, module)
+
+
+def provenance_of(method: ConfiguredModel, headers: Sequence[Header]) -> Provenance:
+    """What the folds of a run have on record, but for the videos."""
+    first = headers[0]
+    return Provenance(
+        method=first.name or first.model,
+        features=first.features.family,
+        features_digest=first.features.digest,
+        preset=first.preset if first.preset_stated else None,
+        settings=method.changed_settings(),
+        seed=first.seed,
+        split=first.split,
+        split_digest=first.split_digest,
+        epoch=method.epoch_choice,
+        validation_held_out=method.epoch_choice == "validation",
+        held_out=None if all(header.seen_is_whole for header in headers) else "unchecked",
+        synthetic=any(header.synthetic for header in headers),
+    )
 
 
 def time_base_of(features: FeatureSet, ids: Collection[str]) -> TimeBase:
@@ -147,12 +180,12 @@ def predict(
     rows = dataset.features(features) if features else _trained_features(checkpoint, dataset)
     checkpoint.check_features(rows)
     ids = list(rows.ids if videos is None else map(dataset.catalog.resolve, videos))
-    seen = set(checkpoint.seen_among(dataset, ids))
+    seen = set(checkpoint.seen_among(dataset, ids, rows))
     if seen and not include_seen:
         if len(seen) == len(ids):
             raise InputError(
                 f"The checkpoint was trained on every one of these videos of {dataset.name}. Choose another dataset, "
-                "or --include-seen for scores that are no test."
+                f"or {option('include_seen', True)} for scores that are no test."
             )
         log.warning("Left out %s that the checkpoint saw: %s.", counted(len(seen), "video"), listed(sorted(seen), 3))
         ids = [id for id in ids if id not in seen]
@@ -160,12 +193,11 @@ def predict(
     for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
         array, video = rows[id], dataset[id]
         scores[id] = checkpoint.predict(array, video.raw_text, rows.starts(id, len(array)) / video.n_frames)
-    first = checkpoint.headers[0]
-    meta = {"method": checkpoint.model, "features": checkpoint.features.family, "seed": first.seed}
-    meta |= {"preset": first.preset, "epoch": first.settings.get("epoch", "none"), "synthetic": checkpoint.synthetic}
-    meta["trained_on"] = sorted({split_key(key)[0] for key in checkpoint.seen_videos})
-    meta["includes_seen"] = bool(seen and include_seen)
-    return Predictions({None: scores}, time_base_of(rows, ids), "scores", dataset.name, checkpoint.model, meta)
+    provenance = replace(checkpoint.provenance, features_digest=rows.digest, includes_seen=bool(seen and include_seen))
+    if checkpoint.headers[0].tested_on != dataset.name:
+        provenance = replace(provenance, split=None, split_digest=None)
+    base = time_base_of(rows, ids)
+    return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)
 
 
 def _trained_features(checkpoint: Checkpoint, dataset: Dataset) -> FeatureSet:

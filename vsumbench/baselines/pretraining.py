@@ -10,17 +10,20 @@ from statistics import fmean
 from typing import Any
 
 from vsumbench.baselines.checkpoint import PRETRAINING
-from vsumbench.baselines.data import among, videos_of
+from vsumbench.baselines.data import merged
 from vsumbench.baselines.experiment import Experiment, whole
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.baselines.workers import Resources
-from vsumbench.core.catalog import builtin_catalog, builtin_names
+from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import MissingDataError, counted, listed, require_extra
+from vsumbench.core.errors import MissingDataError, counted, listed, require_extra, spelled
 from vsumbench.core.files import PathLike
+from vsumbench.core.provenance import leaks
 from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.store.backings import family
+from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset, open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -63,8 +66,8 @@ def pretrain(
     dataset, kind = as_dataset(dataset), matching_model()
     method = ConfiguredModel(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
     folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
-    experiment = Experiment(method, dataset, features, _with_text(folds, dataset), Path(output), [seed])
-    with experiment.trained(Resources(**resources), replace) as trained:
+    experiment = Experiment(method, dataset, features, _with_text(folds, dataset), output, [seed], replace)
+    with experiment.trained(Resources(**resources)) as trained:
         headers = [saved.header for saved in trained[seed]]
         accuracies = {header.fold: header.curve[(header.epoch or 0) - 1]["validation"] for header in headers}
         experiment.finish(seed, trained[seed], metrics={"held_out_accuracy": fmean(accuracies.values())})
@@ -74,20 +77,24 @@ def pretrain(
 def _usable_videos(dataset: Dataset, features: str | None) -> Split:
     """Those with features, less any that a benchmark tests on: one of them would bar the encoder from a fold."""
     if dataset.name == "ytvt" and not dataset.feature_names:
-        raise MissingDataError("ytvt has no features. Build it with `vsumbench build ytvt`, or give another --dataset.")
-    ids = dataset.features(features).ids
+        raise MissingDataError(f"ytvt has no features. Build it with {_building_ytvt()}, or give another dataset.")
+    rows = dataset.features(features)
+    ids = rows.ids
     if len(ids) < len(dataset):
         log.warning("Left out %s without features.", counted(len(dataset) - len(ids), "video"))
-    tested = {
-        f"{name}/{id}": entry.get("youtube_id")
-        for name in builtin_names()
-        if name != dataset.name and not builtin_catalog(name).info.training_only
-        for id, entry in builtin_catalog(name).entries.items()
-    }
-    shared = {split_key(key)[1] for key in among(tested, videos_of(dataset, ids))}
+    tested = []
+    for benchmark in map(open_dataset, builtin_names()):
+        if benchmark.name != dataset.name and not benchmark.info.training_only:
+            alike = [benchmark.features(name) for name in benchmark.feature_names if family(name) == family(rows.name)]
+            tested.append(identities(benchmark, benchmark.ids, next(iter(alike), None)))
+    shared = {split_key(key)[1] for key in leaks(merged(*tested), identities(dataset, ids, rows))}
     if shared:
         log.warning("Left out %s that a benchmark has too: %s.", counted(len(shared), "video"), listed(sorted(shared)))
     return whole(dataset, (id for id in ids if id not in shared))
+
+
+def _building_ytvt() -> str:
+    return spelled("build_ytvt()", "`vsumbench build ytvt`")
 
 
 def _with_text(split: Split, dataset: Dataset) -> Split:
@@ -101,7 +108,8 @@ def _with_text(split: Split, dataset: Dataset) -> Split:
     if (fewest := min(len(fold.training) for fold in folds)) < FEWEST_VIDEOS:
         raise MissingDataError(
             f"Pretraining needs {FEWEST_VIDEOS} videos with text and features, and {dataset.name} offers {fewest}. "
-            "Add text with `vsumbench data add-text`, or build YTVT with `vsumbench build ytvt`."
+            f"Add text with {spelled('add_text()', '`vsumbench data add-text`')}, or build YTVT with "
+            f"{_building_ytvt()}."
         )
     if keys - kept:
         log.warning("Left out %s without text.", counted(len(keys - kept), "video"))

@@ -1,70 +1,167 @@
-"""Claiming a folder for a run, and its record there. The same run continues in it; another one is refused."""
+"""Claiming a folder for a run, and its record there. A folder holds one method: the same run continues in it."""
 
 import logging
 import platform
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from vsumbench.core.errors import InputError, listed
+from vsumbench.baselines.checkpoint import PRETRAINING
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
 from vsumbench.core.version import __version__
-from vsumbench.formats.run_folder import (
-    CHECKPOINTS,
-    CURVES,
-    FORMAT,
-    PREDICTIONS,
-    PROGRESS,
-    RECORD,
-    SPLIT,
-    VERSION,
-    WEIGHTS_SUFFIX,
-    read_record,
-)
+from vsumbench.formats import run_folder
+from vsumbench.formats.prediction_folders import read_predictions
+from vsumbench.formats.run_folder import CHECKPOINTS, CURVES, PREDICTIONS, PROGRESS, RECORD, SPLIT, read_record
 
 log = logging.getLogger("vsumbench")
 
-
+WHOLE_DATASET = "all"  # the name of the split without a test fold
 _LIBRARIES = ("numpy", "safetensors", "torch", "transformers")
+_WEIGHTS = re.compile(rf"(all|fold\d+)(\.start)?{re.escape(run_folder.WEIGHTS_SUFFIX)}")
 
 
-def write_record(folder: Path, config: Mapping[str, Any], **outcome: Any) -> None:
-    """A record without an outcome marks a run that has begun."""
-    versions = {"vsumbench": __version__, "python": platform.python_version(), "platform": platform.platform()}
-    versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
-    head = {"format": FORMAT, "version": VERSION, "complete": bool(outcome)}
-    write_json(folder / RECORD, head | {"config": config, "versions": versions} | outcome)
+class RunFolders:
+    """The folder of each seed of the run that `config` describes. Nothing is written before `claimed`."""
+
+    def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], replace: bool) -> None:
+        if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+            raise InputError(f"Seeds must be different numbers from 0 up; found {list(seeds)}.")
+        inside = [output, *(folder for _, folder in run_folder.seed_folders(output))]
+        self._earlier = [folder for folder in inside if (folder / RECORD).is_file()]
+        if len(seeds) > 1 and output in self._earlier and not replace:
+            raise InputError(f"{output} holds a run of one seed. Give a new folder, or move that run into seedN in it.")
+        several = len(seeds) > 1 or (bool(self._earlier) and output not in self._earlier and not replace)
+        self.by_seed = {seed: run_folder.seed_folder(output, seed) if several else output for seed in sorted(seeds)}
+        self._others = [folder for folder in self._earlier if folder not in self.by_seed.values()]
+        self._output, self._config, self._replace = output, config, replace
+
+    @contextmanager
+    def claimed(self, name: str | None, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
+        """Hold the folders, and yield the method's name: the one given, or else the one that it has there."""
+        for folder in self.by_seed.values():
+            self._refuse_foreign_files(folder)
+        if self._replace:
+            self._discard_others(inputs)
+        names = [] if self._replace else [self._name_of_same_run(folder, name) for folder in self._others]
+        with ExitStack() as held:
+            for folder in self.by_seed.values():
+                held.enter_context(_locked(folder))
+            continued = [] if self._replace else [folder for folder in self.by_seed.values() if _written(folder)]
+            names += [self._name_of_same_run(folder, None) for folder in continued]
+            name = name or next(filter(None, names), default_name)
+            for seed, folder in self.by_seed.items():
+                if folder not in continued:
+                    _clear(folder)
+                record = read_record(folder) if folder in continued else _new_record()
+                write_json(folder / RECORD, record | {"name": name, "config": {**self._config, "seed": seed}})
+            yield name
+
+    def drop_progress(self, seed: int, fold: str) -> None:
+        _delete([path for path in _weights(self.by_seed[seed] / PROGRESS) if path.name.startswith(f"{fold}.")])
+
+    def finish(self, seed: int, **outcome: Any) -> None:
+        folder = self.by_seed[seed]
+        _delete(_weights(folder / PROGRESS), folder / PROGRESS)
+        record = read_record(folder)
+        # A finished run's record keeps naming the versions that trained it.
+        record |= {} if record["complete"] else _new_record()
+        write_json(folder / RECORD, record | {"complete": True} | outcome)
+
+    def _refuse_foreign_files(self, folder: Path) -> None:
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file. Give a folder to write the run in.")
+        found = visible(folder) if folder.is_dir() else []
+        if (folder / RECORD).is_file():
+            found = [path for path in found if path.name in _files_of(self._config) and path not in _written(folder)]
+        elif folder == self._output and self._earlier:
+            found = [path for path in found if path.name in (*_files_of(self._config), CHECKPOINTS, PROGRESS)]
+        if found:
+            raise InputError(f"{folder} holds {listed((path.name for path in found), 3)}. Give a new or empty folder.")
+
+    def _name_of_same_run(self, folder: Path, name: str | None) -> str | None:
+        """Refuses another run."""
+        # Release 0.1.0 recorded no digest of the code.
+        earlier = {"code_digest": self._config["code_digest"]} | read_record(folder).get("config", {})
+        seeds = {own: seed for seed, own in self.by_seed.items()}
+        changes = _changes(earlier, {**self._config, "seed": seeds.get(folder, earlier.get("seed"))})
+        known = recorded_name(folder)
+        if name and known and name != known:
+            changes.append(f"name was {known}, not {name}")
+        if changes:
+            raise InputError(
+                f"{folder} holds another run ({listed(changes, 5)}). Give a new folder, or {option('replace', True)} "
+                f"to discard every seed in {self._output}."
+            )
+        return known
+
+    def _discard_others(self, inputs: Sequence[Path]) -> None:
+        doomed = {path.resolve() for folder in self._earlier for path in _written(folder)}
+        if needed := [path for path in inputs if path.resolve() in doomed]:
+            raise InputError(f"This run builds on {needed[0]}, which it would discard. Give a new folder.")
+        for folder in self._others:
+            with _locked(folder):
+                _clear(folder)
+                (folder / RECORD).unlink(missing_ok=True)
+            _delete([folder / ".lock"], folder)
+
+
+def recorded_name(folder: Path) -> str | None:
+    """Release 0.1.0 kept a method's name in the predictions alone."""
+    name: str | None = read_record(folder).get("name") if (folder / RECORD).is_file() else None
+    if not name and folder / PREDICTIONS in _written(folder):
+        return read_predictions(folder / PREDICTIONS).provenance.method
+    return name
 
 
 @contextmanager
-def claimed(folder: Path, config: Mapping[str, Any], replace: bool) -> Iterator[None]:
-    """Hold the folder for the run that `config` describes."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder to write the run in.")
-    if folder.is_dir() and (others := visible(folder)) and not (folder / RECORD).is_file():
-        raise InputError(f"{folder} holds {listed((path.name for path in others), 3)}. Give a new or empty folder.")
+def _locked(folder: Path) -> Iterator[None]:
     with writing(folder, lambda: log.warning("Another run is writing in %s. Waiting for it to end.", folder)):
-        earlier = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else config
-        if replace or not _written(folder):
-            # The old record outlives the old files, so that a kill here cannot pass them off as the new run's.
-            write_record(folder, earlier)
-            for file in _written(folder):
-                file.unlink()
-            write_record(folder, config)
-        elif changes := _changes(earlier, config):
-            raise InputError(
-                f"{folder} holds another run ({listed(changes, 5)}). Give a new folder, or --replace to discard it."
-            )
         yield
 
 
+def _new_record() -> dict[str, Any]:
+    versions = {"vsumbench": __version__, "python": platform.python_version(), "platform": platform.platform()}
+    versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+    return {"format": run_folder.FORMAT, "version": run_folder.VERSION, "complete": False, "versions": versions}
+
+
+def _files_of(config: Mapping[str, Any]) -> tuple[str, ...]:
+    """Only a run that is scored has predictions and a split; elsewhere, files of those names are the user's."""
+    scored = config.get("split") != WHOLE_DATASET and config.get("model") != PRETRAINING
+    return (PREDICTIONS, SPLIT, CURVES) if scored else (CURVES,)
+
+
+def _weights(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if _WEIGHTS.fullmatch(path.name)]
+
+
 def _written(folder: Path) -> list[Path]:
-    """What a run has written besides its record."""
-    patterns = (PREDICTIONS, SPLIT, CURVES, f"{CHECKPOINTS}/*{WEIGHTS_SUFFIX}", f"{PROGRESS}/*{WEIGHTS_SUFFIX}")
-    return [file for pattern in patterns for file in folder.glob(pattern)]
+    """What the run in a folder has written besides its record."""
+    if not (folder / RECORD).is_file():
+        return []
+    named = [folder / name for name in _files_of(read_record(folder).get("config", {}))]
+    return [*filter(Path.is_file, named), *_weights(folder / CHECKPOINTS), *_weights(folder / PROGRESS)]
+
+
+def _clear(folder: Path) -> None:
+    if files := _written(folder):
+        # The old record outlives the old files, so that a kill here cannot pass them off as the new run's.
+        write_json(folder / RECORD, read_record(folder) | {"complete": False})
+        _delete(files, folder / CHECKPOINTS, folder / PROGRESS)
+
+
+def _delete(files: Sequence[Path], *folders: Path) -> None:
+    """The folders go only if that leaves them empty."""
+    for file in files:
+        file.unlink(missing_ok=True)
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import validated
 
 PRESETS = ("paper", "small")
@@ -53,6 +53,6 @@ def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         name, equals, value = pair.partition("=")
         if not equals:
-            raise InputError(f"--set takes NAME=VALUE, such as epochs=10; found {pair!r}.")
+            raise InputError(f"{option('set')} takes NAME=VALUE, such as epochs=10; found {pair!r}.")
         overrides[name.strip()] = value.strip()
     return overrides

@@ -1,6 +1,8 @@
 """One fold at one seed: trained here, in a local process or on a cluster, and handed back as a checkpoint."""
 
 import logging
+import os
+import pickle
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +13,8 @@ from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import Task, checked_scores
 from vsumbench.baselines.models import ConfiguredModel
-from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.errors import InputError, VsumbenchError
+from vsumbench.core.parallel import usable_cores
 from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
@@ -80,3 +83,28 @@ class Resources:
     device: str = "auto"
     threads: int = 1  # of each worker
     save_every: float = 30  # seconds between saves of an unfinished fold
+
+
+def worker_count(method: ConfiguredModel, resources: Resources) -> int:
+    if resources.threads < 1 or (resources.workers is not None and resources.workers < 1):
+        raise InputError("The numbers of workers and threads must be 1 or more.")
+    if resources.scheduler:
+        return 1
+    with method.kind.session(0, resources.device, resources.threads) as device:
+        parallel = method.kind.uses_torch and device == "cpu"
+    if resources.workers is None:
+        each = method.needs.memory_gb
+        return max(1, min(usable_cores() // resources.threads, int(_memory_gb() / 2 / each))) if parallel else 1
+    if resources.workers > 1:
+        try:
+            pickle.dumps(method)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"The module cannot be sent to workers ({error}). Define it at the top of a file, or use workers=1."
+            ) from None
+    return resources.workers
+
+
+def _memory_gb() -> float:
+    """Windows has no `sysconf`; a laptop's memory stands in."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30 if hasattr(os, "sysconf") else 8

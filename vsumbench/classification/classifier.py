@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import BaseModel
 
-from vsumbench.baselines.checkpoint import read_tensors, write_tensors
-from vsumbench.baselines.data import Example, FeatureInfo, among, videos_of
+from vsumbench.baselines.checkpoint import read_tensors, with_marks, write_tensors
+from vsumbench.baselines.data import Example, FeatureInfo
 from vsumbench.baselines.model import Task, derived_seed
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.classification.videos import Videos, choose_videos
@@ -20,8 +20,10 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, require_extra
 from vsumbench.core.files import PathLike, check_size, clear_partials, validated
 from vsumbench.core.home import home, taking_turns
+from vsumbench.core.provenance import leaks
 from vsumbench.core.split import Split
 from vsumbench.splits.generate import shuffled
+from vsumbench.store.identity import identities
 
 if TYPE_CHECKING:
     from vsumbench.classification.network import ClassifierSettings
@@ -60,7 +62,7 @@ class Classifier:
         """Refuse to judge test videos that it saw, or whose features or classes it does not know."""
         if why := self.header.features.difference(FeatureInfo.of(videos.features)):
             raise InputError(f"The classifier {self.path} was trained on other features: {why}.")
-        if seen := among(self.header.seen, videos_of(videos.dataset, videos.test)):
+        if seen := leaks(with_marks(self.header.seen), identities(videos.dataset, videos.test)):
             raise InputError(
                 f"The classifier {self.path} was trained on the test videos {listed(seen)}. Give the split that it "
                 "was trained with."
@@ -167,7 +169,7 @@ def _train(
         settings=settings.model_dump(),
         seed=seed,
         features=FeatureInfo.of(videos.features),
-        seen=videos_of(videos.dataset, videos.training),
+        seen={f"{videos.dataset.name}/{id}": videos.dataset[id].youtube_id for id in videos.training},
         synthetic=videos.dataset.info.synthetic,
         epoch=history.epoch,
         curve=history.curve,

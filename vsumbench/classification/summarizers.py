@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
-from vsumbench.baselines.data import FeatureInfo, among, videos_of
+from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.experiment import train
 from vsumbench.baselines.models import configure_model, model_name
 from vsumbench.baselines.predicting import Checkpoint
@@ -17,6 +17,8 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import home
+from vsumbench.core.provenance import leaks
+from vsumbench.store.identity import identities
 
 log = logging.getLogger("vsumbench")
 
@@ -42,8 +44,8 @@ class Training:
 
 def train_summarizers(training: Training, videos: Videos) -> dict[str, Checkpoint]:
     """Leaks and mismatched features are refused before any training."""
-    source, tested = training.dataset, videos_of(videos.dataset, videos.test)
-    refuse_leak(f"A summarizer of all of {source.name}", among(videos_of(source, source.ids), tested))
+    source, tested = training.dataset, identities(videos.dataset, videos.test)
+    refuse_leak(f"A summarizer of all of {source.name}", leaks(identities(source, source.ids), tested))
     features = source.features(videos.features.name if len(source.feature_names) != 1 else None)
     if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
         raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
@@ -53,7 +55,7 @@ def train_summarizers(training: Training, videos: Videos) -> dict[str, Checkpoin
     if base:
         if not builds_on:
             raise InputError(f"--pretrained is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
-        refuse_leak(base, among(CheckpointFile.read(base, weights=False).header.seen, tested))
+        refuse_leak(base, leaks(CheckpointFile.read(base, weights=False).header.seen, tested))
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
     checkpoints = {}
     for name, method in methods.items():

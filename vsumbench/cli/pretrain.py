@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from vsumbench.cli import run
-from vsumbench.cli.options import FeaturesName
-from vsumbench.cli.printing import print_table, printable
+from vsumbench.cli.display import Display, warn
+from vsumbench.cli.options import FeaturesName, with_options
 
 
+@with_options(display=Display)
 def pretrain(
+    display: Display,
     output: run.Output,
     dataset: Annotated[str, typer.Option("--dataset", "-d", help="Any dataset with text and features.")] = "ytvt",
     split: Annotated[str | None, typer.Option(help="Pretrain once on each fold's training videos.")] = None,
@@ -28,6 +30,8 @@ def pretrain(
     """Pretrain the SSPVS encoder on video-text matching. `vsumbench models pretrain` shows the settings."""
     from vsumbench.baselines import pretraining
     from vsumbench.baselines.settings import parse_overrides
+    from vsumbench.report.cells import Cell
+    from vsumbench.report.table import simple_table
 
     done = pretraining.pretrain(
         dataset,
@@ -45,13 +49,14 @@ def pretrain(
         save_every=save_every,
     )
     rows = [
-        [dataset if fold is None else f"fold {fold}", str(done.held_out[fold]), f"{accuracy:.3f}"]
+        [dataset if fold is None else f"fold {fold}", done.held_out[fold], Cell(accuracy, share=True)]
         for fold, accuracy in done.accuracies.items()
     ]
-    mean = [["mean", "", f"{done.accuracy:.3f}"]] * (len(rows) > 1)
-    print_table(["", "held-out videos", "matching accuracy"], rows, [*mean, ["chance", "", "0.500"]])
+    mean = [["mean", None, Cell(done.accuracy, share=True)]] if len(rows) > 1 else []
+    chance = ["chance", None, Cell(0.5, share=True)]
+    display.show(simple_table(["", "held-out videos", "matching accuracy"], rows, [*mean, chance]))
     setting = shlex.quote(f"pretrained={done.folder}")
-    print(printable(f"\nTrain on it with: vsumbench run sspvs --preset {preset} --set {setting} ..."))
+    warn(f"Train on it with: vsumbench run sspvs --preset {preset} --set {setting} ...")
 
 
 def register(app: typer.Typer) -> None:

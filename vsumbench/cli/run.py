@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName
-from vsumbench.cli.printing import print_json, print_table, printable, warn
+from vsumbench.cli.display import Formats, say
+from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName, with_options
+from vsumbench.cli.printing import print_json, print_table, warn
 from vsumbench.cli.score_table import print_report, shown_metrics
 from vsumbench.core.errors import InputError
 from vsumbench.scoring.markup import METRIC_TITLES
@@ -22,7 +23,7 @@ Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask sched
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")]
 SaveEvery = Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")]
-Discard = Annotated[bool, typer.Option("--replace", help="Discard the run that is in the folder.")]
+Discard = Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")]
 
 
 def run(
@@ -84,7 +85,7 @@ def run(
         by_seed = {str(each): result.metrics for each, result in done.results.items()}
         print_json(report.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics})
     else:
-        print_report(report, (name or done.model) + f", seed {seed}" * (seeds > 1))
+        print_report(report, done.name + f", seed {seed}" * (seeds > 1))
     if seeds > 1 and not as_json:
         metrics = shown_metrics(done.result)
         rows = {f"seed {each}": result.metrics for each, result in done.results.items()}
@@ -133,7 +134,7 @@ def train(
         threads=threads,
         save_every=save_every,
     )
-    print(printable(f"{checkpoint.model} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}"))
+    say(f"{checkpoint.model} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
 
 
 def predict(
@@ -143,32 +144,43 @@ def predict(
     features: FeaturesName = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also videos that it trained on.")] = False,
     device: Device = "auto",
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the file.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a file that this command did not write.")
+    ] = False,
 ) -> None:
     """Write a checkpoint's scores for a dataset's videos."""
     from vsumbench.baselines import predicting
     from vsumbench.core.errors import counted
-    from vsumbench.formats.own_predictions import write_predictions
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.formats.own_predictions import predictions_text
 
-    if output.exists() and not replace:
-        raise InputError(f"{output} exists. Give another file, or --replace.")
+    file = OutputFile(output, "predict", replace, inputs=[checkpoint])
+    file.check()
     predictions = predicting.predict(checkpoint, dataset, features=features, include_seen=include_seen, device=device)
-    write_predictions(predictions, output)
-    print(printable(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}."))
+    file.write(predictions_text(predictions))
+    say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
 
 
-def models(model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None) -> None:
+@with_options(display=Formats)
+def models(
+    display: Formats, model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None
+) -> None:
     """List the baselines, or one's settings under each preset."""
     from vsumbench.baselines.models import find_model, model_names
     from vsumbench.baselines.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
+    from vsumbench.report.table import simple_table
 
+    if model is None and display.format == "terminal":
+        say("\n".join(model_names()))  # bare, for a shell's loop
+        return
     if model is None:
-        print("\n".join(model_names()))
+        display.show(simple_table(["model"], [[name] for name in model_names()]))
         return
     kind = matching_model() if model == "pretrain" else find_model(model)
     presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
-    print_table(["setting", *PRESETS], [[name, *(str(each[name]) for each in presets)] for name in presets[0]], left=3)
+    rows = [[name, *(str(each[name]) for each in presets)] for name in presets[0]]
+    display.show(simple_table(["setting", *PRESETS], rows))
 
 
 def register(app: typer.Typer) -> None:

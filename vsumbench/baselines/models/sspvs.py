@@ -10,6 +10,7 @@ from vsumbench.baselines.bert import BERT_TINY, BertNetwork, BertSettings, worke
 from vsumbench.baselines.checkpoint import PRETRAINING, Header
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch
+from vsumbench.core.errors import spelled
 
 
 class SspvsSettings(BertSettings):
@@ -47,9 +48,11 @@ class Sspvs(BertNetwork):
     @classmethod
     def objection(cls, settings: Any, base: Header) -> str | None:
         if base.model != PRETRAINING:
-            return f"is of {base.model}. The setting pretrained takes what `vsumbench pretrain` wrote"
+            call = spelled("pretrain()", "`vsumbench pretrain`")
+            return f"is of {base.model}. The setting pretrained takes what {call} wrote"
         if (bert := base.settings["bert"]) != settings.bert:
-            return f"was pretrained from {bert}, not {settings.bert}. Use the same preset, or --set bert={bert}"
+            same = spelled(f"settings={{'bert': {bert!r}}}", f"--set bert={bert}")
+            return f"was pretrained from {bert}, not {settings.bert}. Use the same preset, or {same}"
         return None
 
     def forward(self, batch: Batch) -> Tensor:
