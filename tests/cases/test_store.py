@@ -219,3 +219,18 @@ def test_tables_come_in_every_format(cli, command, column, value):
     assert value in [row[column] for row in csv.DictReader(io.StringIO(shown["csv"]))]
     assert f"| {value} |" in shown["markdown"] and "\\toprule" in shown["latex"]
     assert json.loads(shown["json"])["format"].startswith("vsumbench-")
+
+
+def test_a_large_copy_leaks_until_it_is_replaced(tmp_path):
+    def imported(name, seed):
+        random = np.random.default_rng(seed)
+        videos = {f"clip_{i}": {"gtscore": random.random(30)} for i in range(500)}
+        vb.get_data(name, write_h5(tmp_path / "a.h5", videos), replace=True)
+
+    imported("mine", 0)
+    imported("copy", 0)
+    split = one_fold(tmp_path / "s.json", train_keys=["copy/clip_7"], test_keys=["clip_7", "clip_8"])
+    for _ in ("worked out", "from the cache"):
+        assert vb.audit_split(split, "mine").leaks == {0: ["mine/clip_7"]}
+    imported("copy", 1)
+    assert not vb.audit_split(split, "mine").leaks

@@ -97,13 +97,13 @@ class Audit(Tabular):
 def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[str]], Identities]) -> Audit:
     """`split` has normalized keys."""
 
-    def known(key: str) -> bool:
-        dataset, video = split_key(key)
-        catalog = find_catalog(dataset)
-        return catalog is not None and video in catalog.entries
+    named = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
+    marks = identify(named)
+    catalogs = filter(None, map(find_catalog, split.datasets))
+    known = {f"{catalog.info.name}/{id}" for catalog in catalogs for id in catalog.ids}
 
     def shared(seen: Iterable[str], tested: Iterable[str]) -> set[str]:
-        return set(leaks(identify(seen), identify(tested)))
+        return set(leaks({key: marks[key] for key in seen}, {key: marks[key] for key in tested}))
 
     def by_fold(findings: list[set[str]]) -> dict[int, list[str]]:
         return {index: sorted(keys) for index, keys in enumerate(findings) if keys}
@@ -119,9 +119,9 @@ def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[
     same_videos: dict[str, str] = {}
     for fold, keys in zip(split.folds, leaked, strict=True):
         if renamed := sorted(keys - set(fold.training)):
-            bearers = {mark: key for key, marks in identify(fold.training).items() for mark in (key, *marks)}
-            for key, marks in identify(renamed).items():
-                same_videos[key] = next(bearers[mark] for mark in (key, *marks) if mark in bearers)
+            bearers = {mark: key for key in fold.training for mark in (key, *marks[key])}
+            for key in renamed:
+                same_videos[key] = next(bearers[mark] for mark in (key, *marks[key]) if mark in bearers)
     return Audit(
         split=split.name,
         dataset=split.dataset,
@@ -135,6 +135,6 @@ def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[
         duplicates=by_fold(twice),
         repeated={key: count for key, count in sorted(tested.items()) if count > 1},
         never_tested=[key for key in testable if key not in tested],
-        unknown=sorted(key for key in {k for f in split.folds for k in f.training + f.test} if not known(key)),
+        unknown=sorted(set(named) - known),
         foreign_tests=[key for key in tested if split_key(key)[0] != split.dataset],
     )

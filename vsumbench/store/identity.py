@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from contextlib import suppress
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,13 +12,19 @@ import numpy as np
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import read_json, write_json
+from vsumbench.core.home import home
 from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
+from vsumbench.core.version import __version__
 from vsumbench.metrics.rank import Rankings
+from vsumbench.store.backings import Stored
 
 _ANNOTATIONS = ("user_summary", "gtscore")
 _FEWEST_TURNS = 6  # two videos can share plainer annotations by chance
 _FEWEST_NUMBERED = 3  # one `video_7` can be as long as a benchmark's by chance
+_FEWEST_CACHED = 500
 _ROUNDING = 1e-5  # of the range: far above float32's error, and far below a step of TVSum's mean rating
 _LIKE_YOUTUBE_ID = re.compile(r"(?=.+[a-z])(?=.+[A-Z])[\w-]{10}[AEIMQUYcgkosw048]", re.ASCII)
 
@@ -56,16 +63,12 @@ def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None
     Those are its YouTube id, the checksums of its annotations, the key of the benchmark's video that has its name and
     length, and the checksum of its rows in `features`.
     """
-    known = _marks.get(dataset.catalog)
-    if known is None:
-        known = _marks[dataset.catalog] = {}
-    originals = cache(lambda: _originals(dataset))
-    found = {}
+    ids = list(ids)
+    marks, found = _marks_of(dataset, ids), {}
     for id in ids:
-        if id not in known:
-            known[id] = [*_own_marks(dataset, id), *originals().get(id, ())]
-        rows = features[id] if features is not None and id in features.arrays else np.zeros(1)
-        found[f"{dataset.name}/{id}"] = known[id] + ([f"features:{digest(rows)[:12]}"] if np.ptp(rows) else [])
+        found[f"{dataset.name}/{id}"] = own = list(marks[id])
+        if features is not None and id in features.arrays and np.ptp(rows := features[id]):
+            own.append(f"features:{digest(rows)[:12]}")
     return found
 
 
@@ -77,8 +80,32 @@ def identify(keys: Iterable[str], find_dataset: Callable[[str], Dataset | None])
         ids[name].append(id)
     for name in ids:
         if (dataset := find_dataset(name)) is not None:
-            found |= identities(dataset, (id for id in ids[name] if id in dataset.catalog.entries))
+            present = set(dataset.ids)
+            found |= identities(dataset, (id for id in ids[name] if id in present))
     return found
+
+
+def _marks_of(dataset: Dataset, ids: list[str]) -> dict[str, list[str]]:
+    """Of these videos at least. They take a reading of every annotation, so a large dataset's are cached."""
+    known = _marks.setdefault(dataset.catalog, {})
+    path = _cache_path(dataset)
+    if path and not known:
+        with suppress(InputError):
+            known |= read_json(path)
+    if missing := [id for id in ids if id not in known]:
+        originals = _originals(dataset)
+        known |= {id: [*_own_marks(dataset, id), *originals.get(id, ())] for id in missing}
+        if path:
+            with suppress(OSError):  # the store may be read-only
+                write_json(path, known, indent=None)
+    return known
+
+
+def _cache_path(dataset: Dataset) -> Path | None:
+    if len(dataset) < _FEWEST_CACHED or not isinstance(dataset.backing, Stored):
+        return None
+    content = (pack.header["digest"] for pack in dataset.backing.parts.values())
+    return home() / "cache" / "marks" / f"{digest(__version__, dataset.name, *content)[:24]}.json"
 
 
 def _own_marks(dataset: Dataset, id: str) -> list[str]:
