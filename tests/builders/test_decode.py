@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.videos import write_video
-from vsumbench.builders import pipeline as extracting
+from vsumbench.builders import pipeline
 from vsumbench.builders.decode import BadVideoError, Frames, open_video
 from vsumbench.builders.extractors import Extraction
 from vsumbench.builders.extractors.recipe import make_recipe
@@ -16,7 +16,7 @@ from vsumbench.builders.extractors.recipe import make_recipe
 def extract(model):
     def run(path, **chosen):
         settings = Extraction(str(model), **chosen)
-        return extracting.extract(path, settings, make_recipe(settings))
+        return pipeline.extract(path, settings, make_recipe(settings))
 
     return run
 
@@ -108,7 +108,7 @@ def test_a_truncated_file_is_reported_or_kept_if_asked(tmp_path, extract, name, 
 
 
 def test_too_many_steps_are_refused(tmp_path, extract, monkeypatch):
-    monkeypatch.setattr(extracting, "MAX_STEPS", 10)
+    monkeypatch.setattr("vsumbench.builders.decode.MAX_STEPS", 10)
     for frames in (60, 600):
         with pytest.raises(BadVideoError, match="limit of 10 steps"):
             extract(write_video(tmp_path / "a.mp4", frames))

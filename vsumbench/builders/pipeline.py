@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -98,7 +98,7 @@ def extract_all(
                 settle(id, fetched)
 
     if to_do:
-        work = partial(_extract_one, _portable(settings), recipe)
+        work = partial(_extract_one, settings.with_absolute_paths(), recipe)
         results = parallel_map(work, jobs(), workers=min(settings.workers, len(to_do)), scheduler=settings.scheduler)
         with closing(results):  # type: ignore[type-var]
             for (id, fetched, _), record in results:
@@ -136,13 +136,6 @@ def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> s
 
 def _asked(known: Known, settings: Extraction) -> Record:
     return {"n_frames": known.n_frames, "allow_truncated": settings.allow_truncated}
-
-
-def _portable(settings: Extraction) -> Extraction:
-    """With absolute paths, since a cluster's workers run in other folders."""
-    model = Path(settings.extractor)
-    settings = replace(settings, weights=settings.weights and Path(settings.weights).absolute())
-    return replace(settings, extractor=str(model.absolute())) if settings.is_folder else settings
 
 
 def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, Known]) -> Record:

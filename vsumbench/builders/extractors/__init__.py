@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +49,11 @@ class Extraction:
     @property
     def is_folder(self) -> bool:
         return self.extractor != GOOGLENET and Path(self.extractor).is_dir()
+
+    def with_absolute_paths(self) -> "Extraction":
+        """A cluster's workers run in other folders."""
+        extractor = str(Path(self.extractor).absolute()) if self.is_folder else self.extractor
+        return replace(self, extractor=extractor, weights=self.weights and Path(self.weights).absolute())
 
     @property
     def chosen_sampling(self) -> Sampling | None:

@@ -22,8 +22,8 @@ _loading = threading.Lock()
 def load_extractor(settings: Extraction) -> Extractor:
     """Loaded once in each process, on the CPU."""
     require_extra("build", "av", "torch", "torchvision", "transformers", "PIL")
-    weights = None if settings.weights is None else Path(settings.weights).absolute()
-    name = str(Path(settings.extractor).absolute()) if settings.is_folder else settings.extractor
+    settings = settings.with_absolute_paths()
+    name, weights = settings.extractor, None if settings.weights is None else Path(settings.weights)
     files = [weights] if weights else sorted(Path(name).iterdir()) if settings.is_folder else []
     stamp = tuple(file.stat().st_mtime_ns for file in files if file.exists())
     with _loading:  # a cluster's worker has several threads
