@@ -143,3 +143,10 @@ def test_query_columns(cli, tmp_path):
     assert "'query' and 'class' may each be" in cli("build", "ytvt", "--queries", tmp_path / "q.csv", code=2).err
     (tmp_path / "q.csv").write_text("query,Topic\nCycling,sport\n")
     assert "not read: 'Topic'" in cli("build", "ytvt", "--queries", tmp_path / "q.csv", code=2).err
+
+
+def test_a_point_among_decimal_commas_may_group_thousands(cli, tmp_path):
+    (tmp_path / "a.mp4").touch()
+    (tmp_path / "spans.csv").write_text("video;start;end\na;0,5;1.250\n")
+    command = ("build", "folder", tmp_path, "--name", "mine", "--annotations", tmp_path / "spans.csv")
+    assert "line 2: the point in '1.250' may mark decimals or thousands" in cli(*command, code=2).err

@@ -23,11 +23,11 @@ COLUMNS = {
     "end": ("end", "end_time", "end_seconds", "end_s", "end_time_s", "to", "stop"),
     "score": ("score", "rating", "importance", "importance_score"),
 }
-REMARKS = ("note", "notes", "comment", "comments", "title", "description", "category", "query", "url")
+REMARKS = ("note", "comment", "remark", "title", "description", "category", "query", "url")
 MAX_ANNOTATORS = 200
 _DECIMAL = r"(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d{1,2})?"
 _TIME = re.compile(rf"(?:\d{{1,3}}:){{0,2}}{_DECIMAL}")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Span(NamedTuple):
@@ -76,16 +76,18 @@ def _read_spans(path: Path) -> Annotations:
     videos: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))
     rows = read_table(path, COLUMNS, ("video", "start", "end"))
     # Any other column may hold ratings, tell annotators apart, or give the times another unit.
-    if unknown := [name for name in rows.unread if plain_name(name) not in REMARKS]:
+    if unknown := [name for name in rows.unread if plain_name(name).removesuffix("s") not in REMARKS]:
         raise InputError(
             f"{path} has {listed(map(repr, unknown))}, which may change the annotations. Name each column one of "
             f"{listed(COLUMNS)}, or `note` to pass it over, or remove it."
         )
     warn_unread(rows.unread, path)
+    has_commas = any("," in row.get(name, "") for _, row in rows.cells for name in ("start", "end", "score"))
     for where, row in rows.cells:
         if empty := [column for column, cell in row.items() if not cell]:
             raise InputError(f"{where}: the {empty[0]} is empty. Fill it in on every row.")
-        start, end, score = _seconds(row["start"], where), _seconds(row["end"], where), row.get("score", "1")
+        start, end = (_seconds(row[name], where, has_commas) for name in ("start", "end"))
+        score = row.get("score", "1")
         if end <= start:
             raise InputError(f"{where}: the span ends at {row['end']}, which is not after its start, {row['start']}.")
         if not re.fullmatch(_DECIMAL, score):
@@ -97,10 +99,11 @@ def _read_spans(path: Path) -> Annotations:
     return Annotations(path, spans, not scores <= {0, 1}, max(scores, default=0))
 
 
-def _seconds(text: str, where: str) -> float:
-    if _THOUSANDS.fullmatch(text):
+def _seconds(text: str, where: str, has_commas: bool) -> float:
+    if has_commas and _THOUSANDS.fullmatch(text):
+        mark = "comma" if "," in text else "point"
         raise InputError(
-            f"{where}: the comma in {text!r} may mark decimals or thousands. Write it with a point or none."
+            f"{where}: the {mark} in {text!r} may mark decimals or thousands. Use decimal points, and no commas."
         )
     if not _TIME.fullmatch(text):
         raise InputError(f"{where}: {text!r} is not a time. Give seconds (75.5) or minutes and seconds (1:15.5).")
