@@ -1,8 +1,10 @@
+import graphlib
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 import vsumbench as vb
@@ -26,3 +28,9 @@ def test_help_loads_no_numpy():
 def test_the_changelog_and_citation_name_this_version():
     assert re.search(r"^## (\S+)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == vb.__version__
     assert f"\nversion: {vb.__version__}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = grimp.build_graph("vsumbench", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)

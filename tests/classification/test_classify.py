@@ -9,7 +9,7 @@ import vsumbench as vb
 from support.made_up import as_lists
 from vsumbench.classification.classifier import load_classifier, train_classifier
 from vsumbench.classification.classify import classify
-from vsumbench.classification.table import read_table
+from vsumbench.classification.result import read_classification
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.store.backings import InMemory
 from vsumbench.summary.select import summarize
@@ -40,7 +40,7 @@ def test_summaries_of_the_shots_that_show_the_class_beat_crops_and_the_others_lo
     for ratio in (0.05, 0.1, 0.15):
         those, crops, others = (table[name][ratio] for name in ("those", "random crops", "others"))
         assert those.accuracy > 0.9 and those.accuracy > crops.accuracy > others.accuracy
-        assert table.beaten_by(those) == ["crops", "random"] and table.beaten_by(others) == []
+        assert table.beats(those) == ["crops", "random"] and table.beats(others) == []
         assert those.kept == pytest.approx(ratio) == crops.kept
         assert {len(classes) for classes in crops.predicted.values()} == {10}
 
@@ -121,7 +121,7 @@ def test_the_command_prints_and_writes_every_format(cli, frozen, truth, tmp_path
     (file := tmp_path / "a.json").write_text(json.dumps(as_lists(truth)))
     command = ["classify", file, "--name", "50%_a&b|c", "-d", "demo", "--classifier", frozen.path, "--draws", 1]
     shown = cli(*command, *(part for end in ("json", "tex", "md") for part in ("-o", tmp_path / f"table.{end}")))
-    table = read_table(tmp_path / "table.json")
+    table = read_classification(tmp_path / "table.json")
     assert table.signature in shown.out and "100.0 [70, 100]" in shown.out and "gardening" in shown.out
     assert "synthetic test videos" in shown.out and "794" in shown.err and "No record of training" in shown.err
     assert r"50\%\_a\&b\textbar{}c & " in (tmp_path / "table.tex").read_text()
@@ -173,7 +173,7 @@ def test_predictions_are_checked_as_for_scoring(judge, truth, tested):
 
 
 def test_stored_files_of_version_1_still_open_and_give_their_answers(judge, truth):
-    stored = read_table(SAMPLES / "table.json")
+    stored = read_classification(SAMPLES / "table.json")
     again = judge({"truth": truth}, classifier=load_classifier(SAMPLES / "classifier.safetensors"), ratios=0.15)
     assert again.signature == stored.signature
     for row in stored.rows:

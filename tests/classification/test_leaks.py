@@ -81,3 +81,9 @@ def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(r
     encoder.write(tmp_path / "encoder.safetensors")
     err = cli(*command, "--models", "sspvs", "--pretrained", tmp_path / "encoder.safetensors", code=2).err
     assert "is refused" in err and key in err
+
+
+def test_a_classifier_is_refused_for_other_features_under_the_same_name(demo, frozen):
+    other = vb.Dataset(InMemory(demo.info, demo, {"synthetic": {id: -demo.features()[id] for id in demo.ids}}))
+    with pytest.raises(vb.InputError, match="holds other values now"):
+        classify([], other, classifier=frozen)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, chisquare
 
+from vsumbench.classification.judging import kept_rows, random_crop
 from vsumbench.classification.statistics import hit_rates, p_against_draws, wilson
-from vsumbench.classification.summaries import kept_rows, random_crop
 from vsumbench.core.video import Video
 
 

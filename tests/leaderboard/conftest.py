@@ -10,8 +10,8 @@ import pytest
 
 import vsumbench as vb
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.leaderboard.creating import new_board
-from vsumbench.leaderboard.submission import submit
+from vsumbench.leaderboard.create import new_board
+from vsumbench.leaderboard.submit import submit
 from vsumbench.sources import demo
 from vsumbench.store.writer import save_dataset
 
@@ -45,7 +45,9 @@ class Workbench:
         folder, scores, split = self.folder / name, self.scores(1.0, seed), vb.load_split(split, "toy")
         folds = {i: {key[4:]: scores[key[4:]] for key in fold.test} for i, fold in enumerate(split.folds)}
         meta = {"method": "net", "features": "rgb", "seed": seed, "preset": "small", "epoch": "last"} | meta
-        predictions = vb.Predictions(folds, kind="scores", dataset="toy", meta=meta | {"split": split.name})
+        predictions = vb.Predictions(
+            folds, kind="scores", dataset="toy", provenance=vb.Provenance(**meta, split=split.name)
+        )
         vb.write_predictions(predictions, folder / "predictions.json")
         vb.write_split(split, folder / "split.json")
         return folder

@@ -8,9 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 import vsumbench as vb
+from vsumbench.report.cells import latex_text
 from vsumbench.scoring.compare import compare
-from vsumbench.scoring.compare_inputs import names_of
-from vsumbench.scoring.markup import latex_text
+from vsumbench.scoring.method import path_names
 from vsumbench.summary.hold import hold
 from vsumbench.summary.select import summarize
 
@@ -25,19 +25,20 @@ def test_a_better_method_is_marked_and_a_copy_is_not(toy):
     result = vb.evaluate(good, "toy", split="canonical")
     assert found.signature == result.signature
     assert found.rows[0].metrics["kendall"].mean == pytest.approx(result.metrics["kendall"])
-    assert [row.name for row in found.rows] == ["good", "poor", "copy", "random", "human"]
-    assert found.beaten_by("good", "kendall") == found.beaten_by("copy", "kendall") == ["poor"]
+    assert [row.name for row in found.rows] == ["good", "poor", "copy", "random", "human", "other annotators' mean"]
+    assert found.beats("good", "kendall") == found.beats("copy", "kendall") == ["poor"]
     same, worse = pair(found, "kendall", "good", "copy"), pair(found, "kendall", "poor", "copy")
     assert (same.p, same.p_holm, same.ties, same.low, same.high) == (1, 1, 15, 0, 0)
     assert worse.losses == 15 and worse.high < 0 and worse.p_holm == pytest.approx(3 * worse.p)
     assert "split canonical, 5 folds, 15 distinct test videos" in found.sentence and "standard.v1" in found.sentence
-    assert len(found.to_frame()) == 5 * 3 + 3 * 3
+    assert len(found.to_frame()) == 5 * 3 + 2 + 3 * 3
 
 
 def test_repeating_folds_adds_no_evidence(toy):
     first, second = toy.scores(3, 1), toy.scores(3, 2)
     once = compare({"a": first, "b": second}, "toy").pairs[0].difference
-    thrice = compare({"a": [first] * 3, "b": [second] * 3}, "toy").pairs[0].difference
+    same_fold = vb.Split("thrice", "toy", (vb.Fold(test=toy.dataset.ids),) * 3)
+    thrice = compare({"a": [first] * 3, "b": [second] * 3}, "toy", split=same_fold).pairs[0].difference
     assert vars(thrice) == pytest.approx(vars(once))
 
 
@@ -48,13 +49,15 @@ def test_seeds_are_one_method_and_runs_bring_their_split(toy):
     assert (found.rows[0].name, found.rows[0].runs, found.result.split) == ("net", 3, "canonical")
     estimate = found.rows[0].metrics["f1"]
     assert (estimate.mean, estimate.seed_spread) == pytest.approx((np.mean(each), stdev(each)))
-    assert found.beaten_by("net", "kendall") == ["random"]
+    assert found.beats("net", "kendall") == ["random"]
     with pytest.raises(vb.InputError, match="trained with the split canonical"):
         compare([toy.folder / "net"], "toy", baseline="random", split="canonical-seed1")
 
 
 def test_an_epoch_chosen_on_test_is_pointed_out(toy):
-    assert "best-on-test" in compare([toy.run_folder("peeked", epoch="test")], "toy", baseline="random").notes[0]
+    assert (
+        "Epoch: best on test" in compare([toy.run_folder("peeked", epoch="test")], "toy", baseline="random").to_latex()
+    )
 
 
 def test_a_binary_summary_is_tested_in_f_alone(toy):
@@ -98,15 +101,15 @@ def test_bad_options(toy, cli, arguments, message):
 
 def test_a_table_never_overwrites_predictions(toy, cli):
     path = toy.file("a")
-    assert "holds predictions" in cli("compare", path, toy.file("b"), "-d", "toy", "-o", path, code=2).err
+    assert "part of the input" in cli("compare", path, toy.file("b"), "-d", "toy", "-o", path, code=2).err
 
 
 def test_names_come_from_what_differs_in_the_paths():
-    assert names_of(["x/sum-ind/TVSum", "x/mcsf/TVSum"]) == ["sum-ind", "mcsf"]
-    assert names_of(["a/predictions.json", "b/c.h5"]) == ["a", "c"]
-    assert names_of(["a/x", "a/y", "b/x"]) == ["a/x", "a/y", "b/x"]
-    assert names_of(["a.json", "a.json"]) == ["a", "a (2)"]
-    assert names_of(["a.json", "a.npz"]) == ["a.json", "a.npz"]
+    assert path_names(["x/sum-ind/TVSum", "x/mcsf/TVSum"]) == ["sum-ind", "mcsf"]
+    assert path_names(["a/predictions.json", "b/c.h5"]) == ["a", "c"]
+    assert path_names(["a/x", "a/y", "b/x"]) == ["a/x", "a/y", "b/x"]
+    assert path_names(["a.json", "a.json"]) == ["a", "a (2)"]
+    assert path_names(["a.json", "a.npz"]) == ["a.json", "a.npz"]
 
 
 def test_names_stay_text_in_every_format(toy, cli, odd_names):

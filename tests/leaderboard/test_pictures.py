@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from vsumbench.scoring.pictures.traces import MOST_POINTS, curve
+from vsumbench.report.video_plots import MOST_POINTS, curve
 
 
 def drawn_frames(path, n_frames):

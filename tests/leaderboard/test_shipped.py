@@ -8,9 +8,9 @@ import pytest
 import vsumbench as vb
 from vsumbench.core.files import shipped
 from vsumbench.leaderboard.boards import open_board, open_boards
-from vsumbench.leaderboard.exporting import export_entry
 from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.standings import standings
+from vsumbench.leaderboard.submit import export_entry
 
 ROOT = shipped("leaderboards")
 SAMPLES = Path(__file__).parents[1] / "samples" / "leaderboard"
@@ -41,7 +41,7 @@ def test_where_the_papers_disagree_both_are_kept_unranked():
         "Li et al.": 0.119,
         "Shang et al.": 0.178,
     }
-    assert all("rank" not in row for row in table.to_dict()["reported"])
+    assert all("rank" not in row for row in table.content()["reported"])
 
 
 def test_reported_figures_stand_in_their_papers_rows(data):

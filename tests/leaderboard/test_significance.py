@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from vsumbench.core.result import VideoResult
-from vsumbench.scoring.significance import bootstrap_intervals, by_video, holm, paired_tests, permutation_p_values
+from vsumbench.scoring.significance import (
+    VideoResult,
+    bootstrap_intervals,
+    by_video,
+    holm,
+    paired_tests,
+    permutation_p_values,
+)
 
 
 def even(count):
@@ -14,10 +20,9 @@ def even(count):
 
 def test_a_video_in_several_folds_is_one_unit():
     rows = [(0, "a", 0.1), (0, "b", 0.5), (1, "a", 0.4), (1, "c", 0.2), (1, "d", 0.9)]
-    units = by_video([VideoResult(fold, video, {"f1": value}) for fold, video, value in rows])
-    assert units.videos == ("a", "b", "c", "d")
-    assert units.weights == pytest.approx([1 / 4 + 1 / 6, 1 / 4, 1 / 6, 1 / 6])
-    assert units.mean("f1") == pytest.approx((0.6 / 2 + 1.5 / 3) / 2)
+    values, weights = by_video([VideoResult(fold, video, {"f1": value}) for fold, video, value in rows], "f1")
+    assert weights == pytest.approx([1 / 4 + 1 / 6, 1 / 4, 1 / 6, 1 / 6])
+    assert values @ weights == pytest.approx((0.6 / 2 + 1.5 / 3) / 2)
 
 
 @pytest.mark.parametrize(("count", "tolerance"), [(9, 1e-12), (15, 0.015)])
@@ -61,9 +66,9 @@ def simulated(folds, trials, methods, random):
         for number, fold in enumerate(folds)
         for video in fold
     ]
-    units = by_video(rows)
+    units = [by_video(rows, column) for column in range(len(luck))]
     by_row = np.array([list(row.values.values()) for row in rows])
-    return np.column_stack(list(units.values.values())), units.weights, by_row
+    return np.column_stack([values for values, _ in units]), units[0][1], by_row
 
 
 @pytest.mark.parametrize("layout", ["25 videos", "50 videos", "5 random draws of 10 in 50"])

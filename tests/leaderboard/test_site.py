@@ -86,7 +86,10 @@ def test_names_stay_text_in_the_tables(toy, cli, odd_names):
     cells = {row["method"] for row in csv.DictReader(io.StringIO(cli(*show, "--format", "csv").out))}
     assert {f"'{name}" if name.startswith("=") else name for name in odd_names} <= cells
     tokens = MarkdownIt("commonmark").enable("table").parse(cli(*show, "--format", "markdown").out)
-    assert {child.type for token in tokens for child in token.children or ()} == {"text"}
+    assert {child.type for token in tokens for child in token.children or ()} == {
+        "text",
+        "code_inline",
+    }  # the signature
     assert set(odd_names) <= {token.children[0].content for token in tokens if token.children}
     assert cli(*show, "--format", "markdown", "--top", "2", "--metrics", "tau").out.count("| last |") == 2
     assert "Unknown features" in cli(*show, "--features", "none", code=2).err

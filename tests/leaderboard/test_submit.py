@@ -12,11 +12,10 @@ import pytest
 
 import vsumbench as vb
 from vsumbench.leaderboard.boards import open_board
-from vsumbench.leaderboard.checking import check_boards
-from vsumbench.leaderboard.creating import new_board
-from vsumbench.leaderboard.exporting import export_entry
+from vsumbench.leaderboard.check import check_boards
+from vsumbench.leaderboard.create import new_board
 from vsumbench.leaderboard.standings import standings
-from vsumbench.leaderboard.submission import submit, submit_run
+from vsumbench.leaderboard.submit import export_entry, submit
 from vsumbench.store.writer import save_dataset
 
 
@@ -30,7 +29,7 @@ def files(folder):
 
 def test_a_run_of_seeds_finds_its_board_and_describes_itself(toy):
     folders = [toy.run_folder(f"net/seed{seed}", seed=seed, settings={"stages": 1}) for seed in (0, 2, 10)]
-    entry = submit_run(toy.folder / "net", toy.boards).entry
+    entry = submit(toy.folder / "net", None, toy.boards).entry
     assert (entry.method, entry.features, entry.seeds, entry.epoch_choice) == ("net", "rgb", [0, 2, 10], "last")
     assert entry.variant == "small preset, stages=1"
     each = [vb.evaluate(folder, "toy", split="canonical").metrics["kendall"] for folder in folders]
@@ -59,7 +58,7 @@ def test_predictions_come_back_bit_for_bit_and_take_no_more_than_their_type(toy,
         id: values for fold in vb.read_predictions(toy.folder / "back").folds.values() for id, values in fold.items()
     }
     assert back == {id: values.tolist() for id, values in scores.items()}
-    assert submit_run(toy.folder / "back", toy.boards).action == "Unchanged"
+    assert submit(toy.folder / "back", None, toy.boards).action == "Unchanged"
 
 
 def test_logits_on_another_time_base_and_binary_summaries_are_rechecked(toy):
@@ -92,7 +91,7 @@ def test_nothing_is_overwritten_unasked(toy):
     before = files(toy.boards)
     assert toy.submit() == first
     for change in ({"noise": 2}, {"method": "MINE"}, {"paper": "Another"}):
-        with pytest.raises(vb.InputError, match="--replace"):
+        with pytest.raises(vb.InputError, match="replace=True"):
             toy.submit(**change)
     assert files(toy.boards) == before
     second = toy.submit(noise=2, replace=True)
@@ -117,26 +116,26 @@ def test_what_does_not_fit_the_board_is_refused(toy):
     described = {"method": "m", "features": "f", "epoch_choice": "last"}
     np.savez(toy.folder / "short.npz", **dict(list(toy.scores(1).items())[1:]))
     refused("lacks test videos.*video_1", toy.folder / "short.npz", **described)
-    refused("--method NAME, --features .* --epoch-choice", toy.file("bare"))
-    refused("--board", toy.file("bare"), None, **described)
+    refused("method=, features= .* epoch_choice=", toy.file("bare"))
+    refused("board=", toy.file("bare"), None, **described)
     refused("printable", toy.file("bare"), **described | {"method": "two\nlines"})
     refused("once", [toy.file("bare")] * 2, **described)
     refused("1 run and the seeds 1, 2", toy.file("bare"), seeds=[1, 2], **described)
-    refused("trained on", toy.file("seen", meta={"includes_seen": True}), **described)
-    refused("training on summe", toy.file("other", meta={"trained_on": ["summe"]}), **described)
-    refused("another signature", toy.file("other", meta={"split": "transfer"}), **described)
+    refused("trained on", toy.file("seen", provenance=vb.Provenance(includes_seen=True)), **described)
+    refused("training on summe", toy.file("other", provenance=vb.Provenance(trained_on=("summe",))), **described)
+    refused("the split transfer", toy.file("other", provenance=vb.Provenance(split="transfer")), **described)
 
     # The same test videos, but other training videos.
     canonical = vb.load_split("canonical", "toy")
     fewer = replace(canonical, folds=tuple(replace(fold, validation=()) for fold in canonical.folds))
-    refused("another signature", toy.run_folder("fewer", fewer))
-    refused("another signature", toy.folder / "fewer" / "predictions.json")
+    refused("trained with the split", toy.run_folder("fewer", fewer))
+    refused("trained with the split", toy.folder / "fewer" / "predictions.json")
     refused("No board", toy.folder / "fewer", None)
     refused("synthetic", toy.run_folder("made-up", synthetic=True))
     refused("records its epoch", toy.run_folder("peeked", epoch="test"), epoch_choice="last")
     refused("differ in their features", [toy.run_folder("a"), toy.run_folder("b", seed=1, features="text")])
     refused("seed of its own", [toy.run_folder("a"), toy.run_folder("c")])
-    (toy.folder / "a" / "predictions.json").rename(toy.folder / "a" / "run.json")
+    (toy.folder / "a" / "run.json").write_text('{"format": "vsumbench-run", "version": 1, "complete": false}')
     refused("has not finished", toy.folder / "a")
 
     videos = [replace(video, user_summary=video.user_summary[1:]) for video in toy.dataset]
@@ -166,7 +165,7 @@ def test_a_board_keeps_its_split_file_or_tests_all_videos(toy):
     new_board("all", "toy", toy.boards)
     run = toy.run_folder("run", path)
     path.unlink()
-    assert submit_run(run, toy.boards).board.name == "drawn"
+    assert submit(run, None, toy.boards).board.name == "drawn"
     described = {"method": "m", "features": "none", "epoch_choice": "none"}
     assert "|videos:15/15|" in submit(toy.file("flat"), "all", toy.boards, **described).entry.figures.signature
     assert not faults(toy)

@@ -58,7 +58,7 @@ def test_what_is_not_a_number_names_video_and_position(cli, tmp_path, scores, ba
 
 def test_negative_scores_need_rescaling_but_not_for_ranks(demo, scores):
     logits = {id: np.log(s / (1 - s)) for id, s in scores.items()}
-    with pytest.raises(vb.InputError, match=r"video_1.*--rescale sigmoid.*--rescale minmax"):
+    with pytest.raises(vb.InputError, match=r"video_1.*rescale='sigmoid'.*rescale='minmax'"):
         vb.evaluate(logits, demo)
     expected = vb.evaluate(scores, demo).metrics
     assert vb.evaluate(logits, demo, rescale="sigmoid").metrics == pytest.approx(expected)
@@ -105,7 +105,7 @@ def test_when_no_shot_fits_f_is_0_with_the_reason(tmp_path):
 
 @pytest.mark.parametrize("ids", [["video_1"], ["video_1", "video_40"]])
 def test_the_wrong_dataset_names_the_one_that_fits(real, ids):
-    with pytest.raises(vb.InputError, match="fit TVSum: use --dataset tvsum"):
+    with pytest.raises(vb.InputError, match="fit TVSum: use dataset='tvsum'"):
         vb.evaluate(random_scores(vb.load("tvsum"), ids=ids), "summe")
 
 

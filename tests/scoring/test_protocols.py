@@ -24,7 +24,7 @@ def test_every_metric_of_the_standard_protocol():
     expected |= dict(zip(("kendall", "spearman"), oracle.correlations(frames, video.user_scores), strict=True))
     expected |= {f"map{n}": oracle.highlight_precision(frames, truth, 150, n / 100) for n in (50, 15)}
     assert found == pytest.approx(expected)
-    assert set(found) == {metric for measure in MEASURES for metric in measure.metrics}
+    assert set(found) == {metric.name for measure in MEASURES for metric in measure.metrics}
 
 
 @pytest.mark.parametrize("name", ["sspvs", "vasnet", "DSNet"])

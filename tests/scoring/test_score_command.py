@@ -88,7 +88,7 @@ def test_epochs_are_each_labelled_and_the_last_is_the_headline(cli, epochs):
     validated = json.loads(cli(*command, "--json", "--epoch", "validation").out)
     assert validated["metrics"] == found["epochs"]["validation"]["metrics"] != found["metrics"]
     table = cli(*command).out
-    assert all(label in table for label in ("last epoch", "chosen on validation", "best on test (inflated)"))
+    assert all(label in table for label in ("Epoch: last", "chosen on validation", "best on test (inflated)"))
     one = json.loads(cli(*command, "--json", "--fold", 0).out)
     assert one["epochs"]["last"]["metrics"]["f1"] == found["folds"][0]["f1"]
 

@@ -57,4 +57,4 @@ def highlight_precision(frames, reference, frames_per_clip, share):
 
     truth = clips(reference)
     top = sorted(range(len(truth)), key=lambda i: (-truth[i], i))[: math.floor(share * len(truth))]
-    return average_precision_score([i in top for i in range(len(truth))], clips(frames)) if top else 0
+    return average_precision_score([i in top for i in range(len(truth))], clips(frames)) if top else None

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from dataclasses import replace as replaced
 from numbers import Integral
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_path
@@ -20,17 +19,17 @@ from vsumbench.baselines.workers import Job, Resources, progress_shown, run_job,
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import MissingDataError, counted
-from vsumbench.core.files import PathLike, write_json
+from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.result import Result
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.core.version import __version__
-from vsumbench.formats.own_predictions import write_predictions
+from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, PREDICTIONS, PROGRESS, SPLIT
-from vsumbench.formats.split_files import write_split
-from vsumbench.scoring.availability import check_scorable
-from vsumbench.scoring.evaluate import evaluate
+from vsumbench.formats.split_files import split_text
+from vsumbench.scoring.evaluate import evaluate, joined
+from vsumbench.scoring.request import check_scorable
+from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -154,13 +153,12 @@ class RunOutcome:
 
     @property
     def result(self) -> Result:
-        """The first seed's."""
-        return next(iter(self.results.values()))
+        """Of all seeds together."""
+        return joined(list(self.results.values()), self.name)
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The mean over seeds."""
-        return {name: fmean(result.metrics[name] for result in self.results.values()) for name in self.result.metrics}
+        return self.result.metrics
 
 
 def run(
@@ -193,8 +191,8 @@ def run(
         for each, folds in trained.items():
             folder = experiment.folders[each]
             predictions = experiment.predictions(each, folds)
-            write_split(split, folder / SPLIT)
-            write_predictions(predictions, folder / PREDICTIONS)
+            write_text(folder / SPLIT, split_text(split))
+            write_text(folder / PREDICTIONS, predictions_text(predictions))
             results[each] = result = evaluate(predictions, dataset, split=split)
             experiment.finish(each, folds, signature=result.signature, metrics=result.metrics)
     return RunOutcome(method.name, experiment.name or method.name, split, experiment.folders, results)

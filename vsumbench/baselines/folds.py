@@ -12,13 +12,14 @@ from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
-from vsumbench.core.predictions import Predictions, as_scores
-from vsumbench.core.provenance import Identities, leaks
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.provenance import Identities, Provenance, leaks
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.core.text import Text
-from vsumbench.formats.prediction_folders import read_predictions
-from vsumbench.scoring.matching import match, split_fold_numbers
-from vsumbench.scoring.outputs import scores_output
+from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.method import read_method
+from vsumbench.scoring.outputs import Prepared, checked_output
+from vsumbench.scoring.request import Request
 from vsumbench.splits.generate import shuffled
 from vsumbench.store.identity import identities
 from vsumbench.store.library import open_dataset
@@ -115,7 +116,6 @@ class FoldPlan:
 def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldPlan]:
     needs = method.needs
     chooses_epoch = method.epoch_choice == "validation"
-    start_file = read_predictions(needs.start_scores) if needs.start_scores else None
     plans = []
     for number, fold in enumerate(split.folds):
         index = number if fold.test else None
@@ -124,16 +124,16 @@ def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> lis
         synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
         digests = {name: features.digest for name, features in data.sets.items()}
         inherited: Identities = {}
+        starts: dict[str, Floats] = {}
         seen_is_whole = True
         if base:
             header = _checked_base(base, method, data)
             inherited, digests = header.seen, header.feature_digests | digests
             synthetic |= header.synthetic
-        elif start_file:
-            start, recorded = start_file.provenance, _seen_by_start(start_file, data.dataset, fold, index)
-            inherited, synthetic = recorded or {}, synthetic or start.synthetic
-            seen_is_whole = start.held_out != "unchecked" and (recorded is not None or start.split == split.name)
-        starts = _start_scores(start_file, data, split, index, validation + fold.test) if start_file else {}
+        elif needs.start_scores:
+            starts, start = _start_scores(needs.start_scores, data, split, index, validation)
+            inherited, synthetic = start.seen_in(index) or {}, synthetic or start.synthetic
+            seen_is_whole = start.held_out == "checked"
         if leaked := leaks(inherited, data.videos(fold.test)):
             raise InputError(
                 f"{base or needs.start_scores} is refused for fold {index}: it saw the test videos {listed(leaked)}. "
@@ -161,13 +161,6 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> He
     return header
 
 
-def _seen_by_start(file: Predictions, dataset: Dataset, fold: Fold, index: int | None) -> Identities | None:
-    """By the model whose scores start this fold. The file may number its folds otherwise."""
-    tested = {split_key(key)[1] for key in fold.test}
-    numbers = [number for number, keys in file.folds.items() if tested <= {dataset.catalog.find(str(k)) for k in keys}]
-    return file.provenance.seen_in(index if index in numbers or not numbers else numbers[0])
-
-
 def _parts(fold: Fold, validates: bool, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
     validation = set(fold.validation) if validates else set()
@@ -190,27 +183,21 @@ def _base_file(path: Path, fold: int | None) -> Path:
 
 
 def _start_scores(
-    file: Predictions, data: TrainingData, split: Split, fold: int | None, keys: tuple[str, ...]
-) -> dict[str, Floats]:
-    """The file's scores of these videos in this fold, on the rows of the features."""
-    dataset = data.dataset
+    path: str, data: TrainingData, split: Split, fold: int | None, validation: tuple[str, ...]
+) -> tuple[dict[str, Floats], Provenance]:
+    """Another method's scores of a fold's test and validation videos, on the rows of the features, and its record."""
+    dataset, method, starts = data.dataset, read_method(path), {}
     if fold is None:
-        raise InputError(f"{file.source} can start only the videos that it lists, so it needs a test fold.")
-    if file.provenance.includes_seen:
-        raise InputError(
-            f"{file.source} has scores of videos that its model was trained on, so it cannot start a test."
-        )
-    folds = match(file, dataset, None, None, [])
-    numbers = split_fold_numbers(folds, split, file.source)
-    given = next((videos for number, videos in folds.items() if numbers[number] in (fold, None)), {})
-    if absent := [key for key in keys if split_key(key)[0] != dataset.name or split_key(key)[1] not in given]:
-        raise InputError(
-            f"{file.source} has no scores of {listed(absent)} for fold {fold}. Was it made with this split?"
-        )
-    starts = {}
-    for key in keys:
-        video = dataset[split_key(key)[1]]
-        where = f"{file.source}: {video.id}"
-        output = scores_output(as_scores(given[video.id], where), video, file.time_base, None, False, where)
-        starts[key] = in_unit_range(on_rows(output.scores, output.starts, data.starts(key), video.n_frames))
-    return starts
+        raise InputError(f"{path} can start only the videos that it lists, so it needs a test fold.")
+    if len(method.runs) > 1:
+        raise InputError(f"{path} holds several seeds. Give one of the folders in it as the start.")
+    split = replace(split, folds=tuple(replace(each, validation=validation) for each in split.folds))
+    advice = "Start from a method that did not see this fold's test videos."
+    request = Request(dataset, Protocol(), split, fold, kind="scores", any_training=True, leak_advice=advice)
+    for part in ("validation", "test") if validation else ("test",):
+        scores = Evaluation(method, replace(request, part=part)).chosen[0].predictions
+        for id in scores.folds[fold]:
+            key, video = f"{dataset.name}/{id}", dataset[id]
+            output = checked_output(scores, fold, Prepared(video, dataset.info, request.protocol), None, False)
+            starts[key] = in_unit_range(on_rows(output.scores, output.starts, data.starts(key), video.n_frames))
+    return starts, scores.provenance

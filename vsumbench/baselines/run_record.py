@@ -15,7 +15,7 @@ from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
 from vsumbench.core.version import __version__
 from vsumbench.formats import run_folder
-from vsumbench.formats.prediction_folders import read_predictions
+from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.run_folder import CHECKPOINTS, CURVES, PREDICTIONS, PROGRESS, RECORD, SPLIT, read_record
 
 log = logging.getLogger("vsumbench")
@@ -114,7 +114,7 @@ def recorded_name(folder: Path) -> str | None:
     """Release 0.1.0 kept a method's name in the predictions alone."""
     name: str | None = read_record(folder).get("name") if (folder / RECORD).is_file() else None
     if not name and folder / PREDICTIONS in _written(folder):
-        return read_predictions(folder / PREDICTIONS).provenance.method
+        return read_file(folder / PREDICTIONS).provenance.method
     return name
 
 

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vsumbench")
 
-FORMAT, VERSION = "vsumbench-classifier", 1
+FORMAT, VERSION = "vsumbench-classifier", 2
+_RECIPE_VERSION = 1  # in the name of a stored classifier
 MAX_BYTES = 2**32
 
 
@@ -40,7 +41,7 @@ class Header(BaseModel):
     settings: dict[str, Any]
     seed: int
     features: FeatureInfo
-    seen: dict[str, str | None]
+    seen: dict[str, list[str]]  # `Identities`
     synthetic: bool
     epoch: int | None
     curve: list[dict[str, float]]
@@ -60,15 +61,26 @@ class Classifier:
 
     def check(self, videos: Videos) -> None:
         """Refuse to judge test videos that it saw, or whose features or classes it does not know."""
-        if why := self.header.features.difference(FeatureInfo.of(videos.features)):
+        why = self.header.features.difference(FeatureInfo.of(videos.features))
+        if not why and not self.header.features.recipe and self._rows_changed(videos):
+            why = f"{videos.features.name!r} of {videos.dataset.name} holds other values now"
+        if why:
             raise InputError(f"The classifier {self.path} was trained on other features: {why}.")
-        if seen := leaks(with_marks(self.header.seen), identities(videos.dataset, videos.test)):
+        if seen := leaks(self.header.seen, identities(videos.dataset, videos.test, videos.features)):
             raise InputError(
                 f"The classifier {self.path} was trained on the test videos {listed(seen)}. Give the split that it "
                 "was trained with."
             )
         if unknown := sorted(set(videos.test.values()) - set(self.header.classes)):
             raise InputError(f"The classifier {self.path} knows {listed(self.header.classes)}, not {listed(unknown)}.")
+
+    def _rows_changed(self, videos: Videos) -> bool:
+        """Whether a video that it learnt from has other features now, by their mark."""
+        now = identities(videos.dataset, videos.training, videos.features)
+        then = (
+            (key, mark) for key, marks in self.header.seen.items() for mark in marks if mark.startswith("features:")
+        )
+        return any(key in now and mark not in now[key] for key, mark in then)
 
     @contextmanager
     def judging(self, device: str = "auto", threads: int = 1) -> Iterator[Callable[[Floats], str]]:
@@ -98,6 +110,8 @@ def load_classifier(path: PathLike) -> Classifier:
     path = Path(path)
     check_size(path, MAX_BYTES)
     header, groups = read_tensors(path, FORMAT, VERSION)
+    if header["version"] == 1:
+        header["seen"] = with_marks(validated(dict[str, str | None], header.get("seen"), path))
     return Classifier(path, validated(Header, header, path), groups.get("weights", {}))
 
 
@@ -122,7 +136,9 @@ def train_classifier(
     """The stored classifier of these videos and settings. It is trained only if the store has none."""
     videos, chosen = choose_videos(dataset, features, split), classifier_settings(preset, settings)
     validation = _validation(videos, chosen)
-    recipe = digest(VERSION, videos.digest(videos.training), sorted(validation), preset, chosen.model_dump(), seed)
+    recipe = digest(
+        _RECIPE_VERSION, videos.digest(videos.training), sorted(validation), preset, chosen.model_dump(), seed
+    )
     path = home() / "classifiers" / f"{videos.dataset.name}-{videos.features.name}-{recipe[:12]}.safetensors"
     with taking_turns(path):
         if not path.is_file():
@@ -169,7 +185,7 @@ def _train(
         settings=settings.model_dump(),
         seed=seed,
         features=FeatureInfo.of(videos.features),
-        seen={f"{videos.dataset.name}/{id}": videos.dataset[id].youtube_id for id in videos.training},
+        seen=identities(videos.dataset, videos.training, videos.features),
         synthetic=videos.dataset.info.synthetic,
         epoch=history.epoch,
         curve=history.curve,

@@ -2,28 +2,28 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from vsumbench.baselines.data import FeatureInfo
+from vsumbench.baselines.predicting import Checkpoint
 from vsumbench.classification.classifier import Classifier, classifier_settings, load_classifier, train_classifier
 from vsumbench.classification.judging import REFERENCES, judge_rows
-from vsumbench.classification.methods import Reading, Source, read_method
-from vsumbench.classification.rendering import percent
+from vsumbench.classification.methods import ADVICE, evaluation_of, summarizer_of
+from vsumbench.classification.result import Classification, ClassifierInfo, Judged, percent
 from vsumbench.classification.statistics import wilson
 from vsumbench.classification.summarizers import Training, model_list, train_summarizers
-from vsumbench.classification.table import ClassifierInfo, Row, Table
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import PathLike
-from vsumbench.core.predictions import Kind
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
-from vsumbench.core.time_base import TimeBase
-from vsumbench.scoring.compare_inputs import named
-from vsumbench.scoring.outputs import check_reading
-from vsumbench.scoring.signature import videos_label
+from vsumbench.scoring.evaluate import check_epoch_applies
+from vsumbench.scoring.method import Source, named_sources, recorded_names
+from vsumbench.scoring.request import Request, only_reading
+from vsumbench.scoring.signature import SYNTHETIC, Signature, split_label
 from vsumbench.store.library import as_dataset
 
 PROTOCOL_VERSION = 1
@@ -33,7 +33,7 @@ FEW_VIDEOS = 100
 
 
 def classify(
-    methods: Mapping[str, Source] | Sequence[PathLike] | PathLike,
+    methods: Mapping[str, Source | Checkpoint] | Sequence[PathLike] | PathLike,
     dataset: Dataset | str,
     *,
     features: str | None = None,
@@ -49,30 +49,30 @@ def classify(
     models: Iterable[str] | None = None,
     train_preset: str | None = None,
     pretrained: PathLike | None = None,
-    rescale: str | None = None,
-    time_base: TimeBase | None = None,
-    kind: Kind | None = None,
     device: str = "auto",
     threads: int = 1,
-) -> Table:
+    **reading: Any,
+) -> Classification:
     """The accuracy of one frozen classifier on full videos, random crops and each method's summaries.
 
     `methods` is a list of paths, or {name: path, checkpoint or predictions}. `preset` and `settings` are the
     classifier's. `train_on` adds `models` (by default those of the paper's Table 4), trained on that dataset.
+    `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column` are as for `evaluate`.
     """
     budgets = _ratios(ratios)
     protocol = Protocol(budget=budgets[-1], selection=selection)  # type: ignore[arg-type]
     if not 1 <= draws <= MAX_DRAWS:
         raise InputError(f"The number of random draws must be from 1 to {MAX_DRAWS}; found {draws}.")
-    check_reading(rescale, kind)
     if train_on is None and (models or train_preset or pretrained):
-        raise InputError("--models, --train-preset and --pretrained say what --train-on trains. Add --train-on.")
+        given = listed(map(option, ("models", "train_preset", "pretrained")))
+        raise InputError(f"{given} say which baselines to train. Add {option('train_on')}.")
     if classifier is not None and (preset or settings):
-        raise InputError("A stored classifier is frozen. Give --classifier, or --preset and --set, not both.")
-    sources: dict[str, Any] = named([methods] if isinstance(methods, str | os.PathLike) else methods)  # type: ignore[arg-type]
+        raise InputError(f"A stored classifier is frozen. Give {option('classifier')} or settings for one, not both.")
+    dataset = as_dataset(dataset)
+    sources = named_sources([methods] if isinstance(methods, str | os.PathLike) else methods, dataset.name)
     to_train = [] if train_on is None else model_list(models)
     if taken := [name for name in sources if name in REFERENCES or name in to_train]:
-        raise InputError(f"The table already has a row named {listed(taken)}. Choose another with --name.")
+        raise InputError(f"The table already has a row named {listed(taken)}. Choose another.")
 
     videos = choose_videos(dataset, features, split)
     if selection == "knapsack":
@@ -82,12 +82,20 @@ def classify(
     else:
         classifier = classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
         classifier.check(videos)
-    reading = Reading(protocol, rescale, time_base, kind, device)
-    judged = [read_method(name, source, videos, reading) for name, source in sources.items()]
+    request = Request.of(dataset, split=videos.split, protocol=protocol, **only_reading(reading, "classify"))
+    request = replace(request, any_training=True, leak_advice=ADVICE)
+    evaluations = {name: evaluation_of(source, videos, request, device) for name, source in sources.items()}
+    check_epoch_applies(list(evaluations.values()))
+    judged = [summarizer_of(name, evaluation) for name, evaluation in evaluations.items()]
+    if not isinstance(methods, Mapping):
+        names = recorded_names({each.name: each.provenance.method for each in judged}, [*REFERENCES, *to_train])
+        judged = [replace(each, name=names[each.name]) for each in judged]
     if train_on is not None:
         training = Training(as_dataset(train_on), to_train, train_preset or "paper", pretrained, seed, device, threads)
         trained = train_summarizers(training, videos)
-        judged[:0] = [read_method(name, checkpoint, videos, reading) for name, checkpoint in trained.items()]
+        judged[:0] = [
+            summarizer_of(name, evaluation_of(each, videos, request, device)) for name, each in trained.items()
+        ]
     frozen = classifier or train_classifier(
         videos.dataset,
         features=videos.features.name,
@@ -102,10 +110,10 @@ def classify(
         rows = judge_rows(judge, videos, judged, protocol, budgets, draws)
     header = frozen.header
     synthetic = videos.dataset.info.synthetic or header.synthetic
-    return Table(
+    return Classification(
         dataset=videos.dataset.name,
         synthetic=synthetic,
-        signature=_signature(videos, frozen, selection, draws) + "|synthetic" * synthetic,
+        signature=_signature(videos, frozen, selection, draws, synthetic),
         split=videos.split.name,
         features=FeatureInfo.of(videos.features).family,
         selection=selection,
@@ -113,7 +121,10 @@ def classify(
         classifier=ClassifierInfo(digest=frozen.digest, training_videos=len(header.seen), **header.model_dump()),
         classes=header.classes,
         labels=videos.test,
-        notes=list(_notes(rows, budgets, len(videos.test))),
+        notes=[
+            *_notes(rows, budgets, len(videos.test)),
+            *(f"{each.name}: {note}" for each in judged for note in each.notes),
+        ],
         rows=rows,
     )
 
@@ -130,19 +141,21 @@ def _ratios(given: Iterable[float | str] | str | float) -> list[float]:
     return ratios
 
 
-def _signature(videos: Videos, classifier: Classifier, selection: str, draws: int) -> str:
+def _signature(videos: Videos, classifier: Classifier, selection: str, draws: int, synthetic: bool) -> Signature:
     def cuts(id: str) -> str:
         video, starts = videos.dataset[id], videos.features.starts(id, len(videos.features.arrays[id]))
         shots = video.shots.tolist() if selection == "knapsack" and video.shots is not None else None
         return digest(video.n_frames, video.picks.tolist(), starts.tolist(), shots)
 
     tested = digest(videos.digest(videos.test), *map(cuts, videos.test))
-    split = videos_label(videos.dataset, {}, videos.split, None)
     protocol = f"classification-v{PROTOCOL_VERSION},{selection},{draws}draws"
-    return f"{videos.dataset.name}|{split}|{protocol}|classifier:{classifier.digest[:8]}|tested:{tested[:8]}"
+    digests = {"classifier": classifier.digest[:8], "tested": tested[:8]}
+    return Signature.of(
+        videos.dataset.name, split_label(videos.split), protocol, digests, [SYNTHETIC] if synthetic else []
+    )
 
 
-def _notes(rows: Sequence[Row], ratios: Sequence[float], videos: int) -> Iterator[str]:
+def _notes(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iterator[str]:
     if videos < FEW_VIDEOS:
         low, high = wilson(0.8, videos)
         yield (

@@ -3,20 +3,24 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
-from vsumbench.classification.methods import Method
+from vsumbench.baselines.model import derived_seed
+from vsumbench.classification.methods import Summarizer
+from vsumbench.classification.result import Accuracy, Judged, RowKind
 from vsumbench.classification.statistics import hit_rates, p_against_draws, wilson
-from vsumbench.classification.summaries import kept_rows, random_crop, random_scores, summarizer
-from vsumbench.classification.table import Cell, Row, RowKind
 from vsumbench.classification.videos import Labels, Videos
-from vsumbench.core.arrays import Floats, Mask
+from vsumbench.core.arrays import Floats, Ints, Mask
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import Video
+from vsumbench.scoring.outputs import Output, Prepared
 from vsumbench.scoring.significance import holm
+from vsumbench.summary.hold import row_lengths, row_means
+from vsumbench.summary.select import budget_frames
 
 log = logging.getLogger("vsumbench")
 
@@ -30,11 +34,11 @@ Answers = Mapping[str, Sequence[tuple[str | None, float]]]
 def judge_rows(
     judge: Callable[[Floats], str],
     videos: Videos,
-    methods: Sequence[Method],
+    methods: Sequence[Summarizer],
     protocol: Protocol,
     ratios: Sequence[float],
     draws: int,
-) -> list[Row]:
+) -> list[Judged]:
     from tqdm import tqdm
 
     fitting = {ratio: [method for method in methods if method.fits(ratio)] for ratio in ratios}
@@ -49,20 +53,32 @@ def judge_rows(
     for name in (CROPS, RANDOM):
         tested = [cell for method in methods for cell in cells[method.name]]
         _add_p_values(tested, REFERENCES[name], cells[name], videos.test, draws)
-    references = [Row(name=name, kind=kind, cells=cells[name]) for name, kind in REFERENCES.items()]
-    return references + [
-        Row(name=m.name, kind="method", meta=m.meta, training_checked=m.training_checked, cells=cells[m.name])
-        for m in methods
-    ]
+    references = [Judged(name=name, kind=kind, cells=cells[name]) for name, kind in REFERENCES.items()]
+    return references + [_method_row(method, cells[method.name]) for method in methods]
+
+
+def _method_row(method: Summarizer, cells: list[Accuracy]) -> Judged:
+    record = method.provenance
+    return Judged(
+        name=method.name,
+        kind="method",
+        meta=dict(method.meta),
+        provenance=record.to_dict(),
+        seeds=method.seeds,
+        held_out=record.held_out,
+        epoch=record.epoch or "unknown",
+        training_checked=record.held_out == "checked",
+        cells=cells,
+    )
 
 
 def _shown(
-    video: Video, info: DatasetInfo, methods: Mapping[float, Sequence[Method]], protocol: Protocol, draws: int
+    video: Video, info: DatasetInfo, methods: Mapping[float, Sequence[Summarizer]], protocol: Protocol, draws: int
 ) -> Iterator[tuple[str, float, Mask]]:
     """(row, ratio, frames) for everything of one video that the classifier is shown."""
     yield FULL, 1.0, np.ones(video.n_frames, bool)
     for ratio in methods:
-        summary = summarizer(video, info, protocol, ratio)
+        summary = summary_maker(video, info, protocol, ratio)
         for draw in range(draws):
             yield CROPS, ratio, random_crop(video, ratio, draw)
             yield RANDOM, ratio, summary(random_scores(video, draw))
@@ -70,11 +86,11 @@ def _shown(
             yield from ((method.name, ratio, summary(outputs[video.id])) for outputs in method.draws)
 
 
-def _cell(ratio: float, answers: Answers, labels: Labels) -> Cell:
+def _cell(ratio: float, answers: Answers, labels: Labels) -> Accuracy:
     predicted = {id: [label for label, _ in answers[id]] for id in labels}
     shares = {id: fmean(share for _, share in answers[id]) for id in labels}
     rates, truth = hit_rates(predicted, labels), np.array(list(labels.values()))
-    return Cell(
+    return Accuracy(
         ratio=ratio,
         accuracy=fmean(rates),
         interval=wilson(fmean(rates), len(rates)),
@@ -86,9 +102,45 @@ def _cell(ratio: float, answers: Answers, labels: Labels) -> Cell:
     )
 
 
-def _add_p_values(cells: Sequence[Cell], kind: str, chance: Sequence[Cell], labels: Labels, draws: int) -> None:
+def _add_p_values(cells: Sequence[Accuracy], kind: str, chance: Sequence[Accuracy], labels: Labels, draws: int) -> None:
     """All methods and ratios are one family for Holm's correction."""
     rates = {cell.ratio: hit_rates(cell.predicted, labels) for cell in chance}
     raw = [p_against_draws(hit_rates(cell.predicted, labels), rates[cell.ratio], draws) for cell in cells]
     for cell, p in zip(cells, holm(np.array(raw)).tolist(), strict=True):
         cell.p[kind] = p
+
+
+def _random(purpose: str, video: Video, draw: int) -> np.random.RandomState:
+    """A stream for each video and draw, so that the other videos, ratios and methods change nothing."""
+    return np.random.RandomState(derived_seed(purpose, video.id, draw) % 2**32)
+
+
+def random_crop(video: Video, ratio: float, draw: int) -> Mask:
+    """One unbroken stretch, as long as the budget, equally likely anywhere."""
+    length = budget_frames(video.n_frames, ratio)
+    first = int(_random("crop", video, draw).random_sample() * (video.n_frames - length + 1))
+    frames = np.zeros(video.n_frames, bool)
+    frames[first : first + length] = True
+    return frames
+
+
+def random_scores(video: Video, draw: int) -> Output:
+    scores = _random("scores", video, draw).random_sample(video.n_steps)
+    return Output(scores, scores, video.picks)
+
+
+def summary_maker(video: Video, info: DatasetInfo, protocol: Protocol, ratio: float) -> Callable[[Output], Mask]:
+    """What turns a method's output into frames, exactly as `score` does at this budget."""
+    return Prepared(video, info, replace(protocol, budget=ratio)).summary
+
+
+def kept_rows(frames: Mask, starts: Ints) -> Ints:
+    """The rows that the frames cover best, as many as are together as long as the frames, and at least one.
+
+    Taking every row that is touched would give a summary of one frame in each row the whole video.
+    """
+    if not frames.any():
+        return np.zeros(0, np.int64)
+    order = np.argsort(-row_means(frames, starts), kind="stable")
+    lengths = row_lengths(starts, len(frames))[order]
+    return np.sort(order[: max(1, np.count_nonzero(lengths.cumsum() - lengths / 2 < frames.sum()))])

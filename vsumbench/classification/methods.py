@@ -1,7 +1,6 @@
-"""The methods to judge: their outputs for the test videos. Every check for leaks is here."""
+"""The methods to judge: their outputs for the test videos, from predictions or from checkpoints."""
 
 import os
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,42 +9,28 @@ from typing import Any
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.videos import Videos
-from vsumbench.core.arrays import Floats
-from vsumbench.core.catalog import named_dataset
-from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.predictions import Kind, Predictions, as_scores
-from vsumbench.core.protocol import Protocol
-from vsumbench.core.time_base import TimeBase
-from vsumbench.formats.prediction_folders import RUN_PREDICTIONS, read_predictions
-from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, WEIGHTS_SUFFIX, read_record
-from vsumbench.scoring.evaluate import AnyPredictions, as_predictions
-from vsumbench.scoring.matching import refuse_twice
-from vsumbench.scoring.outputs import is_summary, scores_output, summary_output
-from vsumbench.scoring.prepared import Output, Prepared
-from vsumbench.scoring.runs import Run, find_runs
+from vsumbench.core.errors import InputError
+from vsumbench.core.provenance import Identities, Provenance
+from vsumbench.formats.run_folder import CHECKPOINTS, PREDICTIONS, WEIGHTS_SUFFIX, check_finished, seed_folders
+from vsumbench.scoring.align import refuse_seen
+from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.method import Method, Run, Source, read_method, shared_provenance
+from vsumbench.scoring.outputs import Output, Prepared, checked_output
+from vsumbench.scoring.request import Request
+from vsumbench.store.identity import identities
 from vsumbench.summary.select import budget_frames
 
-Source = AnyPredictions | Checkpoint
 ADVICE = "Train it on another dataset, or on this split's training videos."
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How outputs are read. The protocol's budget is the largest ratio."""
-
-    protocol: Protocol
-    rescale: str | None = None
-    time_base: TimeBase | None = None
-    kind: Kind | None = None
-    device: str = "auto"
-
-
 @dataclass(frozen=True, eq=False)
-class Method:
+class Summarizer:
     name: str
-    draws: Sequence[Mapping[str, Output]]  # one for each seed or fold
-    meta: dict[str, Any]
-    training_checked: bool
+    draws: Sequence[Mapping[str, Output]]  # one for each seed
+    seeds: list[int | None]
+    provenance: Provenance
+    meta: Mapping[str, Any]
+    notes: Sequence[str]
 
     def fits(self, ratio: float) -> bool:
         """Scores fit any ratio. A binary summary cannot be shortened."""
@@ -53,110 +38,62 @@ class Method:
         return all(frames.sum() <= budget_frames(len(frames), ratio) for frames in given)
 
 
-def refuse_leak(what: object, seen: Sequence[str]) -> None:
-    if seen:
-        raise InputError(
-            f"{what} is refused: it was trained or pretrained on {counted(len(seen), 'test video')} of the "
-            f"classifier ({listed(seen, 3)}). {ADVICE}"
-        )
+def refuse_leak(what: object, seen: Identities, videos: Videos) -> None:
+    refuse_seen(what, seen, identities(videos.dataset, videos.test, videos.features), ADVICE)
 
 
-def read_method(name: str, source: Source, videos: Videos, reading: Reading) -> Method:
+def evaluation_of(source: Source | Checkpoint, videos: Videos, request: Request, device: str) -> Evaluation:
     if isinstance(source, Checkpoint):
-        runs = [_of_checkpoint(source, videos)]
+        method = Method((_predicted(source, videos),))
     elif isinstance(source, str | os.PathLike):
-        runs = [_of_path(path, videos, reading.device) for path in _seed_paths(Path(source))]
+        seeds: list[tuple[int | None, Path]] = [*seed_folders(Path(source))] or [(None, Path(source))]
+        runs = (replace(_run_in(path, videos, request, device), seed=seed) for seed, path in seeds)
+        method = Method(tuple(runs), Path(source))
     else:
-        runs = [source if isinstance(source, Predictions) else replace(as_predictions(source), source=name)]
-    draws = [draw for run in runs for draw in _outputs(run, videos, reading)]
-    meta = dict(runs[0].meta)
-    if len(runs) > 1:
-        meta["seed"] = [run.meta.get("seed") for run in runs]
-        meta["synthetic"] = any(run.meta.get("synthetic") for run in runs)
-    # `run` and `predict` write no scores of videos that the model saw, and all the test videos are here.
-    ours = all({"method", "preset"} <= run.meta.keys() and run.meta.keys() & {"split", "trained_on"} for run in runs)
-    return Method(name, draws, meta, ours)
+        method = read_method(source, request.column)
+    for given in (run.read() for run in method.runs):
+        if len(given.folds) > 1:
+            raise InputError(
+                f"{given.source} is refused: it is a cross-validation, in which each fold's model learns from test "
+                f"videos of the classifier. {ADVICE}"
+            )
+    return Evaluation(method, request)
 
 
-def _seed_paths(path: Path) -> list[Path]:
-    if (path / RECORD).is_file() or path.name == CHECKPOINTS:
-        return [path]
-    trained = sorted(record.parent for record in path.glob(f"seed[0-9]*/{RECORD}"))
-    return trained or [run.path for run in find_runs(path)]
+def summarizer_of(name: str, evaluation: Evaluation) -> Summarizer:
+    request, runs = evaluation.request, [chosen.predictions for chosen in evaluation.chosen]
+    dataset, knapsack = request.dataset, request.protocol.selection == "knapsack"
+    draws = [
+        {
+            id: checked_output(run, 0, Prepared(dataset[id], dataset.info, request.protocol), request.rescale, knapsack)
+            for id in run.folds[0]
+        }
+        for run in runs
+    ]
+    records = [run.provenance for run in runs]
+    notes = list(dict.fromkeys(note for chosen in evaluation.chosen for note in chosen.notes))
+    return Summarizer(name, draws, [r.seed for r in records], shared_provenance(records, name), runs[0].meta, notes)
 
 
-def _of_path(path: Path, videos: Videos, device: str) -> Predictions:
+def _run_in(path: Path, videos: Videos, request: Request, device: str) -> Run:
     if path.suffix.casefold() == WEIGHTS_SUFFIX or path.name == CHECKPOINTS:
-        return _of_checkpoint(load_checkpoint(path, device=device), videos)
-    folder = path.parent if path.name == RUN_PREDICTIONS else path
-    if (folder / RECORD).is_file() and not read_record(folder).get("complete"):
-        raise InputError(f"The run in {folder} has not finished. Give its command again.")
+        return _predicted(load_checkpoint(path, device=device), videos)
+    folder = path.parent if path.name == PREDICTIONS else path
+    check_finished(folder)
     if not (folder / CHECKPOINTS).is_dir():
-        predictions = read_predictions(path)
-        if predictions.dataset in (None, videos.dataset.name) and (split := Run(path).own_split(videos.dataset)):
-            trained = {key for fold in split.folds for key in fold.training}
-            refuse_leak(path, [id for id in videos.test if f"{videos.dataset.name}/{id}" in trained])
-        return predictions
+        return read_method(path, request.column).runs[0]
     checkpoint = load_checkpoint(folder, device=device)
-    refuse_leak(path, checkpoint.seen_among(videos.dataset, videos.test))
+    refuse_leak(path, checkpoint.seen, videos)
     # A run's own scores come first: a checkpoint holds neither a user's module nor the scores that it refined.
-    if (folder / RUN_PREDICTIONS).is_file():
-        own = read_predictions(folder)
-        if own.dataset == videos.dataset.name and all(videos.test.keys() <= f.keys() for f in own.folds.values()):
-            return own
-    return _of_checkpoint(checkpoint, videos)
+    if (folder / PREDICTIONS).is_file():
+        [run] = read_method(folder).runs
+        own = run.read()
+        if own.dataset == videos.dataset.name and all(videos.test.keys() <= fold.keys() for fold in own.folds.values()):
+            return run
+    return _predicted(checkpoint, videos)
 
 
-def _of_checkpoint(checkpoint: Checkpoint, videos: Videos) -> Predictions:
-    refuse_leak(checkpoint.files[0], checkpoint.seen_among(videos.dataset, videos.test))
-    alike = not checkpoint.features.difference(FeatureInfo.of(videos.features))
-    return predict(checkpoint, videos.dataset, features=videos.features.name if alike else None, videos=videos.test)
-
-
-def _outputs(predictions: Predictions, videos: Videos, reading: Reading) -> list[dict[str, Output]]:
-    dataset, source, protocol = videos.dataset, predictions.source, reading.protocol
-    if predictions.dataset not in (None, dataset.name):
-        raise InputError(
-            f"{source} is for {predictions.dataset}, not {dataset.name}. Give the method's checkpoint, or its scores "
-            f"for {dataset.name}."
-        )
-    if predictions.meta.get("includes_seen"):
-        raise InputError(f"{source} is refused: it has scores of videos that its model was trained on. {ADVICE}")
-    folds = [_test_values(fold, predictions, videos) for fold in predictions.folds.values() or [{}]]
-    kind, base = reading.kind or predictions.kind, reading.time_base or predictions.time_base
-    if "preset" in predictions.meta and predictions.time_base:  # the options describe the files that declare nothing
-        kind, base = predictions.kind, predictions.time_base
-    binary = kind == "summary" if kind else is_summary((dataset[id], v) for fold in folds for id, v in fold.items())
-
-    def output(id: str, values: Floats) -> Output:
-        video, where = dataset[id], f"{source}: {id}"
-        if binary:
-            return summary_output(values, Prepared(video, dataset.info, protocol), base, where)
-        return scores_output(values, video, base, reading.rescale, protocol.selection == "knapsack", where)
-
-    return [{id: output(id, values) for id, values in fold.items()} for fold in folds]
-
-
-def _test_values(fold: Mapping[str, Any], predictions: Predictions, videos: Videos) -> dict[str, Floats]:
-    name, source = videos.dataset.name, predictions.source
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for key in fold:
-        if named_dataset(str(key)) in (None, name) and (id := videos.dataset.catalog.find(str(key))) in videos.test:
-            spellings[id].append(key)
-    refuse_twice(spellings, source)
-    if lacking := [id for id in videos.test if id not in spellings]:
-        if unknown := [key for key in fold if str(key) not in videos.dataset]:
-            raise InputError(
-                f"{source} lacks {listed(lacking, 3)}, and has {listed(unknown, 3)}, which {name} has not. Check the "
-                "names and --dataset."
-            )
-        if len(predictions.folds) > 1:
-            raise InputError(
-                f"{source} is refused: it is a cross-validation on {name}, in which each fold's model learns from "
-                f"test videos of the classifier (one fold does not test on {listed(lacking, 3)}). {ADVICE}"
-            )
-        raise InputError(
-            f"{source} lacks {counted(len(lacking), 'test video')} of the classifier: {listed(lacking)}. If the "
-            f"method was trained on them, it cannot be judged here. {ADVICE}"
-        )
-    return {id: as_scores(fold[spellings[id][0]], f"{source}: {id}") for id in videos.test}
+def _predicted(checkpoint: Checkpoint, videos: Videos) -> Run:
+    refuse_leak(checkpoint.files[0], checkpoint.seen, videos)
+    features = None if checkpoint.features.difference(FeatureInfo.of(videos.features)) else videos.features.name
+    return Run(None, given=predict(checkpoint, videos.dataset, features=features, videos=videos.test))

@@ -14,10 +14,9 @@ from vsumbench.classification.methods import refuse_leak
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import home
-from vsumbench.core.provenance import leaks
 from vsumbench.store.identity import identities
 
 log = logging.getLogger("vsumbench")
@@ -44,8 +43,8 @@ class Training:
 
 def train_summarizers(training: Training, videos: Videos) -> dict[str, Checkpoint]:
     """Leaks and mismatched features are refused before any training."""
-    source, tested = training.dataset, identities(videos.dataset, videos.test)
-    refuse_leak(f"A summarizer of all of {source.name}", leaks(identities(source, source.ids), tested))
+    source = training.dataset
+    refuse_leak(f"A summarizer of all of {source.name}", identities(source, source.ids), videos)
     features = source.features(videos.features.name if len(source.feature_names) != 1 else None)
     if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
         raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
@@ -54,14 +53,16 @@ def train_summarizers(training: Training, videos: Videos) -> dict[str, Checkpoin
     base = checkpoint_files(training.pretrained)[0] if training.pretrained else None
     if base:
         if not builds_on:
-            raise InputError(f"--pretrained is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
-        refuse_leak(base, leaks(CheckpointFile.read(base, weights=False).header.seen, tested))
+            raise InputError(f"{option('pretrained')} is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
+        refuse_leak(base, CheckpointFile.read(base, weights=False).header.seen, videos)
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
     checkpoints = {}
     for name, method in methods.items():
         settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
         built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
-        recipe = digest(content, method.settings.model_dump(), built_on, training.seed)[:12]
+        recipe = digest(content, method.settings.model_dump(), built_on, training.seed, method.digests(features.width))[
+            :12
+        ]
         folder = home() / "summarizers" / f"{source.name}-{name}-{training.preset}-{recipe}"
         log.info("%s, trained on %s: %s", name, source.name, folder)
         options: dict[str, Any] = {"seed": training.seed, "device": training.device, "threads": training.threads}

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Split, split_key
+from vsumbench.scoring.evaluate import require_field
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -29,23 +30,22 @@ class Videos:
         return digest(*(digest(id, label, self.features[id]) for id, label in labels.items()))
 
     def require_shots(self) -> None:
-        if all(self.dataset[id].shots is not None for id in self.test):
-            return
         try:
-            self.dataset.require("shots")
-            if lacking := [id for id in self.test if self.dataset[id].shots is None]:
-                raise MissingDataError(f"{self.dataset.name} has no shots for {listed(lacking, 3)}.")
+            require_field(self.dataset, self.test, "shots")
         except MissingDataError as error:
-            raise MissingDataError(f"{error} Summaries without shots: --selection top-frames.") from None
+            raise MissingDataError(f"{error} Summaries without shots: {option('selection', 'top-frames')}.") from None
 
 
 def choose_videos(dataset: Dataset | str, features: str | None, split: Split | PathLike | None) -> Videos:
     dataset = as_dataset(dataset)
     entries = dataset.catalog.entries
     if not any(entry.get("label") for entry in entries.values()):
+        build = spelled(
+            "vb.build_classification, or vb.build_folder with classes_from_folders=True",
+            "`vsumbench build classification` or `vsumbench build folder --classes-from-folders`",
+        )
         raise MissingDataError(
-            f"The videos of {dataset.name} have no classes. Use tvsum, or make a dataset with `vsumbench build "
-            "classification` or `vsumbench build folder --classes-from-folders`."
+            f"The videos of {dataset.name} have no classes. Use tvsum, or make a dataset with {build}."
         )
     split = load_split(split or "classification", dataset)
     if len(split.folds) > 1 or split.datasets != (dataset.name,):

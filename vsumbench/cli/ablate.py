@@ -7,7 +7,6 @@ import typer
 from vsumbench.cli import run
 from vsumbench.cli.display import Display, warn
 from vsumbench.cli.options import DatasetName, FeaturesName, SplitName, with_options
-from vsumbench.scoring.markup import METRIC_TITLES
 
 
 @with_options(display=Display)
@@ -31,7 +30,6 @@ def ablate(
     """Run every row of a paper's ablation table, and print the table."""
     from vsumbench.baselines import ablations
     from vsumbench.baselines.settings import parse_overrides
-    from vsumbench.report.cells import Cell
     from vsumbench.report.table import Listing, Table
 
     where = {"workers": workers, "scheduler": scheduler, "device": device, "threads": threads, "save_every": save_every}
@@ -40,12 +38,17 @@ def ablate(
     rows = ablations.ablate(model, dataset, output, split=split, preset=preset, settings=settings, **options)
     first = rows[0].run.result
     signature = str(first.signature)
-    metrics = [metric for metric in ("f1", "kendall", "spearman") if metric in first.metrics]
-    columns = {label: label for label in rows[0].labels} | {metric: METRIC_TITLES[metric] for metric in metrics}
-    shown = [{**row.labels, **{m: Cell(row.run.metrics[m], share=m == "f1") for m in metrics}} for row in rows]
+    metrics = [metric for metric in first.definitions if metric.name in ("f1", "kendall", "spearman")]
+    columns = {label: label for label in rows[0].labels} | {metric.name: metric.label for metric in metrics}
+    shown = [{**row.labels, **row.run.result.cells(row.run.metrics)} for row in rows]
     document = {"format": "vsumbench-ablation", "version": 1, "signature": signature}
     figures = [{**row.labels, "metrics": row.run.metrics} for row in rows]
-    display.show(Listing([Table(columns, [shown], signature=signature, digits=4)], document | {"rows": figures}))
+    display.show(
+        Listing(
+            [Table(columns, [shown], caption=first.qualifiers[:1], signature=signature, digits=4)],
+            document | {"rows": figures},
+        )
+    )
     warn(f"The runs are in {output}. `vsumbench compare` on their folders tells which differences are more than noise.")
 
 

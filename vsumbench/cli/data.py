@@ -60,7 +60,7 @@ def get(
     replace: Replace = False,
 ) -> None:
     """Download a dataset, or import its files. An h5 under a new name becomes a dataset of your own."""
-    from vsumbench.scoring.report import warm_references
+    from vsumbench.scoring.references import warm_references
     from vsumbench.store.library import get_data
 
     dataset = get_data(name, sources or (), only=only or (), replace=replace, annotators=annotators, fps=fps)

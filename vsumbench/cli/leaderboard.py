@@ -1,35 +1,24 @@
 """`vsumbench leaderboard`"""
 
-import sys
-from dataclasses import replace as with_changes
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.leaderboard_table import print_standings
-from vsumbench.cli.options import (
-    AsJson,
-    FramesPerRow,
-    PredictionsKind,
-    Replace,
-    Rescale,
-    SecondsPerRow,
-    SelectBy,
-    SplitName,
-)
-from vsumbench.cli.printing import print_json, print_table, printable
-from vsumbench.core.errors import InputError, counted, listed, unknown_name
+from vsumbench.cli.display import DisplayAndSave, Formats, say, warn
+from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_options
+from vsumbench.core.errors import InputError, counted, unknown_name
 
 commands = typer.Typer(help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True)
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 OneBoard = Annotated[str | None, typer.Argument(help="A board's name; by default all.")]
 Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
-FORMATS = ("terminal", "markdown", "csv", "json")
 
 
 @commands.command()
+@with_options(reading=reading)
 def submit(
     paths: Annotated[list[Path], typer.Argument(help="A folder from `run`, or predictions: a path for each seed.")],
     board: Annotated[str | None, typer.Option(help="Its name. A folder from `run` finds its own.")] = None,
@@ -43,43 +32,44 @@ def submit(
     notes: Notes = None,
     epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
     select_by: SelectBy = None,
-    rescale: Rescale = None,
-    kind: PredictionsKind = None,
-    seconds_per_row: SecondsPerRow = None,
-    frames_per_row: FramesPerRow = None,
     replace: Replace = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Score predictions and store them on a board."""
-    from vsumbench.core.time_base import declared_time_base
-    from vsumbench.leaderboard import classes, submission
+    from vsumbench.leaderboard import submit
+    from vsumbench.leaderboard.classification_boards import is_classification, submit_classification
 
     declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
     declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
-    reading: dict[str, Any] = {"epoch": epoch, "select_by": select_by, "rescale": rescale, "kind": kind}
-    reading["time_base"] = declared_time_base(seconds_per_row, frames_per_row)
-    if not classes.is_classification(paths[0]):
-        submitted = [submission.submit(paths, board, boards, **declared, **reading)]
+    reading |= {"epoch": epoch, "select_by": select_by}
+    if not is_classification(paths[0]):
+        submitted = [submit.submit(paths, board, boards, **declared, **reading)]
     elif len(paths) > 1 or any(value is not None for value in reading.values()):
         raise InputError("Submit the result of `classify` by itself, without options for reading predictions.")
     else:
-        submitted = classes.submit_classification(paths[0], board, boards, **declared)
-    print(printable("\n".join(map(str, submitted))))
+        submitted = submit_classification(paths[0], board, boards, **declared)
+    say("\n".join(map(str, submitted)))
 
 
 @commands.command()
-def check(board: OneBoard = None, boards: Boards = None) -> None:
+@with_options(display=Formats)
+def check(board: OneBoard = None, boards: Boards = None, *, display: Formats) -> None:
     """Rescore every entry and reference row. Exits with 1 on any difference."""
-    from vsumbench.leaderboard.checking import check_boards
+    from vsumbench.leaderboard.check import check_boards
+    from vsumbench.report.table import simple_table
 
     results = check_boards(boards, board)
-    rows = [[each.board, "FAILED" if each.faults else "ok", str(each.entries)] for each in results]
-    print_table(["board", "check", "entries"], rows, left=2)
-    if faults := [fault for each in results for fault in each.faults]:
-        print(printable("\n" + "\n".join(faults)))
+    rows = [[each.board, "FAILED" if each.faults else "ok", each.entries] for each in results]
+    faults = [fault for each in results for fault in each.faults]
+    display.show(simple_table(["board", "check", "entries"], rows))
+    if faults:
+        (say if display.format == "terminal" else warn)("\n" + "\n".join(faults))
         raise typer.Exit(1)
 
 
 @commands.command()
+@with_options(display=DisplayAndSave)
 def show(
     board: Annotated[str | None, typer.Argument(help="A board's name. Without one, the boards are listed.")] = None,
     boards: Boards = None,
@@ -87,38 +77,24 @@ def show(
     rank_by: Annotated[str | None, typer.Option(help="A metric; by default the board's own.")] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these columns, such as f1,kendall.")] = None,
     top: Annotated[int | None, typer.Option(min=1, help="Only this many verified rows, and no others.")] = None,
-    format: Annotated[str, typer.Option(help="terminal, markdown, csv or json.")] = "terminal",
-    as_json: AsJson = False,
+    *,
+    display: DisplayAndSave,
 ) -> None:
     """List the boards, or print one."""
-    from vsumbench.leaderboard import tables
-    from vsumbench.leaderboard.boards import open_board, open_boards
-    from vsumbench.leaderboard.standings import board_metric, standings
+    from vsumbench.leaderboard.boards import boards_root, open_board, open_boards
+    from vsumbench.leaderboard.standings import standings, standings_document
+    from vsumbench.report.table import Listing, simple_table
 
-    format = "json" if as_json else format
-    if format not in FORMATS:
-        raise unknown_name("format", format, FORMATS)
+    files = display.files("leaderboard show", [boards_root(boards)])
     chosen = [open_board(board, boards)] if board else open_boards(boards)
-    found = [standings(each, rank_by, features) for each in chosen]
+    found = [standings(each, rank_by, features, metrics.split(",") if board and metrics else ()) for each in chosen]
     if features and not any(table.verified or table.apart for table in found):
         raise unknown_name("features", features, sorted({e.features for each in chosen for e in each.entries()}))
     if top:
-        found = [with_changes(table, verified=table.verified[:top], apart=[], reported=[]) for table in found]
-    if format == "json":
-        print_json({"format": "vsumbench-standings", "version": 1, "boards": [table.to_dict() for table in found]})
-    elif not board:
-        if format != "terminal":
-            raise InputError(f"Name the board to print as {format}: {listed((b.name for b in chosen), 30)}.")
-        rows = [
-            [t.board.name, t.board.file.title, *(str(len(p)) for p in (t.verified, t.apart, t.reported))] for t in found
-        ]
-        print_table(["board", "title", "verified", "ranked apart", "reported"], rows, left=2)
-    else:
-        columns = [board_metric(chosen[0], name) for name in metrics.split(",")] if metrics else chosen[0].file.metrics
-        if format == "terminal":
-            print_standings(found[0], columns)
-        else:
-            sys.stdout.write((tables.markdown if format == "markdown" else tables.csv)(found[0], columns))
+        found = [table.top(top) for table in found]
+    rows = [[t.board.name, t.board.file.title, len(t.verified), len(t.apart), len(t.reported)] for t in found]
+    overview = simple_table(["board", "title", "verified", "ranked apart", "reported"], rows)
+    display.show_and_save(found[0] if board else Listing([overview], standings_document(found)), files)
 
 
 @commands.command()
@@ -127,7 +103,7 @@ def site(output: Folder = Path("site"), boards: Boards = None) -> None:
     from vsumbench.leaderboard.site import write_site
 
     pages = write_site(output, boards)
-    print(f"Wrote {counted(len(pages), 'page')}. Open {pages[0]}")
+    say(f"Wrote {counted(len(pages), 'page')}. Open {pages[0]}")
 
 
 @commands.command()
@@ -145,8 +121,8 @@ def new(
     replace: Replace = False,
 ) -> None:
     """Make a board for one dataset, split and protocol, with its reference rows."""
-    from vsumbench.leaderboard.classes import new_classification_board
-    from vsumbench.leaderboard.creating import new_board
+    from vsumbench.leaderboard.classification_boards import new_classification_board
+    from vsumbench.leaderboard.create import new_board
 
     options: dict[str, Any] = {"split": split, "title": title, "notes": notes, "replace": replace}
     if classification and not (dataset or protocol or metrics or rank_by):
@@ -155,7 +131,7 @@ def new(
         made = new_board(name, dataset, boards, protocol=protocol, metrics=metrics, ranked_by=rank_by, **options)
     else:
         raise InputError("Give --dataset; or --classification, which fixes the dataset, protocol and metrics itself.")
-    print(f"Made {made.folder}\nSignature: {made.file.signature}")
+    say(f"Made {made.folder}\nSignature: {made.file.signature}")
 
 
 @commands.command()
@@ -166,9 +142,9 @@ def export(
     boards: Boards = None,
 ) -> None:
     """Write an entry's predictions, to score or to compare with yours."""
-    from vsumbench.leaderboard.exporting import export_entry
+    from vsumbench.leaderboard.submit import export_entry
 
-    print(f"Wrote {counted(len(export_entry(board, entry, output, boards)), 'run')} to {output}")
+    say(f"Wrote {counted(len(export_entry(board, entry, output, boards)), 'run')} to {output}")
 
 
 @commands.command()
@@ -176,7 +152,7 @@ def schema() -> None:
     """Print the JSON Schema of a board's files."""
     from vsumbench.leaderboard.schema import json_schema
 
-    print_json(json_schema())
+    print(json.dumps(json_schema(), indent=1))
 
 
 def register(app: typer.Typer) -> None:

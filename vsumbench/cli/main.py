@@ -9,14 +9,12 @@ from typing import Annotated
 
 import typer
 
-from vsumbench.cli.printing import warn
+from vsumbench.cli.display import warn
 from vsumbench.core.errors import Caller, VsumbenchError
 from vsumbench.core.version import __version__
 
 MODULES = (
-    "demo",
     "score",
-    "compare",
     "run",
     "pretrain",
     "ablate",
@@ -47,7 +45,8 @@ def build_app(command: str | None = None) -> typer.Typer:
     """Only the module of `command` where that is plain, since setting up all commands takes a tenth of a second."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for module in [command] if command in MODULES else MODULES:
+    wanted = "score" if command in ("demo", "compare") else command
+    for module in [wanted] if wanted in MODULES else MODULES:
         import_module(f"vsumbench.cli.{module}").register(app)
     return app
 

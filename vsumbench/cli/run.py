@@ -5,12 +5,9 @@ from typing import Annotated
 
 import typer
 
-from vsumbench.cli.display import Formats, say
-from vsumbench.cli.options import AsJson, DatasetName, FeaturesName, SplitName, with_options
-from vsumbench.cli.printing import print_json, print_table, warn
-from vsumbench.cli.score_table import print_report, shown_metrics
+from vsumbench.cli.display import Display, Formats, say, warn
+from vsumbench.cli.options import DatasetName, FeaturesName, SplitName, with_options
 from vsumbench.core.errors import InputError
-from vsumbench.scoring.markup import METRIC_TITLES
 
 ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
@@ -26,6 +23,7 @@ SaveEvery = Annotated[float, typer.Option(min=0, help="Seconds between saves of 
 Discard = Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")]
 
 
+@with_options(display=Display)
 def run(
     model: ModelName,
     dataset: DatasetName,
@@ -45,24 +43,24 @@ def run(
     replace: Discard = False,
     submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
-    as_json: AsJson = False,
+    *,
+    display: Display,
 ) -> None:
     """Train a baseline on each fold of a split (canonical by default), and score it."""
-    from statistics import stdev
-
     from vsumbench.baselines import experiment
     from vsumbench.baselines.settings import parse_overrides
-    from vsumbench.scoring.report import score
+    from vsumbench.report.table import Listing
+    from vsumbench.scoring.scorecard import score
     from vsumbench.store.library import open_dataset
 
     if boards and not submit:
         raise InputError("--boards says where --submit enters the run. Add --submit.")
     if submit:
-        from vsumbench.leaderboard.submission import board_for, submit_run
+        from vsumbench.leaderboard.submit import board_for
+        from vsumbench.leaderboard.submit import submit as submit_run
 
-        board_for(
-            dataset, split or experiment.default_split(open_dataset(dataset)), boards
-        )  # refuses before the training
+        # Refuses before the training.
+        board_for(dataset, split or experiment.default_split(open_dataset(dataset)), boards)
     done = experiment.run(
         model,
         dataset,
@@ -80,27 +78,13 @@ def run(
         threads=threads,
         save_every=save_every,
     )
-    report = score(done.folders[seed], dataset, split=done.split)
-    if as_json:
-        by_seed = {str(each): result.metrics for each, result in done.results.items()}
-        print_json(report.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics})
-    else:
-        print_report(report, done.name + f", seed {seed}" * (seeds > 1))
-    if seeds > 1 and not as_json:
-        metrics = shown_metrics(done.result)
-        rows = {f"seed {each}": result.metrics for each, result in done.results.items()}
-        summary = {"mean": done.metrics, "s.d.": {m: stdev(row[m] for row in rows.values()) for m in metrics}}
-        print()
-        print_table(
-            ["", *(METRIC_TITLES.get(metric, metric) for metric in metrics)],
-            *(
-                [[label, *(f"{row[m]:z.4f}" for m in metrics)] for label, row in part.items()]
-                for part in (rows, summary)
-            ),
-        )
+    card = score(list(done.folders.values()), dataset)
+    by_seed = {str(each): result.metrics for each, result in done.results.items()}
+    document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
+    display.show(Listing(card.tables(), document) if display.format == "json" else card)
     warn(f"The run is in {output}.")
     if submit:
-        warn(str(submit_run(output, boards)))
+        warn(str(submit_run(output, None, boards)))
 
 
 def train(

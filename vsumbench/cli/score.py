@@ -1,98 +1,131 @@
-"""`vsumbench score`"""
+"""`vsumbench demo`, `score` and `compare`"""
 
-import sys
+import shlex
+from dataclasses import replace as with_changes
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.options import (
-    AsJson,
-    DatasetName,
-    FramesPerRow,
-    PredictionsKind,
-    Rescale,
-    SecondsPerRow,
-    SelectBy,
-    SplitName,
-)
-from vsumbench.cli.printing import print_json, warn
-from vsumbench.cli.score_table import print_protocols, print_report
-from vsumbench.core.errors import InputError
+from vsumbench.cli.display import Display, DisplayAndSave, say
+from vsumbench.cli.options import DatasetName, Epoch, Replace, SelectBy, SplitName, reading, with_names, with_options
+from vsumbench.core.errors import InputError, one_line
 
 picture = partial(typer.Option, rich_help_panel="Pictures")
 
 
+def demo(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Where to write the predictions; by default in the store.")
+    ] = None,
+    replace: Replace = False,
+) -> None:
+    """Write and score predictions for a small synthetic dataset. Needs no network."""
+    from vsumbench.core.home import home
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.core.predictions import Predictions
+    from vsumbench.formats.own_predictions import predictions_text
+    from vsumbench.scoring import scorecard
+    from vsumbench.store.library import load
+
+    dataset = load("demo")
+    features = dataset.features()
+    # A stand-in for a model: one of these two features carries the planted signal, the other only noise.
+    scores = {id: 0.5 + (features[id][:, 0] + 4 * features[id][:, -1]).clip(-5, 5) / 10 for id in dataset.ids}
+    file = OutputFile(output or home() / "demo-predictions.json", "demo", replace or output is None)
+    file.write(predictions_text(Predictions({None: scores}, kind="scores", dataset="demo")))
+    say("Wrote predictions for the synthetic dataset. This scores them:\n")
+    say(f"  vsumbench score {shlex.quote(str(file.path))} --dataset demo\n")
+    Display().show(scorecard.score(file.path, dataset, name="demo predictions"))
+    say("\nFor real data, which downloads when first needed:\n\n  vsumbench score YOUR_RESULTS --dataset tvsum")
+
+
+@with_options(reading=reading, display=DisplayAndSave)
 def score(
-    path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs or folds.")],
+    path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs, folds or seeds.")],
     dataset: DatasetName,
     split: SplitName = None,
     fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
+    part: Annotated[str, typer.Option(help="The videos to score: test or validation.")] = "test",
     protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta, fpvsum or all.")] = None,
-    epoch: Annotated[str | None, typer.Option(help="A number, last (the default) or validation.")] = None,
+    epoch: Epoch = None,
     select_by: SelectBy = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
-    rescale: Rescale = None,
-    kind: PredictionsKind = None,
-    seconds_per_row: SecondsPerRow = None,
-    frames_per_row: FramesPerRow = None,
+    include_seen: Annotated[
+        bool, typer.Option("--include-seen", help="Score videos that the model trained on, signed as no test.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The method's name; by default its own, or the path's.")] = None,
     per_video: Annotated[bool, typer.Option("--per-video", help="Also show a row for each video.")] = False,
-    as_json: AsJson = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row for each video.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Short for --format csv --per-video.")] = False,
     page: Annotated[Path | None, picture("--report", help="Write an .html page with a picture of each video.")] = None,
     figure: Annotated[Path | None, picture("--plot", help="Save a figure: .pdf, .svg or .png.")] = None,
     video: Annotated[list[str] | None, picture(help="Draw only this video; may be repeated.")] = None,
     worst_first: Annotated[bool, picture("--worst-first", help="Begin with the lowest F.")] = False,
-    worst_by: Annotated[str | None, picture(help="Begin with the lowest in this metric.")] = None,
+    worst_by: Annotated[str | None, picture(help="Begin with the worst in this metric.")] = None,
     max_videos: Annotated[int | None, picture(min=1, help="By default 200 on a page and 3 in a figure.")] = None,
-    name: Annotated[str | None, picture(help="The method's name; by default the path's.")] = None,
+    *,
+    reading: dict[str, Any],
+    display: DisplayAndSave,
 ) -> None:
     """Score predictions, beside the random, constant, human and ground-truth rows."""
-    from vsumbench.core.time_base import declared_time_base
-    from vsumbench.scoring import report
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.scoring import scorecard
     from vsumbench.scoring.protocols import protocols_for
     from vsumbench.store.library import open_dataset
 
-    if as_json and as_csv:
-        raise InputError("Give --json or --csv, not both.")
+    if as_csv and display.format not in ("terminal", "csv"):
+        raise InputError("Give --csv or another format, not both.")
+    display.format = "csv" if as_csv else display.format
+    files = display.files("score", [path, split])
     if page or figure:
-        from vsumbench.scoring.compare_inputs import names_of
-        from vsumbench.scoring.pictures.drawing import Pictures
-        from vsumbench.scoring.pictures.traces import scored_predictions
+        from vsumbench.scoring.pictures import Pictures
 
         if protocol == "all":
             raise InputError("A picture shows one protocol. Name one, or leave out --protocol.")
-        # In `sum-ind/TVSum`, the method is the folder above.
-        name = name or names_of([path.resolve().parent if path.name.casefold() == dataset.casefold() else path])[0]
-        pictures = Pictures(name, page, figure, video or (), worst_first, worst_by, max_videos)
-    elif video or worst_first or worst_by or max_videos or name:
+        drawn = [OutputFile(each, "score", display.replace, [path, split]) if each else None for each in (page, figure)]
+        pictures = Pictures(drawn[0], drawn[1], video or (), worst_first, worst_by, max_videos)
+    elif video or worst_first or worst_by or max_videos:
         raise InputError("The options for pictures need --report or --plot.")
     target = open_dataset(dataset)
-    options: dict[str, Any] = {"split": split, "fold": fold, "epoch": epoch, "select_by": select_by}
-    options |= {"metrics": metrics, "rescale": rescale, "kind": kind}
-    options["time_base"] = declared_time_base(seconds_per_row, frames_per_row)
+    options = {"split": split, "fold": fold, "part": part, "epoch": epoch, "select_by": select_by, "metrics": metrics}
+    reading |= {"include_seen": include_seen, "name": name and one_line(name, "A method's name"), **options}
     protocols = protocols_for(target.info) if protocol == "all" else [protocol]
-    reports = [report.score(path, target, protocol=each, **options) for each in protocols]
+    cards = [scorecard.score(path, target, protocol=each, **reading) for each in protocols]
     if page or figure:
-        drawn = scored_predictions(path, reports[0], target, split, fold, options["time_base"], options["kind"])
-        pictures.write(reports[0], drawn, target)
-    if as_json and protocol == "all":
-        print_json(reports[0].to_dict() | {"protocols": {r.result.protocol.name: r.to_dict() for r in reports}})
-    elif as_json:
-        print_json(reports[0].to_dict())
-    elif as_csv:
-        from vsumbench.core.result import results_csv
+        pictures.write(cards[0])
+    cards = [with_changes(card, per_video=per_video or as_csv) for card in cards]
+    display.show_and_save(scorecard.ProtocolCards(cards) if protocol == "all" else cards[0], files)
 
-        sys.stdout.write(results_csv([each.result for each in reports]))
-    elif protocol == "all":
-        print_protocols(reports)
-    else:
-        print_report(reports[0], per_video=per_video)
-    if as_json or as_csv:
-        for note in reports[0].result.notes:
-            warn(f"Note: {note}")
+
+@with_options(reading=reading, display=DisplayAndSave)
+def compare(
+    paths: Annotated[list[Path], typer.Argument(help="Each method's predictions, or its saved result.")],
+    dataset: DatasetName,
+    split: SplitName = None,
+    name: Annotated[list[str] | None, typer.Option(help="A name for each path, in order.")] = None,
+    baseline: Annotated[str | None, typer.Option(help="Test only against this method, or random or human.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta or fpvsum.")] = None,
+    metrics: Annotated[str | None, typer.Option(help="f1,kendall,spearman by default.")] = None,
+    epoch: Epoch = None,
+    select_by: SelectBy = None,
+    alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
+    resamples: Annotated[int, typer.Option(help="For the bootstrap and the permutations.")] = 9999,
+    seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
+    *,
+    reading: dict[str, Any],
+    display: DisplayAndSave,
+) -> None:
+    """Compare methods on the same videos: intervals, paired tests, and a table for a paper."""
+    from vsumbench.scoring import compare
+
+    files = display.files("compare", [*paths, split])
+    reading |= {"split": split, "protocol": protocol, "metrics": metrics, "epoch": epoch, "select_by": select_by}
+    methods = with_names(paths, name)
+    found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **reading)
+    display.show_and_save(found, files)
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(score)
+    for command in (demo, score, compare):
+        app.command()(command)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import Catalog, DatasetInfo
-from vsumbench.core.errors import MissingDataError
+from vsumbench.core.errors import MissingDataError, spelled
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 
@@ -39,7 +39,7 @@ class FeatureSet:
         if id not in self.arrays:
             raise MissingDataError(
                 f"The features {self.name!r} of {self.dataset.name} lack {id}. Import a set that has it "
-                "with `vsumbench data add-features`."
+                f"with {spelled('vb.add_features', '`vsumbench data add-features`')}."
             )
         return np.array(self.arrays[id], dtype=np.float32)
 

@@ -25,10 +25,17 @@ class Predictions:
     source: str = "predictions"
     meta: Mapping[str, Any] = field(default_factory=dict)  # the user's own, and never read
     provenance: Provenance = field(default_factory=Provenance)
+    fold_sources: Mapping[int | None, str] = field(default_factory=dict, repr=False)  # if folds came from several files
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_base, TimeBase | None):
             raise InputError(f'A time base is, say, vb.TimeBase("second", 2); found {self.time_base!r}.')
+
+    def place(self, fold: int | None, video: str) -> str:
+        """Where a video's values are, for a message."""
+        if fold in self.fold_sources:
+            return f"{self.fold_sources[fold]}: {video}"
+        return f"{self.source}: {video}" if fold is None else f"{self.source}: {video} in fold {fold}"
 
 
 def as_scores(values: Any, where: str) -> Floats:

@@ -1,5 +1,6 @@
 """Every scoring choice, as data."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, get_args, get_type_hints
 
@@ -21,6 +22,8 @@ class Protocol:
     description: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[^|,]+", self.name):
+            raise InputError(f"{self.name!r} cannot name a protocol: a signature parts its fields with '|' and ','.")
         for setting, hint in get_type_hints(Protocol).items():
             if get_args(hint) and getattr(self, setting) not in get_args(hint):
                 raise unknown_name(f"value of {setting}", str(getattr(self, setting)), get_args(hint))

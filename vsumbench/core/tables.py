@@ -1,7 +1,6 @@
 """Tables as spreadsheets save them, read and written."""
 
 import csv
-import io
 import itertools
 import logging
 import re
@@ -135,14 +134,3 @@ def by_column(names: list[str], rows: list[tuple[str, list[str]]], spellings: Sp
             read.add(i)
     cells = [(at, {column: row[first] for column, (first, *_) in found.items()}) for at, row in rows]
     return Rows(cells, [name or f"column {i + 1}" for i, name in enumerate(names) if i not in read])
-
-
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    for row in rows:
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row
-        )
-    return out.getvalue()

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, spelled
 from vsumbench.core.files import PathLike, check_format, has_format, json_text, validated
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.predictions import Kind, Predictions, as_scores
@@ -44,6 +44,9 @@ class _File(_Strict):
 
 
 def from_document(document: Any, source: Path | str) -> Predictions:
+    if document.get("format") == "vsumbench-result":
+        load = spelled("vb.load_result reads it, and vb.compare takes it", "`vsumbench compare` takes it")
+        raise InputError(f"{source} is a saved result, not predictions: {load}.")
     check_format(document, FORMAT, VERSION, source)
     file = validated(_File, document, source)
     folds = {fold.fold: fold.videos for fold in file.folds}

@@ -5,12 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-import vsumbench
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, spelled, unknown_name
 from vsumbench.core.files import PathLike, check_format, read_json, shipped, validated, visible
 from vsumbench.core.split import Split
-from vsumbench.leaderboard.schema import VERSION, BoardFile, Entry, Reported
+from vsumbench.leaderboard.schema import BoardFile, Entry, Reported
+from vsumbench.scoring.measures import METRICS
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.signature import Signature
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -20,7 +22,7 @@ File = TypeVar("File", BoardFile, Entry, Reported)
 
 def read_file(kind: type[File], path: Path) -> File:
     content = read_json(path)
-    check_format(content, kind.model_fields["format"].default, VERSION, path)
+    check_format(content, kind.model_fields["format"].default, kind.model_fields["version"].default, path)
     return validated(kind, content, path)
 
 
@@ -50,6 +52,21 @@ class Board:
     def split(self) -> Split | None:
         name = self.file.split
         return None if name is None else load_split(self.folder / name if name == SPLIT_FILE else name, self.dataset)
+
+    @property
+    def signature(self) -> Signature:
+        return Signature(self.file.signature)
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        known = METRICS | {own.name: Metric(**own.model_dump()) for own in self.file.own_metrics}
+        if self.file.task == "classification":
+            known = {
+                name: Metric(name, label=f"{name}%", higher_is_better=True, share=True) for name in self.file.metrics
+            }
+        if unknown := [name for name in self.file.metrics if name not in known]:
+            raise unknown_name(f"metric in {self.folder / BOARD_FILE}:", unknown[0], known)
+        return [known[name] for name in self.file.metrics]
 
     def paths(self, part: str) -> list[Path]:
         folder = self.folder / part
@@ -84,11 +101,23 @@ def boards_root(folder: PathLike | None) -> Path:
     return shipped("leaderboards") if folder is None else Path(folder)
 
 
+def new_board_call() -> str:
+    return spelled("vb.new_board", "`vsumbench leaderboard new`")
+
+
+def refuse_synthetic(dataset: Dataset, split: Split | None = None) -> None:
+    others = [open_dataset(name) for name in (split.datasets if split else ()) if name != dataset.name]
+    for used in (dataset, *others):
+        if used.info.synthetic:
+            raise InputError(f"{used.name} is synthetic, and synthetic data never enters a leaderboard.")
+
+
 def check_writable(folder: Path) -> Path:
-    if folder.resolve().is_relative_to(Path(vsumbench.__file__).resolve().parent):
+    if folder.resolve().is_relative_to(Path(__file__).resolve().parents[1]):
         raise InputError(
-            "These boards are part of the installed package, which is never written to. Give --boards FOLDER: the "
-            "leaderboards folder of a vsumbench checkout, or a private one made with `vsumbench leaderboard new`."
+            "These boards are part of the installed package, which is never written to. Give "
+            f"{spelled('boards_folder=', '--boards FOLDER')}: the leaderboards folder of a vsumbench checkout, or a "
+            f"private one made with {new_board_call()}."
         )
     return folder
 
@@ -102,7 +131,7 @@ def open_boards(folder: PathLike | None = None) -> list[Board]:
     inside = visible(root) if root.is_dir() else []
     boards = [Board(path) for path in inside if (path / BOARD_FILE).is_file() or (path / ENTRIES).is_dir()]
     if not boards:
-        raise InputError(f"{root} holds no boards. Make one with `vsumbench leaderboard new NAME --boards {root}`.")
+        raise InputError(f"{root} holds no boards. Make one with {new_board_call()}.")
     return boards
 
 

@@ -8,22 +8,15 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
 
 from vsumbench.core.arrays import digest
-from vsumbench.scoring.markup import one_line
+from vsumbench.core.errors import one_line
+from vsumbench.core.provenance import EpochChoice, HeldOut, Provenance
 
-VERSION = 1
-EPOCH_CHOICES = {
-    "last": "last",
-    "validation": "best on validation",
-    "none": "no epochs",
-    "test": "best on test",
-    "unknown": "not stated",
-}
+VERSION = 2  # of boards and entries
 RANKED_APART = ("test", "unknown")
 
 Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
 Line = Annotated[str, AfterValidator(lambda text: one_line(text, "This", 1000))]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-EpochChoice = Literal["last", "validation", "none", "test", "unknown"]
 
 
 class Strict(BaseModel):
@@ -56,7 +49,7 @@ class Figures(Strict):
 
 
 class Description(Strict):
-    """What a submitter declares. Nothing here can be recomputed."""
+    """An entry's provenance: what its runs recorded, or its submitter says. Nothing here can be recomputed."""
 
     method: Name
     features: Name
@@ -68,6 +61,13 @@ class Description(Strict):
     notes: Line | None = None
     settings: dict[Name, JsonValue] = Field({}, description="Those that differ from the preset's.")
     rescale: Literal["sigmoid", "minmax"] | None = None
+    features_digest: Line | None = None
+    held_out: HeldOut = Field("unchecked", description="What the submitted files showed of the training.")
+    validation_held_out: bool = Field(False, description="Whether the videos that chose the epoch did not train it.")
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(epoch=self.epoch_choice, **self.model_dump(include=set(Provenance.__dataclass_fields__)))
 
     @property
     def apart(self) -> bool:
@@ -77,7 +77,7 @@ class Description(Strict):
     def variant(self) -> str:
         """The preset, and the settings that differ from it."""
         changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
-        return ", ".join([f"{self.preset} preset"] * bool(self.preset) + changed)
+        return ", ".join([f"{self.preset} preset", *changed] if self.preset else changed)
 
     @property
     def id(self) -> str:
@@ -102,6 +102,15 @@ class Entry(Description):
         return f"{self.id}.{self.predictions[:8]}.npz"
 
 
+class OwnMetric(Strict):
+    """A metric that vsumbench does not have. Only a Python caller who brings its function can recompute it."""
+
+    name: Name
+    label: Name
+    higher_is_better: bool
+    share: bool
+
+
 class BoardFile(Strict):
     """board.json: what a board fixes, and its reference rows."""
 
@@ -112,9 +121,10 @@ class BoardFile(Strict):
     task: Literal["summarization", "classification"] = "summarization"
     dataset: Name
     split: Name | None = Field(description="A split's name, or split.json in this folder; null for all videos.")
-    protocol: Name
+    protocol: Name = Field(description="Its name or, if it was changed, as the signature spells it.")
     signature: Line
     metrics: list[Name] = Field(min_length=1)
+    own_metrics: list[OwnMetric] = []
     ranked_by: Name
     references: dict[Name, dict[str, Figure]]
     reference_classes: dict[Name, dict[str, dict[str, list[str | None]]]] = Field(
@@ -132,7 +142,7 @@ class Reported(Strict):
     """reported/NAME.json: figures copied from one paper. They are never recomputed or ranked."""
 
     format: Literal["vsumbench-reported"] = "vsumbench-reported"
-    version: int = VERSION
+    version: int = 1
     name: Name
     paper: Line
     notes: Line | None = None

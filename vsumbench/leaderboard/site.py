@@ -5,23 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, first_bytes, visible, write_text
-from vsumbench.core.result import VideoResult
-from vsumbench.leaderboard import tables
+from vsumbench.core.provenance import HELD_OUT
 from vsumbench.leaderboard.boards import check_writable, open_boards
-from vsumbench.leaderboard.schema import EPOCH_CHOICES, Entry
+from vsumbench.leaderboard.schema import Entry
 from vsumbench.leaderboard.standings import Ranked, Standings, standings
-from vsumbench.scoring.comparison_tables import p_text
-from vsumbench.scoring.pictures.html import environment
-from vsumbench.scoring.significance import Difference, by_video, paired_tests
+from vsumbench.report.cells import p_text
+from vsumbench.report.pages import TEMPLATES, environment
+from vsumbench.scoring.measures import HUMAN, OTHERS_MEAN
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.significance import Difference, VideoResult, compare_rows
 
-TEMPLATES = Path(__file__).parent / "templates"
 FORMAT, VERSION = "vsumbench-site", 1
 # Dashed lines through the intervals: what chance gets, and what there is to reach.
-LINES = {"random": "chance", "random crops": "chance", "human": "goal", "full videos": "goal"}
+LINES = {"random": "chance", "random crops": "chance", HUMAN: "goal", "full videos": "goal"}
+LINES[OTHERS_MEAN] = "reach"
 
 
 class Axis(NamedTuple):
@@ -53,14 +52,15 @@ def _is_ours(path: Path) -> bool:
 
 
 def _pages(found: Sequence[Standings]) -> Iterator[tuple[str, str]]:
-    pages = environment(TEMPLATES, (TEMPLATES / "site.js").read_text(encoding="utf-8"))
-    pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "epochs": EPOCH_CHOICES, "lines": LINES}
-    pages.filters |= {"metric": tables.title, "p": p_text}
+    pages = environment((TEMPLATES / "site.js").read_text(encoding="utf-8"))
+    pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "held_out": HELD_OUT, "lines": LINES}
+    pages.filters |= {"p": p_text}
     pages.tests["address"] = lambda text: re.fullmatch(r"https?://\S+", text) is not None
     yield "index.html", pages.get_template("index.html").render(found=found)
     for table in found:
         folder, file = f"boards/{table.board.name}", table.board.file
-        shown = {"table": table, "file": file, "tables": tables, "axes": {m: _axis(table, m) for m in file.metrics}}
+        shown = {"table": table, "file": file, "axes": {name: _axis(table, name) for name in file.metrics}}
+        shown["metrics"] = {metric.name: metric for metric in table.metrics}
         yield f"{folder}/index.html", pages.get_template("board.html").render(shown)
         for group in (table.verified, table.apart):
             for rank, entry in group:
@@ -77,15 +77,12 @@ def _axis(table: Standings, metric: str) -> Axis:
     return Axis(min(ends) - margin, max(ends) + margin)
 
 
-def _against_others(entry: Entry, group: Sequence[Ranked], metric: str) -> list[tuple[Entry, Difference]]:
+def _against_others(entry: Entry, group: Sequence[Ranked], metric: Metric) -> list[tuple[Entry, Difference]]:
     others = [other for rank, other in group if other is not entry and rank is not None]
-    if not others or metric not in entry.figures.metrics:
+    if not others or metric.name not in entry.figures.metrics:
         return []
-    own, *theirs = (
-        by_video([VideoResult(row.fold, row.video, row.metrics) for row in each.figures.videos])
-        for each in (entry, *others)
-    )
-    if any(units.videos != own.videos for units in theirs):
-        raise InputError(f"{entry.id} and its board's other entries differ in their videos. Run `leaderboard check`.")
-    differences = np.column_stack([own.values[metric] - units.values[metric] for units in theirs])
-    return list(zip(others, paired_tests(differences, own.weights), strict=True))
+    own, *theirs = ([VideoResult(r.fold, r.video, r.metrics) for r in each.figures.videos] for each in (entry, *others))
+    if any({row[:2] for row in rows} != {row[:2] for row in own} for rows in theirs):
+        raise InputError(f"{entry.id} and its board's other entries differ in their videos. Check the board.")
+    tests = compare_rows([(own, rows) for rows in theirs], metric.name, metric.higher_is_better)
+    return list(zip(others, tests, strict=False))

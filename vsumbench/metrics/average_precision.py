@@ -1,7 +1,7 @@
 """Highlight detection as Mr.HiSum scores it: mAP@50 and mAP@15 are means of these values over videos.
 
 Scores are averaged over clips, the last as short as it is. The top floor(share x clips) clips of the reference
-are positive, ties to the earlier. With no positive clip the precision is 0.
+are positive, ties to the earlier. With no positive clip, as for the top 15% of a video of 30 seconds, it is undefined.
 """
 
 import math
@@ -45,7 +45,7 @@ def positive_clips(reference: Array, starts: Ints, clips: Ints, n_frames: int, s
     return np.array([top_frames(means, share) for share in shares])
 
 
-def average_precisions(scores: Floats, positives: Mask) -> list[float]:
+def average_precisions(scores: Floats, positives: Mask) -> list[float | None]:
     """(items,) scores against each row of (rows, items) positives; tied scores share one threshold."""
     order = scores.argsort()[::-1]
     falling = -scores[order]
@@ -53,18 +53,19 @@ def average_precisions(scores: Floats, positives: Mask) -> list[float]:
     hits = positives[:, order]
     found = hits.cumsum(axis=1)
     sums = (hits * found[:, retrieved - 1] / retrieved).sum(axis=1)
-    return [total / max(count, 1) for total, count in zip(sums.tolist(), found[:, -1].tolist(), strict=True)]
+    return [total / count if count else None for total, count in zip(sums.tolist(), found[:, -1].tolist(), strict=True)]
 
 
-def average_precision(scores: ArrayLike, positives: ArrayLike) -> float:
+def average_precision(scores: ArrayLike, positives: ArrayLike) -> float | None:
+    """None if nothing is positive."""
     values, labels = _same_shape(scores, positives)
     return average_precisions(values, labels[None] > 0)[0]
 
 
 def highlight_average_precision(
     scores: ArrayLike, reference: ArrayLike, fps: float, share: float = 0.5, clip_seconds: float = 5
-) -> float:
-    """(frames,) scores against a (frames,) reference."""
+) -> float | None:
+    """(frames,) scores against a (frames,) reference. None if the video is too short to have a positive clip."""
     values, truth = _same_shape(scores, reference)
     n = len(values)
     frames, clips = np.arange(n), clip_starts(n, fps, clip_seconds)

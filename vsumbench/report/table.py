@@ -102,6 +102,7 @@ class Table(Tabular):
     percent: bool = False
     share_digits: int | None = None
     intervals: bool = True
+    interval_caption: str = ""  # it joins the caption where intervals are shown
 
     @property
     def rows(self) -> list[Row]:
@@ -118,6 +119,8 @@ class Table(Tabular):
 
     def restyled(self, percent: bool | None, digits: int | None, intervals: bool) -> "Table":
         styled = replace(self, percent=self.percent if percent is None else percent, intervals=intervals)
+        if intervals and self.interval_caption:
+            styled = replace(styled, caption=[*self.caption, self.interval_caption])
         return styled if digits is None else replace(styled, digits=digits, share_digits=digits)
 
     def flat_rows(self, percent: bool) -> list[dict[str, Any]]:

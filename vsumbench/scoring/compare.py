@@ -1,131 +1,356 @@
 """Several methods on the same videos, with intervals and paired tests."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
-from statistics import stdev
-from typing import Any
-
-import numpy as np
+from pathlib import Path
+from string import ascii_letters
+from typing import Any, NamedTuple
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, unknown_name
-from vsumbench.core.files import PathLike
-from vsumbench.core.predictions import Kind
-from vsumbench.core.protocol import Protocol
-from vsumbench.core.result import Result
-from vsumbench.core.split import Split
-from vsumbench.core.time_base import TimeBase
-from vsumbench.scoring.availability import check_scorable, wanted_metrics
-from vsumbench.scoring.compare_inputs import Methods, check_comparable, named, scored_runs, shared_split
-from vsumbench.scoring.comparison import Comparison, Estimate, Pair, Row
-from vsumbench.scoring.comparison_tables import LETTERS
-from vsumbench.scoring.references import references
-from vsumbench.scoring.significance import RESAMPLES, Units, bootstrap_intervals, by_video, paired_tests
-from vsumbench.store.library import as_dataset
-from vsumbench.store.named_splits import load_split
+from vsumbench.core.errors import InputError, counted, option, unknown_name
+from vsumbench.core.files import PathLike, has_format
+from vsumbench.report.cells import Cell, Row
+from vsumbench.report.table import Table, Tabular
+from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined
+from vsumbench.scoring.measures import HUMAN, METRICS, OTHERS_MEAN, MetricNames, find_metric, wanted_metrics
+from vsumbench.scoring.method import Method, Source, named_sources, read_method, recorded_names
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.protocols import protocol_label
+from vsumbench.scoring.references import RANDOM, references
+from vsumbench.scoring.request import Request
+from vsumbench.scoring.result import FORMAT as RESULT_FORMAT
+from vsumbench.scoring.result import Estimate, Result, load_result, shared_facts
+from vsumbench.scoring.signature import SEEN, Signature, split_label
+from vsumbench.scoring.significance import RESAMPLES, Difference, compare_rows
 
 USUAL_METRICS = ("f1", "kendall", "spearman")
-SHOWN_REFERENCES = ("random", "human")
-MOST_METHODS, MOST_RESAMPLES = len(LETTERS) - 1, 1_000_000
+SHOWN_REFERENCES = (RANDOM, HUMAN, OTHERS_MEAN)
+MOST_METHODS, MOST_RESAMPLES = len(ascii_letters) - 1, 1_000_000
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A row of a comparison."""
+
+    name: str
+    result: Result = field(repr=False)
+    metrics: Mapping[str, Estimate]  # a binary summary has no rank metrics
+    reference: bool = False
+
+    @property
+    def runs(self) -> int:
+        return len(self.result.runs)
+
+    @property
+    def facts(self) -> dict[str, str | None]:
+        """What qualifies a method's figures."""
+        record = self.result.provenance
+        found = {"held_out": self.result.held_out, "epoch": record.epoch_label, "trained_under": record.split}
+        return dict.fromkeys(found) if self.reference else found
+
+
+class Pair(NamedTuple):
+    metric: str
+    first: str
+    second: str
+    difference: Difference  # first minus second; a win is a video on which the first is better
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Tabular):
+    rows: tuple[Contender, ...]
+    pairs: tuple[Pair, ...]
+    definitions: tuple[Metric, ...] = field(repr=False)
+    result: Result = field(repr=False)  # of one method: the dataset, videos and protocol are those of all
+    dataset_title: str
+    alpha: float
+    resamples: int
+    seed: int
+    baseline: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def signature(self) -> Signature:
+        return self.result.signature
+
+    def significant(self, pair: Pair) -> bool:
+        return pair.difference.p_holm <= self.alpha
+
+    def beats(self, name: str, metric: str) -> list[str]:
+        """The rows that `name` is significantly better than."""
+        definition, names = find_metric(metric, self.definitions), [row.name for row in self.rows]
+        if name not in names:
+            raise unknown_name("row", name, names)
+        found = [p for p in self.pairs if p.metric == definition.name and self.significant(p)]
+        ordered = [
+            (p.first, p.second) if definition.merit(p.difference.mean) > 0 else (p.second, p.first) for p in found
+        ]
+        return [other for other in names if (name, other) in ordered]
+
+    def beaten_by(self, name: str, metric: str) -> list[str]:
+        warnings.warn(
+            "`beaten_by` can be read both ways. Call `beats`, which is the same.", FutureWarning, stacklevel=2
+        )
+        return self.beats(name, metric)
+
+    @property
+    def sentence(self) -> str:
+        """How the figures were made, for a caption."""
+        result, protocol = self.result, self.result.protocol
+        about = [self.dataset_title]
+        about += ["synthetic data"] if result.synthetic and "synthetic" not in self.dataset_title else []
+        about += [] if result.standard else ["non-standard shots or annotations"]
+        about += [f"split {result.split}"] if result.split else []
+        about.append(counted(len(result.folds), "fold"))
+        about.append(f"{result.scored_videos:,} distinct test videos of {result.dataset_videos:,}")
+        selection = "knapsack over shots" if protocol.selection == "knapsack" else "top frames"
+        runs = sorted({row.runs for row in self.rows if not row.reference})
+        seeds = f", after averaging each method's {' or '.join(map(str, runs))} runs" if runs[-1] > 1 else ""
+        family = f"the comparisons with {self.baseline}" if self.baseline else "all pairs of methods"
+        return (
+            f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)} ({selection}, "
+            f"{protocol.budget:.0%} budget) as the mean over each fold's videos and then over folds{seeds}; "
+            f"p-values come from two-sided paired permutation tests over videos "
+            f"({self.resamples:,} resamples), Holm-corrected within each metric across {family}, at {self.alpha:g}."
+        )
+
+    def tables(self) -> Sequence[Table]:
+        methods = [row for row in self.rows if not row.reference]
+        tested = [row.name for row in self.rows if not row.reference or row.name == self.baseline]
+        letters = dict(zip(tested, ascii_letters, strict=False))
+
+        def cell(row: Contender, metric: Metric) -> Cell | None:
+            if metric.name not in row.metrics:
+                return None
+            mean, low, high, _ = row.metrics[metric.name]
+            rivals = [
+                metric.merit(other.metrics[metric.name].mean) for other in methods if metric.name in other.metrics
+            ]
+            best = not row.reference and len(rivals) > 1 and metric.merit(mean) > max(rivals) - 1e-9
+            beaten = "".join(letters[name] for name in self.beats(row.name, metric.name))
+            return Cell(mean, low, high, metric.share, best, beaten)
+
+        def line(row: Contender) -> Row:
+            name = f"{row.name} ({row.runs} runs)" if row.runs > 1 else row.name
+            cells = {metric.name: cell(row, metric) for metric in self.definitions}
+            return {"letter": letters.get(row.name), "method": name, **cells, **row.facts}
+
+        # Under a split, every method that has a record was trained under it.
+        facts = [row.facts | ({"trained_under": None} if self.result.split else {}) for row in methods]
+        stated, qualifiers = shared_facts(facts)
+        columns = {"letter": "", "method": "Method", **{metric.name: metric.label for metric in self.definitions}}
+        caption = [f"{self.sentence} A letter after a figure names a row that it is significantly better than."]
+        caption += [f"Lower is better in {metric.label}." for metric in self.definitions if not metric.higher_is_better]
+        sections = [list(map(line, methods)), [line(row) for row in self.rows if row.reference]]
+        tables = [
+            Table(columns | stated, sections, "", caption + qualifiers, self.signature, self.notes),
+            self._pairs_table(),
+        ]
+        brackets = f"Brackets hold {100 * (1 - self.alpha):g}% bootstrap intervals over videos."
+        return [replace(table, interval_caption=brackets) for table in tables]
+
+    def _pairs_table(self) -> Table:
+        def line(metric: Metric, pair: Pair) -> Row:
+            found = pair.difference
+            return {
+                "metric": metric.label,
+                "pair": f"{pair.first} vs {pair.second}",
+                "difference": Cell(found.mean, found.low, found.high, metric.share, kind="difference"),
+                "videos": f"{found.wins}/{found.ties}/{found.losses}",
+                "p": Cell(found.p, kind="p"),
+                "p_holm": Cell(found.p_holm, best=self.significant(pair), kind="p"),
+            }
+
+        columns = {"metric": "Metric", "pair": "Pair", "difference": "Difference", "videos": "Win/tie/loss"}
+        sections = [[line(metric, p) for p in self.pairs if p.metric == metric.name] for metric in self.definitions]
+        caption = ["The first method minus the second, and the videos on which it is better, equal and worse."]
+        return Table(columns | {"p": "p", "p_holm": "Holm p"}, sections, caption=caption)
+
+    def records(self) -> Table:
+        """A record for each row and metric, then one for each pair and metric, which also fills `against`."""
+        metrics = {metric.name: metric for metric in self.definitions}
+
+        def figures(metric: str, values: Mapping[str, Any]) -> Row:
+            scaled = ("mean", "low", "high", "seed_spread")
+            return {key: metrics[metric].cell(value) if key in scaled else value for key, value in values.items()}
+
+        rows: list[Row] = [
+            {"method": row.name, "against": None, "metric": name, **figures(name, found._asdict()), "runs": row.runs}
+            | row.facts
+            for row in self.rows
+            for name, found in row.metrics.items()
+        ]
+        rows += [
+            {"method": p.first, "against": p.second, "metric": p.metric, **figures(p.metric, asdict(p.difference))}
+            for p in self.pairs
+        ]
+        rows[0] = {**rows[0], "protocol": self.sentence, "notes": " ".join(self.notes)}
+        last = ("signature", "protocol", "notes")
+        columns = [*(key for row in rows for key in row if key not in last), *last]
+        return Table({key: key for key in columns}, [[{**row, "signature": self.signature} for row in rows]])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": "vsumbench-comparison",
+            "version": 2,
+            "signature": str(self.signature),
+            "sentence": self.sentence,
+            "synthetic": self.result.synthetic,
+            "standard": self.result.standard,
+            **{name: getattr(self, name) for name in ("alpha", "resamples", "seed", "baseline")},
+            "higher_is_better": {metric.name: metric.higher_is_better for metric in self.definitions},
+            "rows": [
+                {"name": row.name, "runs": row.runs, "reference": row.reference, **row.facts}
+                | ({} if row.reference else {"epoch": row.result.epoch})
+                | {"validation_held_out": row.result.provenance.validation_held_out}
+                | {"metrics": {metric: estimate._asdict() for metric, estimate in row.metrics.items()}}
+                for row in self.rows
+            ],
+            "pairs": [
+                {"metric": p.metric, "first": p.first, "second": p.second, **asdict(p.difference)}
+                | {"significant": self.significant(p)}
+                for p in self.pairs
+            ],
+            "notes": list(self.notes),
+        }
 
 
 def compare(
-    methods: Methods,
+    methods: Mapping[str, Source | Result | Sequence[Result]] | Sequence[PathLike],
     dataset: Dataset | str,
     *,
-    split: Split | PathLike | None = None,
-    protocol: Protocol | str | None = None,
-    metrics: Iterable[str] | None = None,
+    metrics: MetricNames = None,
     baseline: str | None = None,
     alpha: float = 0.05,
     resamples: int = RESAMPLES,
     seed: int = 0,
-    epoch: int | str | None = None,
-    select_by: str | None = None,
-    rescale: str | None = None,
-    time_base: TimeBase | None = None,
-    kind: Kind | None = None,
+    **options: Any,
 ) -> Comparison:
     """Compare a list of paths, or {name: whatever `evaluate` takes, a `Result`, or a list of one method's results}.
 
-    Every pair of methods is tested, or each against `baseline`, which may also be "random", "constant" or "human".
-    A folder of seeds is one method. `epoch` applies to the methods that are folders of epochs.
+    A path may also be a saved result. Every pair of methods is tested, or each against `baseline`, which may be a
+    reference row such as "random". The other options are those of `evaluate`, for every method that they apply to.
     """
-    dataset, given = check_scorable(as_dataset(dataset)), named(methods)
-    if not 2 - bool(baseline) <= len(given) <= MOST_METHODS:
-        raise InputError(f"Give 2 to {MOST_METHODS} methods, or one and --baseline random; found {len(given)}.")
+    request = Request.of(dataset, **options)
+    sources = named_sources(methods, request.dataset.name)
+    if not (1 if baseline else 2) <= len(sources) <= MOST_METHODS:
+        one = option("baseline", RANDOM)
+        raise InputError(f"Give 2 to {MOST_METHODS} methods, or one and {one}; found {len(sources)}.")
     if not 0 < alpha <= 0.5 or not 100 <= resamples <= MOST_RESAMPLES or not 0 <= seed < 2**32:
         raise InputError(
             f"alpha is above 0 and up to 0.5, resamples 100 to {MOST_RESAMPLES:,}, and a seed not negative."
         )
-    notes: list[str] = []
-    wanted = wanted_metrics(metrics)
-    split = shared_split(given, dataset, None if split is None else load_split(split, dataset), notes)
-    options: dict[str, Any] = {"protocol": protocol, "metrics": wanted or None, "select_by": select_by}
-    options |= {"rescale": rescale, "time_base": time_base, "kind": kind}
-    results, epochs = {}, {}
-    for name, method in given.items():
-        results[name], epochs[name] = scored_runs(method, dataset, split, epoch, options)
-        notes += [f"{name}: the epoch taken is {epochs[name]!r}."] if epochs[name] else []
-        notes += dict.fromkeys(f"{name}: {note}" for result in results[name] for note in result.notes)
-    if epoch is not None and not any(epochs.values()):
-        raise InputError("None of the methods is a folder of epochs. Leave out --epoch.")
-    check_comparable(results, dataset)
-    fullest = max((runs[0] for runs in results.values()), key=lambda result: len(result.metrics))
+    results, wanted = _results(sources, request, metrics, options.get("protocol") is not None)
+    if not isinstance(methods, Mapping):
+        names = recorded_names({name: result.provenance.method for name, result in results.items()}, SHOWN_REFERENCES)
+        results, baseline = (
+            {names[name]: result for name, result in results.items()},
+            names.get(baseline or "", baseline),
+        )
+    _check_comparable(results, request.dataset)
+    fullest = max(results.values(), key=lambda result: len(result.definitions))
     if fullest.scored_videos < 2:
         raise InputError("Intervals and tests need at least two videos.")
-    shown = wanted or [metric for metric in USUAL_METRICS if metric in fullest.metrics] or list(fullest.metrics)
+    held = {metric.name: metric for result in results.values() for metric in result.definitions}
+    usual = [metric for metric in held.values() if metric.name in USUAL_METRICS or metric.name not in METRICS]
+    shown = list(wanted) or usual or list(held.values())
 
-    beside = {name: [row] for name, row in references(fullest, dataset).rows.items() if name not in results}
+    beside = {name: row for name, row in references(fullest, request.dataset).rows.items() if name not in results}
     if baseline is not None and baseline not in results | beside:
         raise unknown_name("baseline", baseline, results | beside)
-    beside = {name: runs for name, runs in beside.items() if name in (*SHOWN_REFERENCES, baseline)}
-    units = {name: _mean_over_runs(runs, shown) for name, runs in (results | beside).items()}
-    if lacking := [name for name in results if not units[name].values]:
-        raise InputError(f"{lacking[0]} has none of the metrics {', '.join(shown)}.")
+    everyone = results | {name: row for name, row in beside.items() if name in (*SHOWN_REFERENCES, baseline)}
     settings: dict[str, Any] = {"confidence": 1 - alpha, "resamples": resamples, "seed": seed}
-    rows = [_row(name, runs, units[name], settings) for name, runs in results.items()]
-    rows += [
-        replace(_row(n, runs, units[n], settings), reference=True) for n, runs in beside.items() if units[n].values
-    ]
+    rows = []
+    for name, result in everyone.items():
+        estimates = {m.name: result.estimate(m.name, **settings) for m in shown if m.name in result.metrics}
+        if estimates:
+            rows.append(Contender(name, result, estimates, name not in results))
+        elif name in results:
+            raise InputError(f"{name} has none of the metrics {', '.join(metric.name for metric in shown)}.")
 
     couples = [(name, baseline) for name in results if name != baseline] if baseline else list(combinations(results, 2))
-    pairs = [pair for metric in shown for pair in _pairs(metric, couples, units, settings)]
+    pairs = [pair for metric in shown for pair in _pairs(metric, couples, everyone, settings)]
     if not pairs:
         raise InputError("Nothing to test: give two methods that share a metric.")
+    notes = [f"{name}: {note}" for name, result in results.items() for note in result.notes]
     if len(couples) * max(1 / (resamples + 1), 2.0 ** (1 - fullest.scored_videos)) > alpha:
         notes.append(
             f"With {counted(fullest.scored_videos, 'video')}, {counted(len(couples), 'pair')} and {resamples:,} "
-            "resamples, no difference can reach significance. Use more videos, --baseline or more --resamples."
+            f"resamples, no difference can reach significance. Use more videos, {option('baseline')} or more "
+            f"{option('resamples')}."
         )
-    title = dataset.info.title or dataset.name
-    return Comparison(
-        tuple(rows), tuple(pairs), tuple(shown), fullest, title, alpha, resamples, seed, baseline, (*notes,)
-    )
+    title = request.dataset.info.title or request.dataset.name
+    return Comparison((*rows,), (*pairs,), (*shown,), fullest, title, alpha, resamples, seed, baseline, (*notes,))
 
 
-def _mean_over_runs(runs: Sequence[Result], metrics: Sequence[str]) -> Units:
-    each = [by_video(run.videos) for run in runs]
-    held = [metric for metric in metrics if all(metric in units.values for units in each)]
-    return replace(each[0], values={m: np.mean([units.values[m] for units in each], axis=0) for m in held})
-
-
-def _row(name: str, runs: Sequence[Result], units: Units, settings: Mapping[str, Any]) -> Row:
-    intervals = bootstrap_intervals(np.column_stack(list(units.values.values())), units.weights, **settings)
-    estimates = {
-        m: Estimate(units.mean(m), low, high, stdev(run.metrics[m] for run in runs) if len(runs) > 1 else None)
-        for m, (low, high) in zip(units.values, intervals.tolist(), strict=True)
+def _results(
+    sources: Mapping[str, Any], request: Request, metrics: MetricNames, protocol_given: bool
+) -> tuple[dict[str, Result], tuple[Metric, ...]]:
+    """Each method's result, and the metrics that were asked for."""
+    found = {name: _result_or_method(name, source, request) for name, source in sources.items()}
+    results = {name: each for name, each in found.items() if isinstance(each, Result)}
+    methods = {name: each for name, each in found.items() if isinstance(each, Method)}
+    if protocol_given and (other := [name for name in results if results[name].protocol != request.protocol]):
+        raise InputError(f"{other[0]} was scored under another protocol than {request.protocol.name}.")
+    # A saved result's own metrics are known by name, though they cannot be computed again.
+    stored = {
+        m.name: m for result in results.values() for m in result.definitions if m.name not in METRICS and not m.function
     }
-    return Row(name, estimates, len(runs))
+    given = (
+        metrics.split(",")
+        if isinstance(metrics, str)
+        else [metrics]
+        if isinstance(metrics, Metric)
+        else [*(metrics or ())]
+    )
+    computed = wanted_metrics([each for each in given if each not in stored])
+    request = replace(request, metrics=computed)
+
+    # Runs bring their split only if all have the same. Otherwise their folds must hold the same videos.
+    splits = [run.own_split(request.dataset) for method in methods.values() for run in method.runs]
+    digests = {split and split.digest for split in splits} | {r.signature.split_digest for r in results.values()}
+    evaluations = {name: Evaluation(method, request, len(digests) == 1) for name, method in methods.items()}
+    check_epoch_applies(list(evaluations.values()))
+    results |= {name: evaluation.result for name, evaluation in evaluations.items()}
+    return {name: results[name] for name in sources}, (*computed, *(stored[each] for each in given if each in stored))
+
+
+def _result_or_method(name: str, source: Any, request: Request) -> Result | Method:
+    if isinstance(source, str | os.PathLike) and has_format(Path(source), RESULT_FORMAT):
+        source = load_result(source)
+    if isinstance(source, list | tuple) and source and all(isinstance(each, Result) for each in source):
+        source = joined(source, name)
+    if not isinstance(source, Result):
+        return read_method(source, request.column)
+    if request.split is not None and source.signature.videos != split_label(request.split, request.fold, request.part):
+        raise InputError(f"{name} was scored as {source.signature.videos}, not under the split {request.split.name}.")
+    return source
+
+
+def _check_comparable(results: Mapping[str, Result], dataset: Dataset) -> None:
+    for name, result in results.items():
+        if result.dataset != dataset.name:
+            raise InputError(f"{name} was scored on {result.dataset}, not {dataset.name}.")
+        if SEEN in result.signature.marks:
+            raise InputError(f"{name} is refused: it was scored on videos that its model was trained on.")
+    for (one, first), (other, second) in combinations(results.items(), 2):
+        if not first.signature.agrees_with(second.signature):
+            raise InputError(
+                f"{one} and {other} were not scored on the same videos, folds and protocol:\n  {first.signature}\n  "
+                f"{second.signature}\nGive {option('split')}, and predictions for all its test videos."
+            )
+        directions = {metric.name: metric.higher_is_better for metric in first.definitions}
+        if any(directions.get(m.name, m.higher_is_better) != m.higher_is_better for m in second.definitions):
+            raise InputError(f"{one} and {other} have different metrics under one name. Score them with the same.")
 
 
 def _pairs(
-    metric: str, couples: Sequence[tuple[str, str]], units: Mapping[str, Units], settings: Mapping[str, Any]
+    metric: Metric, couples: Sequence[tuple[str, str]], results: Mapping[str, Result], settings: Mapping[str, Any]
 ) -> list[Pair]:
-    couples = [couple for couple in couples if all(metric in units[name].values for name in couple)]
-    if not couples:
-        return []
-    differences = np.column_stack([units[a].values[metric] - units[b].values[metric] for a, b in couples])
-    tests = paired_tests(differences, units[couples[0][0]].weights, **settings)
-    return [Pair(metric, *couple, test) for couple, test in zip(couples, tests, strict=True)]
+    couples = [couple for couple in couples if all(metric.name in results[name].metrics for name in couple)]
+    rows = [(results[first].videos, results[second].videos) for first, second in couples]
+    tests = compare_rows(rows, metric.name, metric.higher_is_better, **settings) if rows else []
+    return [Pair(metric.name, *couple, test) for couple, test in zip(couples, tests, strict=False)]

@@ -1,121 +1,168 @@
-"""Which epoch of a folder to report: the last, the one chosen on validation videos, or the best on test."""
+"""Which epoch of a run is scored: the last, the one chosen on validation videos, or the best on test."""
 
-import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
-from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, MissingDataError, listed, option
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.result import Result
-from vsumbench.core.split import Fold, Split
-from vsumbench.formats.prediction_folders import PredictionFolder
-from vsumbench.scoring.evaluate import evaluate
-from vsumbench.scoring.matching import split_fold_numbers
+from vsumbench.core.provenance import Identities, Provenance
+from vsumbench.core.split import Split
+from vsumbench.scoring.align import LackingError, align, fold_numbers
+from vsumbench.scoring.measures import METRICS
+from vsumbench.scoring.method import Run
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request
+from vsumbench.scoring.result import Result
+from vsumbench.store.identity import identify
+from vsumbench.store.library import dataset_finder
 
-LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "best-on-test"
-log = logging.getLogger("vsumbench")
-
-
-@dataclass(frozen=True)
-class EpochChoice:
-    epochs: dict[int | None, int]  # by the folder's folds
-    result: Result
+ByFold = dict[int | None, int]
 
 
-def parse_epoch(epoch: int | str | None) -> int | str | None:
-    """A number, LAST or VALIDATION, from what a user typed."""
-    if not isinstance(epoch, str) or epoch in (LAST, VALIDATION):
-        return epoch
-    if not epoch.removeprefix("-").isdecimal():
-        raise InputError(
-            f"--epoch takes a number, {LAST} or {VALIDATION}; found {epoch!r}. The epoch that is best on "
-            "the test videos is shown by `score`, but is never the result."
+class Chosen(NamedTuple):
+    predictions: Predictions  # aligned; its provenance says how the epoch was chosen
+    epochs: ByFold  # empty for a run without epochs
+    notes: list[str]
+
+
+class EpochChooser:
+    """One run under one request. `score` turns aligned predictions into their result."""
+
+    def __init__(
+        self, run: Run, own_split: Split | None, request: Request, score: Callable[[Predictions, Request], Result]
+    ) -> None:
+        if request.split is not None and run.files:
+            numbers = fold_numbers(run.files, request.split, run.path)
+            run = replace(run, files={numbers[fold]: epochs for fold, epochs in run.files.items()})
+        self.run, self._own_split, self._request, self._score = run, own_split, request, score
+        self._folds = [request.fold] if request.fold in run.files else list(run.files)
+        self._trained = {fold: [epoch for epoch in run.epochs(fold) if epoch >= 0] for fold in run.files}
+        self.remarks: list[str] = []
+
+    @property
+    def has_choice(self) -> bool:
+        return any(len(epochs) > 1 for epochs in self._trained.values())
+
+    def choose(self, how: int | str | None) -> Chosen:
+        """`how` is an epoch's number, LAST (or None), VALIDATION or BEST_ON_TEST. A run without epochs ignores it."""
+        notes: list[str] = []
+        last = {fold: epochs[-1] for fold, epochs in self._trained.items() if epochs}
+        if not self.run.has_epochs:
+            return Chosen(self._aligned(self.run.read(), self._request, notes), {}, notes)
+        if isinstance(how, int):
+            label, epochs = str(how), dict.fromkeys(self.run.files, how)
+        elif how in (VALIDATION, BEST_ON_TEST) and self.has_choice:
+            if how not in self.choices:
+                raise no_validation_choice(self.run.path)
+            label, epochs = how, last | self.choices[how]
+            notes += self.remarks
+        elif len(set(last.values())) > 1:
+            label, epochs = "unknown", last
+            notes.append(
+                f"The folds end at different epochs: {listed(last.values())}. Unless some are unfinished, those were "
+                "picked, perhaps on the test videos."
+            )
+        else:
+            label, epochs = LAST if self.has_choice or len(last) > 1 else "unknown", last
+        aligned = self._aligned(
+            self.run.read(epochs if len(epochs) == len(self.run.files) else None), self._request, notes
         )
-    return int(epoch)
+        split = self._request.split
+        trusted = label == VALIDATION and split is not None and split.validation_held_out
+        if label == VALIDATION and not trusted:
+            notes.append(
+                "Nothing shows that the validation videos were kept out of training. If they were, give the split "
+                "file that the training code read, with its val_keys."
+            )
+        provenance = replace(aligned.provenance, epoch=label, validation_held_out=trusted)
+        return Chosen(
+            replace(aligned, provenance=provenance), {f: epochs[f] for f in self._folds if f in epochs}, notes
+        )
 
+    @cached_property
+    def choices(self) -> dict[str, ByFold]:
+        """Each fold chooses for itself, the earliest of equals.
 
-def choose_epochs(
-    folder: PredictionFolder,
-    dataset: Dataset,
-    split: Split | None,
-    fold: int | None,
-    select_by: str,
-    options: Mapping[str, Any],
-) -> dict[str, EpochChoice]:
-    """Each fold chooses for itself, the earliest of equals. `options` are those of `evaluate`.
+        There is a validation choice only if every file has its fold's validation videos.
+        """
+        metric = self._criterion()
+        chosen: dict[str, ByFold] = {VALIDATION: {}, BEST_ON_TEST: {}}
+        for fold in self._folds:
+            figures = self._judge(fold, metric)
+            for how, by_epoch in figures.items():
+                if by_epoch and len(by_epoch) == len(figures[BEST_ON_TEST]):
+                    chosen[how][fold] = max(by_epoch, key=by_epoch.__getitem__)
+        return {how: epochs for how, epochs in chosen.items() if len(epochs) == len(self._folds)}
 
-    There is a validation choice only if every file has its fold's validation videos.
-    """
-    numbers = split_fold_numbers(folder.folds, split, folder.path) if split else {f: f for f in folder.folds}
-    if fold in numbers.values() and fold is not None:
-        folder = replace(folder, folds={own: folder.folds[own] for own in numbers if numbers[own] == fold})
-    chosen: dict[str, dict[int | None, int]] = {LAST: {}, VALIDATION: {}, BEST_ON_TEST: {}}
-    judge = dict(options) | {"metrics": [select_by]}
-    for own in folder.folds:
-        index = fold if numbers[own] is None else numbers[own]
-        on_test, on_validation = _judge_epochs(folder, own, dataset, split, index, judge)
-        if on_test:
-            chosen[LAST][own] = max(on_test)
-            chosen[BEST_ON_TEST][own] = max(on_test, key=on_test.__getitem__)
-        if on_validation and len(on_validation) == len(on_test):
-            chosen[VALIDATION][own] = max(on_validation, key=on_validation.__getitem__)
-
-    def scored(epochs: dict[int | None, int]) -> Result:
-        read = folder.read(epochs)
-        if None not in folder.folds:
-            read = replace(read, folds={numbers[own]: videos for own, videos in read.folds.items()})
-        return evaluate(read, dataset, split=split, fold=fold, **options)
-
-    return {how: EpochChoice(e, scored(e)) for how, e in chosen.items() if len(e) == len(folder.folds)}
-
-
-def _judge_epochs(
-    folder: PredictionFolder,
-    own: int | None,
-    dataset: Dataset,
-    split: Split | None,
-    index: int | None,
-    options: Mapping[str, Any],
-) -> tuple[dict[int, float], dict[int, float]]:
-    """Each trained epoch's figure on the test videos and on the validation videos. Epoch -1 is untrained."""
-    on_test, on_validation, video_sets = {}, {}, set()
-    epochs = [epoch for epoch in folder.epochs(own) if epoch >= 0]
-    for epoch in epochs:
+    def _criterion(self) -> Metric:
+        """F, whichever metrics are shown, so that a figure does not depend on those beside it."""
+        request, usual = self._request, METRICS["f1"]
+        if request.select_by is not None:
+            return request.select_by
+        last = self._aligned(self.run.read(), request, [])
         try:
-            predictions = folder.read_fold(own, epoch)
-            if own is not None:  # the folder says which fold this is
-                predictions = replace(predictions, folds={None: next(iter(predictions.folds.values()))})
-            only = index if split or own is None else None
-            tested = evaluate(predictions, dataset, split=split, fold=only, **options)
-            if held_out := _validation_split(predictions, dataset, split, index):
-                validated = evaluate(predictions, dataset, split=held_out, fold=only, **options)
-                (on_validation[epoch],) = validated.metrics.values()
-        except InputError as error:
-            if epoch == epochs[-1]:
-                raise
-            log.warning("Epoch %d is passed over. %s", epoch, error)
-            continue
-        (on_test[epoch],) = tested.metrics.values()
-        video_sets.add(frozenset(row.video for row in tested.videos))
-    if len(video_sets) > 1:
-        raise InputError(
-            f"The numbered files in {folder.path} hold different videos, so they are not the epochs of one run. "
-            "If they are folds, name them split0, split1, ..."
-        )
-    return on_test, on_validation
+            self._score(last, replace(request, metrics=(usual,)))
+            return usual
+        except (InputError, MissingDataError):
+            other = self._score(last, request).definitions[0]
+            self.remarks.append(f"Epochs are chosen by {other.label}, since there is no F-score.")
+            return other
+
+    def _judge(self, fold: int | None, metric: Metric) -> dict[str, dict[int, float]]:
+        """The merit of each trained epoch on the test videos and on the validation videos."""
+        run = replace(self.run, files={fold: self.run.files[fold]})
+        request = replace(self._request, metrics=(metric,), fold=self._request.fold if fold is None else fold)
+        merits: dict[str, dict[int, float]] = {BEST_ON_TEST: {}, VALIDATION: {}}
+        video_sets = set()
+        for epoch in self._trained[fold]:
+            try:
+                predictions = run.read(epoch)
+                for part in (BEST_ON_TEST, VALIDATION) if request.split else (BEST_ON_TEST,):
+                    on_part = replace(request, part=part)
+                    try:
+                        result = self._score(self._aligned(predictions, on_part, []), on_part)
+                    except LackingError:
+                        if part == VALIDATION:
+                            continue
+                        raise
+                    merits[part][epoch] = metric.merit(result.metrics[metric.name])
+                    video_sets.add((part, frozenset(row.video for row in result.videos)))
+            except InputError as error:
+                if epoch == self._trained[fold][-1]:
+                    raise
+                merits[BEST_ON_TEST].pop(epoch, None)
+                self.remarks.append(f"Epoch {epoch} is passed over. {error}")
+        if sum(part == BEST_ON_TEST for part, _ in video_sets) > 1:
+            raise InputError(
+                f"The numbered files in {run.path} hold different videos, so they are not the epochs of one run. "
+                "If they are folds, name them split0, split1, ..."
+            )
+        return merits
+
+    def _aligned(self, predictions: Predictions, request: Request, notes: list[str]) -> Predictions:
+        return align(replace(predictions, provenance=self._recorded(predictions)), request, notes, self.run.path)
+
+    def _recorded(self, predictions: Predictions) -> Provenance:
+        """With what the run's folder adds: its seed, and its split, whose training videos a model saw."""
+        record, split = predictions.provenance, self._own_split
+        if record.seed is None and self.run.seed is not None:
+            record = replace(record, seed=self.run.seed)
+        if split is None:
+            return record
+        if not record.seen:
+            find = dataset_finder(self._request.dataset)
+            seen: dict[int | None, Identities] = {
+                index: identify(fold.training, find) for index, fold in enumerate(split.folds)
+            }
+            # A split that merely lies beside predictions can show a leak, but not that there is none.
+            record = replace(record, seen=seen, held_out=record.held_out or (None if record.split else "unchecked"))
+        return replace(record, split=split.name, split_digest=split.digest)
 
 
-def _validation_split(
-    predictions: Predictions, dataset: Dataset, split: Split | None, index: int | None
-) -> Split | None:
-    """The split with its validation videos as the test videos, if the predictions have those."""
-    if split is None or (index is None and len(predictions.folds) < len(split.folds)):
-        return None
-    for number in range(len(split.folds)) if index is None else [index]:
-        videos = predictions.folds.get(number) or predictions.folds.get(None, {})
-        keys = split.folds[number].validation
-        if not keys or not set(keys) <= {f"{dataset.name}/{dataset.catalog.find(key)}" for key in videos}:
-            return None
-    return Split("validation", dataset.name, tuple(Fold(test=fold.validation) for fold in split.folds))
+def no_validation_choice(path: object) -> InputError:
+    return InputError(
+        f"No epoch of {path} can be chosen on validation videos: that takes several epochs, a {option('split')} with a "
+        "validation part, and those videos' scores in every epoch's file."
+    )

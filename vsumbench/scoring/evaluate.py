@@ -1,123 +1,274 @@
-"""Scoring predictions."""
+"""From a method to its result. Every command that shows a figure comes through `Evaluation`."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option
 from vsumbench.core.files import PathLike
-from vsumbench.core.predictions import Kind, Predictions, as_scores
+from vsumbench.core.predictions import Kind, Predictions
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.result import Result, VideoResult
 from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase
-from vsumbench.formats.prediction_folders import read_predictions
-from vsumbench.scoring.availability import check_scorable, usable_measures, wanted_metrics
-from vsumbench.scoring.matching import fitting_dataset, match
-from vsumbench.scoring.outputs import LengthError, check_reading, is_summary, scores_output, summary_output
-from vsumbench.scoring.prepared import prepare
-from vsumbench.scoring.protocols import get_protocol
-from vsumbench.scoring.signature import signature, videos_label
-from vsumbench.store.library import as_dataset
-from vsumbench.store.named_splits import load_split
-
-AnyPredictions = Predictions | Mapping[str, Any] | Sequence[Mapping[str, Any]] | PathLike
-
-
-def as_predictions(given: AnyPredictions) -> Predictions:
-    if isinstance(given, Predictions):
-        return given
-    if isinstance(given, str | os.PathLike):
-        return read_predictions(given)
-    if isinstance(given, Mapping):
-        return Predictions({None: given})
-    folds: Any = given
-    if isinstance(folds, Sequence) and all(isinstance(fold, Mapping) for fold in folds):
-        return Predictions(dict(enumerate(folds)))
-    raise InputError(f"Predictions are {{video: scores}}, a list of those, or a path; found {type(given).__name__}.")
+from vsumbench.report.cells import printable
+from vsumbench.scoring.align import fitting_dataset
+from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
+from vsumbench.scoring.measures import MEASURES, MetricNames, measures_of
+from vsumbench.scoring.method import Method, Source, path_names, read_method, shared_provenance
+from vsumbench.scoring.metric import Measure, Metric
+from vsumbench.scoring.outputs import LengthError, checked_output, prepare
+from vsumbench.scoring.protocols import protocol_label
+from vsumbench.scoring.request import LAST, VALIDATION, Request
+from vsumbench.scoring.result import Result
+from vsumbench.scoring.signature import (
+    NONSTANDARD,
+    SEEN,
+    SYNTHETIC,
+    Signature,
+    content_digest,
+    split_label,
+    videos_label,
+)
+from vsumbench.scoring.significance import VideoResult
 
 
 def evaluate(
-    predictions: AnyPredictions,
+    predictions: Source,
     dataset: Dataset | str,
     *,
     split: Split | PathLike | None = None,
     fold: int | None = None,
+    part: str = "test",
     protocol: Protocol | str | None = None,
-    metrics: Iterable[str] | None = None,
+    metrics: MetricNames = None,
+    epoch: int | str | None = None,
+    select_by: str | Metric | None = None,
     rescale: str | None = None,
     time_base: TimeBase | None = None,
     kind: Kind | None = None,
+    column: str | None = None,
+    include_seen: bool = False,
 ) -> Result:
     """Score {video: scores}, a list of those (one for each fold), a `Predictions`, or a file or folder.
 
-    By default every metric that the data allows is computed, and the notes say why any is not. A metric that
-    is asked for by name is computed or raises.
+    split, fold, part: whose videos are scored. A run's folder brings its own split. `part="validation"` scores the
+        validation videos in place of the test videos.
+    metrics: names, or your own `Metric`s. Each is computed or raises. By default you get every built-in one that the
+        data allows, and the notes say why any is missing.
+    epoch, select_by: for a folder of epochs, a number, "last" (the default) or "validation", chosen by F unless
+        `select_by` names another metric.
+    rescale, time_base, kind, column: how the values are read, where a file does not say.
+    include_seen: score videos that the model is known to have learnt from. The signature then fits no other.
     """
-    dataset = check_scorable(as_dataset(dataset))
-    protocol = get_protocol(protocol, dataset.info)
-    wanted = wanted_metrics(metrics)
-    check_reading(rescale, kind)
-    given = as_predictions(predictions)
-    given = replace(given, time_base=time_base or given.time_base, kind=kind or given.kind)
-    split = None if split is None else load_split(split, dataset)
+    request = Request.of(
+        dataset,
+        split=split,
+        fold=fold,
+        part=part,
+        protocol=protocol,
+        metrics=metrics,
+        epoch=epoch,
+        select_by=select_by,
+        rescale=rescale,
+        time_base=time_base,
+        kind=kind,
+        column=column,
+        include_seen=include_seen,
+    )
+    evaluation = Evaluation(read_method(predictions, column), request)
+    check_epoch_applies([evaluation])
+    return checked_result(evaluation)
+
+
+class Evaluation:
+    """One method under one request. Unless `own_split` is false, a run's split stands in where none is asked for."""
+
+    def __init__(self, method: Method, request: Request, own_split: bool = True) -> None:
+        splits = [run.own_split(request.dataset) for run in method.runs]
+        if own_split and request.split is None and all(splits):
+            request = replace(request, split=splits[0])
+        if request.part == VALIDATION and request.split is None:
+            raise InputError(f"Validation videos belong to a split. Give {option('split')}.")
+        self.method, self.request = method, request
+        self.choosers = [EpochChooser(*pair, request, score_aligned) for pair in zip(method.runs, splits, strict=True)]
+
+    @cached_property
+    def chosen(self) -> list[Chosen]:
+        """Each run's predictions, as they are scored."""
+        return self.at(self.request.epoch)
+
+    @cached_property
+    def result(self) -> Result:
+        return self.result_of(self.chosen)
+
+    def at(self, epoch: int | str | None) -> list[Chosen]:
+        runs = [chooser.choose(epoch) for chooser in self.choosers]
+        if len({run.predictions.kind for run in runs}) > 1:
+            raise InputError(f"Some runs in {self.method.path} are scores and others summaries. Give them apart.")
+        if self.method.has_epochs and len({run.predictions.provenance.epoch for run in runs}) > 1:
+            unknown = [replace(run.predictions.provenance, epoch="unknown") for run in runs]
+            runs = [
+                r._replace(predictions=replace(r.predictions, provenance=p)) for r, p in zip(runs, unknown, strict=True)
+            ]
+        shared_provenance([run.predictions.provenance for run in runs], self.method.path)
+        return runs
+
+    def result_of(self, runs: Sequence[Chosen]) -> Result:
+        results = [score_aligned(run.predictions, self.request) for run in runs]
+        result, path = joined(results, self.method.path), self.method.path
+        name = result.provenance.method or (path_names([path], result.dataset)[0] if path else result.name)
+        notes = dict.fromkeys([*(note for run in runs for note in run.notes), *result.notes])
+        return replace(result, name=printable(" ".join(name.split()))[:200] or result.name, notes=tuple(notes))
+
+
+def check_epoch_applies(evaluations: Sequence[Evaluation]) -> None:
+    """An option that chooses an epoch must find some to choose from."""
+    choosers = [chooser for evaluation in evaluations for chooser in evaluation.choosers]
+    if not evaluations or (epoch := evaluations[0].request.epoch) in (None, LAST):
+        return
+    paths = listed(evaluation.method.path or "the predictions" for evaluation in evaluations)
+    if not any(chooser.run.has_epochs for chooser in choosers):
+        raise InputError(f"{paths}: not a folder of epochs. Leave out {option('epoch')}.")
+    if epoch == VALIDATION and not any(chooser.has_choice for chooser in choosers):
+        raise no_validation_choice(paths)
+
+
+def checked_result(evaluation: Evaluation) -> Result:
+    """The result, if it has every metric that was asked for by name."""
+    result = evaluation.result
+    if lacking := [metric.label for metric in evaluation.request.metrics if metric not in result.definitions]:
+        raise InputError(f"{listed(lacking)}: undefined for every one of these videos. Choose other metrics.")
+    return result
+
+
+def joined(results: Sequence[Result], where: object) -> Result:
+    """The seeds of one method, as one result."""
+    first = results[0]
+    if len(results) == 1:
+        return first
+    if other := [result for result in results if result.signature != first.signature]:
+        raise InputError(
+            f"The runs in {where} were not scored on the same videos, folds and protocol:\n  {first.signature}\n  "
+            f"{other[0].signature}\nGive {option('split')}, and predictions for all its test videos."
+        )
+    runs = [rows for result in results for rows in result.runs]
+    if len({tuple(row[:2] for row in rows) for rows in runs}) > 1:
+        raise InputError(f"The runs in {where} number their folds differently. Give {option('split')}.")
+    return replace(
+        first,
+        runs=tuple(runs),
+        definitions=tuple(metric for metric in first.definitions if all(metric in r.definitions for r in results)),
+        seeds=tuple(seed for result in results for seed in result.seeds),
+        provenance=shared_provenance([result.provenance for result in results], where),
+        notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
+    )
+
+
+def score_aligned(predictions: Predictions, request: Request) -> Result:
+    """The figures of one run that `align` has passed."""
+    dataset, protocol, info = request.dataset, request.protocol, request.dataset.info
     notes: list[str] = []
-    matched = match(given, dataset, split, fold, notes)
-
-    def where(index: int | None, id: str) -> str:
-        return f"{given.source}: {id}" + (f" in fold {index}" if index in given.folds and index is not None else "")
-
-    folds = {i: {id: as_scores(raw, where(i, id)) for id, raw in videos.items()} for i, videos in matched.items()}
-    pairs = ((dataset.backing.video(id), values) for videos in folds.values() for id, values in videos.items())
-    summaries = given.kind == "summary" if given.kind else is_summary(pairs)
-    ids = list(dict.fromkeys(id for videos in folds.values() for id in videos))
-    measures = usable_measures(dataset, ids, protocol, wanted, summaries, notes)
-    info = dataset.info
+    ids = list(dict.fromkeys(id for videos in predictions.folds.values() for id in videos))
+    measures = _usable_measures(request, ids, predictions.kind == "summary", notes)
     knapsack = protocol.selection == "knapsack" and any(m.judges_summary(info, protocol) for m in measures)
+    metrics = request.metrics or [metric for measure in measures for metric in measure.metrics]
+    # Which of each measure's values are kept, and under which names.
+    kept = [[(i, metric.name) for i, metric in enumerate(m.metrics) if metric in metrics] for m in measures]
 
     rows = []
-    fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in measures}
+    fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in measures if measure.signed}
     remarks: dict[str, dict[str, None]] = defaultdict(dict)
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
-    for index, videos in folds.items():
-        for id, values in videos.items():
+    for fold, videos in predictions.folds.items():
+        for id in videos:
             prepared = prepare(dataset.backing.video(id), info, protocol)
             try:
-                if summaries:
-                    output = summary_output(values, prepared, given.time_base, where(index, id))
-                else:
-                    output = scores_output(values, prepared.video, given.time_base, rescale, knapsack, where(index, id))
+                output = checked_output(predictions, fold, prepared, request.rescale, knapsack)
             except LengthError as error:
-                hint = fitting_dataset(given, dataset)
-                raise InputError(f"{str(error).partition(' Nothing is')[0]} {hint}" if hint else str(error)) from None
+                hint = fitting_dataset(predictions, dataset)
+                raise InputError(f"{error.found} {hint}" if hint else str(error)) from None
             scored: dict[str, float] = {}
-            for measure in (cls.of(prepared) for cls in measures):
-                scored.update(zip(measure.metrics, measure(output), strict=True))
-                fingerprints[measure.name][id] = measure.fingerprint
-                for field in measure.nonstandard:
-                    nonstandard[field][id] = None
+            for kind, names in zip(measures, kept, strict=True):
+                measure = kind.of(prepared)
+                values = measure(output)
+                for position, name in names:
+                    if (value := values[position]) is not None:
+                        scored[name] = value
+                if kind.signed:
+                    fingerprints[kind.name][id] = measure.fingerprint
+                    for field in measure.nonstandard:
+                        nonstandard[field][id] = None
             for remark in output.remarks:
                 remarks[remark][id] = None
-            rows.append(VideoResult(index, id, {name: scored[name] for name in wanted} if wanted else scored))
+            rows.append(VideoResult(fold, id, scored))
 
+    undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
     notes += [f"{remark}: {listed(videos)}." for remark, videos in remarks.items()]
+    notes += [
+        f"{metric.label} is undefined for {counted(len(videos), 'video')}, left out of its mean: {listed(videos)}."
+        for metric in metrics
+        if (videos := dict.fromkeys(undefined[metric.name]))
+    ]
     notes += [
         f"Not the standard {field} of {dataset.name} ({listed(videos, 3)}): not comparable with published figures."
         for field, videos in nonstandard.items()
     ]
-    label = videos_label(dataset, {index: list(videos) for index, videos in folds.items()}, split, fold)
+    marks = {SYNTHETIC: info.synthetic, NONSTANDARD: bool(nonstandard), SEEN: predictions.provenance.includes_seen}
     return Result(
-        dataset=dataset.name,
-        signature=signature(dataset, label, protocol, fingerprints, not nonstandard),
+        signature=_signature(predictions, request, fingerprints, (mark for mark in marks if marks[mark])),
         protocol=protocol,
-        videos=tuple(rows),
+        runs=(tuple(rows),),
+        definitions=tuple(metric for metric in metrics if len(undefined[metric.name]) < len(ids)),
         dataset_videos=len(dataset.catalog.labelled_ids),
-        split=split.name if split else None,
-        standard=not nonstandard,
-        synthetic=info.synthetic,
-        rescale=None if summaries else rescale,
+        provenance=replace(predictions.provenance, seen={}),
+        seeds=(predictions.provenance.seed,),
+        split=request.split.name if request.split else None,
+        rescale=None if predictions.kind == "summary" else request.rescale,
         notes=tuple(notes),
     )
+
+
+def _signature(
+    predictions: Predictions, request: Request, fingerprints: Mapping[str, Mapping[str, str]], marks: Iterable[str]
+) -> Signature:
+    if request.split is None:
+        videos = videos_label(request.dataset, list(predictions.folds.values()))
+    else:
+        videos = split_label(request.split, request.fold, request.part)
+    digests = {name: content_digest(by_video.values()) for name, by_video in fingerprints.items()}
+    return Signature.of(request.dataset.name, videos, protocol_label(request.protocol), digests, marks)
+
+
+def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, notes: list[str]) -> list[type[Measure]]:
+    """Why a measure is left out goes into `notes`, or is raised if it was asked for or none is left."""
+    dataset, usable = request.dataset, []
+    reasons: dict[str, tuple[VsumbenchError, list[str]]] = {}
+    for measure in measures_of(request.metrics) if request.metrics else MEASURES:
+        try:
+            if summaries and not measure.judges_summary(dataset.info, request.protocol):
+                say = option("kind", "scores")
+                raise InputError(f"a binary summary ranks nothing. If its 0s and 1s are scores, say {say}.")
+            for field in measure.needs(dataset.info, request.protocol):
+                require_field(dataset, ids, field)
+            usable.append(measure)
+        except (InputError, MissingDataError) as error:
+            reasons.setdefault(str(error), (error, []))[1].append(measure.title)
+    messages = [f"No {', '.join(titles)}: {reason}" for reason, (_, titles) in reasons.items()]
+    if reasons and (request.metrics or not usable):
+        raise type(next(iter(reasons.values()))[0])("\n".join(messages))
+    notes += messages
+    return usable
+
+
+def require_field(dataset: Dataset, ids: Iterable[str], field: str) -> None:
+    """Fetch it, unless these videos have it."""
+
+    def lacking() -> list[str]:
+        return [id for id in ids if getattr(dataset.backing.video(id), field) is None]
+
+    if not dataset.backing.holds(field) and lacking():
+        dataset.require(field)
+        if missing := lacking():
+            raise MissingDataError(f"{dataset.name} has no {field} for {listed(missing, 3)}.")

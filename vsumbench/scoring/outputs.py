@@ -1,17 +1,98 @@
-"""Checking one video's values: length, range and, for a summary, the budget."""
+"""A method's checked output for one video, and what is worked out once to turn any output into a summary."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vsumbench.core.arrays import Floats, Ints
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.errors import InputError, option, spelled
+from vsumbench.core.predictions import Predictions
+from vsumbench.core.protocol import Protocol
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
-from vsumbench.scoring.prepared import Output, Prepared
 from vsumbench.summary.hold import hold, run_starts
+from vsumbench.summary.knapsack import knapsack
+from vsumbench.summary.select import ShotMeans, budget_frames, shot_mask, top_frames
 
+T = TypeVar("T")
 MAX_SCORE = 1e30  # sums of more would overflow float32
+
+
+@dataclass(slots=True)
+class Output:
+    """A method's checked output for one video."""
+
+    scores: Floats  # as given; ranks are taken from these, since rescaling can merge neighbours
+    scaled: Floats
+    starts: Ints
+    summary: Mask | None = None  # if the method gave one
+    remarks: list[str] = field(default_factory=list)
+
+
+class ByStarts(Generic[T]):
+    """Keeps what was built for the last row starts: a caller's rows seldom change between calls."""
+
+    def __init__(self, build: Callable[[Ints], T]) -> None:
+        self._build = build
+        self._last: tuple[bytes, T] | None = None
+
+    def __call__(self, starts: Ints) -> T:
+        # By content, and from a copy: the caller may change the same array in place.
+        last, content = self._last, starts.tobytes()
+        if last is None or last[0] != content:
+            last = self._last = (content, self._build(starts.copy()))
+        return last[1]
+
+
+class Prepared:
+    """One video under one protocol."""
+
+    def __init__(self, video: Video, info: DatasetInfo, protocol: Protocol) -> None:
+        self.video, self.info, self.protocol = video, info, protocol
+        self.capacity = budget_frames(video.n_frames, protocol.budget)
+        self.measures: dict[type, Any] = {}
+
+    @cached_property
+    def shots(self) -> Ints:
+        assert self.video.shots is not None
+        return self.video.shots
+
+    @cached_property
+    def shot_lengths(self) -> Ints:
+        return self.shots[:, 1] - self.shots[:, 0] + 1
+
+    @cached_property
+    def _shot_means(self) -> ByStarts[ShotMeans]:
+        return ByStarts(partial(ShotMeans, self.shots))
+
+    def chosen_shots(self, output: Output) -> Mask:
+        values = self._shot_means(output.starts)(output.scaled, self.protocol.shot_values == "thousandths")
+        return knapsack(values, self.shot_lengths, self.capacity)
+
+    def summary(self, output: Output) -> Mask:
+        """The frames that the protocol selects."""
+        if output.summary is not None:
+            return output.summary
+        if self.protocol.selection == "top-frames":
+            return top_frames(hold(output.scores, output.starts, self.video.n_frames), self.protocol.budget)
+        return shot_mask(self.shots[self.chosen_shots(output)], self.video.n_frames)
+
+
+_prepared: WeakKeyDictionary[Video, dict[tuple[DatasetInfo, Protocol], Prepared]] = WeakKeyDictionary()
+
+
+def prepare(video: Video, info: DatasetInfo, protocol: Protocol) -> Prepared:
+    known = _prepared.setdefault(video, {})
+    prepared = known.get((info, protocol))
+    if prepared is None:
+        # A copy that shares the arrays: holding the key itself would keep it alive for ever.
+        prepared = known[info, protocol] = Prepared(replace(video), info, protocol)
+    return prepared
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -26,19 +107,23 @@ def _minmax(scores: Floats) -> Floats:
 RESCALE: dict[str, Callable[[Floats], Floats]] = {"sigmoid": sigmoid, "minmax": _minmax}
 
 
-def check_reading(rescale: str | None, kind: str | None) -> None:
-    if rescale is not None and rescale not in RESCALE:
-        raise unknown_name("rescaling", rescale, RESCALE)
-    if kind not in (None, "scores", "summary"):
-        raise unknown_name("kind of predictions", kind, ("scores", "summary"))
-
-
 class LengthError(InputError):
     """A video's values fit neither its steps nor its frames."""
 
+    def __init__(self, found: str, advice: str = "") -> None:
+        super().__init__(f"{found} {advice}".strip())
+        self.found = found
 
-def is_summary(videos: Iterable[tuple[Video, Floats]]) -> bool:
-    return all(len(values) == v.n_frames and ((values == 0) | (values == 1)).all() for v, values in videos)
+
+def checked_output(
+    predictions: Predictions, fold: int | None, prepared: Prepared, rescale: str | None, knapsack: bool
+) -> Output:
+    """One video's output in aligned predictions. `knapsack` says whether a summary will be made of it."""
+    video = prepared.video
+    values, where = predictions.folds[fold][video.id], predictions.place(fold, video.id)
+    if predictions.kind == "summary":
+        return _summary_output(values, prepared, predictions.time_base, where)
+    return _scores_output(values, video, predictions.time_base, rescale, knapsack, where)
 
 
 def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) -> tuple[Floats, Ints]:
@@ -54,11 +139,13 @@ def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) 
         return values[starts], starts
     raise LengthError(
         f"{where} has {len(values)} values; it needs {video.n_steps} (one per step) or {video.n_frames} (one per "
-        "frame). Nothing is padded or trimmed. For another rate, give --seconds-per-row or --frames-per-row."
+        "frame).",
+        "Nothing is padded or trimmed. For another rate, give "
+        f"{spelled('time_base=', '--seconds-per-row or --frames-per-row')}.",
     )
 
 
-def scores_output(
+def _scores_output(
     values: Floats, video: Video, time_base: TimeBase | None, rescale: str | None, knapsack: bool, where: str
 ) -> Output:
     scores, starts = _rows(values, video, time_base, where)
@@ -69,13 +156,13 @@ def scores_output(
     if low < 0 and knapsack and rescale is None:
         raise InputError(
             f"{where} has negative scores ({low:g} at position {values.argmin()}), and the knapsack never takes "
-            "a shot below 0. Use --rescale sigmoid for logits, or --rescale minmax (in Python, rescale=). "
-            "Rank metrics alone need neither: --metrics kendall,spearman."
+            f"a shot below 0. Use {option('rescale', 'sigmoid')} for logits, or {option('rescale', 'minmax')}. "
+            f"Rank metrics alone need neither: {option('metrics', 'kendall,spearman')}."
         )
     return Output(scores, RESCALE[rescale](scores) if rescale else scores, starts)
 
 
-def summary_output(values: Floats, prepared: Prepared, time_base: TimeBase | None, where: str) -> Output:
+def _summary_output(values: Floats, prepared: Prepared, time_base: TimeBase | None, where: str) -> Output:
     video = prepared.video
     rows, starts = _rows(values, video, time_base, where)
     if (odd := (values != 0) & (values != 1)).any():
@@ -85,6 +172,6 @@ def summary_output(values: Floats, prepared: Prepared, time_base: TimeBase | Non
         raise InputError(
             f"{where} is a summary of {size / video.n_frames:.1%} of the video ({size} frames), over the budget "
             f"of {prepared.protocol.budget:.0%} ({prepared.capacity} frames). Shorten it; if these 0s and 1s "
-            "are scores, say --kind scores."
+            f"are scores, say {option('kind', 'scores')}."
         )
     return Output(rows, rows, starts, summary)

@@ -1,10 +1,12 @@
 """The field's scoring protocols, by name."""
 
-from dataclasses import asdict
+import re
+from dataclasses import asdict, replace
 from functools import cache
+from typing import Any
 
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.errors import unknown_name
+from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.protocol import Protocol
 
 PROTOCOLS = {
@@ -31,13 +33,26 @@ ALIASES = {"vasnet": "sspvs", "dsnet": "sspvs", "llmvs": "csta", "summdiff": "cs
 
 
 def get_protocol(protocol: Protocol | str | None, info: DatasetInfo | None = None) -> Protocol:
-    """A protocol by name. None gives the dataset's own."""
+    """A protocol by name, or as a signature spells it. None gives the dataset's own."""
     if isinstance(protocol, Protocol):
         return protocol
+    if label := re.fullmatch(r"([^,]+)\.v(\d{1,6})((?:,\w+=[^,=]+)*)", protocol or ""):
+        return _from_label(label[1], int(label[2]), dict(part.split("=") for part in label[3].split(",")[1:]))
     name = (protocol or (info.protocol if info else "standard")).casefold()
     if ALIASES.get(name, name) not in PROTOCOLS:
         raise unknown_name("protocol", name, [*PROTOCOLS, *ALIASES])
     return PROTOCOLS[ALIASES.get(name, name)]
+
+
+def _from_label(name: str, version: int, changes: dict[str, str]) -> Protocol:
+    def value(text: str) -> Any:
+        return int(text) if text.isdecimal() else float(text) if text[0].isdecimal() else text
+
+    original = PROTOCOLS.get(name) or Protocol(name)
+    try:
+        return replace(original, version=version, **{setting: value(text) for setting, text in changes.items()})
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The protocol {name} cannot have {changes}: {error}") from None
 
 
 def protocols_for(info: DatasetInfo) -> list[Protocol]:

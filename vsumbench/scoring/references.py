@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,18 +11,22 @@ import numpy as np
 
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
 from vsumbench.core.home import home
-from vsumbench.core.result import Result, VideoResult
+from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
-from vsumbench.metrics.rank import Rankings
-from vsumbench.scoring.measures import MEASURES, Correlation, Measure
-from vsumbench.scoring.measures.correlation import pairwise
-from vsumbench.scoring.prepared import Output, prepare
-from vsumbench.scoring.protocols import protocol_label
+from vsumbench.scoring.evaluate import evaluate, require_field
+from vsumbench.scoring.measures import HUMAN, MEASURES, OTHERS_MEAN, PUBLISHED_HUMAN, measures_of
+from vsumbench.scoring.metric import Measure
+from vsumbench.scoring.outputs import Output, prepare
+from vsumbench.scoring.protocols import get_protocol, protocol_label
+from vsumbench.scoring.result import Result
+from vsumbench.scoring.signature import content_digest
 from vsumbench.store.library import as_dataset
 
-ROWS = ("random", "uniform", "constant", "human", "ground truth", "human, as published")
+RANDOM = "random"
+ROWS = (RANDOM, "uniform", "constant", HUMAN, OTHERS_MEAN, "ground truth", PUBLISHED_HUMAN)
 MOST_DRAWS, DRAWS_PER_DATASET = 100, 10_000
 _VARIANCE = "variance"
 
@@ -37,15 +41,20 @@ class References:
 
     def over_random(self, result: Result) -> float | None:
         """Performance over random: F as a multiple of what random scores get on the same videos."""
-        chance = self.rows["random"].metrics.get("f1")
+        chance = self.rows[RANDOM].metrics.get("f1") if RANDOM in self.rows else None
         return result.metrics["f1"] / chance if chance else None
 
 
 def references(result: Result, dataset: Dataset | str) -> References:
     """The reference rows for the videos, folds, metrics and protocol of a result."""
     dataset = as_dataset(dataset)
-    draws = max(1, min(MOST_DRAWS, DRAWS_PER_DATASET // result.dataset_videos))
-    measures = [measure for measure in MEASURES if set(measure.metrics) & set(result.metrics)]
+    if result.dataset != dataset.name:
+        raise InputError(f"{result.name} was scored on {result.dataset}, not {dataset.name}.")
+    draws = max(1, min(MOST_DRAWS, DRAWS_PER_DATASET // max(result.dataset_videos, 1)))
+    measures = measures_of(result.definitions)
+    ids = list(dict.fromkeys(dataset.catalog.resolve(row.video) for row in result.videos))
+    for field in {field for measure in measures for field in measure.needs(dataset.info, result.protocol)}:
+        require_field(dataset, ids, field)
     # Random draws take a second or so, and depend on the annotations alone.
     path = home() / "cache" / "references" / dataset.name / f"{digest(protocol_label(result.protocol))[:16]}.json"
     cached: dict[str, Rows] = {}
@@ -54,23 +63,46 @@ def references(result: Result, dataset: Dataset | str) -> References:
     known = len(cached)
 
     by_video: dict[str, Rows] = {}
-    for id in dict.fromkeys(row.video for row in result.videos):
+    fingerprints = defaultdict(list)
+    for id in ids:
         prepared = prepare(dataset.backing.video(id), dataset.info, result.protocol)
         video, rows = prepared.video, by_video.setdefault(id, {})
         users = None if video.user_summary is None else np.packbits(video.user_summary)
         inputs = digest(__version__, draws, video.picks, video.gtscore, users, video.user_segments is None)
-        for measure in (cls.of(prepared) for cls in measures):
-            key = digest(inputs, measure.name, measure.fingerprint)[:20]
-            if key not in cached:
-                cached[key] = _rows(measure, draws)
-            for name, values in cached[key].items():
-                rows.setdefault(name, {}).update({m: v for m, v in values.items() if m in result.metrics})
+        for measure in (kind.of(prepared) for kind in measures):
+            if measure.signed:
+                fingerprints[measure.name].append(measure.fingerprint)
+                key = digest(inputs, measure.name, measure.fingerprint)[:20]
+                found = cached[key] = cached.get(key) or _rows(measure, draws)
+            else:
+                found = _rows(measure, draws)  # no key can tell whether a user's function has changed
+            for name, values in found.items():
+                rows.setdefault(name, {}).update(values)
     if len(cached) > known:
         with suppress(OSError):  # a read-only store still scores
             write_json(path, cached, indent=None)
-
+    if any(result.signature.digests.get(name) != content_digest(each) for name, each in fingerprints.items()):
+        raise InputError(
+            f"{result.name} was scored on other shots or annotations than {dataset.name} has now, so there are no "
+            "reference rows for it. Score its predictions again."
+        )
     results = {name: row for name in ROWS if (row := _as_result(result, by_video, name))}
     return References(results, draws, _spread(result, by_video) if draws > 1 else {})
+
+
+def warm_references(dataset: Dataset) -> None:
+    """Work out the reference rows of what is stored now, so that the first `score` need not."""
+    ids, protocol = dataset.catalog.labelled_ids, get_protocol(None, dataset.info)
+    if dataset.info.training_only or not 0 < len(ids) <= 100:
+        return
+    metrics = [
+        measure.metrics[0]
+        for measure in MEASURES
+        if all(getattr(dataset[id], field) is not None for field in measure.needs(dataset.info, protocol) for id in ids)
+    ]
+    with suppress(InputError):  # whatever cannot be scored is reported when somebody tries
+        if metrics:
+            references(evaluate({id: [0.5] * dataset[id].n_steps for id in ids}, dataset, metrics=metrics), dataset)
 
 
 def _rows(measure: Measure, draws: int) -> Rows:
@@ -79,41 +111,46 @@ def _rows(measure: Measure, draws: int) -> Rows:
     def scored(scores: Floats) -> Any:
         return measure(Output(scores, scores, video.picks))
 
-    rows: dict[str, Any] = {"random": measure.chance(), "human": measure.human()}
-    if rows["random"] is None:
+    rows: dict[str, Any] = {RANDOM: measure.chance(), "constant": scored(np.full(video.n_steps, 0.5))}
+    if rows[RANDOM] is None:
         random = np.random.RandomState(int(digest(video.id)[:8], 16))
-        drawn = np.array([scored(random.random_sample(video.n_steps)) for _ in range(draws)])
-        rows["random"], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=min(1, draws - 1))
+        drawn = np.array([scored(random.random_sample(video.n_steps)) for _ in range(draws)], np.float64)
+        rows[RANDOM], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=min(1, draws - 1))
     if measure.protocol.selection == "top-frames":
         # Multiples of the golden ratio, modulo 1: the highest 15% of them are spread evenly.
         rows["uniform"] = scored(np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1)
-    if not isinstance(measure, Correlation) or measure.chance() is None:
-        rows["constant"] = scored(np.full(video.n_steps, 0.5))
     if video.gtscore is not None:
         rows["ground truth"] = scored(video.gtscore.astype(np.float64))
-    if isinstance(measure, Correlation) and video.user_segments is not None:
-        rows["human, as published"] = pairwise(Rankings(video.user_segments))
     return {
-        name: dict(zip(measure.metrics, map(float, values), strict=True))
-        for name, values in rows.items()
+        name: {m.name: float(v) for m, v in zip(measure.metrics, values, strict=True) if v is not None and v == v}
+        for name, values in (rows | dict(measure.known_rows())).items()
         if values is not None
     }
 
 
 def _as_result(result: Result, by_video: dict[str, Rows], name: str) -> Result | None:
-    """Only what every video has can be averaged like the result itself."""
-    metrics = [m for m in result.metrics if all(m in rows.get(name, ()) for rows in by_video.values())]
+    """Only a metric that the row has wherever random scores have it can be averaged like the result's."""
+
+    def has(metric: str) -> bool:
+        scored = [rows for rows in by_video.values() if metric in rows.get(RANDOM, ())]
+        return bool(scored) and all(metric in rows.get(name, ()) for rows in scored)
+
+    metrics = tuple(metric for metric in result.definitions if has(metric.name))
     if not metrics:
         return None
-    videos = (VideoResult(r.fold, r.video, {m: by_video[r.video][name][m] for m in metrics}) for r in result.videos)
-    return replace(result, videos=tuple(videos), rescale=None, notes=())
+    found = {id: {m.name: rows[name][m.name] for m in metrics if m.name in rows[name]} for id, rows in by_video.items()}
+    videos = tuple(row._replace(values=found[row.video]) for row in result.videos)
+    blank = {"provenance": Provenance(), "seeds": (None,), "rescale": None, "notes": ()}
+    return replace(result, name=name, runs=(videos,), definitions=metrics, **blank)  # type: ignore[arg-type]
 
 
 def _spread(result: Result, by_video: dict[str, Rows]) -> dict[str, float]:
     """Draws are independent from video to video, so their variances add."""
-    sizes = Counter(row.fold for row in result.videos)
-    variances: dict[str, float] = {}
-    for row in result.videos:
-        for metric, variance in by_video[row.video].get(_VARIANCE, {}).items():
-            variances[metric] = variances.get(metric, 0) + variance / (sizes[row.fold] * len(sizes)) ** 2
-    return {metric: math.sqrt(variance) for metric, variance in variances.items()}
+    spread = {}
+    for metric in result.metrics:
+        rows = [row for row in result.videos if metric in by_video[row.video].get(_VARIANCE, ())]
+        sizes = Counter(row.fold for row in rows)
+        if rows:
+            parts = (by_video[row.video][_VARIANCE][metric] / (sizes[row.fold] * len(sizes)) ** 2 for row in rows)
+            spread[metric] = math.sqrt(sum(parts))
+    return spread

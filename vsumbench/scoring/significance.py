@@ -6,52 +6,35 @@ Draws come from RandomState, whose stream NumPy never changes, so stored interva
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from vsumbench.core.arrays import Floats
-from vsumbench.core.result import VideoResult
 
 RESAMPLES = 9_999
 TIE = 1e-12  # smaller differences are rounding
 _CELLS_AT_ONCE = 2**21
 
 
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Distinct videos, in order of id. `weights @ values[metric]` is the result's mean."""
-
-    videos: tuple[str, ...]
-    weights: Floats
-    values: dict[str, Floats]
-
-    def mean(self, metric: str) -> float:
-        return float(self.weights @ self.values[metric])
+class VideoResult(NamedTuple):
+    fold: int | None
+    video: str
+    values: Mapping[str, float]  # without the metrics that are undefined for the video
 
 
-def by_video(rows: Sequence[VideoResult]) -> Units:
+def by_video(rows: Sequence[VideoResult], metric: str) -> tuple[Floats, Floats]:
+    """(values, weights) of the distinct videos that have the metric, in order of id. Their dot product is the mean."""
+    rows = [row for row in rows if metric in row.values]
     sizes = Counter(row.fold for row in rows)
     positions = {video: index for index, video in enumerate(sorted({row.video for row in rows}))}
     unit = np.array([positions[row.video] for row in rows])
     shares = np.array([1 / (len(sizes) * sizes[row.fold]) for row in rows])
     weights = np.bincount(unit, shares).astype(np.float64)
-    values = {m: np.bincount(unit, shares * [row.values[m] for row in rows]) / weights for m in rows[0].values}
-    return Units(tuple(positions), weights, dict(values))
-
-
-def mean_of_runs(runs: Sequence[Sequence[VideoResult]], metrics: Sequence[str]) -> tuple[VideoResult, ...]:
-    """Each video's mean over runs that were scored on the same folds."""
-    found = defaultdict(list)
-    for rows in runs:
-        for row in rows:
-            found[row.fold, row.video].append(row.values)
-    return tuple(
-        VideoResult(fold, video, {m: math.fsum(v[m] for v in values) / len(values) for m in metrics})
-        for (fold, video), values in found.items()
-    )
+    return np.bincount(unit, shares * [row.values[metric] for row in rows]) / weights, weights
 
 
 def _batches(resamples: int, videos: int) -> Iterator[int]:
@@ -138,3 +121,25 @@ def paired_tests(
         Difference(float(weights @ column), low, high, *wins_ties_losses(column), float(p), float(adjusted))
         for column, (low, high), p, adjusted in zip(differences.T, intervals, p_values, holm(p_values), strict=True)
     ]
+
+
+def compare_rows(
+    pairs: Sequence[tuple[Sequence[VideoResult], Sequence[VideoResult]]],
+    metric: str,
+    higher_is_better: bool = True,
+    confidence: float = 0.95,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> list[Difference]:
+    """A test of each pair of results, on the videos for which all of them have the metric. It needs two."""
+    results = [{row[:2]: row.values[metric] for row in rows if metric in row.values} for pair in pairs for rows in pair]
+    shared = [place for place in results[0] if all(place in result for result in results)]
+    if len({video for _, video in shared}) < 2:
+        return []
+    columns = [
+        by_video([VideoResult(*place, {metric: first[place] - second[place]}) for place in shared], metric)
+        for first, second in zip(results[::2], results[1::2], strict=True)
+    ]
+    differences, weights = np.column_stack([values for values, _ in columns]), columns[0][1]
+    tests = paired_tests(differences, weights, confidence, resamples, seed)
+    return tests if higher_is_better else [replace(test, wins=test.losses, losses=test.wins) for test in tests]

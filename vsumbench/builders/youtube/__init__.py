@@ -135,7 +135,9 @@ class Client:
             if _DISK.search(reason):
                 raise OSError(f"{reason.strip()}. Make room and build again.")
             if not _THROTTLED.search(reason):
-                return failure(UNAVAILABLE if _GONE.search(reason) else UNREACHED, reason.split(" Use --cookies")[0])
+                return failure(
+                    UNAVAILABLE if _GONE.search(reason) else UNREACHED, re.split(r" Use -+cookies", reason)[0]
+                )
             if factor:
                 log.warning("YouTube is refusing requests. Waiting %g s.", factor * self._settings.backoff)
                 time.sleep(factor * self._settings.backoff)

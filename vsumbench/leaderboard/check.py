@@ -1,0 +1,135 @@
+"""Recomputing every verified figure of a board."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.files import PathLike
+from vsumbench.leaderboard.boards import (
+    BOARD_FILE,
+    ENTRIES,
+    REPORTED,
+    Board,
+    open_board,
+    open_boards,
+    read_file,
+    refuse_synthetic,
+)
+from vsumbench.leaderboard.classification_boards import class_references, rescore_classes
+from vsumbench.leaderboard.packing import read_arrays, unpack
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_figures, score_runs
+from vsumbench.leaderboard.schema import Entry, Figures, Reported
+from vsumbench.scoring.measures import OTHERS_MEAN
+from vsumbench.scoring.metric import Metric
+
+TOLERANCE = 1e-9  # sums differ in their last bits from one processor to another
+MOST_SHOWN = 5
+
+log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class Checked:
+    board: str
+    entries: int
+    faults: tuple[str, ...]  # each begins with its file
+
+
+def check_boards(
+    boards_folder: PathLike | None = None, board: str | None = None, *, metrics: Sequence[Metric] = ()
+) -> list[Checked]:
+    """Data that is missing and cannot be downloaded raises, since nothing could be checked.
+
+    `metrics` are the boards' own, if they have any.
+    """
+    return [
+        _check(each, metrics) for each in ([open_board(board, boards_folder)] if board else open_boards(boards_folder))
+    ]
+
+
+def _check(board: Board, own: Sequence[Metric]) -> Checked:
+    entries = board.paths(ENTRIES)
+    jobs = [(board.folder / BOARD_FILE, _board_faults)]
+    jobs += [(path, _entry_faults) for path in entries] + [(path, _reported_faults) for path in board.paths(REPORTED)]
+    faults = []
+    for path, find in jobs:
+        try:
+            found = list(find(board, path, own))
+        except InputError as error:
+            found = [str(error)]
+        if len(found) > MOST_SHOWN:
+            found[MOST_SHOWN:] = [f"and {counted(len(found) - MOST_SHOWN, 'more difference')}"]
+        faults += [f"{path.relative_to(board.folder.parent).as_posix()}: {fault}" for fault in found]
+    ids = tuple(f"{path.stem}." for path in entries)
+    if strays := [path.name for path in board.folder.glob(f"{ENTRIES}/*.npz") if not path.name.startswith(ids)]:
+        log.warning("%s has predictions without an entry, which can be deleted: %s.", board.name, listed(strays))
+    return Checked(board.name, len(entries), tuple(faults))
+
+
+def _board_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
+    file = board.file
+    refuse_synthetic(board.dataset, board.split)
+    if file.ranked_by not in file.metrics:
+        yield f"it ranks by {file.ranked_by}, which is not one of its metrics"
+    again: dict[str, Any]
+    if file.task == "classification":
+        again = {"references": class_references(board)}
+    else:
+        request = board_request(board, own)
+        blank = blank_result(request)
+        rows = reference_figures(blank, request, file.version)
+        if file.version == 1:
+            rows.pop(OTHERS_MEAN, None)
+        again = {"signature": str(blank.signature), "references": rows}
+    yield from _differences(file.model_dump(), file.model_copy(update=again).model_dump(), "")
+
+
+def _entry_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
+    entry = read_file(Entry, path)
+    if path.stem != entry.id:
+        yield "its method, features, settings or choice of epoch is not the one that it was submitted with"
+        return
+    stored = board.predictions_path(entry)
+    arrays = read_arrays(stored, entry.predictions)
+    if board.file.task == "classification":
+        again = rescore_classes(board, arrays, stored)
+    else:
+        request = board_request(board, own, rescale=entry.rescale)
+        again = score_runs(board, unpack(arrays, stored), request, min(board.file.version, entry.version))
+    if len(entry.seeds) != len(again.runs):
+        yield f"it lists {counted(len(entry.seeds), 'seed')} but holds {counted(len(again.runs), 'run')}"
+    yield from _differences(_named(entry.figures), _named(again), "")
+
+
+def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
+    for row in read_file(Reported, path).rows:
+        for metric, value in row.metrics.items():
+            if metric not in board.file.metrics or not -1 <= value <= 1:
+                yield f"{row.method} has {metric} {value}; give the board's metrics, as fractions"
+
+
+def _named(figures: Figures) -> dict[str, Any]:
+    def label(video: str, fold: int | None) -> str:
+        return video if fold is None else f"{video} in fold {fold}"
+
+    return {
+        "signature": figures.signature,
+        **figures.model_dump()["metrics"],
+        **{f"run {number}": means for number, means in enumerate(figures.runs)},
+        "the number of videos": len(figures.videos),
+        **{label(row.video, row.fold): row.metrics for row in figures.videos},
+    }
+
+
+def _differences(stored: Any, recomputed: Any, where: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(recomputed, dict):
+        for key in stored | recomputed:
+            yield from _differences(stored.get(key), recomputed.get(key), f"{where} {key}".strip())
+    elif stored is None or recomputed is None:
+        if stored is not recomputed:
+            yield f"{where} is {'missing' if stored is None else 'stored, but is no figure of these predictions'}"
+    elif abs(stored - recomputed) > TOLERANCE if type(stored) is type(recomputed) is float else stored != recomputed:
+        yield f"{where} is {stored}, but recomputed it is {recomputed}"

@@ -1,0 +1,79 @@
+"""Making a board."""
+
+from dataclasses import replace as with_changes
+from pathlib import Path
+
+from vsumbench.core.catalog import check_name
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, option
+from vsumbench.core.files import PathLike, validated, write_json
+from vsumbench.core.home import writing
+from vsumbench.core.outputs import OutputFile
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.split import Split
+from vsumbench.formats.split_files import split_text
+from vsumbench.leaderboard.boards import BOARD_FILE, SPLIT_FILE, Board, boards_root, check_writable, refuse_synthetic
+from vsumbench.leaderboard.rescore import blank_result, reference_figures
+from vsumbench.leaderboard.schema import VERSION, BoardFile, OwnMetric, document
+from vsumbench.scoring.measures import METRICS, MetricNames, find_metric
+from vsumbench.scoring.protocols import PROTOCOLS, protocol_label
+from vsumbench.scoring.request import Request
+
+
+def split_name(given: object, split: Split) -> str:
+    """A split that has a name is not copied: the published ones are not ours to pass on."""
+    return split.name if given == split.name and not Path(split.name).is_file() else SPLIT_FILE
+
+
+def new_board(
+    name: str,
+    dataset: Dataset | str,
+    boards_folder: PathLike | None = None,
+    *,
+    split: Split | PathLike | None = None,
+    protocol: Protocol | str | None = None,
+    metrics: MetricNames = None,
+    ranked_by: str | None = None,
+    title: str | None = None,
+    notes: str | None = None,
+    replace: bool = False,
+) -> Board:
+    """Fix a signature and work out its reference rows. Without a split, the board tests every labelled video."""
+    request = Request.of(dataset, split=split, protocol=protocol, metrics=metrics)
+    dataset, loaded, protocol = request.dataset, request.split, request.protocol
+    folder = check_writable(boards_root(boards_folder) / check_name(name, "board"))
+    refuse_synthetic(dataset, loaded)
+    request = with_changes(request, metrics=request.metrics or tuple(blank_result(request).shown_metrics))
+    blank, names = blank_result(request), [metric.name for metric in request.metrics]
+    # F barely tells a method from random scores, so tau ranks where there is one.
+    ranked_by = ranked_by or ("kendall" if "kendall" in names else names[0])
+    own = [metric for metric in request.metrics if metric.name not in METRICS]
+    content = {
+        "title": title or f"{dataset.info.title or dataset.name}, {loaded.name if loaded else 'all videos'}",
+        "notes": notes,
+        "dataset": dataset.name,
+        "split": split_name(split, loaded) if loaded else None,
+        "protocol": protocol.name if protocol == PROTOCOLS.get(protocol.name) else protocol_label(protocol),
+        "signature": blank.signature,
+        "metrics": names,
+        "own_metrics": [{field: getattr(metric, field) for field in OwnMetric.model_fields} for metric in own],
+        "ranked_by": find_metric(ranked_by, request.metrics, "metric of this board").name,
+        "references": reference_figures(blank, request, VERSION),
+    }
+    return save_board(folder, validated(BoardFile, content, "The board"), loaded, replace)
+
+
+def save_board(folder: Path, file: BoardFile, split: Split | None, replace: bool) -> Board:
+    with writing(folder):
+        if not replace and (folder / BOARD_FILE).exists():
+            derived = {"version", "references", "protocol"}  # from the signature
+            if Board(folder).file.model_dump(exclude=derived) == file.model_dump(exclude=derived):
+                return Board(folder)
+            raise InputError(
+                f"{folder} is another board already. Choose another name, or add {option('replace', True)}."
+            )
+        if split is not None and file.split == SPLIT_FILE:
+            text, path = split_text(split), folder / SPLIT_FILE
+            OutputFile(path, "leaderboard new", replace).write(text)
+        write_json(folder / BOARD_FILE, document(file))
+    return Board(folder)

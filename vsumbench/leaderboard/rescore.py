@@ -1,0 +1,115 @@
+"""Working out a board's figures. `submit` stores what this returns, and `check` compares with it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from vsumbench.core.errors import InputError, listed, spelled
+from vsumbench.core.predictions import Predictions
+from vsumbench.core.split import split_key
+from vsumbench.leaderboard.boards import Board, new_board_call
+from vsumbench.leaderboard.schema import Figure, Figures, VideoFigures
+from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.measures import METRICS, PUBLISHED_HUMAN, Highlights, measures_of
+from vsumbench.scoring.method import Method, Run, read_method
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.references import references
+from vsumbench.scoring.request import Request
+from vsumbench.scoring.result import Result
+
+DIGITS = 12
+
+
+def rounded(value: float) -> float:
+    return round(float(value), DIGITS) + 0.0
+
+
+def board_request(board: Board, own: Sequence[Metric] = (), **options: object) -> Request:
+    """`own` brings the functions of the board's own metrics."""
+    known = METRICS | {metric.name: metric for metric in own}
+    if lacking := [metric.name for metric in board.metrics if metric.name not in known]:
+        give = spelled("Give its vb.Metric in metrics=.", "Use vb.submit or vb.check_boards in Python, with metrics=.")
+        raise InputError(f"{board.name} has the metric {listed(lacking)}, whose function it cannot store. {give}")
+    metrics = [known[metric.name] for metric in board.metrics]
+    # Version 1 kept only the protocol's name, but its signature has the whole.
+    protocol = (
+        board.signature.protocol if board.file.version == 1 and "," in board.signature.protocol else board.file.protocol
+    )
+    return Request.of(board.dataset, split=board.split, protocol=protocol, metrics=metrics, **options)  # type: ignore[arg-type]
+
+
+def blank_result(request: Request) -> Result:
+    """Constant scores for every test video: their signature and reference rows are those of any entry."""
+    dataset, split = request.dataset, request.split
+    ids = dataset.catalog.labelled_ids if split is None else [split_key(k)[1] for f in split.folds for k in f.test]
+    scores = {id: np.broadcast_to(0.5, dataset[id].n_frames) for id in ids}
+    return Evaluation(read_method(scores), replace(request, kind="scores")).result
+
+
+def reference_figures(blank: Result, request: Request, version: int) -> dict[str, dict[str, Figure]]:
+    """Without "human, as published", which ranks segment numbers, so that no model can be set beside it."""
+    rows = {name: row for name, row in references(blank, request.dataset).rows.items() if name != PUBLISHED_HUMAN}
+    if version == 1:
+        rows |= {
+            name: _as_version_1(row, request) for name, row in rows.items() if not name.endswith(("human", "mean"))
+        }
+    return {name: figures_of(row).metrics for name, row in rows.items()}
+
+
+def score_runs(board: Board, runs: Sequence[Predictions], request: Request, version: int) -> Figures:
+    """Score aligned runs under the board's split and protocol, and refuse any other signature."""
+    if runs[0].kind == "summary":
+        info, protocol = board.dataset.info, request.protocol
+        fit = [metric for metric in request.metrics if measures_of([metric])[0].judges_summary(info, protocol)]
+        if not fit:
+            raise InputError(f"A binary summary ranks nothing, and {board.name} has only {listed(board.file.metrics)}.")
+        request = replace(request, metrics=tuple(fit))
+    for run in runs if board.split is None else ():
+        present = {id for videos in run.folds.values() for id in videos}
+        if missing := [id for id in board.dataset.catalog.labelled_ids if id not in present]:
+            raise InputError(f"{run.source} lacks videos that {board.name} tests: {listed(missing)}.")
+    result = Evaluation(Method(tuple(Run(None, given=run) for run in runs)), request).result
+    if not result.signature.agrees_with(board.signature) or result.signature.marks != board.signature.marks:
+        why = (
+            ""
+            if result.standard
+            else f"The store has other shots or annotations of {result.dataset} than the standard ones."
+        )
+        raise another_signature(runs[0].source, result.signature, board, why)
+    return figures_of(_as_version_1(result, request) if version == 1 else result)
+
+
+def another_signature(source: object, found: str, board: Board, why: str) -> InputError:
+    return InputError(
+        f"{source} has another signature than {board.name}. {why}\n"
+        f"  the board: {board.file.signature}\n  found:     {found}\n"
+        f"Submit it to a board that fits, or make one with {new_board_call()}."
+    )
+
+
+def figures_of(result: Result) -> Figures:
+    metrics = {}
+    for name in result.metrics:
+        mean, low, high, _ = result.estimate(name)
+        if result.scored_videos < 2:
+            raise InputError("A board needs at least two test videos.")
+        ends = (mean, mean) if low is None or high is None else (low, high)
+        metrics[name] = Figure(mean=rounded(mean), low=rounded(ends[0]), high=rounded(ends[1]))
+    return Figures(
+        signature=result.signature,
+        metrics=metrics,
+        runs=[{name: rounded(value) for name, value in means.items()} for means in result.run_metrics],
+        videos=[
+            VideoFigures(fold=row.fold, video=row.video, metrics={m: rounded(v) for m, v in row.values.items()})
+            for row in result.videos
+        ],
+    )
+
+
+def _as_version_1(result: Result, request: Request) -> Result:
+    """A board of version 1 counts an undefined mAP as 0. It goes on doing so, to keep its entries comparable."""
+    zeros = {metric.name: 0.0 for metric in request.metrics if metric in Highlights.metrics}
+    runs = tuple(tuple(row._replace(values=zeros | dict(row.values)) for row in rows) for rows in result.runs)
+    metrics = tuple(metric for metric in request.metrics if metric in result.definitions or metric.name in zeros)
+    return replace(result, runs=runs, definitions=metrics)

@@ -1,0 +1,214 @@
+"""Adding an entry to a board, and writing its predictions out again."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as with_changes
+from pathlib import Path
+from typing import Any
+
+from vsumbench.core.arrays import named_digest
+from vsumbench.core.errors import InputError, counted, listed, option, unknown_name
+from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
+from vsumbench.core.home import writing
+from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
+from vsumbench.core.split import Split
+from vsumbench.formats.own_predictions import predictions_text
+from vsumbench.formats.run_folder import PREDICTIONS, SPLIT, seed_folder
+from vsumbench.formats.split_files import split_text
+from vsumbench.leaderboard.boards import (
+    ENTRIES,
+    Board,
+    boards_root,
+    check_writable,
+    new_board_call,
+    open_board,
+    open_boards,
+    read_file,
+    refuse_synthetic,
+)
+from vsumbench.leaderboard.packing import Arrays, pack, read_arrays, unpack, write_arrays
+from vsumbench.leaderboard.rescore import board_request, score_runs
+from vsumbench.leaderboard.schema import Description, Entry, Figures, document
+from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
+from vsumbench.scoring.method import Run, Source, read_method, shared_provenance
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, only_reading
+from vsumbench.store.library import open_dataset
+from vsumbench.store.named_splits import load_split
+
+
+@dataclass(frozen=True)
+class Submission:
+    board: Board
+    entry: Entry
+    action: str  # Added, Replaced or Unchanged
+
+    def __str__(self) -> str:
+        board, entry, means = self.board, self.entry, self.entry.figures.metrics
+        figures = ", ".join(f"{m.label} {means[m.name].mean:z.4f}" for m in board.metrics if m.name in means)
+        return (
+            f"{self.action}: {entry.method} ({entry.features}, {counted(len(entry.seeds), 'run')}) on {board.name}: "
+            f"{figures}\nHeld out: {entry.held_out}. Epoch: {entry.provenance.epoch_label}"
+            f"{', so it ranks apart' if entry.apart else ''}.\n"
+            f"  {board.entry_path(entry.id)}\n  {board.predictions_path(entry)}"
+        )
+
+
+def board_for(dataset: str, split: Split | PathLike, boards_folder: PathLike | None = None) -> Board:
+    """The one board that takes runs on this split, if it may be written to."""
+    check_writable(boards_root(boards_folder))
+    target = open_dataset(dataset)
+    split = load_split(split, target)
+    refuse_synthetic(target, split)
+    boards = [
+        board
+        for board in open_boards(boards_folder)
+        if board.file.task == "summarization"
+        and (board.file.dataset, board.signature.split_digest) == (target.name, split.digest)
+    ]
+    if len(boards) > 1:
+        names = listed(board.name for board in boards)
+        raise InputError(f"Several boards take this run: {names}. Name one with {option('board')}.")
+    if not boards:
+        raise InputError(
+            f"No board in {boards_root(boards_folder)} has the split {split.name}#{split.digest} of {target.name}. "
+            f"Make one with {new_board_call()}."
+        )
+    return boards[0]
+
+
+def submit(
+    paths: Source,
+    board: str | None = None,
+    boards_folder: PathLike | None = None,
+    *,
+    method: str | None = None,
+    features: str | None = None,
+    epoch_choice: str | None = None,
+    seeds: Sequence[int] | None = None,
+    paper: str | None = None,
+    code: str | None = None,
+    notes: str | None = None,
+    metrics: Sequence[Metric] = (),
+    replace: bool = False,
+    **reading: Any,
+) -> Submission:
+    """Score one method's runs, a path for each or a folder of seeds, and store them as one entry.
+
+    board: its name. A folder from `run` finds its own.
+    method, features, seeds, paper, code, notes: the description, where the runs record none or another.
+    epoch_choice: last, validation, none, test or unknown. In a folder of epochs it also picks the epoch.
+    metrics: the board's own metrics, if it has any.
+    reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+    """
+    check_writable(boards_root(boards_folder))
+    if epoch_choice not in (None, *EPOCH_CHOICES):
+        raise unknown_name("way to choose an epoch", str(epoch_choice), EPOCH_CHOICES)
+    given = read_method(paths, reading.get("column"))
+    target = open_board(board, boards_folder) if board else _own_board(given.runs[0], boards_folder)
+    if target.file.task != "summarization":
+        raise InputError(f"{target.name} takes the JSON of `classify`.")
+    refuse_synthetic(target.dataset, target.split)
+    evaluation = Evaluation(given, board_request(target, metrics, **only_reading(reading, "submit")))
+    check_epoch_applies([evaluation])
+    request, epoch = evaluation.request, evaluation.request.epoch
+    if epoch is None and epoch_choice in (VALIDATION, BEST_ON_TEST):
+        epoch = epoch_choice
+    runs = [chosen.predictions for chosen in evaluation.at(epoch)]
+    record = shared_provenance([run.provenance for run in runs], given.path)
+    if request.split is not None and target.split is None:
+        raise InputError(f"{given.path} was trained with the split {request.split.name}; {target.name} has none.")
+    if given.has_epochs and (record.epoch not in (LAST, VALIDATION, BEST_ON_TEST) or (epoch is None and epoch_choice)):
+        record = with_changes(record, epoch=None)  # the files do not show how it was chosen: the submitter says
+    declared = {"method": method, "features": features, "epoch_choice": epoch_choice, "seeds": seeds}
+    declared |= {"paper": paper, "code": code, "notes": notes, "rescale": request.rescale}
+    description = describe(declared, record, [run.provenance.seed for run in runs])
+    figures = score_runs(target, runs, with_changes(request, epoch=None), target.file.version)
+    return store(target, description, pack(runs), figures, replace)
+
+
+def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
+    dataset = run.read().dataset
+    split = run.own_split(open_dataset(dataset)) if dataset else None
+    if dataset is None or split is None:
+        names = listed((board.name for board in open_boards(boards_folder)), 30)
+        raise InputError(f"{run.path} has no split beside it. Name a board with {option('board')}: {names}.")
+    return board_for(dataset, split, boards_folder)
+
+
+def describe(declared: Mapping[str, Any], record: Provenance, seeds: Sequence[int | None]) -> Description:
+    """What is declared comes first, but cannot undo a record of how the epoch was chosen."""
+    if record.synthetic:
+        raise InputError("This run used synthetic data, which never enters a leaderboard.")
+    choice = record.epoch if record.epoch in EPOCH_CHOICES else None
+    if choice and declared.get("epoch_choice") not in (None, choice):
+        raise InputError(f"The run records its epoch's choice as {choice!r}. Leave out {option('epoch_choice')}.")
+    recorded = {name: value for name, value in record.to_dict().items() if name in Description.model_fields}
+    recorded |= {"epoch_choice": choice, "seeds": seeds}
+    fields = {name: value for part in (recorded, declared) for name, value in part.items() if value is not None}
+    needed = {
+        "method": option("method"),
+        "features": f"{option('features')} (what the model sees, such as googlenet, or none)",
+        "epoch_choice": f"{option('epoch_choice')} (how the epoch was chosen: {', '.join(EPOCH_CHOICES)})",
+    }
+    if missing := [words for field, words in needed.items() if field not in fields]:
+        raise InputError(f"The predictions do not describe themselves. Give {listed(missing)}.")
+    description = validated(Description, fields, "The entry")
+    known = [seed for seed in description.seeds if seed is not None]
+    if len(description.seeds) != len(seeds) or len(set(known)) < len(known):
+        raise InputError(
+            f"Found {counted(len(seeds), 'run')} and the seeds {listed(description.seeds)}. Each run needs a seed "
+            "of its own."
+        )
+    return description
+
+
+def store(board: Board, description: Description, arrays: Arrays, figures: Figures, replace: bool) -> Submission:
+    """The entry's JSON is written last and in one step, so a killed submission leaves the board as it was."""
+    content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": figures}
+    entry = validated(Entry, content, "The entry")
+    path = board.entry_path(entry.id)
+    with writing(check_writable(board.folder)):
+        action = "Replaced" if path.exists() else "Added"
+        if path.exists() and not replace:
+            if not _same(read_file(Entry, path), entry):
+                raise InputError(
+                    f"{board.name} has another entry of {entry.method} with {entry.features} features: {path}. "
+                    f"Give {option('replace', True)} to overwrite it, or another {option('method')} to keep both."
+                )
+            action = "Unchanged"
+        write_arrays(arrays, board.predictions_path(entry))
+        write_json(path, document(entry))
+        for stale in (board.folder / ENTRIES).glob(f"{entry.id}.*.npz"):
+            if stale.name != entry.predictions_file:
+                stale.unlink()
+    return Submission(board, entry, action)
+
+
+def _same(stored: Entry, new: Entry) -> bool:
+    """An entry of version 1 lacks what later ones record of the training."""
+    later = {"version", "features_digest", "held_out", "validation_held_out"} if stored.version == 1 else set()
+    return stored.model_dump(exclude={"figures", *later}) == new.model_dump(exclude={"figures", *later})
+
+
+def export_entry(board: str, entry: str, output: PathLike, boards_folder: PathLike | None = None) -> list[Path]:
+    """Write folders that `score`, `compare` and `submit` read: `output` itself, or seed0, seed1, ... in it."""
+    source, output = open_board(board, boards_folder), Path(output)
+    found, split = source.entry(entry), source.split
+    if source.file.task != "summarization":
+        raise InputError(f"The entries of {board} hold predicted classes, not scores. Only scores can be exported.")
+    if output.exists() and (not output.is_dir() or visible(output)):
+        raise InputError(f"{output} is not an empty folder. Choose another.")
+    path = source.predictions_path(found)
+    runs = unpack(read_arrays(path, found.predictions), path)
+    numbers = [seed for seed in found.seeds if seed is not None] if None not in found.seeds else range(len(runs))
+    folders = [output] if len(runs) == 1 else [seed_folder(output, number) for number in numbers]
+    for run, seed, folder in zip(runs, found.seeds, folders, strict=True):
+        record = with_changes(found.provenance, seed=seed)
+        if split is not None:
+            write_text(folder / SPLIT, split_text(split))
+            record = with_changes(record, split=split.name, split_digest=split.digest)
+        write_text(
+            folder / PREDICTIONS, predictions_text(with_changes(run, dataset=source.file.dataset, provenance=record))
+        )
+    return folders

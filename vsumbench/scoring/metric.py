@@ -1,0 +1,181 @@
+"""What a metric is, and the measure that computes it for one video."""
+
+import math
+import re
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from numbers import Real
+from typing import ClassVar, Literal, Self
+
+from vsumbench.core.arrays import Array, digest
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.errors import InputError, one_line, unknown_name
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.video import Video
+from vsumbench.report.cells import Cell
+from vsumbench.scoring.outputs import Output, Prepared
+from vsumbench.store.identity import checksum, holds_standard, is_standard
+from vsumbench.summary.hold import hold
+
+Values = Sequence[float | None]
+"""One for each metric of a measure; None where it is undefined for the video."""
+
+# A table's other columns.
+_RESERVED = ("fold", "video", "name", "method", "seed", "epoch", "held_out", "protocol", "signature", "notes", "rank")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure for each video, averaged over a fold's videos and then over folds.
+
+    `function(values, video)` gets a score for each frame or, with `judges="summary"`, a mask of the frames that the
+    protocol selects. It returns a number, or None where the metric is undefined: that video is left out, and counted.
+
+        error = vb.Metric("mse", lambda scores, video: ((scores[video.picks] - video.gtscore) ** 2).mean(),
+                          higher_is_better=False, needs=("gtscore",))
+        vb.evaluate(predictions, "tvsum", metrics=["kendall", error])
+    """
+
+    name: str  # in JSON and CSV
+    function: Callable[[Array, Video], float | None] | None = None  # None if a built-in measure computes it
+    _: KW_ONLY
+    higher_is_better: bool
+    label: str = ""  # in tables; by default the name
+    aliases: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()  # the fields of `Video` that the function reads
+    judges: Literal["scores", "summary"] = "scores"
+    share: bool = False  # whether it can be shown in percent
+    detail: bool = False  # whether tables show it only when it was asked for
+    chance: float | None = None  # what random scores get; None: it is measured
+    human: Callable[[Video], float | None] | None = None  # the annotators' own figure on a video
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z][a-z0-9_@.]{0,39}", self.name) or self.name in _RESERVED:
+            raise InputError(f"{self.name!r} cannot name a metric. Use another of lower-case letters, digits and '_'.")
+        object.__setattr__(self, "label", one_line(self.label or self.name, "A metric's label"))
+        object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
+        if self.judges not in ("scores", "summary"):
+            raise unknown_name("value of judges", self.judges, ("scores", "summary"))
+        for field in self.needs:
+            if field not in Video.__dataclass_fields__:
+                raise unknown_name("field of a video", field, Video.__dataclass_fields__)
+
+    def merit(self, value: float) -> float:
+        """The value with the sign that makes more better."""
+        return value if self.higher_is_better else -value
+
+    def cell(self, value: float | None, low: float | None = None, high: float | None = None) -> Cell | None:
+        return None if value is None else Cell(value, low, high, self.share)
+
+
+class Measure(ABC):
+    """Computes metrics that read the same annotations.
+
+    An instance serves one video under one protocol, and may keep whatever speeds up the next call.
+    """
+
+    name: ClassVar[str]  # in the signature
+    title: ClassVar[str]  # in messages
+    metrics: ClassVar[tuple[Metric, ...]]
+    signed: ClassVar[bool] = True  # only a protocol's own metrics join its signature
+
+    def __init__(self, prepared: Prepared) -> None:
+        # `prepared` owns its measures. A cycle would keep a large dataset's videos until the next collection.
+        self.prepared: Prepared = weakref.proxy(prepared)
+        self.video, self.protocol = prepared.video, prepared.protocol
+
+    @classmethod
+    def of(cls, prepared: Prepared) -> Self:
+        if cls not in prepared.measures:
+            prepared.measures[cls] = cls(prepared)
+        measure: Self = prepared.measures[cls]
+        return measure
+
+    @staticmethod
+    @abstractmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        """The Video fields that it reads."""
+
+    @staticmethod
+    def judges_summary(info: DatasetInfo, protocol: Protocol) -> bool:
+        """Whether it looks at the selected frames and not at the scores."""
+        return False
+
+    @abstractmethod
+    def __call__(self, output: Output) -> Values: ...
+
+    def known_rows(self) -> Mapping[str, Values | None]:
+        """The reference rows that are no output's score, such as the annotators against each other. None omits one."""
+        return {}
+
+    def chance(self) -> Values | None:
+        """What random scores get on average, where that is known without drawing any."""
+        return None
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        fields = self.needs(self.prepared.info, self.protocol)
+        return {name: checksum(name, getattr(self.video, name)) for name in fields if name != "fps"}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of everything about the video that the values depend on."""
+        return digest(self.video.id, self.video.n_frames, *self.depends_on())
+
+    def depends_on(self) -> Sequence[object]:
+        return [*self.checksums.values()]
+
+    @cached_property
+    def nonstandard(self) -> list[str]:
+        """The fields that differ from the dataset's standard ones."""
+        dataset, id = self.prepared.info.name, self.video.id
+        odd = [name for name, found in self.checksums.items() if not is_standard(dataset, id, name, found)]
+        return [name for name in odd if not holds_standard(dataset, id, name, getattr(self.video, name))]
+
+
+def own_measure(metric: Metric) -> type[Measure]:
+    """The measure of a metric that brings its function."""
+
+    class Own(Measure):
+        name, title, metrics, signed = metric.name, metric.label, (metric,), False
+
+        @classmethod
+        def of(cls, prepared: Prepared) -> Self:
+            return cls(prepared)
+
+        @staticmethod
+        def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+            return (*(summary_needs(protocol) if metric.judges == "summary" else ()), *metric.needs)
+
+        @staticmethod
+        def judges_summary(info: DatasetInfo, protocol: Protocol) -> bool:
+            return metric.judges == "summary"
+
+        def __call__(self, output: Output) -> Values:
+            assert metric.function is not None
+            if metric.judges == "summary":
+                return self._checked(metric.function(self.prepared.summary(output).copy(), self.video))
+            return self._checked(metric.function(hold(output.scaled, output.starts, self.video.n_frames), self.video))
+
+        def known_rows(self) -> Mapping[str, Values | None]:
+            return {"human": self._checked(metric.human(self.video)) if metric.human else None}
+
+        def chance(self) -> Values | None:
+            return None if metric.chance is None else [metric.chance]
+
+        def _checked(self, value: object) -> Values:
+            if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
+                raise InputError(
+                    f"The metric {metric.name} gave {value!r:.60} for {self.video.id}. It should give one finite "
+                    "number, or None where it is undefined."
+                )
+            return [None if value is None else float(value)]
+
+    return Own
+
+
+def summary_needs(protocol: Protocol) -> tuple[str, ...]:
+    return ("shots",) if protocol.selection == "knapsack" else ()

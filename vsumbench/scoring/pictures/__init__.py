@@ -1,1 +1,0 @@
-"""Predicted against annotated scores, as a page or a figure. Needs the extra `report`."""

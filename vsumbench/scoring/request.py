@@ -1,0 +1,90 @@
+"""How a method is to be scored: the options that `evaluate`, `score`, `compare`, `submit` and `classify` share."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.predictions import Kind
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.split import Split
+from vsumbench.core.time_base import TimeBase
+from vsumbench.scoring.measures import MetricNames, find_metric, wanted_metrics
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.outputs import RESCALE
+from vsumbench.scoring.protocols import get_protocol
+from vsumbench.store.library import as_dataset
+from vsumbench.store.named_splits import load_split
+
+LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "test"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`evaluate` explains the options."""
+
+    dataset: Dataset
+    protocol: Protocol
+    split: Split | None = None
+    fold: int | None = None
+    part: str = "test"
+    metrics: tuple[Metric, ...] = ()  # empty for all that the data allows
+    epoch: int | str | None = None
+    select_by: Metric | None = None
+    rescale: str | None = None
+    time_base: TimeBase | None = None
+    kind: Kind | None = None
+    column: str | None = None
+    include_seen: bool = False
+    any_training: bool = False  # the split says only which videos are tested, and a method may have had any other
+    leak_advice: str = ""
+
+    def __post_init__(self) -> None:
+        if self.rescale is not None and self.rescale not in RESCALE:
+            raise unknown_name("rescaling", self.rescale, RESCALE)
+        if self.kind not in (None, "scores", "summary"):
+            raise unknown_name("kind of predictions", str(self.kind), ("scores", "summary"))
+        if self.part not in ("test", VALIDATION):
+            raise unknown_name("part of a fold", self.part, ("test", VALIDATION))
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset | str,
+        *,
+        split: Split | PathLike | None = None,
+        protocol: Protocol | str | None = None,
+        metrics: MetricNames = None,
+        epoch: int | str | None = None,
+        select_by: str | Metric | None = None,
+        **options: Any,
+    ) -> Self:
+        """From what a user gives."""
+        dataset, wanted = check_scorable(as_dataset(dataset)), wanted_metrics(metrics)
+        if isinstance(select_by, str):
+            select_by = next((metric for metric in wanted if metric.name == select_by), None) or find_metric(select_by)
+        if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):
+            if not epoch.removeprefix("-").isdecimal():
+                raise InputError(
+                    f"{option('epoch')} takes a number, {LAST} or {VALIDATION}; found {epoch!r}. The epoch that is "
+                    "best on the test videos is shown by `score`, but is never the result."
+                )
+            epoch = int(epoch)
+        loaded = None if split is None else load_split(split, dataset)
+        chosen = get_protocol(protocol, dataset.info)
+        return cls(dataset, chosen, loaded, metrics=wanted, epoch=epoch, select_by=select_by, **options)
+
+
+def check_scorable(dataset: Dataset) -> Dataset:
+    if dataset.info.training_only:
+        raise InputError(f"{dataset.name} is for training only: it has no annotations to score against.")
+    return dataset
+
+
+def only_reading(options: dict[str, Any], call: str) -> dict[str, Any]:
+    """For a call that fixes the videos and the protocol itself."""
+    known = ("epoch", "select_by", "rescale", "time_base", "kind", "column")
+    if unknown := [name for name in options if name not in known]:
+        raise unknown_name(f"option of {call}", unknown[0], known)
+    return options
