@@ -28,7 +28,14 @@ def examples(page):
     return [(language, code) for skipped, language, code in BLOCK.findall(page.read_text()) if not skipped]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
+CURRENT = [page for page in PAGES if examples(page)]
+# The examples of earlier manuals keep working. They are run wherever today's pages no longer have the same.
+EARLIER = [
+    page for page in sorted(ROOT.glob("tests/samples/manual-*/*.md")) if examples(page) not in map(examples, CURRENT)
+]
+
+
+@pytest.mark.parametrize("page", CURRENT + EARLIER, ids=name)
 def test_examples_run(real, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -34,7 +34,12 @@ def test_all_third_party_files_give_their_figures(data):
             "tvsum",
             0.544,
             0.007,
-            {"constant": [0.5658], "ground truth": [0.6365, 0.3639, 0.4561], "human": [0.5384, 0.1774, 0.2042]},
+            {
+                "other annotators' mean": [0.3139, 0.3956],
+                "constant": [0.5658],
+                "ground truth": [0.6365, 0.3639, 0.4561],
+                "human": [0.5384, 0.1774, 0.2042],
+            },
         ),
         (
             "summe",

@@ -114,7 +114,8 @@ class Comparison(Tabular):
             f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)} ({selection}, "
             f"{protocol.budget:.0%} budget) as the mean over each fold's videos and then over folds{seeds}; "
             f"p-values come from two-sided paired permutation tests over videos "
-            f"({self.resamples:,} resamples), Holm-corrected within each metric across {family}, at {self.alpha:g}."
+            f"({self.resamples:,} resamples), Holm-corrected within each metric across {family}, "
+            f"at level {self.alpha:g}."
         )
 
     def tables(self) -> Sequence[Table]:
