@@ -1,6 +1,7 @@
 """No column or key of a user's file is guessed at, or dropped in silence."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -150,3 +151,18 @@ def test_a_point_among_decimal_commas_may_group_thousands(cli, tmp_path):
     (tmp_path / "spans.csv").write_text("video;start;end\na;0,5;1.250\n")
     command = ("build", "folder", tmp_path, "--name", "mine", "--annotations", tmp_path / "spans.csv")
     assert "line 2: the point in '1.250' may mark decimals or thousands" in cli(*command, code=2).err
+
+
+@pytest.mark.parametrize("as_archive", [False, True])
+def test_a_folders_text_file_is_passed_over_with_the_reason(cli, tmp_path, as_archive):
+    source = tmp_path / "text"
+    source.mkdir()
+    (source / "good.csv").write_text("video,title\nvideo_2,Kept\n")
+    for name in ("a.csv", "b.csv"):
+        (source / name).write_text("video,description,desc\nvideo_1,one,another\n")
+    if as_archive:
+        source = shutil.make_archive(source, "zip", source)
+    said = cli("data", "get", "tvsum", "--from", source).err
+    assert said.count("'description' and 'desc' may each be the description") == 1
+    assert "a.csv" in said and "b.csv" in said and str(source) in said and "not of tvsum" not in said
+    assert vb.load("tvsum")["video_2"].raw_text.title == "Kept"

@@ -24,7 +24,14 @@ class Unpacker:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._bytes = self._members = 0
-        self.shown: dict[Path, str] = {}  # how a message should name an unpacked file
+        self._shown: dict[Path, str] = {}
+
+    def reworded(self, error: InputError) -> str:
+        """The message, with unpacked files named by their place in the archive."""
+        message = str(error)
+        for unpacked, shown in self._shown.items():
+            message = message.replace(str(unpacked), shown)
+        return message
 
     def files(self, paths: Iterable[Path], depth: int = 0) -> Iterator[Path]:
         for path in paths:
@@ -69,11 +76,11 @@ class Unpacker:
         return wanted
 
     def _copy(self, archive: Path, name: str, content: IO[bytes]) -> Path:
-        target = self._scratch / str(len(self.shown)) / PurePosixPath(name.replace("\\", "/")).name
+        target = self._scratch / str(len(self._shown)) / PurePosixPath(name.replace("\\", "/")).name
         target.parent.mkdir()
         with content, target.open("wb") as out:
             shutil.copyfileobj(content, out)
-        self.shown[target] = f"{self.shown.get(archive, archive)}:{name}"
+        self._shown[target] = f"{self._shown.get(archive, archive)}:{name}"
         return target
 
 

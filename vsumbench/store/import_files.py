@@ -62,10 +62,7 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
             with all_or_nothing(name):
                 _store(name, found, options)
         except InputError as error:
-            message = str(error)
-            for unpacked, shown in unpacker.shown.items():
-                message = message.replace(str(unpacked), shown)
-            raise InputError(message) from None
+            raise InputError(unpacker.reworded(error)) from None
 
 
 def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
@@ -74,6 +71,7 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
     found = _Found()
     for given in paths:
         useful = False
+        refused: dict[Path, InputError] = {}
         for path in unpacker.files([given]):
             same_size = [file for file in published if file.bytes == path.stat().st_size]
             if same := [file for file in same_size if file.sha256 == sha256(path)]:
@@ -85,12 +83,14 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
                 found.h5.append(path)
             elif name == "ytvt" and (is_npy(path) or is_one_videos_h5(path)):
                 found.features.append(path)
-            elif (text := _text_in(path, catalog, strict=path == given)) is not None:
+            elif (text := _text_in(path, catalog, None if path == given else refused)) is not None:
                 found.text[path] = text
             else:
-                found.passed_over.append(path.name)
+                if path not in refused:
+                    found.passed_over.append(path.name)
                 continue
             useful = True
+        _warn_of_refused(refused, unpacker)
         if not useful:
             raise InputError(
                 f"{given} has nothing of {name}: expected its authors' files, an h5 in the community layout, "
@@ -99,17 +99,28 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
     return found
 
 
-def _text_in(path: Path, catalog: Catalog, strict: bool) -> dict[str, Record] | None:
-    """In a folder, a file that is not text for this dataset is somebody else's and no error."""
+def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | None) -> dict[str, Record] | None:
+    """A folder's file may be somebody else's, so its error goes into `refused`. Without that, it is raised."""
     if path.suffix.casefold() not in (".json", ".csv", ".tsv", ".txt"):
         return None
+    if refused is None:
+        return read_text_file(path)
     try:
         text = read_text_file(path)
-    except InputError:
-        if strict:
-            raise
+    except InputError as error:
+        refused[path] = error
         return None
-    return text if strict or not catalog.ids or any(map(catalog.find, text)) else None
+    return text if not catalog.ids or any(map(catalog.find, text)) else None
+
+
+def _warn_of_refused(refused: Mapping[Path, InputError], unpacker: Unpacker) -> None:
+    """Once for each reason, since a folder may hold thousands of like files."""
+    by_reason = defaultdict(list)
+    for path, error in refused.items():
+        by_reason[str(error).replace(str(path), "")].append(path)
+    for paths in by_reason.values():
+        names = listed((path.name for path in paths), 4)
+        log.warning("Passed over %s, as not readable as text: %s", names, unpacker.reworded(refused[paths[0]]))
 
 
 def _store(name: str, found: _Found, options: ImportOptions) -> None:
