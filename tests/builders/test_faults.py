@@ -27,7 +27,7 @@ def arguments(site, tmp_path):
 
 def content(name):
     dataset = vb.load(name)
-    return dataset.backing.parts["videos"].header["digest"], dataset.features().digest
+    return dataset.parts["videos"].header["digest"], dataset.features().digest
 
 
 def test_killed_during_a_download_it_loses_and_repeats_nothing(arguments, build, cli, site, model, home):

@@ -82,7 +82,7 @@ def test_a_cluster_that_loses_a_worker_builds_the_same_dataset(cluster, build, c
     assert killed[0] not in cluster.run(os.getpid).values()
     build("folder", clips, "--name", "near")
     far, near = vb.load("far"), vb.load("near")
-    assert far.backing.parts["videos"].header["digest"] == near.backing.parts["videos"].header["digest"]
+    assert far.parts["videos"].header["digest"] == near.parts["videos"].header["digest"]
     for id in near.ids:
         np.testing.assert_allclose(far.features()[id], near.features()[id], atol=1e-5)
 

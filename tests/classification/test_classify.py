@@ -20,7 +20,7 @@ QUICK = {"preset": "small", "settings": {"epochs": 1, "layers": 1}}
 
 def changed(demo, video=lambda v: v, rows=lambda id, rows: rows):
     features = {id: rows(id, demo.features()[id]) for id in demo.ids}
-    return vb.Dataset(InMemory(demo.info, map(video, demo), {"synthetic": features}))
+    return InMemory(demo.info, map(video, demo), {"synthetic": features})
 
 
 def test_summaries_of_the_shots_that_show_the_class_beat_crops_and_the_others_lose():
@@ -32,7 +32,7 @@ def test_summaries_of_the_shots_that_show_the_class_beat_crops_and_the_others_lo
         shows[id] = (random.permutation(20) < 3).repeat(2).astype(float)
         features[id] = random.normal(0, 0.3, (40, 8)) + 2 * shows[id][:, None] * np.eye(8)[label] + np.eye(8)[7]
         videos.append(vb.Video(id, 600, label="abcd"[label], picks=np.arange(0, 600, 15), shots=shots))
-    dataset = vb.Dataset(InMemory(DatasetInfo("hidden", synthetic=True), videos, {"made": features}))
+    dataset = InMemory(DatasetInfo("hidden", synthetic=True), videos, {"made": features})
     methods = {"those": shows, "others": {id: 1 - values for id, values in shows.items()}}
     table = classify(methods, dataset, preset="small", settings={"epochs": 5})
 

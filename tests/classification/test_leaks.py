@@ -44,7 +44,7 @@ def test_a_test_video_under_another_datasets_name(demo, frozen, tested, tmp_path
     def copy(name, ids):
         videos = [replace(demo[id], youtube_id=id.ljust(11, "-")) for id in ids]
         features = {"synthetic": {id: demo.features()[id] for id in ids}}
-        return vb.Dataset(InMemory(replace(demo.info, name=name), videos, features))
+        return InMemory(replace(demo.info, name=name), videos, features)
 
     other, own = copy("other", [*sorted(set(demo.ids) - set(tested))[:3], tested[4]]), copy("demo", demo.ids)
     for options in ({"methods": {"m": train("ridge", other, tmp_path / "m")}}, {"methods": [], "train_on": other}):
@@ -84,6 +84,6 @@ def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(r
 
 
 def test_a_classifier_is_refused_for_other_features_under_the_same_name(demo, frozen):
-    other = vb.Dataset(InMemory(demo.info, demo, {"synthetic": {id: -demo.features()[id] for id in demo.ids}}))
+    other = InMemory(demo.info, demo, {"synthetic": {id: -demo.features()[id] for id in demo.ids}})
     with pytest.raises(vb.InputError, match="holds other values now"):
         classify([], other, classifier=frozen)

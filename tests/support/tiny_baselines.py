@@ -41,7 +41,7 @@ def tiny_dataset(name="tiny", rows=(9, 14, 1, 20, 11, 16), flipped=(), youtube_i
             )
         )
     info = DatasetInfo(name, ranks_against="user_scores", synthetic=True)
-    return vb.Dataset(InMemory(info, videos, {"made-up": features}))
+    return InMemory(info, videos, {"made-up": features})
 
 
 def one_fold(name="tiny", train="0123", validation="", test="45"):

@@ -17,7 +17,6 @@ from vsumbench.builders.to_store import check_new, checked_features_name, store_
 from vsumbench.builders.video_files import LocalFiles, name_files, plain
 from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
@@ -97,7 +96,7 @@ def _matched(
     below = {_spelling(str(path.relative_to(folder))): id for id, path in paths.items()}
     by_path = {path.rpartition(".")[0]: id for path, id in below.items()} | below
     videos = (Video(id, aliases=(plain(path.name),)) for id, path in paths.items())
-    listing = Dataset(InMemory(DatasetInfo(name), videos, {}))
+    listing = InMemory(DatasetInfo(name), videos, {})
     return matched_text(listing, ((by_path.get(_spelling(key), _spelling(key)), row) for key, row in rows), where)
 
 

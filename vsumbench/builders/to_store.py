@@ -38,7 +38,7 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
     check_stored(name)
     if has_fixed_videos(name):
         raise InputError(f"{name} is a built-in dataset. Choose another {option('name')}.")
-    if not replace and ids is not None and (lost := [id for id in Stored(name).catalog.ids if id not in ids]):
+    if not replace and ids is not None and (lost := [id for id in Stored(name).ids if id not in ids]):
         raise _taken(name, f"{counted(len(lost), 'video')} that this build lacks ({listed(lost, 3)})")
 
 
@@ -126,7 +126,7 @@ def _check_features_kept(dataset: str, name: str, extracted: Extracted) -> None:
 def _remove_stale(name: str, videos: list[Video]) -> None:
     stored = Stored(name)
     fitting = {v.id for v in videos if v.id in stored.catalog.entries and _same_steps(stored.video(v.id), v)}
-    for features in stored.feature_names():
+    for features in stored.feature_names:
         if not fitting.issuperset(Pack(features_path(name, features))):
             log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
             features_path(name, features).unlink()

@@ -1,8 +1,8 @@
-"""Reading users' HDF5 and NumPy files: nothing is unpickled, followed out of the file, or over-allocated."""
+"""Reading users' HDF5, MATLAB and NumPy files: nothing is unpickled, followed out of the file, or over-allocated."""
 
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -11,9 +11,10 @@ import numpy as np
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, VsumbenchError
-from vsumbench.core.files import first_bytes
+from vsumbench.core.files import check_size, first_bytes
 
 MAX_ARRAY_BYTES = 512 * 2**20
+MAX_MAT_BYTES = 2 * 2**20  # ten times the largest real one; these files unpack to up to 1,000 times their size
 _H5_MAGIC = b"\x89HDF\r\n\x1a\n"
 
 
@@ -69,9 +70,21 @@ def read_h5_array(node: Any) -> Array:
         raise InputError(f"{where()} should be an array.")
     if node.is_virtual or node.external:
         raise InputError(f"{where()} keeps its data in another file. Copy the data into this one.")
-    if _too_large(node.shape, node.dtype):
-        raise _size_error(where(), node.shape)
+    _check_array_size(node.shape, node.dtype, where)
     return np.asarray(node[()])
+
+
+def read_mat(path: Path, variable: str) -> dict[str, Any] | None:
+    """A MATLAB 5 file's variables, if it is one and has this one."""
+    if not first_bytes(path).startswith(b"MATLAB 5"):
+        return None
+    from scipy.io import loadmat, whosmat
+
+    with damage_named(path):
+        if variable not in (name for name, _, _ in whosmat(path)):
+            return None
+        check_size(path, MAX_MAT_BYTES)
+        return dict(loadmat(path, simplify_cells=True))
 
 
 def read_npy(path: Path) -> Array:
@@ -100,15 +113,11 @@ def _read_npy_stream(file: IO[bytes], where: object) -> Array:
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise InputError(f"{where} holds pickled objects, which are never opened. Save plain number arrays.")
-    if _too_large(shape, dtype):
-        raise _size_error(where, shape)
+    _check_array_size(shape, dtype, lambda: where)
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
 
 
-def _too_large(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
-    return math.prod(shape) * dtype.itemsize > MAX_ARRAY_BYTES
-
-
-def _size_error(where: object, shape: tuple[int, ...]) -> InputError:
-    return InputError(f"{where} has shape {shape}, over the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array.")
+def _check_array_size(shape: tuple[int, ...], dtype: np.dtype[Any], where: Callable[[], object]) -> None:
+    if math.prod(shape) * dtype.itemsize > MAX_ARRAY_BYTES:
+        raise InputError(f"{where()} has shape {shape}, over the limit of {MAX_ARRAY_BYTES // 2**20} MiB an array.")

@@ -61,6 +61,14 @@ class Catalog:
             )
         return id
 
+    def check_frames(self, id: str, found: int, where: object) -> None:
+        expected = self.entries[id].get("n_frames")
+        if expected and found != expected:
+            raise InputError(
+                f"{where}: {id} has {found} frames, but {expected} in {self.info.name}. Check that the file "
+                "is of this dataset; a dataset of your own is imported under a new name."
+            )
+
     @cached_property
     def _spellings(self) -> tuple[dict[str, str | None], dict[str, str | None]]:
         exact: dict[str, str | None] = {}

@@ -1,8 +1,9 @@
 """A dataset: videos and named feature sets, all read when first asked for."""
 
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -48,32 +49,10 @@ class FeatureSet:
         return self.time_base.starts(self.dataset[key], rows)
 
 
-class Backing(Protocol):
-    """Where a dataset's content lives."""
-
-    @property
-    def catalog(self) -> Catalog: ...
-
-    def video(self, id: str) -> Video: ...
-
-    def holds(self, field: str) -> bool: ...
-
-    def fetch(self, field: str) -> None: ...
-
-    def feature_names(self) -> tuple[str, ...]: ...
-
-    def features(self, dataset: "Dataset", name: str | None) -> FeatureSet: ...
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(ABC):
     """Iterating gives videos; `dataset[key]` takes an id or any alias."""
 
-    backing: Backing
-
-    @property
-    def catalog(self) -> Catalog:
-        return self.backing.catalog
+    catalog: Catalog
 
     @property
     def info(self) -> DatasetInfo:
@@ -88,30 +67,45 @@ class Dataset:
         return self.catalog.ids
 
     @property
-    def feature_names(self) -> tuple[str, ...]:
-        return self.backing.feature_names()
+    @abstractmethod
+    def feature_names(self) -> tuple[str, ...]: ...
 
+    @abstractmethod
     def features(self, name: str | None = None) -> FeatureSet:
         """A feature set by name. The default is the one that came with the dataset's shots."""
-        return self.backing.features(self, name)
+
+    @abstractmethod
+    def video(self, id: str) -> Video:
+        """By its id alone, which is quicker than by any key."""
+
+    @abstractmethod
+    def holds(self, field: str) -> bool:
+        """Whether every labelled video has this field."""
+
+    def _fetch(self, field: str) -> None:
+        raise MissingDataError(f"{self.name} has no {field}.")
 
     def require(self, *fields: str) -> "Dataset":
         """Download what holds these `Video` fields unless it is stored, or raise MissingDataError."""
         for name in fields:
-            self.backing.fetch(name)
+            if not self.holds(name):
+                self._fetch(name)
         return self
 
     def __getitem__(self, key: str) -> Video:
-        return self.backing.video(self.catalog.resolve(key))
+        return self.video(self.catalog.resolve(key))
 
     def __contains__(self, key: str) -> bool:
         return self.catalog.find(key) is not None
 
     def __iter__(self) -> Iterator[Video]:
-        return (self.backing.video(id) for id in self.ids)
+        return map(self.video, self.ids)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r}, {len(self)} videos)"
+
+
+FindDataset = Callable[[str], Dataset | None]

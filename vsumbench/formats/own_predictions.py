@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from vsumbench.core.errors import InputError, spelled
 from vsumbench.core.files import PathLike, check_format, has_format, json_text, validated
@@ -16,23 +16,19 @@ from vsumbench.core.time_base import TimeBase, Unit
 FORMAT, VERSION = "vsumbench-predictions", 2
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _TimeBase(_Strict):
+class _TimeBase(BaseModel, extra="forbid"):
     unit: Unit
     size: float = 1
     listed: dict[str, list[int]] = {}
 
 
-class _Fold(_Strict):
+class _Fold(BaseModel, extra="forbid"):
     fold: int | None = None
     videos: dict[str, Any]
     seen: dict[str, list[str]] | None = None
 
 
-class _File(_Strict):
+class _File(BaseModel, extra="forbid"):
     format: Literal["vsumbench-predictions"]
     version: int
     dataset: str | None = None
@@ -72,7 +68,7 @@ def provenance_in_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
     return record | {name: meta[name] for name, kind in kinds.items() if isinstance(meta.get(name), kind)}
 
 
-def to_document(predictions: Predictions) -> dict[str, Any]:
+def predictions_text(predictions: Predictions) -> str:
     def plain(key: str, values: Any) -> list[float]:
         scores = as_scores(values, f"{predictions.source}: {key}")
         return scores.astype(int).tolist() if set(scores.tolist()) <= {0, 1} else scores.tolist()
@@ -88,11 +84,7 @@ def to_document(predictions: Predictions) -> dict[str, Any]:
         entry: dict[str, Any] = {"fold": fold, "videos": {key: plain(key, values) for key, values in videos.items()}}
         seen = predictions.provenance.seen_in(fold)
         document["folds"].append(entry if seen is None else entry | {"seen": seen})
-    return document
-
-
-def predictions_text(predictions: Predictions) -> str:
-    return json_text(to_document(predictions), indent=None)
+    return json_text(document, indent=None)
 
 
 def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLike, *, replace: bool = False) -> None:

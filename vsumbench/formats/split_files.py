@@ -6,11 +6,10 @@ Ours is versioned JSON with `folds` of `train`, `validation` and `test`. VASNet,
 
 import logging
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from vsumbench.core.catalog import builtin_catalog, builtin_names
 from vsumbench.core.errors import InputError, listed, option, unknown_name
@@ -33,8 +32,7 @@ FORMATS = ("vsumbench", "vasnet", "pgl-sum", "sspvs", "dsnet", "csta")
 log = logging.getLogger("vsumbench")
 
 
-class _Fold(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class _Fold(BaseModel, extra="forbid"):
     train: list[str]
     validation: list[str] = []
     test: list[str]
@@ -122,30 +120,22 @@ def _community_stem(dataset: str) -> str:
     return stem or dataset
 
 
-def _keys_json(split: Split, hold_out: bool) -> str:
+def _keys_text(split: Split, as_yaml: bool, hold_out: bool) -> str:
+    import yaml
+
     one_dataset = split.datasets == (split.dataset,)
 
     def spell(dataset: str, video: str) -> str:
+        if as_yaml:
+            return f"../datasets/{_community_stem(dataset)}.h5/{video}"
         return video if one_dataset else f"{_community_stem(dataset)}/{video}"
 
-    return json_text(_folds(split, hold_out, spell), indent=4)
-
-
-def _keys_yaml(split: Split, hold_out: bool) -> str:
-    import yaml
-
-    return yaml.safe_dump(
-        _folds(split, hold_out, lambda name, video: f"../datasets/{_community_stem(name)}.h5/{video}")
-    )
-
-
-def _folds(split: Split, hold_out: bool, spell: Callable[[str, str], str]) -> list[dict[str, list[str]]]:
     folds = []
     for fold in split.folds:
         parts = {"train_keys": fold.train, "val_keys": fold.validation} if hold_out else {"train_keys": fold.training}
         parts["test_keys"] = fold.test
         folds.append({name: [spell(*split_key(key)) for key in keys] for name, keys in parts.items()})
-    return folds
+    return yaml.safe_dump(folds) if as_yaml else json_text(folds, indent=4)
 
 
 _LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
@@ -217,7 +207,7 @@ def split_text(split: Split, format: str = "vsumbench", hold_out_validation: boo
             "The validation videos are written as training videos, so they cannot choose an epoch. %s.", way_out
         )
     if format != "csta":
-        return (_keys_yaml if format == "dsnet" else _keys_json)(split, hold_out_validation)
+        return _keys_text(split, format == "dsnet", hold_out_validation)
     if hold_out_validation:
         raise InputError(f"CSTA's format has no validation part. Use another, or leave out {holding_out}.")
     return _csta_text(split)

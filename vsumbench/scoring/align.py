@@ -236,7 +236,7 @@ def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
 
 
 def _kind_of(folds: Folds, dataset: Dataset) -> Any:
-    pairs = ((dataset.backing.video(id), values) for videos in folds.values() for id, values in videos.items())
+    pairs = ((dataset.video(id), values) for videos in folds.values() for id, values in videos.items())
     binary = all(len(values) == video.n_frames and ((values == 0) | (values == 1)).all() for video, values in pairs)
     return "summary" if binary else "scores"
 

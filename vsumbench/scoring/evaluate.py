@@ -183,7 +183,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
     for fold, videos in predictions.folds.items():
         for id in videos:
-            prepared = prepare(dataset.backing.video(id), info, protocol)
+            prepared = prepare(dataset.video(id), info, protocol)
             try:
                 output = checked_output(predictions, fold, prepared, request.rescale, knapsack)
             except LengthError as error:
@@ -266,9 +266,9 @@ def require_field(dataset: Dataset, ids: Iterable[str], field: str) -> None:
     """Fetch it, unless these videos have it."""
 
     def lacking() -> list[str]:
-        return [id for id in ids if getattr(dataset.backing.video(id), field) is None]
+        return [id for id in ids if getattr(dataset.video(id), field) is None]
 
-    if not dataset.backing.holds(field) and lacking():
+    if not dataset.holds(field) and lacking():
         dataset.require(field)
         if missing := lacking():
             raise MissingDataError(f"{dataset.name} has no {field} for {listed(missing, 3)}.")

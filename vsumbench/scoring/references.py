@@ -65,7 +65,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
     by_video: dict[str, Rows] = {}
     fingerprints = defaultdict(list)
     for id in ids:
-        prepared = prepare(dataset.backing.video(id), dataset.info, result.protocol)
+        prepared = prepare(dataset.video(id), dataset.info, result.protocol)
         video, rows = prepared.video, by_video.setdefault(id, {})
         users = None if video.user_summary is None else np.packbits(video.user_summary)
         inputs = digest(__version__, draws, video.picks, video.gtscore, users, video.user_segments is None)

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from vsumbench.core.array_files import damage_named
+from vsumbench.core.array_files import damage_named, read_mat
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.files import first_bytes
 from vsumbench.core.video import STEP_FRAMES, Record
-from vsumbench.sources.checks import check_frames, read_mat
 
 
 def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
@@ -20,7 +19,7 @@ def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
             records = {}
             for video in mat["gt_data"]:
                 id = catalog.resolve(video["Name"])
-                check_frames(catalog, id, len(video["Score"]), path)
+                catalog.check_frames(id, len(video["Score"]), path)
                 gtscore = video["Score"][::STEP_FRAMES].astype(np.float32)
                 records[id] = {"gtscore": gtscore, "binary_summary": video["Binary_score"] > 0}
             return records
@@ -28,7 +27,7 @@ def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
             summaries = defaultdict(list)
             for annotation in mat["raw_data"]:
                 id = catalog.resolve(annotation["Name"])
-                check_frames(catalog, id, len(annotation["Label"]), path)
+                catalog.check_frames(id, len(annotation["Label"]), path)
                 # The frame at either end of a selection may have a fraction.
                 summaries[id].append(annotation["Label"] >= 0.5)
             return {id: {"user_summary": np.array(rows)} for id, rows in summaries.items()}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from vsumbench.core.array_files import read_mat
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError
 from vsumbench.core.video import STEP_FRAMES, Record
-from vsumbench.sources.checks import check_frames, read_mat
 
 
 def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
@@ -21,7 +21,7 @@ def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
     id = next(same_length, None) or catalog.find(path.name)
     if id is None:
         raise InputError(f"{path} is a SumMe file by its layout, but no SumMe video has {n_frames} frames.")
-    check_frames(catalog, id, n_frames, path)
+    catalog.check_frames(id, n_frames, path)
     summaries = segments > 0
     gtscore = summaries.mean(axis=0)[::STEP_FRAMES].astype(np.float32)
     return {id: {"user_segments": segments, "user_summary": summaries, "gtscore": gtscore}}

@@ -12,7 +12,6 @@ from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import first_bytes, read_text
 from vsumbench.core.video import STEP_FRAMES, Record
-from vsumbench.sources.checks import check_frames
 
 ANNOTATORS = 20
 _RATINGS_LINE = re.compile(r'([\w-]{11})\t[A-Z]{2}\t"?(\d,[\d,]*)"?\s*')
@@ -59,13 +58,13 @@ def _read_ratings(path: Path, catalog: Catalog) -> dict[str, Record]:
             raise InputError(f"{path}, line {number}: expected a video id, a class and ratings such as 4,4,1.")
         id = catalog.resolve(match[1])
         ratings = np.frombuffer(match[2][::2].encode(), np.uint8) - ord("0")
-        check_frames(catalog, id, len(ratings), f"{path}, line {number}")
+        catalog.check_frames(id, len(ratings), f"{path}, line {number}")
         rows[id].append(ratings)
     return {id: _record(np.array(ratings), id, catalog, path) for id, ratings in rows.items()}
 
 
 def _record(ratings: Array, id: str, catalog: Catalog, path: Path) -> Record:
-    check_frames(catalog, id, ratings.shape[1], path)
+    catalog.check_frames(id, ratings.shape[1], path)
     if len(ratings) != ANNOTATORS or not 1 <= ratings.min() <= ratings.max() <= 5:
         raise InputError(
             f"{path}: {id} should have {ANNOTATORS} rows of ratings from 1 to 5; found {len(ratings)} rows "

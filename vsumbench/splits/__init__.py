@@ -1,1 +1,1 @@
-"""Making splits and auditing them. Catalogs are all that either needs."""
+"""Making splits and auditing them."""

@@ -6,25 +6,24 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from vsumbench.core.catalog import Catalog, last_name, named_dataset
+from vsumbench.core.catalog import last_name, named_dataset
+from vsumbench.core.dataset import FindDataset
 from vsumbench.core.errors import InputError, listed, spelled
 from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.split import PARTS, Fold, Split, split_key
 from vsumbench.report.table import Table, Tabular, simple_table
 
-FindCatalog = Callable[[str], Catalog | None]
 
-
-def normalize(split: Split, find_catalog: FindCatalog) -> Split:
+def normalize(split: Split, find_dataset: FindDataset) -> Split:
     """A key without a dataset is the tested dataset's. An unknown video keeps its name, for the audit."""
 
     def plain(key: str) -> str:
         parts = re.split(r"[/\\]", key.strip())
         dataset = parts[-2].casefold().removesuffix(".h5") if len(parts) > 1 else split.dataset
-        if find_catalog(dataset) is None:
+        if find_dataset(dataset) is None:
             dataset = named_dataset(key) or dataset
-        catalog = find_catalog(dataset)
-        return f"{dataset}/{(catalog and catalog.find(last_name(key))) or last_name(key)}"
+        found = find_dataset(dataset)
+        return f"{dataset}/{(found and found.catalog.find(last_name(key))) or last_name(key)}"
 
     folds = (Fold(*(tuple(map(plain, getattr(fold, part))) for part in PARTS)) for fold in split.folds)
     return replace(split, folds=tuple(folds))
@@ -94,13 +93,13 @@ class Audit(Tabular):
         return {"format": "vsumbench-audit", "version": 1, "ok": not self.faults, **asdict(self)}
 
 
-def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[str]], Identities]) -> Audit:
+def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[str]], Identities]) -> Audit:
     """`split` has normalized keys."""
 
     named = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
     marks = identify(named)
-    catalogs = filter(None, map(find_catalog, split.datasets))
-    known = {f"{catalog.info.name}/{id}" for catalog in catalogs for id in catalog.ids}
+    datasets = filter(None, map(find_dataset, split.datasets))
+    known = {f"{dataset.name}/{id}" for dataset in datasets for id in dataset.ids}
 
     def shared(seen: Iterable[str], tested: Iterable[str]) -> set[str]:
         return set(leaks({key: marks[key] for key in seen}, {key: marks[key] for key in tested}))
@@ -108,8 +107,8 @@ def audit(split: Split, find_catalog: FindCatalog, identify: Callable[[Iterable[
     def by_fold(findings: list[set[str]]) -> dict[int, list[str]]:
         return {index: sorted(keys) for index, keys in enumerate(findings) if keys}
 
-    target = find_catalog(split.dataset)
-    testable = [f"{split.dataset}/{id}" for id in target.labelled_ids] if target else []
+    target = find_dataset(split.dataset)
+    testable = [f"{split.dataset}/{id}" for id in target.catalog.labelled_ids] if target else []
     tested = Counter(key for fold in split.folds for key in dict.fromkeys(fold.test))
     twice = [
         {key for part in PARTS for key, count in Counter(getattr(fold, part)).items() if count > 1}

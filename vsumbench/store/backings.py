@@ -1,4 +1,4 @@
-"""Where a dataset's content lives: in the store, as a catalog overlaid by packs, or in memory."""
+"""The two kinds of dataset: in the store, as a catalog overlaid by packs, or in memory."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -65,8 +65,8 @@ class _Entries(Mapping[str, Record]):
         return len(self.base)
 
 
-class Stored:
-    """The backing of every dataset but the demo. `install` downloads and imports a part."""
+class Stored(Dataset):
+    """Every dataset but the demo. `install` downloads and imports a part."""
 
     def __init__(self, name: str, install: Callable[[str, Download], None] | None = None) -> None:
         self._name, self._install = name, install
@@ -105,9 +105,8 @@ class Stored:
         return video
 
     def holds(self, field: str) -> bool:
-        """Whether every labelled video has this field."""
         if field == "features":
-            return GOOGLENET in self.feature_names()
+            return GOOGLENET in self.feature_names
         count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
         if count == 0:
             return False
@@ -120,9 +119,7 @@ class Stored:
             )
         return self._held[field]
 
-    def fetch(self, field: str) -> None:
-        if self.holds(field):
-            return
+    def _fetch(self, field: str) -> None:
         self._open()  # another process, or a later import, may have brought it
         if self.holds(field):
             return
@@ -141,10 +138,11 @@ class Stored:
                 self._failures[part.name] = error
         raise MissingDataError(str(self._failures[part.name]))
 
+    @property
     def feature_names(self) -> tuple[str, ...]:
         return tuple(sorted(path.stem for path in (self._folder / "features").glob(f"*{SUFFIX}")))
 
-    def features(self, dataset: Dataset, name: str | None) -> FeatureSet:
+    def features(self, name: str | None = None) -> FeatureSet:
         name = self._feature_name(name)
         pack = Pack(self._folder / "features" / f"{name}{SUFFIX}")
         header = pack.header
@@ -152,13 +150,13 @@ class Stored:
         time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
         arrays = Column(pack, "features")
         width, origin, content = header["width"], header["origin"], header["digest"]
-        return FeatureSet(name, width, time_base, origin, content, dataset, arrays, header["recipe"])
+        return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"])
 
     def _feature_name(self, wanted: str | None) -> str:
-        names = self.feature_names()
+        names = self.feature_names
         downloadable = any("features" in part.provides for part in manifest(self._name).values())
         if downloadable and GOOGLENET not in names and (wanted == GOOGLENET or (wanted is None and not names)):
-            self.fetch("features")
+            self.require("features")
             return GOOGLENET
         if wanted is None:
             preferred = [GOOGLENET, *(pack.header.get("features") for pack in self.parts.values())]
@@ -175,11 +173,11 @@ class Stored:
         )
 
 
-def open_stored(name: str, install: Callable[[str, Download], None] | None = None) -> Dataset:
+def open_stored(name: str, install: Callable[[str, Download], None] | None = None) -> Stored:
     """Without `install`, it never downloads."""
     if name not in dataset_names():
         raise unknown_name("dataset", name, dataset_names())
-    return Dataset(Stored(name, install))
+    return Stored(name, install)
 
 
 def how_to_add_features(name: str) -> str:
@@ -196,7 +194,7 @@ def full_record(video: Video) -> Record:
     return video.to_record() | {"labelled": video.labelled}
 
 
-class InMemory:
+class InMemory(Dataset):
     """`features` maps a set's name to {video id: array with a row per step}."""
 
     def __init__(self, info: DatasetInfo, videos: Iterable[Video], features: Mapping[str, Mapping[str, Array]]) -> None:
@@ -210,20 +208,17 @@ class InMemory:
     def holds(self, field: str) -> bool:
         return all(field in self.catalog.entries[id] for id in self.catalog.labelled_ids)
 
-    def fetch(self, field: str) -> None:
-        if not self.holds(field):
-            raise MissingDataError(f"{self.catalog.info.name} has no {field}.")
-
+    @property
     def feature_names(self) -> tuple[str, ...]:
         return tuple(self._features)
 
-    def features(self, dataset: Dataset, name: str | None) -> FeatureSet:
+    def features(self, name: str | None = None) -> FeatureSet:
         name = name or next(iter(self._features), "")
         if name not in self._features:
             raise MissingDataError(
-                f"{dataset.name} has no features named {name!r} (it has: {listed(self._features) or 'none'})."
+                f"{self.name} has no features named {name!r} (it has: {listed(self._features) or 'none'})."
             )
         arrays = self._features[name]
         width = np.shape(next(iter(arrays.values())))[1]
-        origin = "synthetic" if dataset.info.synthetic else "made in memory"
-        return FeatureSet(name, width, TimeBase(), origin, digest(*arrays.values()), dataset, arrays)
+        origin = "synthetic" if self.info.synthetic else "made in memory"
+        return FeatureSet(name, width, TimeBase(), origin, digest(*arrays.values()), self, arrays)

@@ -15,15 +15,7 @@ import yaml
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option
-from vsumbench.core.files import (
-    PARTIAL,
-    PathLike,
-    atomic_path,
-    clear_partials,
-    has_format,
-    json_text,
-    visible,
-)
+from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, has_format, json_text, visible
 from vsumbench.core.home import home, taking_turns, writing
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split, split_key

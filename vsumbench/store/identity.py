@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -11,7 +11,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
-from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json, write_json
 from vsumbench.core.home import home
@@ -72,7 +72,7 @@ def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None
     return found
 
 
-def identify(keys: Iterable[str], find_dataset: Callable[[str], Dataset | None]) -> Identities:
+def identify(keys: Iterable[str], find_dataset: FindDataset) -> Identities:
     """As `identities`, for keys of any datasets. A video that is not to be found is known by its key alone."""
     found: dict[str, list[str]] = {key: [] for key in keys}
     ids = defaultdict(list)
@@ -102,9 +102,9 @@ def _marks_of(dataset: Dataset, ids: list[str]) -> dict[str, list[str]]:
 
 
 def _cache_path(dataset: Dataset) -> Path | None:
-    if len(dataset) < _FEWEST_CACHED or not isinstance(dataset.backing, Stored):
+    if len(dataset) < _FEWEST_CACHED or not isinstance(dataset, Stored):
         return None
-    content = (pack.header["digest"] for pack in dataset.backing.parts.values())
+    content = (pack.header["digest"] for pack in dataset.parts.values())
     return home() / "cache" / "marks" / f"{digest(__version__, dataset.name, *content)[:24]}.json"
 
 

@@ -187,9 +187,10 @@ def store_feature_files(
 ) -> int:
     target = open_stored(check_stored(dataset.casefold()))
     timing = _timing_from_rows(target, files, time_base)
+    timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
+    timed = InMemory(target.info, timed_videos, {}) if timing else target
     with all_or_nothing(target.name):
-        timed, arrays = _with_timing(target, timing), read_features(files)
-        count = save_features(timed, name, arrays, origin=origin, time_base=time_base, replace=replace)
+        count = save_features(timed, name, read_features(files), origin=origin, time_base=time_base, replace=replace)
         if timing:
             update_part(target.name, "timing", timing)
     if unread := unread_keys(files):
@@ -212,14 +213,6 @@ def _timing_from_rows(dataset: Dataset, files: list[Path], time_base: TimeBase) 
             timing[id] = {"n_frames": round(len(array) * span), "picks": starts}
             timing[id] |= {"fps": 1 / time_base.size} if time_base.unit == "second" else {}
     return timing
-
-
-def _with_timing(dataset: Dataset, timing: Mapping[str, Record]) -> Dataset:
-    if not timing:
-        return dataset
-    return Dataset(
-        InMemory(dataset.info, (dataclasses.replace(video, **timing.get(video.id, {})) for video in dataset), {})
-    )
 
 
 def add_text(dataset: str, path: PathLike) -> int:

@@ -17,7 +17,6 @@ from vsumbench.core.files import sha256
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.video import Record, Video
 from vsumbench.sources import community
-from vsumbench.sources.checks import check_frames
 from vsumbench.sources.feature_files import read_features
 from vsumbench.store.backings import (
     GOOGLENET,
@@ -70,7 +69,7 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         # Refuses other content before its features are written.
         save_dataset(info, _videos(records), features=default)
     if with_features:
-        staged = Dataset(InMemory(info, _videos(records, builtin_catalog(name) if fixed else None), {}))
+        staged = InMemory(info, _videos(records, builtin_catalog(name) if fixed else None), {})
         arrays = ((ids[key], array) for key, array in read_features([path]))
         recipe = header.get("recipe")
         save_features(staged, features, arrays, origin=origin, recipe=recipe, replace=options.replace)
@@ -154,7 +153,7 @@ def _builtin_records(
         if not named:
             raise InputError(f"{path}: {name} has no video {key!r}. Import a dataset of your own under a new name.")
         id = next((id for id in named if catalog.entries[id].get("n_frames") == record["n_frames"]), named[0])
-        check_frames(catalog, id, record["n_frames"], path)
+        catalog.check_frames(id, record["n_frames"], path)
         if id in records:
             raise InputError(f"{path} has {id} twice, the second time as {key}.")
         if (ratings := _authors_ratings(record.pop("user_scores", None), catalog, id)) is not None:

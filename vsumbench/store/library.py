@@ -1,17 +1,16 @@
 """Datasets by name: opening and getting them, and saying what the store holds."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from vsumbench.core.catalog import builtin_names
-from vsumbench.core.dataset import Dataset
+from vsumbench.core.dataset import Dataset, FindDataset
 from vsumbench.core.errors import InputError, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, sha256
 from vsumbench.core.home import dataset_folder
-from vsumbench.splits.audit import FindCatalog
 from vsumbench.store.backings import DEMO, InMemory, Stored, dataset_names, open_stored
 from vsumbench.store.downloads import Download, download, manifest
 from vsumbench.store.pack import SUFFIX, Pack
@@ -24,7 +23,7 @@ def open_dataset(name: str) -> Dataset:
         from vsumbench.sources import demo
 
         videos, features = demo.generate()
-        return Dataset(InMemory(demo.INFO, videos.values(), {"synthetic": features}))
+        return InMemory(demo.INFO, videos.values(), {"synthetic": features})
     return open_stored(name, _install)
 
 
@@ -35,7 +34,7 @@ def load(name: str) -> Dataset:
     """
     dataset = open_dataset(name)
     parts = list(manifest(dataset.name).values())
-    if parts and isinstance(dataset.backing, Stored) and not dataset.backing.parts:
+    if parts and isinstance(dataset, Stored) and not dataset.parts:
         dataset.require(parts[0].provides[0])
     return dataset
 
@@ -44,7 +43,7 @@ def as_dataset(dataset: Dataset | str) -> Dataset:
     return open_dataset(dataset) if isinstance(dataset, str) else dataset
 
 
-def dataset_finder(dataset: Dataset) -> Callable[[str], Dataset | None]:
+def dataset_finder(dataset: Dataset) -> FindDataset:
     """Datasets by name, each opened once; `dataset` stands for its own name."""
 
     @cache
@@ -54,11 +53,6 @@ def dataset_finder(dataset: Dataset) -> Callable[[str], Dataset | None]:
         return open_dataset(name) if name in dataset_names() else None
 
     return find
-
-
-def catalog_finder(dataset: Dataset) -> FindCatalog:
-    find = dataset_finder(dataset)
-    return lambda name: None if (found := find(name)) is None else found.catalog
 
 
 def get_data(
@@ -74,9 +68,6 @@ def get_data(
 
     A community-layout h5 under a new name becomes a dataset of your own, which `annotators` and `fps` describe.
     """
-    from vsumbench.store.import_files import import_files
-    from vsumbench.store.import_h5 import ImportOptions
-
     name = name.casefold()
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
     if (annotators or fps is not None) and (name in builtin_names() or not paths):
@@ -90,7 +81,7 @@ def get_data(
             f"{option('only')} chooses what to download. Leave it out with {spelled('sources', '--from')}."
         )
     if paths:
-        import_files(name, paths, ImportOptions(replace, annotators, fps))
+        _import(name, paths, replace=replace, annotators=annotators, fps=fps)
     elif name != DEMO:
         parts = manifest(open_stored(name).name)
         if unknown := [wanted for wanted in only if wanted not in parts]:
@@ -102,10 +93,14 @@ def get_data(
 
 
 def _install(name: str, part: Download) -> None:
+    _import(name, download(part), replace=True, keep_shots=True)
+
+
+def _import(name: str, paths: list[Path], **options: Any) -> None:
     from vsumbench.store.import_files import import_files
     from vsumbench.store.import_h5 import ImportOptions
 
-    import_files(name, download(part), ImportOptions(replace=True, keep_shots=True))
+    import_files(name, paths, ImportOptions(**options))
 
 
 _CONTENT = {
@@ -124,7 +119,7 @@ def describe(name: str) -> dict[str, Any]:
         "videos": len(dataset),
         "synthetic": dataset.info.synthetic,
         "training_only": dataset.info.training_only,
-        "stored": [title for title, fields in _CONTENT.items() if any(map(dataset.backing.holds, fields))],
+        "stored": [title for title, fields in _CONTENT.items() if any(map(dataset.holds, fields))],
         "features": [
             {
                 "name": f.name,

@@ -15,7 +15,7 @@ from vsumbench.splits.audit import Audit, audit, normalize
 from vsumbench.splits.generate import KINDS, Recipe, generate
 from vsumbench.store.downloads import download, manifest
 from vsumbench.store.identity import identify
-from vsumbench.store.library import as_dataset, catalog_finder, dataset_finder
+from vsumbench.store.library import as_dataset, dataset_finder
 
 _GENERATED = re.compile(
     rf"({'|'.join(KINDS)})(-random)?(?:-(\d{{1,6}})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{{1,20}}))?"
@@ -74,7 +74,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
     if found.dataset != dataset.name:
         raise InputError(f"The split {found.name!r} tests on {found.dataset}, not {dataset.name}.")
-    return normalize(found, catalog_finder(dataset))
+    return normalize(found, dataset_finder(dataset))
 
 
 def _refuse_anothers(path: Path, dataset: str) -> None:
@@ -105,7 +105,8 @@ def audit_split(split: Split | PathLike, dataset: Dataset | str) -> Audit:
 
 
 def _audit(split: Split, dataset: Dataset) -> Audit:
-    return audit(split, catalog_finder(dataset), partial(identify, find_dataset=dataset_finder(dataset)))
+    find = dataset_finder(dataset)
+    return audit(split, find, partial(identify, find_dataset=find))
 
 
 def known_name(split: Split) -> str | None:

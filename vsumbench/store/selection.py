@@ -62,7 +62,7 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
             try:
                 dataset.require(part.provides[0])
             except MissingDataError as error:
-                if not dataset.backing.holds("gtscore"):
+                if not dataset.holds("gtscore"):
                     raise
                 log.warning("%s goes without its %s. %s", dataset.name, part.name, error)
     if features == NO_FEATURES or (features is None and not target.feature_names):

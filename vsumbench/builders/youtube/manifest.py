@@ -15,7 +15,6 @@ from vsumbench.builders.journal import DONE, Journal, Progress, builds_folder, i
 from vsumbench.builders.queries import Query
 from vsumbench.builders.youtube import Client, Seconds
 from vsumbench.core.catalog import builtin_catalog
-from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.files import check_format, json_text, read_json, validated
 from vsumbench.core.outputs import OutputFile
@@ -185,7 +184,7 @@ def videos_to_avoid(kind: Kind, name: str) -> Identities:
             avoid |= _identities(planned.ids)
             datasets.add(path.parent.name)
     for stored in map(Stored, datasets - {name}):
-        avoid |= identities(Dataset(stored), stored.catalog.ids)
+        avoid |= identities(stored, stored.catalog.ids)
     if kind == "classification":
         try:
             avoid |= _identities(published_ids())
