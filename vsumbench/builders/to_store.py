@@ -21,7 +21,8 @@ from vsumbench.store.backings import GOOGLENET, PARTS, Stored, family, features_
 from vsumbench.store.library import open_dataset
 from vsumbench.store.pack import Pack
 from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
-from vsumbench.summary.select import summarize
+from vsumbench.summary.knapsack import check_limit
+from vsumbench.summary.select import budget_frames
 
 log = logging.getLogger("vsumbench")
 
@@ -87,9 +88,8 @@ def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, feat
 
 
 def _check_scorable(video: Video, shots: Ints) -> None:
-    """Shots past the knapsack's limit would make a dataset that nothing can be scored on."""
     if video.labelled:
-        summarize(np.zeros(video.n_frames), shots)
+        check_limit(len(shots), budget_frames(video.n_frames), video.id)
 
 
 def _first_change(info: DatasetInfo, videos: Mapping[str, Video]) -> str | None:

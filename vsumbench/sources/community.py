@@ -16,7 +16,7 @@ from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import check_starts
 from vsumbench.core.video import MAX_FRAMES, STEP_FRAMES, Record
 from vsumbench.summary.hold import hold
-from vsumbench.summary.knapsack import knapsack
+from vsumbench.summary.knapsack import check_limit
 from vsumbench.summary.select import budget_frames
 
 # What our exports add to the layout, as JSON in an attribute of the file and of each group.
@@ -173,9 +173,5 @@ def _checked_shots(array: Array, n_frames: int, where: str) -> Ints:
             f"{where}: shot {wrong.argmax()} is {shots[wrong.argmax()].tolist()}. Shots count from 0, include "
             f"both ends, follow one another without overlap, and end by frame {n_frames - 1}."
         )
-    try:
-        # Shots worth nothing are settled at once, so this only tries the knapsack's limit.
-        knapsack(np.zeros(len(shots)), shots[:, 1] - shots[:, 0] + 1, budget_frames(n_frames))
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from None
+    check_limit(len(shots), budget_frames(n_frames), where)
     return shots

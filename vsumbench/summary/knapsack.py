@@ -9,6 +9,16 @@ from vsumbench.core.errors import InputError
 MAX_CELLS = 2**31
 
 
+def check_limit(shots: int, capacity: int, where: str = "") -> None:
+    """Also for whoever stores shots, since nothing could be scored on those past the limit."""
+    if shots * (capacity + 1) > MAX_CELLS:
+        fault = (
+            f"{shots:,} shots with a budget of {capacity:,} frames are over the knapsack's limit of "
+            f"{MAX_CELLS:,} cells. Use longer shots or a lower frame rate."
+        )
+        raise InputError(f"{where}: {fault}" if where else fault)
+
+
 def knapsack(values: ArrayLike, weights: ArrayLike, capacity: int) -> Mask:
     """Mark the items of greatest total value whose positive whole weights fit in `capacity`.
 
@@ -16,11 +26,7 @@ def knapsack(values: ArrayLike, weights: ArrayLike, capacity: int) -> Mask:
     an item worth 0 or less is never taken.
     """
     worth, sizes = np.asarray(values, np.float64).tolist(), np.asarray(weights).tolist()
-    if len(sizes) * (capacity + 1) > MAX_CELLS:
-        raise InputError(
-            f"{len(sizes):,} shots with a budget of {capacity:,} frames are over the knapsack's limit of "
-            f"{MAX_CELLS:,} cells. Use longer shots or a lower frame rate."
-        )
+    check_limit(len(sizes), capacity)
     certain, possible = _narrow(worth, sizes, capacity)
     capacity -= sum([sizes[item] for item in certain])
     best = np.zeros(capacity + 1)
