@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from vsumbench.builders.extractors import Extraction, Known, Sampling
-from vsumbench.builders.extractors.recipe import FORMAT, make_recipe
+from vsumbench.builders.extractors.recipe import FORMAT
 from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
 from vsumbench.builders.pipeline import Source, extract_all
-from vsumbench.builders.to_store import checked_features_name, missing_text, store_added
+from vsumbench.builders.to_store import add_fields, missing_text, new_build, store_added
 from vsumbench.builders.video_files import SUFFIXES, LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
 from vsumbench.core.dataset import Dataset
@@ -20,7 +20,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.video import Record
 from vsumbench.store.library import open_dataset
-from vsumbench.store.writer import check_stored, update_part
+from vsumbench.store.writer import check_stored
 
 log = logging.getLogger("vsumbench")
 
@@ -38,15 +38,13 @@ def build_features(
     """A row for each of the dataset's steps, unless the extraction samples otherwise. Frame counts must agree."""
     target, settings = open_dataset(dataset), extraction or Extraction()
     check_stored(target.name)
-    journal = Journal(target.name)
     wanted = set(target.ids if videos is None else map(target.catalog.resolve, videos))
     if folder is None:
         addresses = {id: address for id, address in youtube_ids(target).items() if id in wanted}
-        source: Source = Downloads(journal, addresses, youtube or YouTube())
+        source: Source = Downloads(Journal(target.name), addresses, youtube or YouTube())
     else:
-        source = LocalFiles(
-            {id: path for id, path in match_files(Path(folder), target.catalog).items() if id in wanted}
-        )
+        paths = match_files(Path(folder), target.catalog)
+        source = LocalFiles({id: path for id, path in paths.items() if id in wanted})
     if not source.ids:
         raise InputError(f"None of the chosen videos of {target.name} was found.")
     known = {}
@@ -56,18 +54,17 @@ def build_features(
                 f"{target.name} records only steps, so the frames of its videos cannot be matched to them. "
                 f"Build a dataset of your own from the videos, under another {option('name')}."
             )
-        known[video.id] = Known(
-            video.n_frames, video.picks if video.n_frames and not settings.chosen_sampling else None
-        )
+        picks = video.picks if video.n_frames and not settings.chosen_sampling else None
+        known[video.id] = Known(video.n_frames, picks)
 
-    recipe = make_recipe(settings, _usual_sampling(target))
-    features = checked_features_name(target.name, settings, recipe, replace)
-    with journal.held():
-        extracted = extract_all(journal, source, settings, recipe, known, retry)
-        store_added(target.name, extracted, features, replace)
-        if lacking := [id for id in target.ids if id not in extracted]:
-            log.warning("The features %r lack %s: %s.", features, counted(len(lacking), "video"), listed(lacking, 5))
-        return journal.report(features)
+    build = new_build(target.name, settings, retry, replace, _usual_sampling(target))
+    with build.journal.held():
+        extracted = extract_all(build, source, known)
+        store_added(target.name, extracted)
+        if lacking := [id for id in target.ids if id not in extracted.keys]:
+            count = counted(len(lacking), "video")
+            log.warning("The features %r lack %s: %s.", build.features, count, listed(lacking, 5))
+        return build.journal.report(build.features)
 
 
 def _usual_sampling(dataset: Dataset) -> Sampling | None:
@@ -92,8 +89,7 @@ def build_text(
     with journal.held():
         _each(journal, keys, {id: journal.get(key)["status"] for id, key in keys.items()}, source.details, retry)
         found = {id: missing_text(target, id, journal.get(key), replace) for id, key in keys.items()}
-        if any(found.values()):
-            update_part(target.name, "text", {id: text for id, text in found.items() if text})
+        add_fields(target.name, "text", found)
         return journal.report()
 
 

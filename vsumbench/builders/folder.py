@@ -10,10 +10,9 @@ import numpy as np
 from vsumbench.builders.annotation_files import Annotations, Span, read_annotations
 from vsumbench.builders.existing_dataset import build_features
 from vsumbench.builders.extractors import Extraction
-from vsumbench.builders.extractors.recipe import make_recipe
-from vsumbench.builders.journal import BuildReport, Journal
+from vsumbench.builders.journal import BuildReport
 from vsumbench.builders.pipeline import extract_all
-from vsumbench.builders.to_store import check_new, checked_features_name, store_new, timing
+from vsumbench.builders.to_store import check_new, new_build, store_new, timing
 from vsumbench.builders.video_files import LocalFiles, name_files, plain
 from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import DatasetInfo
@@ -61,24 +60,22 @@ def build_folder(
     labels = None if annotations is None else read_annotations(Path(annotations))
     keys = _matched(((key, {"key": key}) for key in labels.videos), name, folder, paths, labels.path) if labels else {}
 
-    recipe = make_recipe(settings)
-    features = checked_features_name(name, settings, recipe, replace)
-    journal = Journal(name)
-    with journal.held():
-        extracted = extract_all(journal, LocalFiles(paths), settings, recipe, retry=retry)
+    build = new_build(name, settings, retry, replace)
+    with build.journal.held():
+        extracted = extract_all(build, LocalFiles(paths))
         videos = []
         for id, record in extracted.items():
             video = Video.from_record(id, timing(record) | facts[id])
-            videos.append(
-                annotated(video, record["times"], labels, keys[id]["key"]) if labels and id in keys else video
-            )
+            if labels and id in keys:
+                video = annotated(video, record["times"], labels, keys[id]["key"])
+            videos.append(video)
         info = DatasetInfo(
             name,
             annotators="max" if annotators == "max" else "mean",
             ranks_against="user_scores" if labels and labels.rated else "gtscore",
         )
-        store_new(info, videos, extracted, features, replace)
-        return journal.report(features)
+        store_new(info, videos, extracted)
+        return build.journal.report(build.features)
 
 
 def _class_of(path: Path, folder: Path) -> str:
@@ -106,21 +103,19 @@ def _spelling(path: str) -> str:
 
 def annotated(video: Video, times: Floats, annotations: Annotations, key: str) -> Video:
     where = f"{annotations.path}: {key}"
-    values = np.array(
-        [
-            _from_spans(given, times) if isinstance(given, list) else _from_values(given, video, where)
-            for given in annotations.videos[key]
-        ]
-    )
+    rows = [
+        _from_spans(given, times) if isinstance(given, list) else _from_values(given, video, where)
+        for given in annotations.videos[key]
+    ]
+    values = np.array(rows)
     gtscore = (values[:, video.picks].mean(axis=0) / annotations.highest).astype(np.float32)
     if not annotations.rated:
         return replace(video, gtscore=gtscore, user_summary=values > 0)
     assert video.shots is not None
     summaries = np.array([summarize(row, video.shots) for row in values])
     small = annotations.highest < 256 and not (values % 1).any()
-    return replace(
-        video, gtscore=gtscore, user_summary=summaries, user_scores=values.astype(np.uint8 if small else float)
-    )
+    scores = values.astype(np.uint8 if small else float)
+    return replace(video, gtscore=gtscore, user_summary=summaries, user_scores=scores)
 
 
 def _from_spans(spans: list[Span], times: Floats) -> Floats:

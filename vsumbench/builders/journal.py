@@ -4,8 +4,8 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -21,8 +21,6 @@ from vsumbench.store.pack import SUFFIX, Pack, write_pack
 FORMAT, VERSION = "vsumbench-build", 1
 DONE, PENDING = "done", "pending"
 FAILED = "failed"  # the video itself cannot be used
-UNAVAILABLE = "unavailable"  # private, removed or restricted
-FILTERED = "filtered"  # too short, too long or live
 UNREACHED = "unreached"  # a fault of the network or the file system; the next run tries again
 
 # The one option that a reason names. A record is in the words of whoever built, and is read by others too.
@@ -39,9 +37,13 @@ def item_key(*identity: object) -> str:
     return digest(*identity)[:24]
 
 
+def brief(message: object) -> str:
+    """Another program's words on one printable line."""
+    return " ".join("".join(c if c.isprintable() else " " for c in str(message)).split())[:400]
+
+
 def failure(status: str, reason: object) -> Record:
-    text = " ".join("".join(c if c.isprintable() else " " for c in str(reason)).split())
-    return {"status": status, "reason": text[:400]}
+    return {"status": status, "reason": brief(reason)}
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,10 @@ class Journal:
         self.name = name
         self.folder = builds_folder() / check_name(name, "dataset")
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self) -> AbstractContextManager[None]:
         """Builds of one name take turns."""
-        with writing(
-            self.folder, lambda: log.info("Another build of %s is running. Waiting for it to end.", self.name)
-        ):
-            yield
+        waiting = f"Another build of {self.name} is running. Waiting for it to end."
+        return writing(self.folder, lambda: log.info(waiting))
 
     def _path(self, key: str) -> Path:
         return self.folder / "items" / f"{key}{SUFFIX}"

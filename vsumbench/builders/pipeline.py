@@ -26,8 +26,7 @@ from vsumbench.summary.kts import kts
 class Source(Protocol):
     """Where video files come from."""
 
-    @property
-    def ids(self) -> list[str]: ...
+    ids: list[str]
 
     def identity(self, id: str) -> object:
         """Changes whenever the video may have."""
@@ -40,39 +39,38 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Extracted(Mapping[str, Record]):
-    """The records of the videos that are done, each read when asked for."""
+class Build:
+    """One run of extraction, whose feature set is to be called `features`."""
 
     journal: Journal
-    item_keys: Mapping[str, str]
+    settings: Extraction
     recipe: Recipe
-
-    def __getitem__(self, id: str) -> Record:
-        return self.journal.get(self.item_keys[id])
-
-    def __contains__(self, id: object) -> bool:
-        return id in self.item_keys
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.item_keys)
-
-    def __len__(self) -> int:
-        return len(self.item_keys)
+    features: str
+    retry: bool
+    replace: bool
 
 
-def extract_all(
-    journal: Journal,
-    source: Source,
-    settings: Extraction,
-    recipe: Recipe,
-    known: Mapping[str, Known] | None = None,
-    retry: bool = False,
-) -> Extracted:
+@dataclass(frozen=True)
+class Extracted:
+    """The videos that are done. Records hold features, so each is read only when asked for."""
+
+    build: Build
+    keys: Mapping[str, str]
+
+    def record(self, id: str) -> Record:
+        return self.build.journal.get(self.keys[id])
+
+    def items(self) -> Iterator[tuple[str, Record]]:
+        return ((id, self.record(id)) for id in self.keys)
+
+
+def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None = None) -> Extracted:
+    journal, settings, recipe = build.journal, build.settings, build.recipe
     lengths = {id: (known or {}).get(id, Known()) for id in source.ids}
     keys = {id: item_key(source.identity(id), recipe_digest(recipe)) for id in source.ids}
     journal.plan(keys)
     statuses = {id: _status(journal, key, lengths[id], settings) for id, key in keys.items()}
-    to_do = unsettled(statuses, retry)
+    to_do = unsettled(statuses, build.retry)
     for id in keys.keys() - to_do:
         source.release(id)  # a kill may have come between the record and the deletion
     progress = Progress(len(keys), len(to_do))
@@ -115,7 +113,7 @@ def extract_all(
             f"Of {counted(len(keys), 'video')}, none could be used. The first, {id}: {journal.get(key)['reason']}. "
             f"`{status}` has every reason."
         )
-    return Extracted(journal, done, recipe)
+    return Extracted(build, done)
 
 
 def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:

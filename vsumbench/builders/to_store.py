@@ -1,14 +1,14 @@
 """From a build's records into the store. Without `replace`, a build may only add to what is there."""
 
-import dataclasses
 import logging
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from vsumbench.builders.extractors import Extraction, Recipe
-from vsumbench.builders.extractors.recipe import describe, differences, features_name
-from vsumbench.builders.pipeline import Extracted
+from vsumbench.builders.extractors import Extraction, Sampling
+from vsumbench.builders.extractors.recipe import describe, differences, features_name, make_recipe
+from vsumbench.builders.journal import Journal
+from vsumbench.builders.pipeline import Build, Extracted
 from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import DatasetInfo, check_name
 from vsumbench.core.dataset import Dataset
@@ -43,7 +43,9 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
         raise _taken(name, f"{counted(len(lost), 'video')} that this build lacks ({listed(lost, 3)})")
 
 
-def checked_features_name(dataset: str, settings: Extraction, recipe: Recipe, replace: bool) -> str:
+def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, usual: Sampling | None = None) -> Build:
+    """Loads the model, and refuses a name for its features that is taken."""
+    recipe = make_recipe(settings, usual)
     name = check_name(settings.features or features_name(recipe), "feature set")
     if family(name) == GOOGLENET:
         raise InputError(
@@ -52,7 +54,7 @@ def checked_features_name(dataset: str, settings: Extraction, recipe: Recipe, re
     path = features_path(dataset, name)
     if not replace and path.exists() and differences((old := Pack(path).header)["recipe"], recipe):
         raise _features_taken(dataset, name, f"from {old['origin']}")
-    return name
+    return Build(Journal(dataset), settings, recipe, name, retry, replace)
 
 
 def _taken(name: str, what: str) -> InputError:
@@ -68,23 +70,22 @@ def _features_taken(dataset: str, name: str, what: str) -> InputError:
     return InputError(f"{dataset} has other features named {name!r}, {what}. {advice}")
 
 
-def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted, features: str, replace: bool) -> None:
+def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> None:
     """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
-    name = info.name
+    name, build = info.name, extracted.build
     for video in videos:
-        _check_scorable(video, extracted[video.id]["shots"])
+        _check_scorable(video, extracted.record(video.id)["shots"])
     with writing(dataset_folder(name)):
         change = _first_change(info, {video.id: video for video in videos})
-        if change and not replace:
+        if change and not build.replace:
             raise _taken(name, change)
-        if not replace:
-            _check_features_kept(name, features, extracted)
+        _check_features_kept(name, extracted)
         if change:
             _remove_stale(name, videos)
         default = Stored(name).parts.get("videos")
         kept = default.header.get("features") if default is not None and not change else None
-        save_dataset(info, videos, replace=True, features=kept or features)
-        _store_features(open_dataset(name), features, extracted)
+        save_dataset(info, videos, replace=True, features=kept or build.features)
+        _store_features(open_dataset(name), extracted)
 
 
 def _check_scorable(video: Video, shots: Ints) -> None:
@@ -112,12 +113,15 @@ def _same_steps(one: Video, other: Video) -> bool:
     return one.n_frames == other.n_frames and np.array_equal(one.picks, other.picks)
 
 
-def _check_features_kept(dataset: str, name: str, extracted: Extracted) -> None:
+def _check_features_kept(dataset: str, extracted: Extracted) -> None:
+    name = extracted.build.features
     path = features_path(dataset, name)
-    for id, old in Pack(path).items() if path.exists() else ():
-        if id not in extracted:
+    if extracted.build.replace or not path.exists():
+        return
+    for id, old in Pack(path).items():
+        if id not in extracted.keys:
             raise _features_taken(dataset, name, f"which cover {id} as well")
-        rows, new = old["features"], extracted[id]["features"]
+        rows, new = old["features"], extracted.record(id)["features"]
         # Another device or number of threads moves the last digits.
         if rows.shape != new.shape or np.linalg.norm(rows - new) > 0.01 * np.linalg.norm(rows):
             raise _features_taken(dataset, name, f"with other values for {id}")
@@ -139,11 +143,10 @@ def _remove_stale(name: str, videos: list[Video]) -> None:
         update_part(name, "text", kept, merge=False)
 
 
-def store_added(name: str, extracted: Extracted, features: str, replace: bool) -> None:
+def store_added(name: str, extracted: Extracted) -> None:
     """Features for a dataset that exists. Its timing, shots and text are filled in only where it has none."""
     with writing(dataset_folder(name)):
-        if not replace:
-            _check_features_kept(name, features, extracted)
+        _check_features_kept(name, extracted)
         dataset = open_dataset(name)
         timings, texts = {}, {}
         for id, record in extracted.items():
@@ -157,28 +160,27 @@ def store_added(name: str, extracted: Extracted, features: str, replace: bool) -
                 _check_scorable(video, found["shots"])
             timings[id] = {field: found[field] for field in lacking}
             texts[id] = missing_text(dataset, id, record)
-        for part, records in (("timing", timings), ("text", texts)):
-            if any(records.values()):
-                update_part(name, part, {id: record for id, record in records.items() if record})
-        _store_features(open_dataset(name), features, extracted)
+        add_fields(name, "timing", timings)
+        add_fields(name, "text", texts)
+        _store_features(open_dataset(name), extracted)
+
+
+def add_fields(name: str, part: str, records: Mapping[str, Record]) -> None:
+    if filled := {id: record for id, record in records.items() if record}:
+        update_part(name, part, filled)
 
 
 def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False) -> Record:
     """TVSum's titles are its authors', whether or not they are imported yet."""
     fields = [field for field in TEXT_FIELDS if (dataset.name, field) != ("tvsum", "title")]
-    held = dataclasses.asdict(dataset[id].raw_text)
-    return {field: found[field] for field in fields if found.get(field) and (replace or not held[field])}
+    held = dataset[id].raw_text
+    return {field: found[field] for field in fields if found.get(field) and (replace or not getattr(held, field))}
 
 
-def _store_features(dataset: Dataset, name: str, extracted: Extracted) -> None:
+def _store_features(dataset: Dataset, extracted: Extracted) -> None:
+    name, recipe = extracted.build.features, extracted.build.recipe
     picks = {id: record["picks"].copy() for id, record in extracted.items()}
     on_steps = all(np.array_equal(dataset[id].picks, starts) for id, starts in picks.items())
-    save_features(
-        dataset,
-        name,
-        ((id, record["features"]) for id, record in extracted.items()),
-        origin=describe(extracted.recipe),
-        time_base=TimeBase() if on_steps else TimeBase("listed", listed=picks),
-        recipe=extracted.recipe,
-        replace=True,
-    )
+    time_base = TimeBase() if on_steps else TimeBase("listed", listed=picks)
+    rows = ((id, record["features"]) for id, record in extracted.items())
+    save_features(dataset, name, rows, origin=describe(recipe), time_base=time_base, recipe=recipe, replace=True)

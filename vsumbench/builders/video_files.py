@@ -4,7 +4,6 @@ import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE
@@ -19,13 +18,9 @@ SUFFIXES = tuple(f".{name}" for name in _FORMATS.split())
 log = logging.getLogger("vsumbench")
 
 
-@dataclass(frozen=True)
 class LocalFiles:
-    paths: Mapping[str, Path]
-
-    @property
-    def ids(self) -> list[str]:
-        return list(self.paths)
+    def __init__(self, paths: Mapping[str, Path]) -> None:
+        self.paths, self.ids = paths, list(paths)
 
     def identity(self, id: str) -> object:
         path = self.paths[id]

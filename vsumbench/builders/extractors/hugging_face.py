@@ -13,7 +13,12 @@ from vsumbench.modeling.hub import load_pretrained
 
 
 def load(name: str) -> Extractor:
-    network, processor, missing = _pretrained(name)
+    from transformers import AutoImageProcessor, AutoModel
+
+    advice = "It is neither googlenet nor a Hugging Face image model that loads."
+    processor = load_pretrained(AutoImageProcessor, name, advice, InputError)
+    network, loading = load_pretrained(AutoModel, name, advice, InputError, output_loading_info=True)
+    network, missing = network.float(), loading["missing_keys"]
     # A classifier's checkpoint has no pooler, and transformers would fill one with random numbers.
     if lacking := sorted(key for key in missing if not key.startswith("pooler.")):
         raise InputError(f"{name} has no weights for {listed(lacking, 3)}, which would be random. Choose another.")
@@ -61,12 +66,3 @@ def _pooled(network: Any, pixels: Any) -> tuple[str, Any]:
     if hasattr(getattr(network, "embeddings", None), "cls_token"):
         return "class token", states[:, 0]
     return "mean of the tokens", states.mean(1)
-
-
-def _pretrained(name: str) -> tuple[Any, Any, list[str]]:
-    from transformers import AutoImageProcessor, AutoModel
-
-    advice = "It is neither googlenet nor a Hugging Face image model that loads."
-    processor = load_pretrained(AutoImageProcessor, name, advice, InputError)
-    network, loading = load_pretrained(AutoModel, name, advice, InputError, output_loading_info=True)
-    return network.float(), processor, list(loading["missing_keys"])

@@ -12,13 +12,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vsumbench.builders.journal import DONE, FILTERED, PENDING, UNAVAILABLE, UNREACHED, Journal, failure, item_key
+from vsumbench.builders.journal import DONE, PENDING, UNREACHED, Journal, brief, failure, item_key
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, option, require_extra
 from vsumbench.core.files import PathLike, read_text
 from vsumbench.core.video import Record
 from vsumbench.modeling.hub import require_online
 from vsumbench.sources.ytvt import YOUTUBE_ID
+
+# The statuses that only a download can have.
+UNAVAILABLE = "unavailable"  # private, removed or restricted
+FILTERED = "filtered"  # too short, too long or live
 
 WAITS = (1, 4, 16)  # times `backoff`
 LIVE = ("is_live", "is_upcoming", "post_live")
@@ -66,7 +70,7 @@ class _Log:
     error = debug
 
     def warning(self, message: str) -> None:
-        text = failure("", message)["reason"]
+        text = brief(message)
         if text not in self._shown:
             self._shown.add(text)
             log.warning("yt-dlp: %s", text)
@@ -135,14 +139,13 @@ class Client:
             if _DISK.search(reason):
                 raise OSError(f"{reason.strip()}. Make room and build again.")
             if not _THROTTLED.search(reason):
-                return failure(
-                    UNAVAILABLE if _GONE.search(reason) else UNREACHED, re.split(r" Use -+cookies", reason)[0]
-                )
+                status = UNAVAILABLE if _GONE.search(reason) else UNREACHED
+                return failure(status, re.split(r" Use -+cookies", reason)[0])
             if factor:
                 log.warning("YouTube is refusing requests. Waiting %g s.", factor * self._settings.backoff)
                 time.sleep(factor * self._settings.backoff)
         raise MissingDataError(
-            f"YouTube still refuses after {len(WAITS)} waits: {failure('', reason.split('. ')[0])['reason']}. "
+            f"YouTube still refuses after {len(WAITS)} waits: {brief(reason.split('. ')[0])}. "
             f"Everything finished is kept. Build again in an hour or so, with a longer {option('pause')}, or "
             f"signed in with {option('cookies')} or {option('cookies_from_browser')}."
         )
@@ -189,9 +192,8 @@ class Client:
             ydl = connect(options)
             len(ydl.cookiejar)
         except YoutubeDLError as error:
-            raise InputError(
-                f"The cookies cannot be read ({failure('', error)['reason']}). A file must be in the Netscape format."
-            ) from None
+            advice = "A file must be in the Netscape format."
+            raise InputError(f"The cookies cannot be read ({brief(error)}). {advice}") from None
         return ydl
 
 
@@ -223,10 +225,7 @@ class Downloads:
         self._journal, self._addresses, self._settings, self._seconds = journal, addresses, settings, seconds
         self._client = Client(settings)
         self._failures = 0
-
-    @property
-    def ids(self) -> list[str]:
-        return list(self._addresses)
+        self.ids = list(addresses)
 
     def identity(self, id: str) -> object:
         return self._addresses[id], self._settings.height, self._seconds
@@ -256,9 +255,8 @@ class Downloads:
         return record | {"path": str(self._file(id, record))} if record["status"] == DONE else record
 
     def details(self, id: str) -> Record:
-        return self._recorded(
-            item_key("details", self._addresses[id]), lambda: self._client.details(self._addresses[id])
-        )
+        address = self._addresses[id]
+        return self._recorded(item_key("details", address), partial(self._client.details, address))
 
     def release(self, id: str) -> None:
         """Kept videos move to a folder that no build empties."""

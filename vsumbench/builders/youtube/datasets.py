@@ -5,34 +5,31 @@ from collections import Counter
 from dataclasses import replace as changed
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from vsumbench.builders.existing_dataset import build_features
 from vsumbench.builders.extractors import Extraction
-from vsumbench.builders.extractors.recipe import make_recipe
 from vsumbench.builders.journal import PENDING, BuildReport, Journal
 from vsumbench.builders.pipeline import extract_all
 from vsumbench.builders.queries import LISTS, live_trends, read_queries, read_tree, without
-from vsumbench.builders.to_store import check_new, checked_features_name, store_new, timing
-from vsumbench.builders.youtube import Client, Downloads, YouTube
+from vsumbench.builders.to_store import check_new, new_build, store_new, timing
+from vsumbench.builders.youtube import Downloads, YouTube
 from vsumbench.builders.youtube.manifest import (
     FILE_NAME,
     Entry,
     Kind,
     Manifest,
     Search,
-    among,
+    choose_videos,
     published_ids,
     read_manifest,
-    run_search,
     stored_list,
-    videos_to_avoid,
     write_manifest,
 )
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, option
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import PathLike
-from vsumbench.core.provenance import Identities
 from vsumbench.core.video import Record, Video
 
 # Table 1 of the SSPVS paper.
@@ -61,12 +58,12 @@ def build_ytvt(
     min_minutes: float = 5,
     max_minutes: float = 20,
     dry_run: bool = False,
-    extraction: Extraction | None = None,
-    youtube: YouTube | None = None,
-    retry: bool = False,
-    replace: bool = False,
+    **options: Any,
 ) -> BuildReport:
-    """Videos with four text fields, for pretraining. `trends` is "live" or a saved category tree."""
+    """Videos with four text fields, for pretraining. `trends` is "live" or a saved category tree.
+
+    The other keywords are `extraction`, `youtube`, `retry` and `replace`, as for `build_features`.
+    """
     name = name.casefold()
     _one_of(queries=queries, trends=trends, published=published, manifest=manifest)
     _one_of(exclude=exclude, published=published, manifest=manifest)
@@ -74,10 +71,8 @@ def build_ytvt(
     if manifest is not None:
         plan = read_manifest(Path(manifest), "ytvt")
     elif published:
-        plan = Manifest(
-            kind="ytvt",
-            videos=[Entry.model_validate(entry | {"id": id}) for id, entry in published_ids().items()],
-        )
+        entries = [Entry.model_validate(entry | {"id": id}) for id, entry in published_ids().items()]
+        plan = Manifest(kind="ytvt", videos=entries)
     else:
         if trends is not None:
             found = live_trends() if trends == "live" else read_tree(Path(trends))
@@ -89,12 +84,10 @@ def build_ytvt(
 
     if published and name == "ytvt" and not dry_run and stored_list():
         # The list and any text that the user imported stay as they are, and gain what YouTube still has.
-        planned = _build(name, "ytvt", plan, manifest, True, extraction, youtube, retry, replace)
-        report = build_features(
-            name, videos=planned.items, extraction=extraction, youtube=youtube, retry=retry, replace=replace
-        )
+        planned = _build(name, "ytvt", plan, manifest, dry_run=True, **options)
+        report = build_features(name, videos=planned.items, **options)
         return changed(report, manifest=planned.manifest)
-    return _build(name, "ytvt", plan, manifest, dry_run, extraction, youtube, retry, replace)
+    return _build(name, "ytvt", plan, manifest, dry_run, **options)
 
 
 def build_classification(
@@ -106,12 +99,12 @@ def build_classification(
     min_minutes: float = 8,
     max_minutes: float = 16,
     dry_run: bool = False,
-    extraction: Extraction | None = None,
-    youtube: YouTube | None = None,
-    retry: bool = False,
-    replace: bool = False,
+    **options: Any,
 ) -> BuildReport:
-    """Videos whose class is the query that found them. Its split `classification` is the paper's 70/30."""
+    """Videos whose class is the query that found them. Its split `classification` is the paper's 70/30.
+
+    The other keywords are `extraction`, `youtube`, `retry` and `replace`, as for `build_features`.
+    """
     _one_of(queries=queries, manifest=manifest)
     plan: Search | Manifest
     if manifest is not None:
@@ -123,7 +116,7 @@ def build_classification(
         if queries is None:
             log.info("The paper's ten queries are unpublished. These are our own; %s takes yours.", option("queries"))
         plan = Search(found, per_query, min_minutes, max_minutes)
-    return _build(name.casefold(), "classification", plan, manifest, dry_run, extraction, youtube, retry, replace)
+    return _build(name.casefold(), "classification", plan, manifest, dry_run, **options)
 
 
 def _one_of(**options: object) -> None:
@@ -137,28 +130,23 @@ def _build(
     plan: Search | Manifest,
     given: PathLike | None,
     dry_run: bool,
-    extraction: Extraction | None,
-    youtube: YouTube | None,
-    retry: bool,
-    replace: bool,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
 ) -> BuildReport:
     """`given` is the file that the plan was read from, if it is a manifest."""
-    settings, youtube, journal = extraction or Extraction(), youtube or YouTube(), Journal(name)
+    youtube, journal = youtube or YouTube(), Journal(name)
     if name == "ytvt" and kind != "ytvt":
         raise InputError(f"The classification set cannot be called ytvt. Choose another {option('name')}.")
     check_new(name, None, replace)
     if not dry_run:
         if name == "ytvt" and isinstance(plan, Search) and stored_list():
             check_new(name, (), replace)
-        recipe = make_recipe(settings)
-        features = checked_features_name(name, settings, recipe, replace)
+        build = new_build(name, extraction or Extraction(), retry, replace)
     path = journal.folder / FILE_NAME
     with journal.held():
-        avoid = videos_to_avoid(kind, name)
-        if isinstance(plan, Search):
-            manifest = run_search(journal, Client(youtube), plan, kind, avoid)
-        else:
-            manifest = _apart(plan, avoid)
+        manifest = choose_videos(journal, youtube, plan, kind)
         if not dry_run:
             check_new(name, set(manifest.ids), replace)
         if not (given and path.exists() and path.samefile(given)):  # an input stays as it is
@@ -167,23 +155,15 @@ def _build(
             return BuildReport(name, {id: {"status": PENDING} for id in manifest.ids}, manifest=path)
 
         source = Downloads(journal, {id: id for id in manifest.ids}, youtube, manifest.seconds)
-        extracted = extract_all(journal, source, settings, recipe, retry=retry)
-        videos = [_video(entry, extracted[entry.id], kind) for entry in manifest.videos if entry.id in extracted]
+        extracted = extract_all(build, source)
+        entries = {entry.id: entry for entry in manifest.videos}
+        videos = [_video(entries[id], record, kind) for id, record in extracted.items()]
         title = "YTVT, as built here" if kind == "ytvt" else "YouTube videos by class"
         info = DatasetInfo(name, title, "The videos' uploaders", "YouTube's terms", training_only=kind == "ytvt")
-        store_new(info, videos, extracted, features, replace)
+        store_new(info, videos, extracted)
         if lone := [label for label, count in Counter(video.label for video in videos).items() if label and count < 2]:
             log.warning("%s: one video cannot be both training and test. Raise %s.", listed(lone), option("per_query"))
-        return journal.report(features, path)
-
-
-def _apart(manifest: Manifest, others: Identities) -> Manifest:
-    if shared := among(others, manifest.ids):
-        other = "YTVT" if manifest.kind == "classification" else "the classification set"
-        if len(shared) == len(manifest.ids):
-            raise InputError(f"Every video of the manifest is in {other} or a benchmark.")
-        log.warning("Left out %s of %s or a benchmark: %s.", counted(len(shared), "video"), other, listed(shared, 5))
-    return manifest.model_copy(update={"videos": [video for video in manifest.videos if video.id not in shared]})
+        return journal.report(build.features, path)
 
 
 def _video(entry: Entry, record: Record, kind: Kind) -> Video:

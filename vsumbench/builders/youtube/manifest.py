@@ -13,15 +13,14 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from vsumbench.builders.journal import DONE, Journal, Progress, builds_folder, item_key
 from vsumbench.builders.queries import Query
-from vsumbench.builders.youtube import Client, Seconds
+from vsumbench.builders.youtube import Client, Seconds, YouTube
 from vsumbench.core.catalog import builtin_catalog
-from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
+from vsumbench.core.errors import InputError, MissingDataError, counted, listed, option, spelled
 from vsumbench.core.files import check_format, json_text, read_json, validated
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.video import Record
 from vsumbench.sources import ytvt
-from vsumbench.sources.ytvt import YOUTUBE_ID
 from vsumbench.store import downloads
 from vsumbench.store.backings import Stored
 from vsumbench.store.identity import identities
@@ -34,7 +33,7 @@ log = logging.getLogger("vsumbench")
 
 
 class Entry(BaseModel):
-    id: Annotated[str, Field(pattern=f"^{YOUTUBE_ID.pattern}$")]
+    id: Annotated[str, Field(pattern=f"^{ytvt.YOUTUBE_ID.pattern}$")]
     category: str = ""
     query: str = ""
     title: str = ""
@@ -95,10 +94,22 @@ class Search:
         return 60.0 * self.min_minutes, 60.0 * self.max_minutes
 
 
-def run_search(journal: Journal, client: Client, search: Search, kind: Kind, others: Identities) -> Manifest:
+def choose_videos(journal: Journal, youtube: YouTube, plan: Search | Manifest, kind: Kind) -> Manifest:
+    others = _videos_to_avoid(kind, journal.name)
+    if isinstance(plan, Search):
+        return _search(journal, Client(youtube), plan, kind, others)
+    if shared := _among(others, plan.ids):
+        other = "YTVT" if kind == "classification" else "the classification set"
+        if len(shared) == len(plan.ids):
+            raise InputError(f"Every video of the manifest is in {other} or a benchmark.")
+        log.warning("Left out %s of %s or a benchmark: %s.", counted(len(shared), "video"), other, listed(shared, 5))
+    return plan.model_copy(update={"videos": [video for video in plan.videos if video.id not in shared]})
+
+
+def _search(journal: Journal, client: Client, search: Search, kind: Kind, others: Identities) -> Manifest:
     results = _results(journal, client, search)
     shortest, longest = search.seconds
-    avoid = among(others, (video["id"] for found in results.values() for video in found))
+    avoid = _among(others, (video["id"] for found in results.values() for video in found))
     taken: set[object] = set()
     if kind == "classification":
         # A video that two classes find belongs to neither.
@@ -151,11 +162,9 @@ def stored_list() -> dict[str, Record]:
     """YTVT's ids as the user imported or downloaded them; nothing if the store's YTVT was built by a search."""
     stored = Stored("ytvt")
     listing = stored.parts.get("videos")
-    return (
-        {}
-        if listing is None or "n_frames" in listing.header["fields"]
-        else {id: dict(entry) for id, entry in stored.catalog.entries.items()}
-    )
+    if listing is None or "n_frames" in listing.header["fields"]:
+        return {}
+    return {id: dict(entry) for id, entry in stored.catalog.entries.items()}
 
 
 def published_ids() -> dict[str, Record]:
@@ -170,11 +179,11 @@ def _identities(youtube_ids: Iterable[str]) -> dict[str, list[str]]:
     return {id: [f"youtube:{id}"] for id in youtube_ids}
 
 
-def among(others: Identities, youtube_ids: Iterable[str]) -> list[str]:
+def _among(others: Identities, youtube_ids: Iterable[str]) -> list[str]:
     return leaks(others, _identities(youtube_ids))
 
 
-def videos_to_avoid(kind: Kind, name: str) -> Identities:
+def _videos_to_avoid(kind: Kind, name: str) -> Identities:
     """The other kind's videos, built or only planned; the benchmarks'; and for classification the published YTVT."""
     other = "ytvt" if kind == "classification" else "classification"
     avoid: dict[str, list[str]] = {}
