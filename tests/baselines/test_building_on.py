@@ -31,11 +31,11 @@ def briefly(bert):
 @pytest.mark.parametrize("make", [tiny_dataset, lambda: stored(tiny_dataset())])
 def test_a_job_holds_nothing_that_leads_to_a_test_videos_labels(make, monkeypatch, tmp_path):
     jobs, run_job, dataset = [], experiment.run_job, make()
-    monkeypatch.setattr(experiment, "run_job", lambda job: jobs.append(job) or run_job(job))
+    monkeypatch.setattr(experiment, "run_job", lambda *given: jobs.append(given) or run_job(*given))
     run("ridge", dataset, tmp_path, split=one_fold())
-    [job] = jobs
+    [(method, job)] = jobs
     assert [(example.key, example.labels) for example in job.test] == [("tiny/v4", None), ("tiny/v5", None)]
-    everything = pickle.dumps(job)
+    everything = pickle.dumps((method, job))
     assert dataset["v3"].gtscore.astype(np.float32).tobytes() in everything
     assert dataset["v5"].gtscore.astype(np.float32).tobytes() not in everything
     assert b"core.video" not in everything and b"core.dataset" not in everything

@@ -16,9 +16,8 @@ from vsumbench.baselines.data import Example, Labels, labels_of
 from vsumbench.baselines.experiment import run
 from vsumbench.baselines.models import configure_model, ddpm
 from vsumbench.baselines.models.dr_dsn import rewards
-from vsumbench.baselines.network import sinusoids, windows
+from vsumbench.baselines.network import rate_share, sinusoids, windows
 from vsumbench.baselines.settings import TrainingSettings
-from vsumbench.baselines.trainer import rate_share
 from vsumbench.baselines.video_text_matching import Matching
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.text import Text

@@ -12,7 +12,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import community_h5
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines import trainer
+from vsumbench.baselines import network
 from vsumbench.baselines.experiment import run
 from vsumbench.baselines.predicting import load_checkpoint
 
@@ -40,13 +40,13 @@ def finished(folder, model="transformer"):
 def test_resuming_after_every_epoch(model, settings, bert, monkeypatch, tmp_path):
     options = {"split": one_fold(), "save_every": 0, **quick(model, bert, epochs=3, **settings)}
     run(model, tiny_dataset(), tmp_path / "straight", **options)
-    save, stops = trainer._State.save, 0
+    save, stops = network._State.save, 0
 
     def save_and_stop(state, path):
         save(state, path)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer._State, "save", save_and_stop)
+    monkeypatch.setattr(network._State, "save", save_and_stop)
     while not (tmp_path / "stopped" / "predictions.json").exists() and stops < 20:
         try:
             run(model, tiny_dataset(), tmp_path / "stopped", **options)

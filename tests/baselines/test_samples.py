@@ -9,7 +9,8 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import one_fold, quick, tiny_dataset
-from vsumbench.baselines.model import Task
+from vsumbench.baselines.checkpoint import Header
+from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.models import configure_model
 from vsumbench.core.text import Text
 from vsumbench.formats.run_folder import read_record
@@ -42,7 +43,8 @@ def test_a_pretrained_encoder(tmp_path):
 
 def test_an_unfinished_training():
     network = configure_model("transformer", **quick("transformer", "", epochs=1)).create(5, None)
-    assert network.fit(Task((), progress_file=SAMPLES / "progress.safetensors")).curve[0]["loss"] > 0
+    job = FoldJob(Header.model_construct(), (), progress_file=SAMPLES / "progress.safetensors")
+    assert network.fit(job).curve[0]["loss"] > 0
 
 
 def test_a_checkpoint_of_version_1_learns_its_split_from_its_folder():

@@ -24,7 +24,8 @@ def test_from_a_search_to_the_table(cli, tmp_path, monkeypatch):
         cli("build", "classification", "--queries", queries, "--pause", 0, *extracting)
 
     (folder := tmp_path / "annotated").mkdir()
-    for place, colour in enumerate(2 * list(CLASSES.values())):
+    # Other shades, or these would be copies of test videos.
+    for place, colour in enumerate(2 * [(210, 35, 35), (35, 35, 210)]):
         write_video(folder / f"{place}.mp4", 20, fps=1, colours=shots(colour, place))
     spans = [f"{place},{first},{first + 2}" for place in range(4) for first in (2 * place, 2 * place + 10)]
     (tmp_path / "spans.csv").write_text("\n".join(["video,start,end", *spans]))

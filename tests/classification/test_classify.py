@@ -111,7 +111,7 @@ def test_the_signature_follows_what_changes_the_figures(demo, frozen, tested):
 
 def test_without_shots_the_best_frames_can_be_taken(demo, frozen, truth):
     bare = changed(demo, lambda video: replace(video, shots=None))
-    with pytest.raises(vb.MissingDataError, match="--selection top-frames"):
+    with pytest.raises(vb.MissingDataError, match="selection='top-frames'"):
         classify([], bare, classifier=frozen)
     table = classify({"truth": truth}, bare, classifier=frozen, selection="top-frames", draws=1)
     assert table["truth"][0.05].kept == pytest.approx(0.05, abs=1e-3)
@@ -122,7 +122,7 @@ def test_the_command_prints_and_writes_every_format(cli, frozen, truth, tmp_path
     command = ["classify", file, "--name", "50%_a&b|c", "-d", "demo", "--classifier", frozen.path, "--draws", 1]
     shown = cli(*command, *(part for end in ("json", "tex", "md") for part in ("-o", tmp_path / f"table.{end}")))
     table = read_classification(tmp_path / "table.json")
-    assert table.signature in shown.out and "100.0 [70, 100]" in shown.out and "gardening" in shown.out
+    assert table.signature in shown.out and "100.0 [70.1, 100.0]" in shown.out and "gardening" in shown.out
     assert "synthetic test videos" in shown.out and "794" in shown.err and "No record of training" in shown.err
     assert r"50\%\_a\&b\textbar{}c & " in (tmp_path / "table.tex").read_text()
     assert r"| 50%\_a\&b\|c |" in (tmp_path / "table.md").read_text()
@@ -161,7 +161,7 @@ def test_predictions_are_checked_as_for_scoring(judge, truth, tested):
     id = tested[0]
     for fault, message in (
         ({id: truth[id][1:]}, "Nothing is padded"),
-        ({id: truth[id] - 1}, "--rescale"),
+        ({id: truth[id] - 1}, "rescale='minmax'"),
         ({id: truth[id] * np.nan}, "must be finite"),
         ({id.upper(): truth[id]}, "same video twice"),
     ):
@@ -178,3 +178,9 @@ def test_stored_files_of_version_1_still_open_and_give_their_answers(judge, trut
     assert again.signature == stored.signature
     for row in stored.rows:
         assert [cell.predicted for cell in again[row.name].values()] == [cell.predicted for cell in row.cells]
+
+
+def test_a_stored_classifier_of_version_2_opens():
+    stored = load_classifier(SAMPLES / "classifier-2.safetensors")
+    assert stored.classes == sorted({video.label for video in vb.load("demo")})
+    assert classify([], "demo", classifier=stored, draws=1, ratios=0.15)["full video"][1].accuracy == 1

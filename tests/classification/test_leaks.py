@@ -35,7 +35,7 @@ def test_a_cross_validation_on_the_dataset(judge, tmp_path):
         refused(judge, source)
     refused(judge, shutil.copy(folder / "predictions.json", tmp_path / "moved.json"), "cross-validation")
     refused(judge, list(vb.read_predictions(folder).folds.values()), "cross-validation")
-    refused(judge, predict(folder / "checkpoints/fold0.safetensors", "demo"), "lacks . test videos")
+    refused(judge, predict(folder / "checkpoints/fold0.safetensors", "demo"), "lacks test videos")
     shutil.rmtree(folder / "checkpoints")
     refused(judge, folder, "on 9 test videos")
 
@@ -48,7 +48,7 @@ def test_a_test_video_under_another_datasets_name(demo, frozen, tested, tmp_path
 
     other, own = copy("other", [*sorted(set(demo.ids) - set(tested))[:3], tested[4]]), copy("demo", demo.ids)
     for options in ({"methods": {"m": train("ridge", other, tmp_path / "m")}}, {"methods": [], "train_on": other}):
-        with pytest.raises(vb.InputError, match=rf"on 1 test video of the classifier \((demo/)?{tested[4]}\)"):
+        with pytest.raises(vb.InputError, match=rf"on 1 test video \((demo/)?{tested[4]}\)"):
             classify(dataset=own, classifier=frozen, **options)
 
 
@@ -76,7 +76,7 @@ def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(r
 
     (file,) = real.glob("summarizers/summe-ridge-*/checkpoints/*.safetensors")
     saved, key = CheckpointFile.read(file), vb.load_split("classification", "tvsum").folds[0].test[0]
-    seen = {"ytvt/elsewhere": vb.load("tvsum")[key].youtube_id}
+    seen = {"ytvt/elsewhere": [f"youtube:{vb.load('tvsum')[key].youtube_id}"]}
     encoder = replace(saved, header=saved.header.model_copy(update={"model": "sspvs-pretraining", "seen": seen}))
     encoder.write(tmp_path / "encoder.safetensors")
     err = cli(*command, "--models", "sspvs", "--pretrained", tmp_path / "encoder.safetensors", code=2).err

@@ -1,1 +1,1 @@
-"""Reference baselines: one model a file, one trainer, and the experiments that run them."""
+"""Reference baselines: one model a file, one training loop, and the experiments that run them."""

@@ -54,7 +54,9 @@ def read_tensors(
 
 
 FORMAT, VERSION = "vsumbench-checkpoint", 2
-OWN_MODULE, PRETRAINING = "module", "sspvs-pretraining"  # what `Header.model` can be besides a baseline's name
+CLASSIFIER_FORMAT = "vsumbench-classifier"  # the same content under another name, so that neither passes for the other
+# What `Header.model` can be besides a baseline's name.
+OWN_MODULE, PRETRAINING, CLASSIFIER = "module", "sspvs-pretraining", "classifier"
 
 
 class Header(BaseModel):
@@ -80,7 +82,7 @@ class Header(BaseModel):
     threads: int = 1
     seconds: float = 0
 
-    def check_features(self, features: FeatureSet | FeatureInfo, where: Path) -> None:
+    def check_features(self, features: FeatureSet | FeatureInfo, where: object) -> None:
         """Features with the same recipe are alike, though the set may have grown. Others must not have changed."""
         other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features
         why = self.features.difference(other)
@@ -102,13 +104,15 @@ class CheckpointFile:
     def digest(self) -> str:
         return named_digest(self.weights)
 
-    def write(self, path: Path) -> None:
-        write_tensors(path, FORMAT, VERSION, self.header.model_dump(), {"weights": self.weights, "scores": self.scores})
+    def write(self, path: Path, format: str = FORMAT) -> None:
+        write_tensors(path, format, VERSION, self.header.model_dump(), {"weights": self.weights, "scores": self.scores})
 
     @classmethod
-    def read(cls, path: Path, weights: bool = True) -> "CheckpointFile":
-        header, groups = read_tensors(path, FORMAT, VERSION, None if weights else ["scores"])
+    def read(cls, path: Path, weights: bool = True, format: str = FORMAT) -> "CheckpointFile":
+        header, groups = read_tensors(path, format, VERSION, None if weights else ["scores"])
         if header["version"] == 1:
+            if format == CLASSIFIER_FORMAT:
+                header |= {"model": CLASSIFIER, "fold": None, "assets": {"classes": header.get("classes")}}
             header |= _missing_in_version_1(validated(_Version1, header, path), path)
         return cls(validated(Header, header, path), groups.get("weights", {}), groups.get("scores", {}))
 
@@ -123,7 +127,9 @@ class _Version1(BaseModel):
 
 def _missing_in_version_1(header: _Version1, path: Path) -> dict[str, Any]:
     """From the store, and from the run's folder if the file still lies in it."""
-    found: dict[str, Any] = {"seen": with_marks(header.seen)}
+    found: dict[str, Any] = {"seen": _with_marks(header.seen)}
+    if header.model == CLASSIFIER:
+        return found
     found["preset_stated"] = header.model != OWN_MODULE or header.preset != "paper"
     folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in header.seen}
     config = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else {}
@@ -137,7 +143,7 @@ def _missing_in_version_1(header: _Version1, path: Path) -> dict[str, Any]:
     return found
 
 
-def with_marks(youtube_ids: Mapping[str, str | None]) -> dict[str, list[str]]:
+def _with_marks(youtube_ids: Mapping[str, str | None]) -> dict[str, list[str]]:
     """Version 1 knew a video by its key and YouTube id. Its other marks are those that it has in the store."""
     marks = identify(youtube_ids, lambda name: open_dataset(name) if name in dataset_names() else None)
     return merged(marks, {key: [f"youtube:{id}"] for key, id in youtube_ids.items() if id})

@@ -42,6 +42,7 @@ class Example:
     labels: Labels | None = None
     start: Floats | None = None  # (rows,) another method's scores, for a model that refines them
     places: Floats | None = None  # (rows,) where each row begins, as a share of the video; None: evenly spaced
+    class_name: str | None = None  # what the classifier learns
 
     @classmethod
     def of(cls, features: Array, text: Text | None = None, places: Floats | None = None) -> "Example":

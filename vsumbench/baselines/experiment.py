@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as replaced
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_path
-from vsumbench.baselines.folds import FoldPlan, TrainingData, plan_folds
-from vsumbench.baselines.model import Task, derived_seed
+from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
+from vsumbench.baselines.folds import TrainingData, plan_folds
+from vsumbench.baselines.model import FoldJob, derived_seed
 from vsumbench.baselines.models import ConfiguredModel, configure_model
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, provenance_of, time_base_of
 from vsumbench.baselines.run_record import WHOLE_DATASET, RunFolders
-from vsumbench.baselines.workers import Job, Resources, progress_shown, run_job, worker_count
+from vsumbench.baselines.workers import Resources, progress_shown, run_job, worker_count
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import MissingDataError, counted
@@ -23,7 +24,6 @@ from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.split import Fold, Split, split_key
-from vsumbench.core.version import __version__
 from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, PREDICTIONS, PROGRESS, SPLIT
 from vsumbench.formats.split_files import split_text
@@ -50,7 +50,7 @@ class Experiment:
         replace: bool,
         name: str | None = None,
     ) -> None:
-        self.method, self.split, self.name = method, split, name
+        self.method, self.split, self.name = method, split, name or ""
         self.data = data = TrainingData(dataset, features, split, method.needs)
         self.plans = plan_folds(method, data, split)
         given = [*(features.digest for features in data.sets.values()), *(plan.digest for plan in self.plans)]
@@ -64,26 +64,26 @@ class Experiment:
     def trained(self, resources: Resources) -> Iterator[dict[int, list[CheckpointFile]]]:
         """Yields each seed's folds, without weights, while the folders are held. The caller ends with `finish`."""
         workers = worker_count(self.method, resources)
-        inputs = [plan.base for plan in self.plans if plan.base]
+        inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
         if start := self.method.needs.start_scores:
             inputs += [Path(start), Path(start) / PREDICTIONS]
         claim = self._claim.claimed(self.name, self.method.default_name, inputs)
         with progress_shown(log.level or logging.INFO), claim as self.name:
-            pairs = [(seed, plan) for seed in self.folders for plan in self.plans]
-            todo = [(seed, plan) for seed, plan in pairs if not self._file(seed, plan.index).is_file()]
-            done = len(pairs) - len(todo)
+            jobs = [self._job(seed, plan, resources) for seed in self.folders for plan in self.plans]
+            todo = [job for job in jobs if not self._file(job.header.seed, job).is_file()]
+            done = len(jobs) - len(todo)
             note = f", {done} of them done already" if done else ""
-            log.info("%s on %s: %s%s", self.method.name, self.data.dataset.name, counted(len(pairs), "fold"), note)
-            jobs = (self._job(seed, plan, resources) for seed, plan in todo)
-            workers = max(1, min(workers, len(todo)))
-            for job, saved in parallel_map(run_job, jobs, workers=workers, scheduler=resources.scheduler):
-                file = self._file(job.header.seed, job.header.fold)
+            log.info("%s on %s: %s%s", self.method.name, self.data.dataset.name, counted(len(jobs), "fold"), note)
+            sent = map(FoldJob.for_cluster, todo) if resources.scheduler else todo
+            work, workers = partial(run_job, self.method), max(1, min(workers, len(todo)))
+            for job, saved in parallel_map(work, sent, workers=workers, scheduler=resources.scheduler):
+                file = self._file(job.header.seed, job)
                 saved.write(file)
                 self._claim.drop_progress(job.header.seed, file.stem)
                 done += 1
-                log.info("%s: done in %.0f s (%d/%d)", job.task.title, saved.header.seconds, done, len(pairs))
+                log.info("%s: done in %.0f s (%d/%d)", job.title, saved.header.seconds, done, len(jobs))
             yield {
-                seed: [CheckpointFile.read(self._file(seed, plan.index), weights=False) for plan in self.plans]
+                seed: [CheckpointFile.read(self._file(seed, plan), weights=False) for plan in self.plans]
                 for seed in self.folders
             }
 
@@ -98,49 +98,30 @@ class Experiment:
             index: {id: saved.scores[id] for _, id in map(split_key, fold.test)}
             for index, (fold, saved) in enumerate(zip(self.split.folds, folds, strict=True))
         }
-        provenance = provenance_of(self.method, [self._header(seed, plan) for plan in self.plans])
-        provenance = replaced(provenance, seen={plan.index: plan.seen for plan in self.plans})
+        headers = [plan.header for plan in self.plans]
+        seen = {header.fold: header.seen for header in headers}
+        provenance = replaced(provenance_of(self.method, headers), method=self.name, seed=seed, seen=seen)
         base = time_base_of(self.data.features, {id for videos in scores.values() for id in videos})
         return Predictions(scores, base, "scores", self.split.dataset, str(self.folders[seed]), provenance=provenance)
 
-    def _file(self, seed: int, fold: int | None) -> Path:
-        return checkpoint_path(self.folders[seed], fold)
+    def _file(self, seed: int, job: FoldJob) -> Path:
+        return checkpoint_path(self.folders[seed], job.header.fold)
 
-    def _header(self, seed: int, plan: FoldPlan) -> Header:
-        method, split = self.method, self.split
-        header = Header(
-            model=method.name,
-            name=self.name,
-            preset=method.preset,
-            preset_stated=method.preset_stated,
-            settings=method.settings.model_dump(mode="json"),
-            seed=seed,
-            fold=plan.index,
-            features=self.data.info,
-            feature_digests=plan.feature_digests,
-            seen=plan.seen,
-            seen_is_whole=plan.seen_is_whole,
-            synthetic=plan.synthetic,
-        )
-        tested = {"tested_on": split.dataset, "split": split.name, "split_digest": split.digest}
-        return header if plan.index is None else header.model_copy(update=tested)
-
-    def _job(self, seed: int, plan: FoldPlan, resources: Resources) -> Job:
-        header = self._header(seed, plan).model_copy(update={"threads": resources.threads})
+    def _job(self, seed: int, plan: FoldJob, resources: Resources) -> FoldJob:
+        fold = plan.header.fold
         where = [f"seed {seed}"] if len(self.folders) > 1 else []
-        where += [] if plan.index is None else [f"fold {plan.index}"]
-        task = Task(
-            plan.train,
-            plan.validation,
-            derived_seed(seed, plan.index),
-            ", ".join(where) or self.method.name,
-            resources.device,
-            self.folders[seed] / PROGRESS / self._file(seed, plan.index).name,
-            resources.save_every,
+        where += [] if fold is None else [f"fold {fold}"]
+        return replaced(
+            plan,
+            header=plan.header.model_copy(update={"name": self.name, "seed": seed, "threads": resources.threads}),
+            weights_seed=derived_seed(seed, fold),
+            epochs_seed=derived_seed(seed, fold),
+            title=", ".join(where) or self.method.name,
+            device=resources.device,
+            progress_file=self.folders[seed] / PROGRESS / self._file(seed, plan).name,
+            save_every=resources.save_every,
+            log_level=log.getEffectiveLevel(),
         )
-        base = CheckpointFile.read(plan.base) if plan.base else None
-        job = Job(self.method, header, task, plan.test, base, log.getEffectiveLevel(), __version__)
-        return job.for_cluster() if resources.scheduler else job
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,15 @@
 """What each fold may see. Datasets, features and whatever a model builds on are checked before any training."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
 from vsumbench.baselines.data import Example, FeatureInfo, in_unit_range, labels_of, merged, on_rows
-from vsumbench.baselines.model import Needs
+from vsumbench.baselines.model import FoldJob, Needs
 from vsumbench.baselines.models import ConfiguredModel
-from vsumbench.core.arrays import Floats, Ints, digest
+from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.protocol import Protocol
@@ -86,70 +86,48 @@ def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exceptio
     return "\n".join([message, *(f"  {error}" for error in lacking.values())])
 
 
-@dataclass(frozen=True, eq=False)
-class FoldPlan:
-    index: int | None  # None: there is no test fold
-    train: tuple[Example, ...]
-    validation: tuple[Example, ...]
-    test: tuple[Example, ...]
-    seen: dict[str, list[str]]
-    seen_is_whole: bool
-    synthetic: bool
-    feature_digests: dict[str, str]
-    base: Path | None
-
-    @property
-    def digest(self) -> str:
-        """Of everything that the fold is given, features apart."""
-
-        def parts() -> Iterator[object]:
-            yield CheckpointFile.read(self.base).digest if self.base else None
-            for examples in (self.train, self.validation, self.test):
-                yield len(examples)
-                for example in examples:
-                    yield from (example.key, example.text, example.start)
-                    yield from (example.labels.target, example.labels.annotations) if example.labels else ()
-
-        return digest(*parts())
-
-
-def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldPlan]:
-    needs = method.needs
-    chooses_epoch = method.epoch_choice == "validation"
-    plans = []
-    for number, fold in enumerate(split.folds):
-        index = number if fold.test else None
-        train, validation = _parts(fold, chooses_epoch or needs.held_out, method)
-        base = _base_file(Path(needs.checkpoint), index) if needs.checkpoint else None
-        synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
-        digests = {name: features.digest for name, features in data.sets.items()}
-        inherited: Identities = {}
-        starts: dict[str, Floats] = {}
-        seen_is_whole = True
-        if base:
-            header = _checked_base(base, method, data)
-            inherited, digests = header.seen, header.feature_digests | digests
-            synthetic |= header.synthetic
-        elif needs.start_scores:
-            starts, start = _start_scores(needs.start_scores, data, split, index, validation)
-            inherited, synthetic = start.seen_in(index) or {}, synthetic or start.synthetic
-            seen_is_whole = start.held_out == "checked"
-        if leaked := leaks(inherited, data.videos(fold.test)):
-            raise InputError(
-                f"{base or needs.start_scores} is refused for fold {index}: it saw the test videos {listed(leaked)}. "
-                f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
-            )
-        seen = merged(inherited, data.videos(fold.training))
-
-        def examples(keys: Iterable[str], labelled: bool, starts: dict[str, Floats] = starts) -> tuple[Example, ...]:
-            return tuple(replace(data.example(key, labelled), start=starts.get(key)) for key in keys)
-
-        test = examples(fold.test if needs.scores else (), labelled=False)
-        parts = examples(train, needs.labels), examples(validation, needs.labels), test
-        plans.append(FoldPlan(index, *parts, seen, seen_is_whole, synthetic, digests, base))
-    if needs.text and not any(example.text for plan in plans for example in plan.train):
+def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
+    """A job for each fold, which has yet to be given a seed and a place to run."""
+    jobs = [_plan(method, data, split, number) for number in range(len(split.folds))]
+    if method.needs.text and not any(example.text for job in jobs for example in job.train):
         log.warning("No training video has text, so %s can learn nothing from text.", method.name)
-    return plans
+    return jobs
+
+
+def _plan(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
+    needs, fold = method.needs, split.folds[number]
+    synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
+    header = method.header(data.info, data.videos(fold.training), synthetic)
+    header.feature_digests = {name: features.digest for name, features in data.sets.items()}
+    if fold.test:
+        header.fold, header.tested_on = number, split.dataset
+        header.split, header.split_digest = split.name, split.digest
+    train, validation = _parts(fold, method)
+    base = _base_file(Path(needs.checkpoint), header.fold) if needs.checkpoint else None
+    inherited: Identities = {}
+    starts: dict[str, Floats] = {}
+    if base:
+        built_on = _checked_base(base, method, data)
+        inherited = built_on.seen
+        header.feature_digests = built_on.feature_digests | header.feature_digests
+        header.synthetic |= built_on.synthetic
+    elif needs.start_scores:
+        starts, start = _start_scores(needs.start_scores, data, split, header.fold, validation)
+        inherited = start.seen_in(header.fold) or {}
+        header.synthetic |= start.synthetic
+        header.seen_is_whole = start.held_out == "checked"
+    if leaked := leaks(inherited, data.videos(fold.test)):
+        raise InputError(
+            f"{base or needs.start_scores} is refused for fold {number}: it saw the test videos {listed(leaked)}. "
+            f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
+        )
+    header.seen = merged(inherited, header.seen)
+
+    def examples(keys: Iterable[str], labelled: bool) -> tuple[Example, ...]:
+        return tuple(replace(data.example(key, labelled), start=starts.get(key)) for key in keys)
+
+    test = examples(fold.test if needs.scores else (), labelled=False)
+    return FoldJob(header, examples(train, needs.labels), examples(validation, needs.labels), test, base)
 
 
 def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
@@ -161,8 +139,9 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> He
     return header
 
 
-def _parts(fold: Fold, validates: bool, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _parts(fold: Fold, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
+    validates = method.epoch_choice == "validation" or method.needs.held_out
     validation = set(fold.validation) if validates else set()
     if validates and not validation:
         share = getattr(method.settings, "validation_share", 0)

@@ -1,8 +1,9 @@
 """What an experiment asks of a model. Models that need torch derive from `network.Network` instead."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,19 +14,46 @@ from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
 from vsumbench.core.arrays import Array, Floats, digest
 from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.version import __version__
 
 
-@dataclass(frozen=True)
-class Task:
-    """One fold's training. It holds no test video."""
+@dataclass(frozen=True, eq=False)
+class FoldJob:
+    """One training: what it may see, what goes on record, and where it runs."""
 
+    header: Header  # of the checkpoint to come
     train: tuple[Example, ...]
     validation: tuple[Example, ...] = ()
-    seed: int = 0
+    test: tuple[Example, ...] = ()  # without labels, and withheld from `fit`
+    base: Path | CheckpointFile | None = None  # what it builds on; a path, until the weights are needed
+    weights_seed: int = 0
+    epochs_seed: int = 0
     title: str = ""  # for progress messages
     device: str = "cpu"
     progress_file: Path | None = None  # where an unfinished training is kept
     save_every: float = 30  # seconds
+    log_level: int = logging.NOTSET
+    version: str = __version__  # of the package that made the job
+
+    def read_base(self) -> CheckpointFile | None:
+        return CheckpointFile.read(self.base) if isinstance(self.base, Path) else self.base
+
+    @property
+    def digest(self) -> str:
+        """Of everything that the fold is given, features apart."""
+        base = self.read_base()
+        parts: list[object] = [base.digest if base else None]
+        for examples in (self.train, self.validation, self.test):
+            parts.append(len(examples))
+            for example in examples:
+                parts += [example.key, example.text, example.start]
+                parts += [example.labels.target, example.labels.annotations] if example.labels else []
+        return digest(*parts)
+
+    def for_cluster(self) -> "FoldJob":
+        """With everything in it, since a cluster's workers may have neither the store nor the run's folder."""
+        train, validation, test = (tuple(map(Example.in_memory, p)) for p in (self.train, self.validation, self.test))
+        return replace(self, train=train, validation=validation, test=test, base=self.read_base(), progress_file=None)
 
 
 @dataclass(frozen=True)
@@ -84,7 +112,7 @@ class Model:
         """What `restore` needs besides the settings, as JSON."""
         return {}
 
-    def fit(self, task: Task) -> History:
+    def fit(self, job: FoldJob) -> History:
         raise NotImplementedError
 
     def predict(self, example: Example) -> Floats:

@@ -1,20 +1,35 @@
-"""The base of every torch model. Most define only `Settings`, `small`, `__init__` and `forward`."""
+"""The base of every torch model, and its training: Adam, a curve, the choice of epoch, and resuming."""
 
+import logging
 import math
+import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 from statistics import fmean
-from typing import ClassVar
+from typing import Any, ClassVar
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from vsumbench.baselines.checkpoint import read_tensors, write_tensors
 from vsumbench.baselines.data import Example, scaled
-from vsumbench.baselines.trainer import Trainable
+from vsumbench.baselines.model import FoldJob, History, Model, derived_seed
+from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.errors import VsumbenchError
 from vsumbench.metrics.rank import kendall_tau
+from vsumbench.modeling.devices import seed_torch, torch_session
+
+log = logging.getLogger("vsumbench")
+
+FORMAT, VERSION = "vsumbench-progress", 1
+SECONDS_BETWEEN_MESSAGES = 5
 
 
 @dataclass(frozen=True)
@@ -65,8 +80,16 @@ def windows(rows: int, size: int) -> list[tuple[slice, slice]]:
     ]
 
 
-class Network(Trainable):
+class Network(Model, nn.Module):
+    """Most models define only `Settings`, `small`, `__init__` and `forward`."""
+
+    Settings: ClassVar[type[Settings]] = TrainingSettings
+    uses_torch = True
     windowed: ClassVar[bool] = False  # whether a long video is scored in windows as long as the training crops
+
+    def __init__(self, settings: Any, width: int) -> None:
+        super().__init__(settings, width)
+        self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
 
     def forward(self, batch: Batch) -> Tensor:
         """(videos, rows) scores from 0 to 1. Padding must not change the scores of real rows."""
@@ -76,8 +99,9 @@ class Network(Trainable):
         """`loss` is minimised; it and any other entry go into the curve. The default is the mean squared error."""
         return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).mean()}
 
-    def step_terms(self, examples: Sequence[Example]) -> Mapping[str, Tensor]:
-        return self.loss(self.batch(examples, self.settings.crop))
+    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """What one epoch goes through, before shuffling."""
+        return examples
 
     def validate(self, examples: Sequence[Example]) -> float:
         """Higher is better. The default is Kendall's tau as the dataset is scored, over rows."""
@@ -113,3 +137,122 @@ class Network(Trainable):
             for span, kept in windows(rows, self.settings.crop if self.windowed else rows):
                 parts.append(self.score(Batch(video.features[:, span], video.mask[:, span], [example], [span]))[kept])
         return torch.cat(parts).float().cpu().numpy()
+
+    def fit(self, job: FoldJob) -> History:
+        return _train(self, job)
+
+    @classmethod
+    def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
+        return torch_session(seed, device, threads)
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: np.array(tensor.cpu().numpy(), order="C") for name, tensor in self.state_dict().items()}
+
+    def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        self.to(device)
+
+
+@dataclass
+class _State:
+    network: Network
+    optimizer: torch.optim.Optimizer
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def best_epoch(self) -> int:
+        """The first of those that validate best."""
+        return int(max(self.curve, key=lambda row: row["validation"])["epoch"])
+
+    def save(self, path: Path) -> None:
+        groups = {"weights": self.network.arrays(), "best": self.best}
+        for index, moments in self.optimizer.state_dict()["state"].items():
+            groups[f"adam{index}"] = {name: tensor.cpu().numpy() for name, tensor in moments.items()}
+        write_tensors(path, FORMAT, VERSION, {"curve": self.curve, "memory": self.network.memory}, groups)
+
+    def load(self, path: Path, device: str) -> None:
+        header, groups = read_tensors(path, FORMAT, VERSION)
+        self.curve, self.network.memory, self.best = header["curve"], header["memory"], groups.pop("best", {})
+        self.network.load_arrays(groups.pop("weights"), device)
+        moments = {
+            int(group.removeprefix("adam")): {name: torch.tensor(array) for name, array in arrays.items()}
+            for group, arrays in groups.items()
+        }
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+
+
+def rate_share(settings: TrainingSettings, step: int, steps_per_epoch: int) -> float:
+    """The share of the learning rate at a step, counted from 0 over the whole training."""
+    warmup, total = settings.warmup_epochs * steps_per_epoch, settings.epochs * steps_per_epoch
+    if step < warmup:
+        return (step + 1) / warmup
+    return (total - step) / (total - warmup) if settings.schedule == "linear" else 1
+
+
+def _train(network: Network, job: FoldJob) -> History:
+    settings: TrainingSettings = network.settings
+    network.to(job.device)
+    learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimizer = torch.optim.Adam(
+        learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=job.device != "mps" or None
+    )
+    state = _State(network, optimizer)
+    if job.progress_file and job.progress_file.exists():
+        state.load(job.progress_file, job.device)
+        log.info("%s: resuming after epoch %d", job.title, len(state.curve))
+    saved, reporter = time.monotonic(), _Reporter(job.title, settings.epochs)
+    for epoch in range(len(state.curve) + 1, settings.epochs + 1):
+        seed_torch(derived_seed(job.epochs_seed, "epoch", epoch), job.device)
+        row = {"epoch": epoch, **_one_epoch(network, optimizer, job, epoch, reporter)}
+        if job.validation:
+            row["validation"] = network.validate(job.validation)
+        state.curve.append(row)
+        if settings.epoch == "validation" and state.best_epoch == epoch:
+            state.best = network.arrays()
+        reporter.show(epoch, ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name != "epoch"))
+        if job.progress_file and time.monotonic() - saved >= job.save_every:
+            state.save(job.progress_file)
+            saved = time.monotonic()
+    network.zero_grad()
+    if settings.epoch == "validation":
+        network.load_arrays(state.best, job.device)
+        return History(state.curve, state.best_epoch)
+    return History(state.curve, settings.epochs)
+
+
+def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, reporter: "_Reporter") -> dict[str, float]:
+    settings: TrainingSettings = network.settings
+    network.train()
+    items = network.epoch_items(job.train)
+    batches = torch.randperm(len(items)).split(settings.batch_size)
+    values = defaultdict(list)
+    for step, chosen in enumerate(batches):
+        group = optimizer.param_groups[0]
+        group["lr"] = settings.learning_rate * rate_share(settings, (epoch - 1) * len(batches) + step, len(batches))
+        terms = network.loss(network.batch([items[index] for index in chosen.tolist()], settings.crop))
+        for name, term in terms.items():
+            values[name].append(term.item())
+        if not math.isfinite(values["loss"][-1]):
+            raise VsumbenchError(
+                f"{job.title}: the loss is {values['loss'][-1]} in epoch {epoch}. Lower learning_rate."
+            )
+        optimizer.zero_grad()
+        terms["loss"].backward()
+        if settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(group["params"], settings.clip_norm)
+        optimizer.step()
+        reporter.show(epoch, f"step {step + 1}/{len(batches)}", patience=3)
+    return {name: fmean(steps) for name, steps in values.items()}
+
+
+class _Reporter:
+    """A line every few seconds: lines, unlike bars, survive several workers and a log file."""
+
+    def __init__(self, title: str, epochs: int) -> None:
+        self._title, self._epochs, self._shown = title, epochs, time.monotonic()
+
+    def show(self, epoch: int, message: str, patience: int = 1) -> None:
+        if time.monotonic() - self._shown >= patience * SECONDS_BETWEEN_MESSAGES:
+            log.info("%s: epoch %d/%d, %s", self._title, epoch, self._epochs, message)
+            self._shown = time.monotonic()

@@ -20,12 +20,12 @@ from vsumbench.baselines.checkpoint import (
 )
 from vsumbench.baselines.data import Example, FeatureInfo, merged
 from vsumbench.baselines.model import Model, checked_scores
-from vsumbench.baselines.models import ConfiguredModel, model_kind
+from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind
 from vsumbench.baselines.run_record import recorded_name
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option, spelled
-from vsumbench.core.files import PathLike, validated
+from vsumbench.core.errors import InputError, MissingDataError, counted, listed, option, spelled
+from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Identities, Provenance, leaks
 from vsumbench.core.split import split_key
@@ -60,9 +60,8 @@ class Checkpoint:
 
     @cached_property
     def provenance(self) -> Provenance:
-        first, kind = self.headers[0], model_kind(self.model)
-        settings = validated(kind.Settings, self.settings, self.files[0])
-        method = ConfiguredModel(self.model, kind, first.preset, settings)
+        first = self.headers[0]
+        method = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
         found = provenance_of(method, self.headers)
         folder = self.files[0].absolute().parent.parent
         in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
@@ -111,25 +110,8 @@ class Checkpoint:
                 f"{self.files[0]} holds the weights of your own module, and no code. In Python: "
                 "load_checkpoint(path, module=YourModule)."
             )
-        kind, width = model_kind(self.model), self.features.width
-        models: list[Model] = []
-        for file in self.files:
-            saved = CheckpointFile.read(file)
-            settings = validated(kind.Settings, saved.header.settings, file)
-            with kind.session(0, self._device, 1) as device:
-                try:
-                    own = self.model == OWN_MODULE
-                    models.append(
-                        kind(settings, width, self._module)
-                        if own
-                        else kind.restore(settings, width, saved.header.assets)
-                    )
-                    models[-1].load_arrays(saved.weights, device)
-                except VsumbenchError:
-                    raise
-                except (KeyError, RuntimeError, ValueError) as error:
-                    raise InputError(f"The weights in {file} do not fit the model {self.model}: {error}") from None
-        return models
+        kind = model_kind(self.model)
+        return [load_model(kind, CheckpointFile.read(file), file, self._device, self._module) for file in self.files]
 
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:

@@ -14,7 +14,6 @@ from vsumbench.baselines.data import merged
 from vsumbench.baselines.experiment import Experiment, whole
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import ConfiguredModel
-from vsumbench.baselines.settings import resolve_settings
 from vsumbench.baselines.workers import Resources
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
@@ -63,15 +62,16 @@ def pretrain(
     **resources: Any,
 ) -> Pretraining:
     """Video-text matching on every video that has text and features. With a `split`, one encoder for each fold."""
-    dataset, kind = as_dataset(dataset), matching_model()
-    method = ConfiguredModel(PRETRAINING, kind, preset, resolve_settings(kind.Settings, kind.small, preset, settings))
+    dataset = as_dataset(dataset)
+    method = ConfiguredModel.of(PRETRAINING, matching_model(), preset, settings)
     folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
     experiment = Experiment(method, dataset, features, _with_text(folds, dataset), output, [seed], replace)
     with experiment.trained(Resources(**resources)) as trained:
         headers = [saved.header for saved in trained[seed]]
         accuracies = {header.fold: header.curve[(header.epoch or 0) - 1]["validation"] for header in headers}
         experiment.finish(seed, trained[seed], metrics={"held_out_accuracy": fmean(accuracies.values())})
-    return Pretraining(experiment.folders[seed], accuracies, {p.index: len(p.validation) for p in experiment.plans})
+    held_out = {plan.header.fold: len(plan.validation) for plan in experiment.plans}
+    return Pretraining(experiment.folders[seed], accuracies, held_out)
 
 
 def _usable_videos(dataset: Dataset, features: str | None) -> Split:

@@ -16,7 +16,7 @@ class Settings(BaseModel):
 
 
 class TrainingSettings(Settings):
-    """What the trainer reads. A model's subclass changes the defaults and adds its own."""
+    """What the training loop reads. A model's subclass changes the defaults and adds its own."""
 
     epochs: PositiveInt = 40
     epoch: Literal["last", "validation"] = "last"  # "last" also trains on the validation videos

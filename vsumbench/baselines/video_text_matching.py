@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from vsumbench.baselines.bert import BERT_TINY, POSITIONS, BertNetwork, BertSettings, worker_memory_gb
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.model import History, Needs, Task
+from vsumbench.baselines.model import FoldJob, History, Needs
 from vsumbench.baselines.network import Batch
 from vsumbench.core.errors import InputError
 from vsumbench.core.text import Text
@@ -52,11 +52,11 @@ class Matching(BertNetwork):
     def needs(cls, settings: Any) -> Needs:
         return Needs(labels=False, text=True, scores=False, held_out=True, memory_gb=worker_memory_gb(settings))
 
-    def fit(self, task: Task) -> History:
-        self._texts = self._distinct(task.train)
+    def fit(self, job: FoldJob) -> History:
+        self._texts = self._distinct(job.train)
         if len(self._texts) < 2:
             raise InputError("The training videos all have the same text, so no pair can be a wrong one.")
-        return super().fit(task)
+        return super().fit(job)
 
     def _distinct(self, examples: Sequence[Example]) -> list[Text]:
         """As the encoder reads them: a text that differs only past the limits would be a false negative."""

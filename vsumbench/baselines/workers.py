@@ -6,37 +6,17 @@ import pickle
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from vsumbench.baselines.checkpoint import CheckpointFile, Header
-from vsumbench.baselines.data import Example
-from vsumbench.baselines.model import Task, checked_scores
+from vsumbench.baselines.checkpoint import CheckpointFile
+from vsumbench.baselines.model import FoldJob, checked_scores
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.parallel import usable_cores
 from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    method: ConfiguredModel
-    header: Header
-    task: Task
-    test: tuple[Example, ...]  # without labels
-    base: CheckpointFile | None
-    log_level: int
-    version: str  # of the package that made the job
-
-    def for_cluster(self) -> "Job":
-        """With everything in it, since a cluster's workers may have neither the store nor the run's folder."""
-        train, validation, test = (
-            tuple(example.in_memory() for example in part)
-            for part in (self.task.train, self.task.validation, self.test)
-        )
-        return replace(self, task=replace(self.task, train=train, validation=validation, progress_file=None), test=test)
 
 
 @contextmanager
@@ -55,21 +35,16 @@ def progress_shown(level: int) -> Iterator[None]:
         log.setLevel(before)
 
 
-def run_job(job: Job) -> CheckpointFile:
+def run_job(method: ConfiguredModel, job: FoldJob) -> CheckpointFile:
     if job.version != __version__:
         raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
-    session = job.method.kind.session(job.task.seed, job.task.device, job.header.threads)
+    session = method.kind.session(job.weights_seed, job.device, job.header.threads)
     with session as device, progress_shown(job.log_level):
-        model = job.method.create(job.header.features.width, job.base)
-        history = model.fit(replace(job.task, device=device))
+        model = method.create(job.header.features.width, job.read_base(), job.header.assets)
+        history = model.fit(replace(job, test=(), device=device))
         scores = {example.id: checked_scores(model, example) for example in job.test}
-    outcome: dict[str, Any] = {
-        "assets": model.assets(),
-        "epoch": history.epoch,
-        "curve": history.curve,
-        "device": device,
-    }
+    outcome: dict[str, Any] = {"assets": model.assets(), "device": device, **asdict(history)}
     outcome["seconds"] = round(time.monotonic() - began, 1)
     return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores)
 

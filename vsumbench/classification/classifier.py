@@ -3,21 +3,19 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-from pydantic import BaseModel
-
-from vsumbench.baselines.checkpoint import read_tensors, with_marks, write_tensors
+from vsumbench.baselines.checkpoint import CLASSIFIER, CLASSIFIER_FORMAT, CheckpointFile, Header
 from vsumbench.baselines.data import Example, FeatureInfo
-from vsumbench.baselines.model import Task, derived_seed
-from vsumbench.baselines.settings import resolve_settings
+from vsumbench.baselines.model import FoldJob, Model, checked_scores, derived_seed
+from vsumbench.baselines.models import ConfiguredModel, load_model
+from vsumbench.baselines.workers import run_job
 from vsumbench.classification.videos import Videos, choose_videos
-from vsumbench.core.arrays import Array, Floats, digest
+from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, require_extra
+from vsumbench.core.errors import InputError, counted, listed, require_extra
 from vsumbench.core.files import PathLike, check_size, clear_partials, validated
 from vsumbench.core.home import home, taking_turns
 from vsumbench.core.provenance import leaks
@@ -25,54 +23,44 @@ from vsumbench.core.split import Split
 from vsumbench.splits.generate import shuffled
 from vsumbench.store.identity import identities
 
-if TYPE_CHECKING:
-    from vsumbench.classification.network import ClassifierSettings
-
 log = logging.getLogger("vsumbench")
 
-FORMAT, VERSION = "vsumbench-classifier", 2
 _RECIPE_VERSION = 1  # in the name of a stored classifier
 MAX_BYTES = 2**32
-
-
-class Header(BaseModel):
-    classes: list[str]
-    preset: str
-    settings: dict[str, Any]
-    seed: int
-    features: FeatureInfo
-    seen: dict[str, list[str]]  # `Identities`
-    synthetic: bool
-    epoch: int | None
-    curve: list[dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
     path: Path
-    header: Header = field(repr=False)
-    weights: Mapping[str, Array] = field(repr=False)
+    saved: CheckpointFile = field(repr=False)
+    classes: list[str]
+
+    @property
+    def header(self) -> Header:
+        return self.saved.header
 
     @property
     def digest(self) -> str:
         """Of everything that decides its answers."""
+        weights = self.saved.weights
         shape = [self.header.settings.get(name) for name in ("heads", "inputs")]  # the weights show the rest
-        return digest(*self.header.classes, *shape, *(digest(n, self.weights[n]) for n in sorted(self.weights)))
+        return digest(*self.classes, *shape, *(digest(name, weights[name]) for name in sorted(weights)))
 
     def check(self, videos: Videos) -> None:
         """Refuse to judge test videos that it saw, or whose features or classes it does not know."""
-        why = self.header.features.difference(FeatureInfo.of(videos.features))
-        if not why and not self.header.features.recipe and self._rows_changed(videos):
-            why = f"{videos.features.name!r} of {videos.dataset.name} holds other values now"
-        if why:
-            raise InputError(f"The classifier {self.path} was trained on other features: {why}.")
+        where = f"The classifier {self.path}"
+        self.header.check_features(videos.features, where)
+        if not self.header.features.recipe and self._rows_changed(videos):
+            raise InputError(
+                f"{where} was trained on other features: {videos.features.name!r} of {videos.dataset.name} holds "
+                "other values now."
+            )
         if seen := leaks(self.header.seen, identities(videos.dataset, videos.test, videos.features)):
             raise InputError(
-                f"The classifier {self.path} was trained on the test videos {listed(seen)}. Give the split that it "
-                "was trained with."
+                f"{where} was trained on the test videos {listed(seen)}. Give the split that it was trained with."
             )
-        if unknown := sorted(set(videos.test.values()) - set(self.header.classes)):
-            raise InputError(f"The classifier {self.path} knows {listed(self.header.classes)}, not {listed(unknown)}.")
+        if unknown := sorted(set(videos.test.values()) - set(self.classes)):
+            raise InputError(f"{where} knows {listed(self.classes)}, not {listed(unknown)}.")
 
     def _rows_changed(self, videos: Videos) -> bool:
         """Whether a video that it learnt from has other features now, by their mark."""
@@ -85,41 +73,27 @@ class Classifier:
     @contextmanager
     def judging(self, device: str = "auto", threads: int = 1) -> Iterator[Callable[[Floats], str]]:
         """Yields a function from (rows, width) features to a class."""
-        require_extra("baselines", "torch")
-        from vsumbench.classification.network import ClassifierNetwork, ClassifierSettings
-
-        header = self.header
-        settings = validated(ClassifierSettings, header.settings, self.path)
-        with ClassifierNetwork.session(0, device, threads) as device:
-            network = ClassifierNetwork(settings, header.features.width, len(header.classes))
-            try:
-                network.load_arrays(self.weights, device)
-            except RuntimeError as error:
-                raise InputError(f"The weights in {self.path} do not fit its settings: {error}") from None
-
-            def judge(rows: Floats) -> str:
-                probabilities = network.predict(Example.of(rows))
-                if not np.isfinite(probabilities).all():
-                    raise VsumbenchError(f"The classifier {self.path} gives NaN. Train one with a lower learning_rate.")
-                return header.classes[probabilities.argmax()]
-
-            yield judge
+        network = load_model(_network(), self.saved, self.path, device)
+        with network.session(0, device, threads):
+            yield lambda rows: self.classes[checked_scores(network, Example.of(rows)).argmax()]
 
 
 def load_classifier(path: PathLike) -> Classifier:
     path = Path(path)
     check_size(path, MAX_BYTES)
-    header, groups = read_tensors(path, FORMAT, VERSION)
-    if header["version"] == 1:
-        header["seen"] = with_marks(validated(dict[str, str | None], header.get("seen"), path))
-    return Classifier(path, validated(Header, header, path), groups.get("weights", {}))
+    saved = CheckpointFile.read(path, format=CLASSIFIER_FORMAT)
+    return Classifier(path, saved, validated(list[str], saved.header.assets.get("classes"), f"The classes in {path}"))
 
 
-def classifier_settings(preset: str, overrides: Mapping[str, Any] | None) -> "ClassifierSettings":
+def _network() -> type[Model]:
     require_extra("baselines", "torch")
-    from vsumbench.classification.network import ClassifierNetwork, ClassifierSettings
+    from vsumbench.classification.network import ClassifierNetwork
 
-    return resolve_settings(ClassifierSettings, ClassifierNetwork.small, preset, overrides)
+    return ClassifierNetwork
+
+
+def configure_classifier(preset: str, settings: Mapping[str, Any] | None) -> ConfiguredModel:
+    return ConfiguredModel.of(CLASSIFIER, _network(), preset, settings)
 
 
 def train_classifier(
@@ -134,21 +108,24 @@ def train_classifier(
     threads: int = 1,
 ) -> Classifier:
     """The stored classifier of these videos and settings. It is trained only if the store has none."""
-    videos, chosen = choose_videos(dataset, features, split), classifier_settings(preset, settings)
-    validation = _validation(videos, chosen)
-    recipe = digest(
-        _RECIPE_VERSION, videos.digest(videos.training), sorted(validation), preset, chosen.model_dump(), seed
-    )
+    videos, method = choose_videos(dataset, features, split), configure_classifier(preset, settings)
+    validation, chosen = _validation(videos, method.settings), method.settings.model_dump()
+    recipe = digest(_RECIPE_VERSION, videos.digest(videos.training), sorted(validation), preset, chosen, seed)
     path = home() / "classifiers" / f"{videos.dataset.name}-{videos.features.name}-{recipe[:12]}.safetensors"
     with taking_turns(path):
         if not path.is_file():
             log.info("Training the classifier on %s.", counted(len(videos.training), "full video"))
-            _train(path, videos, validation, preset, chosen, seed, device, threads)
+            progress = path.parent / "progress" / path.name
+            clear_partials(path)
+            clear_partials(progress)
+            job = replace(_job(method, videos, validation, seed, threads), device=device, progress_file=progress)
+            run_job(method, job).write(path, CLASSIFIER_FORMAT)
+            progress.unlink(missing_ok=True)
     log.info("The classifier is %s.", path)
     return load_classifier(path)
 
 
-def _validation(videos: Videos, settings: "ClassifierSettings") -> frozenset[str]:
+def _validation(videos: Videos, settings: Any) -> frozenset[str]:
     if settings.epoch != "validation":
         return frozenset()
     count = max(1, int(settings.validation_share * len(videos.training)))
@@ -158,37 +135,12 @@ def _validation(videos: Videos, settings: "ClassifierSettings") -> frozenset[str
     return held
 
 
-def _train(
-    path: Path,
-    videos: Videos,
-    validation: frozenset[str],
-    preset: str,
-    settings: "ClassifierSettings",
-    seed: int,
-    device: str,
-    threads: int,
-) -> None:
-    from vsumbench.classification.network import ClassifierNetwork
-
-    classes, progress = sorted(set(videos.training.values())), path.parent / "progress" / path.name
-    examples = [Example(f"{videos.dataset.name}/{id}", videos.features.arrays) for id in videos.training]
-    train, held = (tuple(e for e in examples if (e.id in validation) == wanted) for wanted in (False, True))
-    for target in (path, progress):
-        clear_partials(target)
-    with ClassifierNetwork.session(derived_seed(seed, "classifier"), device, threads) as device:
-        network = ClassifierNetwork(settings, videos.features.width, len(classes))
-        network.targets = {id: classes.index(label) for id, label in videos.training.items()}
-        history = network.fit(Task(train, held, seed, "classifier", device, progress))
-    header = Header(
-        classes=classes,
-        preset=preset,
-        settings=settings.model_dump(),
-        seed=seed,
-        features=FeatureInfo.of(videos.features),
-        seen=identities(videos.dataset, videos.training, videos.features),
-        synthetic=videos.dataset.info.synthetic,
-        epoch=history.epoch,
-        curve=history.curve,
-    )
-    write_tensors(path, FORMAT, VERSION, header.model_dump(), {"weights": network.arrays()})
-    progress.unlink(missing_ok=True)
+def _job(method: ConfiguredModel, videos: Videos, validation: frozenset[str], seed: int, threads: int) -> FoldJob:
+    dataset, features = videos.dataset, videos.features
+    seen = identities(dataset, videos.training, features)
+    header = method.header(FeatureInfo.of(features), seen, dataset.info.synthetic)
+    header.seed, header.threads, header.assets = seed, threads, {"classes": sorted(set(videos.training.values()))}
+    examples = [Example(f"{dataset.name}/{id}", features.arrays, class_name=c) for id, c in videos.training.items()]
+    train = tuple(example for example in examples if example.id not in validation)
+    held = tuple(example for example in examples if example.id in validation)
+    return FoldJob(header, train, held, weights_seed=derived_seed(seed, CLASSIFIER), epochs_seed=seed, title=CLASSIFIER)

@@ -7,12 +7,11 @@ from typing import Any
 
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.predicting import Checkpoint
-from vsumbench.classification.classifier import Classifier, classifier_settings, load_classifier, train_classifier
+from vsumbench.classification.classifier import Classifier, configure_classifier, load_classifier, train_classifier
 from vsumbench.classification.judging import REFERENCES, judge_rows
-from vsumbench.classification.methods import ADVICE, evaluation_of, summarizer_of
+from vsumbench.classification.methods import ADVICE, evaluation_of, model_list, summarizer_of, train_summarizers
 from vsumbench.classification.result import Classification, ClassifierInfo, Judged, percent
 from vsumbench.classification.statistics import wilson
-from vsumbench.classification.summarizers import Training, model_list, train_summarizers
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
@@ -68,7 +67,7 @@ def classify(
         raise InputError(f"{given} say which baselines to train. Add {option('train_on')}.")
     if classifier is not None and (preset or settings):
         raise InputError(f"A stored classifier is frozen. Give {option('classifier')} or settings for one, not both.")
-    dataset = as_dataset(dataset)
+    dataset, preset = as_dataset(dataset), preset or "paper"
     sources = named_sources([methods] if isinstance(methods, str | os.PathLike) else methods, dataset.name)
     to_train = [] if train_on is None else model_list(models)
     if taken := [name for name in sources if name in REFERENCES or name in to_train]:
@@ -78,7 +77,7 @@ def classify(
     if selection == "knapsack":
         videos.require_shots()
     if classifier is None:
-        classifier_settings(preset or "paper", settings)
+        configure_classifier(preset, settings)
     else:
         classifier = classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
         classifier.check(videos)
@@ -90,21 +89,16 @@ def classify(
     if not isinstance(methods, Mapping):
         names = recorded_names({each.name: each.provenance.method for each in judged}, [*REFERENCES, *to_train])
         judged = [replace(each, name=names[each.name]) for each in judged]
+    options: dict[str, Any] = {"seed": seed, "device": device, "threads": threads}
     if train_on is not None:
-        training = Training(as_dataset(train_on), to_train, train_preset or "paper", pretrained, seed, device, threads)
-        trained = train_summarizers(training, videos)
+        trained = train_summarizers(
+            as_dataset(train_on), to_train, videos, train_preset or "paper", pretrained, **options
+        )
         judged[:0] = [
             summarizer_of(name, evaluation_of(each, videos, request, device)) for name, each in trained.items()
         ]
     frozen = classifier or train_classifier(
-        videos.dataset,
-        features=videos.features.name,
-        split=videos.split,
-        preset=preset or "paper",
-        settings=settings,
-        seed=seed,
-        device=device,
-        threads=threads,
+        dataset, features=features, split=videos.split, preset=preset, settings=settings, **options
     )
     with frozen.judging(device, threads) as judge:
         rows = judge_rows(judge, videos, judged, protocol, budgets, draws)
@@ -119,7 +113,7 @@ def classify(
         selection=selection,
         ratios=budgets,
         classifier=ClassifierInfo(digest=frozen.digest, training_videos=len(header.seen), **header.model_dump()),
-        classes=header.classes,
+        classes=frozen.classes,
         labels=videos.test,
         notes=[
             *_notes(rows, budgets, len(videos.test)),

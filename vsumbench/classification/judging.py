@@ -78,7 +78,7 @@ def _shown(
     """(row, ratio, frames) for everything of one video that the classifier is shown."""
     yield FULL, 1.0, np.ones(video.n_frames, bool)
     for ratio in methods:
-        summary = summary_maker(video, info, protocol, ratio)
+        summary = Prepared(video, info, replace(protocol, budget=ratio)).summary  # as `score` makes it
         for draw in range(draws):
             yield CROPS, ratio, random_crop(video, ratio, draw)
             yield RANDOM, ratio, summary(random_scores(video, draw))
@@ -127,11 +127,6 @@ def random_crop(video: Video, ratio: float, draw: int) -> Mask:
 def random_scores(video: Video, draw: int) -> Output:
     scores = _random("scores", video, draw).random_sample(video.n_steps)
     return Output(scores, scores, video.picks)
-
-
-def summary_maker(video: Video, info: DatasetInfo, protocol: Protocol, ratio: float) -> Callable[[Output], Mask]:
-    """What turns a method's output into frames, exactly as `score` does at this budget."""
-    return Prepared(video, info, replace(protocol, budget=ratio)).summary
 
 
 def kept_rows(frames: Mask, starts: Ints) -> Ints:

@@ -1,15 +1,23 @@
-"""The methods to judge: their outputs for the test videos, from predictions or from checkpoints."""
+"""The methods to judge: their outputs for the test videos, from predictions, checkpoints or a training here."""
 
+import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
 from vsumbench.baselines.data import FeatureInfo
+from vsumbench.baselines.experiment import train
+from vsumbench.baselines.models import configure_model, model_name
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.videos import Videos
-from vsumbench.core.errors import InputError
+from vsumbench.core.arrays import digest
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.files import PathLike
+from vsumbench.core.home import home
 from vsumbench.core.provenance import Identities, Provenance
 from vsumbench.formats.run_folder import CHECKPOINTS, PREDICTIONS, WEIGHTS_SUFFIX, check_finished, seed_folders
 from vsumbench.scoring.align import refuse_seen
@@ -20,6 +28,9 @@ from vsumbench.scoring.request import Request
 from vsumbench.store.identity import identities
 from vsumbench.summary.select import budget_frames
 
+log = logging.getLogger("vsumbench")
+
+TABLE_4 = ("logistic", "vslstm", "dr-dsn", "h-rnn", "vasnet", "transformer", "sspvs", "sspvs-text")
 ADVICE = "Train it on another dataset, or on this split's training videos."
 
 
@@ -97,3 +108,40 @@ def _predicted(checkpoint: Checkpoint, videos: Videos) -> Run:
     refuse_leak(checkpoint.files[0], checkpoint.seen, videos)
     features = None if checkpoint.features.difference(FeatureInfo.of(videos.features)) else videos.features.name
     return Run(None, given=predict(checkpoint, videos.dataset, features=features, videos=videos.test))
+
+
+def model_list(models: Iterable[str] | None) -> list[str]:
+    """A string may hold several names with commas between."""
+    given = models.split(",") if isinstance(models, str) else models or TABLE_4
+    return list(dict.fromkeys(model_name(name.strip()) for name in given))
+
+
+def train_summarizers(
+    source: Dataset, models: list[str], videos: Videos, preset: str, pretrained: PathLike | None, **options: Any
+) -> dict[str, Checkpoint]:
+    """Each is trained once on all of `source`, and kept in the store. Leaks and other features are refused first."""
+    refuse_leak(f"A summarizer of all of {source.name}", identities(source, source.ids), videos)
+    features = source.features(videos.features.name if len(source.feature_names) != 1 else None)
+    if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
+        raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
+    methods = {name: configure_model(name, preset, None) for name in models}
+    builds_on = [name for name, method in methods.items() if hasattr(method.settings, "pretrained")]
+    base = checkpoint_files(pretrained)[0] if pretrained else None
+    if base:
+        if not builds_on:
+            raise InputError(f"{option('pretrained')} is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
+        refuse_leak(base, CheckpointFile.read(base, weights=False).header.seen, videos)
+    content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
+    checkpoints = {}
+    for name, method in methods.items():
+        settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
+        built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
+        recipe = digest(
+            content, method.settings.model_dump(), built_on, options["seed"], method.digests(features.width)
+        )
+        folder = home() / "summarizers" / f"{source.name}-{name}-{preset}-{recipe[:12]}"
+        log.info("%s, trained on %s: %s", name, source.name, folder)
+        checkpoints[name] = train(
+            name, source, folder, features=features.name, preset=preset, settings=settings, **options
+        )
+    return checkpoints

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.model import History, Task
+from vsumbench.baselines.model import FoldJob, History
 from vsumbench.baselines.models.transformer import AttentionSettings
 from vsumbench.baselines.network import Batch, Network
 from vsumbench.core.arrays import Floats
@@ -40,9 +40,9 @@ class ClassifierNetwork(Network):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, settings: ClassifierSettings, width: int, classes: int) -> None:
+    def __init__(self, settings: ClassifierSettings, width: int, classes: list[str]) -> None:
         super().__init__(settings, width)
-        self.targets: Mapping[str, int] = {}  # each training video's class
+        self.classes = classes
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("spread", torch.ones(1))
         self.project = nn.Linear(width, settings.hidden)
@@ -57,7 +57,17 @@ class ClassifierNetwork(Network):
             if isinstance(layer, nn.TransformerEncoderLayer):
                 # Only sub-layers' outputs are dropped; these two masks would cost more than the rest of a step.
                 layer.self_attn.dropout = layer.dropout.p = 0
-        self.head = nn.Sequential(nn.LayerNorm(settings.hidden), nn.Linear(settings.hidden, classes))
+        self.head = nn.Sequential(nn.LayerNorm(settings.hidden), nn.Linear(settings.hidden, len(classes)))
+
+    @classmethod
+    def restore(cls, settings: Any, width: int, assets: Mapping[str, Any]) -> Self:
+        return cls(settings, width, assets["classes"])
+
+    def assets(self) -> dict[str, Any]:
+        return {"classes": self.classes}
+
+    def _target(self, example: Example) -> int:
+        return self.classes.index(str(example.class_name))
 
     def forward(self, batch: Batch) -> Tensor:
         """(videos, classes) logits"""
@@ -69,7 +79,7 @@ class ClassifierNetwork(Network):
         return self.head(hidden[0])
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
-        wanted = torch.tensor([self.targets[example.id] for example in batch.examples], device=self.device)
+        wanted = torch.tensor([self._target(example) for example in batch.examples], device=self.device)
         return {"loss": functional.cross_entropy(self(batch), wanted)}
 
     def predict(self, example: Example) -> Floats:
@@ -80,11 +90,11 @@ class ClassifierNetwork(Network):
 
     def validate(self, examples: Sequence[Example]) -> float:
         """The mean probability of the true class: accuracy on a few videos ties between most epochs."""
-        return fmean(float(self.predict(example)[self.targets[example.id]]) for example in examples)
+        return fmean(float(self.predict(example)[self._target(example)]) for example in examples)
 
-    def fit(self, task: Task) -> History:
-        moments = [(rows.mean(axis=0), np.square(rows).mean(axis=0)) for rows in map(self.inputs, task.train)]
+    def fit(self, job: FoldJob) -> History:
+        moments = [(rows.mean(axis=0), np.square(rows).mean(axis=0)) for rows in map(self.inputs, job.train)]
         mean, square = np.array(moments, np.float64).mean(axis=0)
         self.centre.copy_(torch.from_numpy(mean))
         self.spread.fill_(max(float(np.mean(square - mean**2)), 1e-12) ** 0.5)
-        return super().fit(task)
+        return super().fit(job)

@@ -2,17 +2,19 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.checkpoint import OWN_MODULE, CheckpointFile
+from vsumbench.baselines.checkpoint import OWN_MODULE, CheckpointFile, Header
 from vsumbench.baselines.code_digest import packaged_digest
+from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.model import Model, Needs
 from vsumbench.baselines.settings import Settings, resolve_settings
-from vsumbench.core.errors import InputError, require_extra, unknown_name
+from vsumbench.core.errors import InputError, VsumbenchError, require_extra, unknown_name
+from vsumbench.core.files import validated
 
 
 def model_names() -> list[str]:
@@ -56,6 +58,27 @@ class ConfiguredModel:
     module: Any = None  # the user's own
     preset_stated: bool = True
 
+    @classmethod
+    def of(cls, name: str, kind: type[Model], preset: str, overrides: Mapping[str, Any] | None) -> "ConfiguredModel":
+        return cls(name, kind, preset, resolve_settings(kind.Settings, kind.small, preset, overrides))
+
+    @classmethod
+    def recorded(cls, header: Header, kind: type[Model], path: Path, module: Any = None) -> "ConfiguredModel":
+        return cls(header.model, kind, header.preset, validated(kind.Settings, header.settings, path), module)
+
+    def header(self, features: FeatureInfo, seen: dict[str, list[str]], synthetic: bool) -> Header:
+        return Header(
+            model=self.name,
+            preset=self.preset,
+            preset_stated=self.preset_stated,
+            settings=self.settings.model_dump(mode="json"),
+            seed=0,
+            fold=None,
+            features=features,
+            seen=seen,
+            synthetic=synthetic,
+        )
+
     @property
     def needs(self) -> Needs:
         return self.kind.needs(self.settings)
@@ -91,11 +114,28 @@ class ConfiguredModel:
             module: Any = self.create(width, None)
             return {"module_digest": module.fingerprint(), "code_digest": module.code_digest()}
 
-    def create(self, width: int, base: CheckpointFile | None) -> Model:
+    def create(self, width: int, base: CheckpointFile | None, assets: Mapping[str, Any] | None = None) -> Model:
+        """An untrained model. `assets`, such as a classifier's classes, settle its shape."""
         if self.module is None:
-            return self.kind.create(self.settings, width, base)
+            settings = self.settings
+            return self.kind.restore(settings, width, assets) if assets else self.kind.create(settings, width, base)
         model: Model = model_kind(OWN_MODULE)(self.settings, width, self.module)
         return model
+
+
+def load_model(kind: type[Model], saved: CheckpointFile, path: Path, device: str, module: Any = None) -> Model:
+    header = saved.header
+    method, width = ConfiguredModel.recorded(header, kind, path, module), header.features.width
+    with kind.session(0, device, 1) as device:
+        try:
+            own = header.model == OWN_MODULE
+            model = method.create(width, None) if own else kind.restore(method.settings, width, header.assets)
+            model.load_arrays(saved.weights, device)
+        except VsumbenchError:
+            raise
+        except (KeyError, RuntimeError, ValueError) as error:
+            raise InputError(f"The weights in {path} do not fit the model {header.model}: {error}") from None
+    return model
 
 
 def configure_model(model: Any, preset: str | None, settings: Mapping[str, Any] | None) -> ConfiguredModel:
@@ -105,5 +145,5 @@ def configure_model(model: Any, preset: str | None, settings: Mapping[str, Any] 
         name, kind, module = OWN_MODULE, model_kind(OWN_MODULE), model
     else:
         raise InputError(f"A model is a name, a torch.nn.Module or a function that makes one; found {model!r}.")
-    values = resolve_settings(kind.Settings, kind.small, preset or "paper", settings)
-    return ConfiguredModel(name, kind, preset or "paper", values, module, module is None or preset is not None)
+    method = ConfiguredModel.of(name, kind, preset or "paper", settings)
+    return replace(method, module=module, preset_stated=module is None or preset is not None)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.model import History, Needs, Task, derived_seed
+from vsumbench.baselines.model import FoldJob, History, Needs, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
 from vsumbench.baselines.models.transformer import AttentionSettings
 from vsumbench.baselines.network import Batch, Network, sinusoids
@@ -194,15 +194,15 @@ class Ddpm(Network):
     def assets(self) -> dict[str, Any]:
         return {"start": self.starter.settings.model_dump()} if self.starter else {}
 
-    def fit(self, task: Task) -> History:
-        self.to(task.device)
+    def fit(self, job: FoldJob) -> History:
+        self.to(job.device)
         if self.starter and self.settings.start == DR_DSN:
-            videos = tuple(replace(e, labels=None) for e in sorted(task.train + task.validation, key=lambda e: e.key))
-            progress = task.progress_file and task.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}")
+            videos = tuple(replace(e, labels=None) for e in sorted(job.train + job.validation, key=lambda e: e.key))
+            progress = job.progress_file and job.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}")
             self.starter.fit(
-                replace(task, train=videos, validation=(), title=f"{task.title}, DR-DSN", progress_file=progress)
+                replace(job, train=videos, validation=(), title=f"{job.title}, DR-DSN", progress_file=progress)
             )
-        return super().fit(task) if self.settings.steps else History()
+        return super().fit(job) if self.settings.steps else History()
 
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         """Every annotator's own scores, once."""

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from vsumbench.baselines.data import Example, scaled
-from vsumbench.baselines.model import History, Model, Task
+from vsumbench.baselines.model import FoldJob, History, Model
 from vsumbench.baselines.settings import Settings
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.scoring.outputs import sigmoid
@@ -27,9 +27,9 @@ class Ridge(Model):
     def design(self, example: Example) -> Floats:
         return scaled(example.features.astype(np.float64), "centred")
 
-    def fit(self, task: Task) -> History:
+    def fit(self, job: FoldJob) -> History:
         gram, moments = self.settings.penalty * np.eye(len(self.weights)), np.zeros_like(self.weights)
-        for example in task.train:
+        for example in job.train:
             rows, target = self.design(example), example.known_labels.target.astype(np.float64)
             gram += rows.T @ rows
             moments += rows.T @ (target - target.mean())
