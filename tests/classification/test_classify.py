@@ -127,7 +127,7 @@ def test_the_command_prints_and_writes_every_format(cli, frozen, truth, tmp_path
     assert r"50\%\_a\&b\textbar{}c & " in (tmp_path / "table.tex").read_text()
     assert r"| 50%\_a\&b\|c |" in (tmp_path / "table.md").read_text()
     assert json.loads(cli(*command, "--json").out) == table.to_dict()
-    assert table.to_frame().shape == (1 + 3 * 3, 7)
+    assert table.to_frame().shape == (1 + 3 * 3, 10)
     assert "part of the input" in cli(*command, "-o", file, code=2).err
 
 
@@ -167,7 +167,7 @@ def test_predictions_are_checked_as_for_scoring(judge, truth, tested):
     ):
         with pytest.raises(vb.InputError, match=message):
             judge({"mine": truth | fault})
-    with pytest.raises(vb.InputError, match=f"lacks {id}, and has vidoe"):
+    with pytest.raises(vb.InputError, match="has no video vidoe"):
         judge({"mine": {"vidoe" if key == id else key: values for key, values in truth.items()}})
     assert judge({"mine": truth | {id: truth[id] - 1}}, rescale="minmax")["mine"][0.15].accuracy == 1
 

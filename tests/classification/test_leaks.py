@@ -37,7 +37,7 @@ def test_a_cross_validation_on_the_dataset(judge, tmp_path):
     refused(judge, list(vb.read_predictions(folder).folds.values()), "cross-validation")
     refused(judge, predict(folder / "checkpoints/fold0.safetensors", "demo"), "lacks test videos")
     shutil.rmtree(folder / "checkpoints")
-    refused(judge, folder, "on 9 test videos")
+    refused(judge, folder, "cross-validation")
 
 
 def test_a_test_video_under_another_datasets_name(demo, frozen, tested, tmp_path):

@@ -132,13 +132,11 @@ def train_summarizers(
             raise InputError(f"{option('pretrained')} is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
         refuse_leak(base, CheckpointFile.read(base, weights=False).header.seen, videos)
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
-    checkpoints = {}
+    checkpoints, seed = {}, options["seed"]
     for name, method in methods.items():
         settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
         built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
-        recipe = digest(
-            content, method.settings.model_dump(), built_on, options["seed"], method.digests(features.width)
-        )
+        recipe = digest(content, method.settings.model_dump(), built_on, seed, method.digests(features.width))
         folder = home() / "summarizers" / f"{source.name}-{name}-{preset}-{recipe[:12]}"
         log.info("%s, trained on %s: %s", name, source.name, folder)
         checkpoints[name] = train(
