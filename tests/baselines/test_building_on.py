@@ -128,14 +128,14 @@ def test_ddpm_starts_from_any_predictions(ddpm, tmp_path):
     assert ddpm("from-a-run", start=tmp_path / "ridge", steps=0) == scores_in(tmp_path / "ridge")
 
     file.write_text(json.dumps({"v5": [0.25] * 16}))
-    with pytest.raises(vb.InputError, match="lacks test videos .* v4"):
+    with pytest.raises(vb.InputError, match=r"lacks test videos .* v4"):
         ddpm("x", start=file)
     vb.write_predictions(
         vb.predict(train("ridge", tiny_dataset(), tmp_path / "all"), tiny_dataset(), include_seen=True),
         file,
         replace=True,
     )
-    with pytest.raises(vb.InputError, match="was trained on"):
+    with pytest.raises(vb.InputError, match="was trained or pretrained on 2 test videos"):
         ddpm("x", start=file)
 
 
