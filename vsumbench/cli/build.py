@@ -7,27 +7,25 @@ from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli import build_options as groups
+from vsumbench.cli.build_options import Retry, extraction, rebuilding, searching, youtube
 from vsumbench.cli.display import Formats, say, warn
-from vsumbench.cli.options import Replace, with_options
+from vsumbench.cli.options import with_options
 from vsumbench.core.errors import counted
 
 SHOWN_FAILURES = 10
 
-commands = typer.Typer(help="Make datasets and features from video files and YouTube.", no_args_is_help=True)
+commands = typer.Typer(
+    name="build", help="Make datasets and features from video files and YouTube.", no_args_is_help=True
+)
 Existing = Annotated[str, typer.Argument(help="A name from `vsumbench data list`.")]
 NewName = Annotated[str, typer.Option("--name", help="What to call the dataset.")]
-Retry = Annotated[bool, typer.Option("--retry", help="Try failed and unavailable videos again.")]
-Queries = Annotated[Path | None, typer.Option(help="Your own queries: a table with the column `query`.")]
-FromManifest = Annotated[Path | None, typer.Option(help="Build the videos of this manifest, with no search.")]
 PerQuery = Annotated[int, typer.Option(help="Videos for each query.")]
 MinMinutes = Annotated[float, typer.Option(help="The shortest video.")]
 MaxMinutes = Annotated[float, typer.Option(help="The longest video.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Search, write the manifest and stop.")]
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, display=Formats)
+@with_options(rebuilding, extraction=extraction, display=Formats)
 def folder(
     folder: Annotated[Path, typer.Argument(help="Video files, in this folder and below it.")],
     name: NewName,
@@ -37,146 +35,92 @@ def folder(
         bool, typer.Option("--classes-from-folders", help="Each sub-folder is a class.")
     ] = False,
     annotators: Annotated[str, typer.Option(help="F against several annotators is their mean or max.")] = "mean",
-    retry: Retry = False,
-    replace: Replace = False,
     *,
-    extraction: Any,
     display: Formats,
+    **options: Any,
 ) -> None:
     """Make a dataset of your own from video files."""
     from vsumbench.builders.folder import build_folder
 
-    report = build_folder(
-        folder,
-        name,
-        text=text,
-        annotations=annotations,
-        classes_from_folders=classes_from_folders,
-        annotators=annotators,
-        extraction=extraction,
-        retry=retry,
-        replace=replace,
-    )
+    options |= {"text": text, "annotations": annotations, "annotators": annotators}
+    report = build_folder(folder, name, classes_from_folders=classes_from_folders, **options)
     _show(display, report)
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
+@with_options(rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def features(
     dataset: Existing,
     folder: Annotated[Path | None, typer.Argument(help="Its videos; by default they come from YouTube.")] = None,
-    retry: Retry = False,
-    replace: Replace = False,
     *,
-    extraction: Any,
-    youtube: Any,
     display: Formats,
+    **options: Any,
 ) -> None:
     """Add features to a dataset from its videos, checking their frame counts."""
     from vsumbench.builders.existing_dataset import build_features
 
-    report = build_features(dataset, folder, extraction=extraction, youtube=youtube, retry=retry, replace=replace)
-    _show(display, report)
+    _show(display, build_features(dataset, folder, **options))
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
+@with_options(searching, rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def ytvt(
     name: NewName = "ytvt",
-    queries: Queries = None,
     trends: Annotated[str | None, typer.Option(help="`live` for Google Trends, or a saved category tree.")] = None,
     exclude: Annotated[Path | None, typer.Option(help="Categories and queries to leave out, one a line.")] = None,
     published: Annotated[bool, typer.Option("--published", help="Take the authors' ids, with no search.")] = False,
-    manifest: FromManifest = None,
     per_query: PerQuery = 5,
     min_minutes: MinMinutes = 5,
     max_minutes: MaxMinutes = 20,
-    dry_run: DryRun = False,
-    retry: Retry = False,
-    replace: Replace = False,
     *,
-    extraction: Any,
-    youtube: Any,
     display: Formats,
+    **options: Any,
 ) -> None:
     """Collect YouTube videos with their text, for pretraining."""
     from vsumbench.builders.youtube.datasets import PAPER, build_ytvt, statistics
     from vsumbench.store.library import open_dataset
 
-    report = build_ytvt(
-        name,
-        queries=queries,
-        trends=trends,
-        exclude=exclude,
-        published=published,
-        manifest=manifest,
-        per_query=per_query,
-        min_minutes=min_minutes,
-        max_minutes=max_minutes,
-        dry_run=dry_run,
-        extraction=extraction,
-        youtube=youtube,
-        retry=retry,
-        replace=replace,
-    )
-    found = {} if dry_run else statistics(open_dataset(report.name), report.done)
+    options |= {"trends": trends, "exclude": exclude, "published": published}
+    report = build_ytvt(name, per_query=per_query, min_minutes=min_minutes, max_minutes=max_minutes, **options)
+    found = {} if options["dry_run"] else statistics(open_dataset(report.name), report.done)
     rows = [[title, round(value, 1), PAPER[title]] for title, value in found.items()]
     _show(display, report, ["", "built", "paper's Table 1"], rows)
 
 
 @commands.command()
-@with_options(extraction=groups.extraction, youtube=groups.youtube, display=Formats)
+@with_options(searching, rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def classification(
     name: NewName = "classification",
-    queries: Queries = None,
-    manifest: FromManifest = None,
     per_query: PerQuery = 80,
     min_minutes: MinMinutes = 8,
     max_minutes: MaxMinutes = 16,
-    dry_run: DryRun = False,
-    retry: Retry = False,
-    replace: Replace = False,
     *,
-    extraction: Any,
-    youtube: Any,
     display: Formats,
+    **options: Any,
 ) -> None:
     """Collect YouTube videos by class, none of them in YTVT, for `vsumbench classify`."""
     from vsumbench.builders.youtube.datasets import build_classification
     from vsumbench.store.library import open_dataset
 
     report = build_classification(
-        name,
-        queries=queries,
-        manifest=manifest,
-        per_query=per_query,
-        min_minutes=min_minutes,
-        max_minutes=max_minutes,
-        dry_run=dry_run,
-        extraction=extraction,
-        youtube=youtube,
-        retry=retry,
-        replace=replace,
+        name, per_query=per_query, min_minutes=min_minutes, max_minutes=max_minutes, **options
     )
-    entries = {} if dry_run else open_dataset(report.name).catalog.entries
+    entries = {} if options["dry_run"] else open_dataset(report.name).catalog.entries
     classes = Counter(entry["label"] for entry in entries.values())
     _show(display, report, ["class", "videos"], list(classes.items()))
 
 
 @commands.command()
-@with_options(youtube=groups.youtube, display=Formats)
-def text(
-    dataset: Existing = "tvsum", retry: Retry = False, replace: Replace = False, *, youtube: Any, display: Formats
-) -> None:
+@with_options(rebuilding, youtube=youtube, display=Formats)
+def text(dataset: Existing = "tvsum", *, display: Formats, **options: Any) -> None:
     """Collect the descriptions of a dataset's videos from YouTube."""
     from vsumbench.builders.existing_dataset import build_text
 
-    report = build_text(dataset, youtube=youtube, retry=retry, replace=replace)
-    _show(display, report)
+    _show(display, build_text(dataset, **options))
 
 
 @commands.command()
-@with_options(youtube=groups.youtube, display=Formats)
+@with_options(youtube=youtube, display=Formats)
 def videos(
     dataset: Existing,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
@@ -188,8 +132,7 @@ def videos(
     """Download a dataset's videos from YouTube, such as FPVSum's."""
     from vsumbench.builders.existing_dataset import download_videos
 
-    report = download_videos(dataset, output, youtube=youtube, retry=retry)
-    _show(display, report)
+    _show(display, download_videos(dataset, output, youtube=youtube, retry=retry))
 
 
 @commands.command()
@@ -235,7 +178,3 @@ def _show(
         tell(f"Features: {report.features}")
     if report.manifest:
         tell(f"Manifest: {report.manifest}")
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="build")

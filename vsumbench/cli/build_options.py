@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from vsumbench.cli.options import Replace, with_options
+
 MOST_DEFAULT_WORKERS = 4  # each holds a model
 
 
@@ -17,33 +19,52 @@ about_features = functools.partial(_option, "Features and shots")
 _running = functools.partial(_option, "Running")
 _youtube = functools.partial(_option, "YouTube")
 
-Weights = Annotated[Path | None, about_features("GoogLeNet's weights, in place of the download.")]
-Shots = Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")]
-ShotSeconds = Annotated[float, about_features("Otherwise, one shot for this many seconds.")]
-AllowTruncated = Annotated[bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")]
-BatchSize = Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")]
-Device = Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")]
+Retry = Annotated[bool, typer.Option("--retry", help="Try failed and unavailable videos again.")]
 
 
-def shot_count(text: str | None) -> Any:
-    return int(text) if text and text.isdecimal() else text
+def rebuilding(retry: Retry = False, replace: Replace = False) -> dict[str, Any]:
+    return {"retry": retry, "replace": replace}
 
 
+def searching(
+    queries: Annotated[Path | None, typer.Option(help="Your own queries: a table with the column `query`.")] = None,
+    manifest: Annotated[Path | None, typer.Option(help="Build the videos of this manifest, with no search.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Search, write the manifest and stop.")] = False,
+) -> dict[str, Any]:
+    return {"queries": queries, "manifest": manifest, "dry_run": dry_run}
+
+
+def decoding(
+    weights: Annotated[Path | None, about_features("GoogLeNet's weights, in place of the download.")] = None,
+    shots: Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")] = None,
+    shot_seconds: Annotated[float, about_features("Otherwise, one shot for this many seconds.")] = 5.0,
+    allow_truncated: Annotated[
+        bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")
+    ] = False,
+    batch_size: Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")] = None,
+    device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
+) -> dict[str, Any]:
+    """The part of an extraction that a checkpoint does not fix, so that `summarize` has it too."""
+    cutting = {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
+    return cutting | {
+        "weights": weights,
+        "allow_truncated": allow_truncated,
+        "batch_size": batch_size,
+        "device": device,
+    }
+
+
+@with_options(decoding)
 def extraction(
     extractor: Annotated[
         str, about_features("googlenet, or a Hugging Face image model's name or folder.")
     ] = "googlenet",
-    weights: Weights = None,
     features: Annotated[str | None, about_features("What to call the feature set; by default after the model.")] = None,
     fps: Annotated[float | None, about_features("Frames a second, by timestamp; by default 2.")] = None,
     every: Annotated[int | None, about_features("Take every N-th frame instead.")] = None,
-    shots: Shots = None,
-    shot_seconds: ShotSeconds = 5.0,
-    allow_truncated: AllowTruncated = False,
-    batch_size: BatchSize = None,
-    device: Device = None,
     workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,
+    **options: Any,
 ) -> Any:
     from vsumbench.builders.extractors import Extraction
     from vsumbench.core.parallel import usable_cores
@@ -51,18 +72,7 @@ def extraction(
     if workers is None:
         workers = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS)
     return Extraction(
-        extractor,
-        weights,
-        features,
-        fps,
-        every,
-        shot_count(shots),
-        shot_seconds,
-        allow_truncated=allow_truncated,
-        batch_size=batch_size,
-        device=device,
-        workers=workers,
-        scheduler=scheduler,
+        extractor, features=features, fps=fps, every=every, workers=workers, scheduler=scheduler, **options
     )
 
 

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vsumbench.cli.display import Formats, say
-from vsumbench.cli.options import FeaturesName, FramesPerRow, Replace, SecondsPerRow, SplitName, with_options
+from vsumbench.cli.options import FeaturesName, Replace, SplitName, with_options
 from vsumbench.cli.split import HoldOut
 from vsumbench.core.errors import InputError, counted
 
 if TYPE_CHECKING:
     from vsumbench.report.table import Listing
 
-commands = typer.Typer(help="Get, list, verify, extend and export datasets.", no_args_is_help=True)
+commands = typer.Typer(name="data", help="Get, list, verify, extend and export datasets.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A dataset's name.")]
+RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")]
 
 
 @commands.command("list")
@@ -87,8 +88,8 @@ def add_features(
     dataset: Name,
     path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 for each video, or one h5.")],
     name: Annotated[str, typer.Option(help="What to call the feature set.")],
-    seconds_per_row: SecondsPerRow = None,
-    frames_per_row: FramesPerRow = None,
+    seconds_per_row: RowLength = None,
+    frames_per_row: RowLength = None,
     origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
     replace: Replace = False,
 ) -> None:
@@ -139,7 +140,3 @@ def export(
     )
     for path in written:
         say(f"Wrote {path}")
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="data")

@@ -10,7 +10,9 @@ from vsumbench.cli.display import DisplayAndSave, Formats, say, warn
 from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_options
 from vsumbench.core.errors import InputError, counted, unknown_name
 
-commands = typer.Typer(help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True)
+commands = typer.Typer(
+    name="leaderboard", help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True
+)
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 OneBoard = Annotated[str | None, typer.Argument(help="A board's name; by default all.")]
@@ -18,7 +20,7 @@ Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
 
 
 @commands.command()
-@with_options(reading=reading)
+@with_options(reading)
 def submit(
     paths: Annotated[list[Path], typer.Argument(help="A folder from `run`, or predictions: a path for each seed.")],
     board: Annotated[str | None, typer.Option(help="Its name. A folder from `run` finds its own.")] = None,
@@ -33,8 +35,7 @@ def submit(
     epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
     select_by: SelectBy = None,
     replace: Replace = False,
-    *,
-    reading: dict[str, Any],
+    **reading: Any,
 ) -> None:
     """Score predictions and store them on a board."""
     from vsumbench.leaderboard import submit
@@ -81,12 +82,12 @@ def show(
     display: DisplayAndSave,
 ) -> None:
     """List the boards, or print one."""
-    from vsumbench.leaderboard.boards import boards_root, open_board, open_boards
+    from vsumbench.leaderboard.boards import boards_root, open_boards
     from vsumbench.leaderboard.standings import standings, standings_document
     from vsumbench.report.table import Listing, simple_table
 
     files = display.files("leaderboard show", [boards_root(boards)])
-    chosen = [open_board(board, boards)] if board else open_boards(boards)
+    chosen = open_boards(boards, board)
     found = [standings(each, rank_by, features, metrics.split(",") if board and metrics else ()) for each in chosen]
     if features and not any(table.verified or table.apart for table in found):
         raise unknown_name("features", features, sorted({e.features for each in chosen for e in each.entries()}))
@@ -153,7 +154,3 @@ def schema() -> None:
     from vsumbench.leaderboard.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="leaderboard")

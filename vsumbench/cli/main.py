@@ -13,18 +13,15 @@ from vsumbench.cli.display import warn
 from vsumbench.core.errors import Caller, VsumbenchError
 from vsumbench.core.version import __version__
 
-MODULES = (
-    "score",
-    "run",
-    "pretrain",
-    "ablate",
-    "classify",
-    "summarize",
-    "data",
-    "split",
-    "build",
-    "leaderboard",
-)
+# Each module of commands, with the first words that it answers to.
+MODULES = {
+    "score": ("demo", "score", "compare", "classify"),
+    "run": ("run", "train", "predict", "models", "pretrain", "ablate", "summarize"),
+    "data": ("data",),
+    "split": ("split",),
+    "build": ("build",),
+    "leaderboard": ("leaderboard",),
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -45,9 +42,9 @@ def build_app(command: str | None = None) -> typer.Typer:
     """Only the module of `command` where that is plain, since setting up all commands takes a tenth of a second."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    wanted = "score" if command in ("demo", "compare") else command
-    for module in [wanted] if wanted in MODULES else MODULES:
-        import_module(f"vsumbench.cli.{module}").register(app)
+    wanted = [module for module, words in MODULES.items() if command in words]
+    for module in wanted or MODULES:
+        app.add_typer(import_module(f"vsumbench.cli.{module}").commands)
     return app
 
 

@@ -1,54 +1,66 @@
-"""`vsumbench run`, `train`, `predict` and `models`"""
+"""The commands that train baselines and use their checkpoints."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
-from vsumbench.cli.options import DatasetName, FeaturesName, SplitName, with_options
-from vsumbench.core.errors import InputError
+from vsumbench.cli.options import DatasetName, Device, FeaturesName, SplitName, with_options
+from vsumbench.core.errors import InputError, counted
 
+commands = typer.Typer()
 ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
-Preset = Annotated[str, typer.Option(help="paper, or small for a laptop.")]
-Overrides = Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")]
-Seed = Annotated[int, typer.Option(min=0, help="The seed; the first one, with --seeds.")]
-Seeds = Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Folds at once; by default as cores and memory allow.")]
-Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run the folds on.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Threads = Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")]
-SaveEvery = Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")]
-Discard = Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")]
+Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
 
-@with_options(display=Display)
+def training(
+    features: FeaturesName = None,
+    preset: Annotated[str, typer.Option(help="paper, or small for a laptop.")] = "paper",
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed; the first one, with --seeds.")] = 0,
+    device: Device = "auto",
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
+    save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")] = False,
+) -> dict[str, Any]:
+    from vsumbench.baselines.settings import parse_overrides
+
+    what = {"features": features, "preset": preset, "settings": parse_overrides(overrides), "seed": seed}
+    return what | {"device": device, "threads": threads, "save_every": save_every, "replace": replace}
+
+
+def parallel_folds(
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Folds at once; by default as cores and memory allow.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run the folds on.")] = None,
+) -> dict[str, Any]:
+    return {"workers": workers, "scheduler": scheduler}
+
+
+@commands.command()
+@with_options(training, parallel_folds, display=Display)
 def run(
     model: ModelName,
     dataset: DatasetName,
     output: Output,
     split: SplitName = None,
-    features: FeaturesName = None,
-    preset: Preset = "paper",
-    overrides: Overrides = None,
-    seed: Seed = 0,
-    seeds: Seeds = 1,
+    seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    device: Device = "auto",
-    threads: Threads = 1,
-    save_every: SaveEvery = 30,
-    replace: Discard = False,
     submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
     *,
     display: Display,
+    **options: Any,
 ) -> None:
     """Train a baseline on each fold of a split (canonical by default), and score it."""
     from vsumbench.baselines import experiment
-    from vsumbench.baselines.settings import parse_overrides
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
     from vsumbench.store.library import open_dataset
@@ -61,23 +73,8 @@ def run(
 
         # Refuses before the training.
         board_for(dataset, split or experiment.default_split(open_dataset(dataset)), boards)
-    done = experiment.run(
-        model,
-        dataset,
-        output,
-        split=split,
-        features=features,
-        preset=preset,
-        settings=parse_overrides(overrides),
-        seed=range(seed, seed + seeds),
-        name=name,
-        replace=replace,
-        workers=workers,
-        scheduler=scheduler,
-        device=device,
-        threads=threads,
-        save_every=save_every,
-    )
+    options["seed"] = range(options["seed"], options["seed"] + seeds)
+    done = experiment.run(model, dataset, output, split=split, name=name, **options)
     card = score(list(done.folders.values()), dataset)
     by_seed = {str(each): result.metrics for each, result in done.results.items()}
     document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
@@ -87,40 +84,17 @@ def run(
         warn(str(submit_run(output, None, boards)))
 
 
-def train(
-    model: ModelName,
-    dataset: DatasetName,
-    output: Output,
-    features: FeaturesName = None,
-    preset: Preset = "paper",
-    overrides: Overrides = None,
-    seed: Seed = 0,
-    device: Device = "auto",
-    threads: Threads = 1,
-    save_every: SaveEvery = 30,
-    replace: Discard = False,
-) -> None:
+@commands.command()
+@with_options(training)
+def train(model: ModelName, dataset: DatasetName, output: Output, **options: Any) -> None:
     """Train one model on a whole dataset, with no test fold."""
     from vsumbench.baselines import experiment
-    from vsumbench.baselines.settings import parse_overrides
-    from vsumbench.core.errors import counted
 
-    checkpoint = experiment.train(
-        model,
-        dataset,
-        output,
-        features=features,
-        preset=preset,
-        settings=parse_overrides(overrides),
-        seed=seed,
-        replace=replace,
-        device=device,
-        threads=threads,
-        save_every=save_every,
-    )
+    checkpoint = experiment.train(model, dataset, output, **options)
     say(f"{checkpoint.model} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
 
 
+@commands.command()
 def predict(
     checkpoint: Annotated[Path, typer.Argument(help="A checkpoint, or a folder of `train` or `run`.")],
     dataset: DatasetName,
@@ -134,7 +108,6 @@ def predict(
 ) -> None:
     """Write a checkpoint's scores for a dataset's videos."""
     from vsumbench.baselines import predicting
-    from vsumbench.core.errors import counted
     from vsumbench.core.outputs import OutputFile
     from vsumbench.formats.own_predictions import predictions_text
 
@@ -145,6 +118,7 @@ def predict(
     say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
 
 
+@commands.command()
 @with_options(display=Formats)
 def models(
     display: Formats, model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None
@@ -167,6 +141,93 @@ def models(
     display.show(simple_table(["setting", *PRESETS], rows))
 
 
-def register(app: typer.Typer) -> None:
-    for command in (run, train, predict, models):
-        app.command()(command)
+@commands.command()
+@with_options(training, parallel_folds, display=Display)
+def pretrain(
+    display: Display,
+    output: Output,
+    dataset: Annotated[str, typer.Option("--dataset", "-d", help="Any dataset with text and features.")] = "ytvt",
+    split: Annotated[str | None, typer.Option(help="Pretrain once on each fold's training videos.")] = None,
+    **options: Any,
+) -> None:
+    """Pretrain the SSPVS encoder on video-text matching. `vsumbench models pretrain` shows the settings."""
+    from vsumbench.baselines import pretraining
+    from vsumbench.report.cells import Cell
+    from vsumbench.report.table import simple_table
+
+    done = pretraining.pretrain(dataset, output, split=split, **options)
+    rows = [
+        [dataset if fold is None else f"fold {fold}", done.held_out[fold], Cell(accuracy, share=True)]
+        for fold, accuracy in done.accuracies.items()
+    ]
+    mean = [["mean", None, Cell(done.accuracy, share=True)]] if len(rows) > 1 else []
+    chance = ["chance", None, Cell(0.5, share=True)]
+    display.show(simple_table(["", "held-out videos", "matching accuracy"], rows, [*mean, chance]))
+    setting = shlex.quote(f"pretrained={done.folder}")
+    warn(f"Train on it with: vsumbench run sspvs --preset {options['preset']} --set {setting} ...")
+
+
+@commands.command()
+@with_options(training, parallel_folds, display=Display)
+def ablate(
+    display: Display,
+    model: Annotated[str, typer.Argument(help="sspvs (its paper's Table 5) or ddpm (its Table 4).")],
+    dataset: DatasetName,
+    output: Output,
+    split: SplitName = None,
+    **options: Any,
+) -> None:
+    """Run every row of a paper's ablation table, and print the table."""
+    from vsumbench.baselines import ablations
+    from vsumbench.report.table import Listing, Table
+
+    rows = ablations.ablate(model, dataset, output, split=split, **options)
+    first = rows[0].run.result
+    signature = str(first.signature)
+    metrics = [metric for metric in first.definitions if metric.name in ("f1", "kendall", "spearman")]
+    columns = {label: label for label in rows[0].labels} | {metric.name: metric.label for metric in metrics}
+    shown = [{**row.labels, **row.run.result.cells(row.run.metrics)} for row in rows]
+    document = {"format": "vsumbench-ablation", "version": 1, "signature": signature}
+    figures = [{**row.labels, "metrics": row.run.metrics} for row in rows]
+    table = Table(columns, [shown], caption=first.qualifiers[:1], signature=signature, digits=4)
+    display.show(Listing([table], document | {"rows": figures}))
+    warn(f"The runs are in {output}. `vsumbench compare` on their folders tells which differences are more than noise.")
+
+
+@commands.command()
+@with_options(decoding, display=Formats)
+def summarize(
+    video: Annotated[Path, typer.Argument(help="A video file.")],
+    checkpoint: Annotated[Path, typer.Option(help="A checkpoint, or a folder of `train` or `run`.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The video to write; a .json and a .png go beside it.")
+    ],
+    budget: Annotated[float, typer.Option(help="The share of the video's length to keep, at most.")] = 0.15,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the three files.")] = False,
+    extractor: Annotated[str | None, about_features("The image model's folder, if it came from one.")] = None,
+    category: Words = "",
+    query: Words = "",
+    title: Words = "",
+    description: Words = "",
+    *,
+    display: Formats,
+    **options: Any,
+) -> None:
+    """Summarize a video file with a trained model."""
+    from vsumbench.baselines.summarize import summarize_video
+    from vsumbench.core.text import Text
+    from vsumbench.report.cells import Cell
+    from vsumbench.report.table import Listing, simple_table
+
+    text = Text(category, query, title, description)
+    summary = summarize_video(
+        video, checkpoint, output, budget=budget, text=text, extractor=extractor, replace=replace, **options
+    )
+    chosen = [shot for shot in summary["shots"] if shot["selected"]]
+    rows = [[Cell(shot[key]) for key in ("start", "end", "score")] for shot in chosen]
+    display.show(Listing([simple_table(["from (s)", "to (s)", "score"], rows)], summary))
+    kept, whole = summary["summary_seconds"], summary["seconds"]
+    shots_kept = f"{len(chosen)} of {counted(len(summary['shots']), 'shot')}"
+    tell = say if display.format == "terminal" else warn
+    tell(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}).")
+    tell(f"Wrote {output}, {output.with_suffix('.json')} and {output.with_suffix('.png')}.")

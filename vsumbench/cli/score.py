@@ -1,4 +1,4 @@
-"""`vsumbench demo`, `score` and `compare`"""
+"""`vsumbench demo`, `score`, `compare` and `classify`: the commands that judge predictions."""
 
 import shlex
 from dataclasses import replace as with_changes
@@ -9,12 +9,31 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli.display import Display, DisplayAndSave, say
-from vsumbench.cli.options import DatasetName, Epoch, Replace, SelectBy, SplitName, reading, with_names, with_options
+from vsumbench.cli.options import DatasetName, Device, FeaturesName, Replace, SelectBy, SplitName, reading, with_options
 from vsumbench.core.errors import InputError, one_line
 
+commands = typer.Typer()
 picture = partial(typer.Option, rich_help_panel="Pictures")
+Names = Annotated[list[str] | None, typer.Option(help="A name for each path, in order.")]
 
 
+def epochs(
+    epoch: Annotated[
+        str | None, typer.Option(help="In a folder of epochs: a number, last (the default) or validation.")
+    ] = None,
+    select_by: SelectBy = None,
+) -> dict[str, Any]:
+    return {"epoch": epoch, "select_by": select_by}
+
+
+def with_names(paths: list[Path], names: list[str] | None) -> dict[str, Path] | list[Path]:
+    """The paths by their --name, if any was given."""
+    if names and not len(paths) == len(names) == len(set(names)):
+        raise InputError(f"Give a --name of its own for each of the {len(paths)} paths; found {len(set(names))}.")
+    return dict(zip(names, paths, strict=True)) if names else paths
+
+
+@commands.command()
 def demo(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Where to write the predictions; by default in the store.")
@@ -41,7 +60,8 @@ def demo(
     say("\nFor real data, which downloads when first needed:\n\n  vsumbench score YOUR_RESULTS --dataset tvsum")
 
 
-@with_options(reading=reading, display=DisplayAndSave)
+@commands.command()
+@with_options(epochs, reading, display=DisplayAndSave)
 def score(
     path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs, folds or seeds.")],
     dataset: DatasetName,
@@ -49,8 +69,6 @@ def score(
     fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
     part: Annotated[str, typer.Option(help="The videos to score: test or validation.")] = "test",
     protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta, fpvsum or all.")] = None,
-    epoch: Epoch = None,
-    select_by: SelectBy = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Score videos that the model trained on, signed as no test.")
@@ -65,8 +83,8 @@ def score(
     worst_by: Annotated[str | None, picture(help="Begin with the worst in this metric.")] = None,
     max_videos: Annotated[int | None, picture(min=1, help="By default 200 on a page and 3 in a figure.")] = None,
     *,
-    reading: dict[str, Any],
     display: DisplayAndSave,
+    **options: Any,
 ) -> None:
     """Score predictions, beside the random, constant, human and ground-truth rows."""
     from vsumbench.core.outputs import OutputFile
@@ -88,44 +106,91 @@ def score(
     elif video or worst_first or worst_by or max_videos:
         raise InputError("The options for pictures need --report or --plot.")
     target = open_dataset(dataset)
-    options = {"split": split, "fold": fold, "part": part, "epoch": epoch, "select_by": select_by, "metrics": metrics}
-    reading |= {"include_seen": include_seen, "name": name and one_line(name, "A method's name"), **options}
+    options |= {"split": split, "fold": fold, "part": part, "metrics": metrics, "include_seen": include_seen}
+    options["name"] = name and one_line(name, "A method's name")
     protocols = protocols_for(target.info) if protocol == "all" else [protocol]
-    cards = [scorecard.score(path, target, protocol=each, **reading) for each in protocols]
+    cards = [scorecard.score(path, target, protocol=each, **options) for each in protocols]
     if page or figure:
         pictures.write(cards[0])
     cards = [with_changes(card, per_video=per_video or as_csv) for card in cards]
     display.show_and_save(scorecard.ProtocolCards(cards) if protocol == "all" else cards[0], files)
 
 
-@with_options(reading=reading, display=DisplayAndSave)
+@commands.command()
+@with_options(epochs, reading, display=DisplayAndSave)
 def compare(
     paths: Annotated[list[Path], typer.Argument(help="Each method's predictions, or its saved result.")],
     dataset: DatasetName,
     split: SplitName = None,
-    name: Annotated[list[str] | None, typer.Option(help="A name for each path, in order.")] = None,
+    name: Names = None,
     baseline: Annotated[str | None, typer.Option(help="Test only against this method, or random or human.")] = None,
     protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta or fpvsum.")] = None,
     metrics: Annotated[str | None, typer.Option(help="f1,kendall,spearman by default.")] = None,
-    epoch: Epoch = None,
-    select_by: SelectBy = None,
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
     resamples: Annotated[int, typer.Option(help="For the bootstrap and the permutations.")] = 9999,
     seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
     *,
-    reading: dict[str, Any],
     display: DisplayAndSave,
+    **options: Any,
 ) -> None:
     """Compare methods on the same videos: intervals, paired tests, and a table for a paper."""
     from vsumbench.scoring import compare
 
     files = display.files("compare", [*paths, split])
-    reading |= {"split": split, "protocol": protocol, "metrics": metrics, "epoch": epoch, "select_by": select_by}
+    options |= {"split": split, "protocol": protocol, "metrics": metrics}
     methods = with_names(paths, name)
-    found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **reading)
+    found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **options)
     display.show_and_save(found, files)
 
 
-def register(app: typer.Typer) -> None:
-    for command in (demo, score, compare):
-        app.command()(command)
+@commands.command()
+@with_options(epochs, reading, display=DisplayAndSave)
+def classify(
+    dataset: DatasetName,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Each method's predictions, checkpoint or run.")] = None,
+    name: Names = None,
+    features: FeaturesName = None,
+    split: Annotated[str, typer.Option(help="A split with one fold: a name or a file.")] = "classification",
+    ratios: Annotated[str, typer.Option(help="The lengths of summaries and crops.")] = "5%,10%,15%",
+    draws: Annotated[int, typer.Option(help="Random crops, and random scores, for each video.")] = 10,
+    selection: Annotated[str, typer.Option(help="knapsack over shots, or top-frames.")] = "knapsack",
+    classifier: Annotated[Path | None, typer.Option(help="Judge with this classifier file.")] = None,
+    preset: Annotated[str | None, typer.Option(help="The classifier's: paper (the default) or small.")] = None,
+    overrides: Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE, of the classifier.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the classifier, and of what --train-on trains.")] = 0,
+    train_on: Annotated[str | None, typer.Option(help="Also judge baselines, trained on all of this dataset.")] = None,
+    models: Annotated[str | None, typer.Option(help="Which baselines; by default the paper's eight.")] = None,
+    train_preset: Annotated[str | None, typer.Option(help="The baselines': paper (the default) or small.")] = None,
+    pretrained: Annotated[Path | None, typer.Option(help="What `vsumbench pretrain` wrote, for SSPVS.")] = None,
+    device: Device = "auto",
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,
+    *,
+    display: DisplayAndSave,
+    **options: Any,
+) -> None:
+    """Judge summaries by whether a classifier still recognises each video's class."""
+    from vsumbench.baselines.settings import parse_overrides
+    from vsumbench.classification.classify import classify as run
+
+    files = display.files("classify", [*(paths or ()), split, classifier, pretrained])
+    table = run(
+        with_names(paths or [], name),
+        dataset,
+        features=features,
+        split=split,
+        ratios=ratios,
+        draws=draws,
+        selection=selection,
+        classifier=classifier,
+        preset=preset,
+        settings=parse_overrides(overrides),
+        seed=seed,
+        train_on=train_on,
+        models=models,
+        train_preset=train_preset,
+        pretrained=pretrained,
+        device=device,
+        threads=threads,
+        **options,
+    )
+    display.show_and_save(table, files)

@@ -9,7 +9,7 @@ from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import DatasetName, Replace, with_options
 from vsumbench.core.errors import counted
 
-commands = typer.Typer(help="Make, list, audit and export splits.", no_args_is_help=True)
+commands = typer.Typer(name="split", help="Make, list, audit and export splits.", no_args_is_help=True)
 Named = Annotated[str, typer.Argument(help="A split's name, or a file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Format = Annotated[str, typer.Option("--format", help="vsumbench, vasnet, pgl-sum, sspvs, dsnet or csta.")]
@@ -92,7 +92,3 @@ def export(
     text = split_text(load_split(split, dataset), format, hold_out_validation)
     OutputFile(output, "split export", replace, [split]).write(text)
     say(f"Wrote {output}")
-
-
-def register(app: typer.Typer) -> None:
-    app.add_typer(commands, name="split")

@@ -122,8 +122,10 @@ def check_writable(folder: Path) -> Path:
     return folder
 
 
-def open_boards(folder: PathLike | None = None) -> list[Board]:
-    """The boards in a folder; by default the shipped ones."""
+def open_boards(folder: PathLike | None = None, only: str | None = None) -> list[Board]:
+    """The boards in a folder, by default the shipped ones; or `only` the one of that name."""
+    if only:
+        return [open_board(only, folder)]
     root = boards_root(folder)
     if (root / BOARD_FILE).is_file():
         return [Board(root.resolve())]

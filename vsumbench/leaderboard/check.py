@@ -8,16 +8,7 @@ from typing import Any
 
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike
-from vsumbench.leaderboard.boards import (
-    BOARD_FILE,
-    ENTRIES,
-    REPORTED,
-    Board,
-    open_board,
-    open_boards,
-    read_file,
-    refuse_synthetic,
-)
+from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, open_boards, read_file, refuse_synthetic
 from vsumbench.leaderboard.classification_boards import class_references, rescore_classes
 from vsumbench.leaderboard.packing import read_arrays, unpack
 from vsumbench.leaderboard.rescore import blank_result, board_request, reference_figures, score_runs
@@ -45,9 +36,7 @@ def check_boards(
 
     `metrics` are the boards' own, if they have any.
     """
-    return [
-        _check(each, metrics) for each in ([open_board(board, boards_folder)] if board else open_boards(boards_folder))
-    ]
+    return [_check(each, metrics) for each in open_boards(boards_folder, board)]
 
 
 def _check(board: Board, own: Sequence[Metric]) -> Checked:

@@ -19,7 +19,7 @@ from vsumbench.core.errors import InputError, listed, option, spelled
 from vsumbench.core.files import PathLike, has_format, validated
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.split import Split, split_key
-from vsumbench.leaderboard.boards import Board, boards_root, check_writable, open_board, open_boards, refuse_synthetic
+from vsumbench.leaderboard.boards import Board, boards_root, check_writable, open_boards, refuse_synthetic
 from vsumbench.leaderboard.create import save_board, split_name
 from vsumbench.leaderboard.packing import Arrays, read_index, with_index
 from vsumbench.leaderboard.rescore import another_signature, rounded
@@ -138,7 +138,7 @@ def submit_classification(
     """Make an entry of each method in what `classify --json` wrote. `declared` is as for `submit`."""
     check_writable(boards_root(boards_folder))
     table = _read(result)
-    boards = [open_board(board, boards_folder)] if board else open_boards(boards_folder)
+    boards = open_boards(boards_folder, board)
     if not (fitting := [each for each in boards if each.file.signature == table.signature]):
         alike = [each for each in boards if board or each.file.task == "classification"]
         if alike:
@@ -158,11 +158,8 @@ def submit_classification(
         description = describe(declared, _recorded(row), seeds)
         if description.id in entries:
             raise InputError(f"{result} has {description.method} twice, with the same features and settings.")
-        entries[description.id] = (
-            description,
-            with_index({}, {"format": FORMAT, "version": VERSION, "classes": classes}),
-            figures,
-        )
+        arrays = with_index({}, {"format": FORMAT, "version": VERSION, "classes": classes})
+        entries[description.id] = (description, arrays, figures)
     return [store(target, *entry, replace) for entry in entries.values()]
 
 

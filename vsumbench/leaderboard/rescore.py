@@ -71,11 +71,8 @@ def score_runs(board: Board, runs: Sequence[Predictions], request: Request, vers
             raise InputError(f"{run.source} lacks videos that {board.name} tests: {listed(missing)}.")
     result = Evaluation(Method(tuple(Run(None, given=run) for run in runs)), request).result
     if not result.signature.agrees_with(board.signature) or result.signature.marks != board.signature.marks:
-        why = (
-            ""
-            if result.standard
-            else f"The store has other shots or annotations of {result.dataset} than the standard ones."
-        )
+        other_data = f"The store has other shots or annotations of {result.dataset} than the standard ones."
+        why = "" if result.standard else other_data
         raise another_signature(runs[0].source, result.signature, board, why)
     return figures_of(_as_version_1(result, request) if version == 1 else result)
 

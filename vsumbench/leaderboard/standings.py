@@ -107,12 +107,10 @@ class Standings(Tabular):
         def line(rank: int | None, entry: Entry) -> Row:
             return {
                 **entry.model_dump(include={"method", "features", "epoch_choice", "paper", "held_out"}),
-                **{
-                    "rank": rank,
-                    "variant": entry.variant,
-                    "runs": len(entry.seeds),
-                    "epoch": entry.provenance.epoch_label,
-                },
+                "rank": rank,
+                "variant": entry.variant,
+                "runs": len(entry.seeds),
+                "epoch": entry.provenance.epoch_label,
                 "name": f"{entry.method} ({entry.variant})" if entry.variant else entry.method,
                 "signature": entry.figures.signature,
                 **cells(entry.figures.metrics),
