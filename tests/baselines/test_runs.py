@@ -37,7 +37,7 @@ def test_a_run_is_scored_again_from_its_folder(cli, tmp_path):
 
 
 def test_seeds_have_folders_and_more_can_be_added(cli, tmp_path):
-    assert "s.d." in cli("run", "position", "-d", "demo", "-o", tmp_path, "--seeds", 2).out.splitlines()[-1]
+    assert "spread over seeds (s.d.)" in cli("run", "position", "-d", "demo", "-o", tmp_path, "--seeds", 2).out
     assert "2" in json.loads(cli("run", "position", "-d", "demo", "-o", tmp_path, "--seed", 2, "--json").out)["seeds"]
     assert [record(folder)["config"]["seed"] for folder in sorted(tmp_path.iterdir())] == [0, 1, 2]
     with pytest.raises(vb.InputError, match="folders in it: seed0, seed1"):
