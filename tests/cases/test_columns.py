@@ -71,11 +71,11 @@ def test_videos_with_different_fields_are_refused(tmp_path, layout, other):
 def test_what_is_not_read_is_named_once(tmp_path, caplog, layout):
     for fold in range(3):
         (tmp_path / f"split{fold}").mkdir()
-        fields = {"score": SCORES, "attention": LABELS, "gtscore": LABELS, "machine_summary": LABELS}
+        fields = {"score": SCORES, "shot": LABELS, "gtscore": LABELS, "machine_summary": LABELS}
         WRITERS[layout](tmp_path / f"split{fold}" / f"result.{layout}", fields)
     np.testing.assert_equal(list(vb.read_predictions(tmp_path).folds[2]["video_1"]), list(SCORES["video_1"]))
     [warning] = caplog.messages
-    assert warning.endswith("not read: 'attention'.")
+    assert warning.endswith("not read: 'shot'.")
 
 
 @pytest.mark.parametrize(

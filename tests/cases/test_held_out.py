@@ -143,3 +143,43 @@ def test_another_gtscore_of_tvsum_marks_the_result(real, data, tmp_path):
         file["video_1/gtscore"][:] = file["video_1/gtscore"][()][::-1]
     tvsum = vb.get_data("tvsum", other)
     assert vb.evaluate(random_scores(tvsum), tvsum).signature.endswith("|nonstandard")
+
+
+@pytest.mark.parametrize("name", ["split0_lr0.1/results/p.json", "kfold0/p.json", "tvsum_fold_2/a/b/p.json"])
+def test_other_names_of_one_folds_file(tmp_path, name):
+    vb.write_predictions(random_scores(DEMO), tmp_path / name)
+    with pytest.raises(vb.InputError, match="named as fold"):
+        vb.evaluate(tmp_path / name, DEMO, split="canonical")
+
+
+@pytest.mark.parametrize(
+    "name", ["merged_folds0-4.json", "cv_folds_5/oof.json", "5-fold-1e-4/p.json", "oof_fold5.json"]
+)
+def test_names_of_merged_files(tmp_path, name):
+    vb.write_predictions(random_scores(DEMO), tmp_path / name)
+    assert [vb.evaluate(tmp_path / name, DEMO, split=split).scored_videos for split in (None, "canonical")] == [30, 30]
+
+
+def test_the_files_beside_it_say_that_folds_count_from_1(tmp_path):
+    for fold in range(1, 6):
+        vb.write_predictions(random_scores(DEMO, fold), tmp_path / f"fold{fold}.json")
+    with pytest.raises(vb.InputError, match="fold=0"):
+        vb.evaluate(tmp_path / "fold1.json", DEMO, split="canonical", fold=1)
+    whole, first = (
+        vb.evaluate(*given, DEMO, split="canonical", **fold)
+        for *given, fold in ((tmp_path, {}), (tmp_path / "fold1.json", {"fold": 0}))
+    )
+    assert first.metrics == whole.folds[0]
+
+
+def test_as_many_numbered_files_as_folds_have_an_unknown_epoch(tmp_path):
+    result = vb.evaluate(whole_folds(tmp_path, "result_{}.h5"), DEMO, split="canonical")
+    assert result.epoch == "unknown" and "If they are folds" in result.notes[0]
+
+
+def test_another_runs_split_beside_the_predictions_is_refused(tmp_path):
+    vb.run("position", DEMO, tmp_path / "one")
+    vb.run("position", DEMO, tmp_path / "other", split="canonical-seed1")
+    shutil.copy(tmp_path / "other" / "predictions.json", tmp_path / "one")
+    with pytest.raises(vb.InputError, match="the split beside it is canonical"):
+        vb.evaluate(tmp_path / "one", DEMO)

@@ -321,3 +321,25 @@ def test_pictures_and_the_demo_keep_other_files(lab, option, name):
     with pytest.raises(vb.InputError, match="replace=True"):
         vb.write_predictions({"video_1": [1]}, lab.folder / name)
     assert (lab.folder / name).read_text() == "mine"
+
+
+def test_folds_are_paired_by_their_videos_and_not_their_numbers(lab):
+    first, second = folds(lab, "first"), folds(lab, "second", 50)
+    expected = vb.compare([first, second], "lab").pairs
+    for index in reversed(range(5)):
+        (second / f"split{index}").rename(second / f"split{index + 1}")
+    assert vb.compare([first, second], "lab").pairs == expected
+
+
+def test_an_earlier_epoch_cannot_be_submitted_as_the_last(lab):
+    with pytest.raises(vb.InputError, match="not the last"):
+        vb.submit(epochs(lab), "lab", lab.folder / "boards", method="m", features="f", epoch=1, epoch_choice="last")
+
+
+def test_a_tables_score_beside_unknown_numbers_needs_a_choice(lab):
+    scores, path = random_scores(lab.dataset), lab.folder / "table.csv"
+    rows = [f"{v.id},{i},{v.gtscore[i]},{scores[v.id][i]},{i / 2}" for v in lab.dataset for i in range(v.n_steps)]
+    path.write_text("\n".join(["video,step,score,my_model,time", *rows]))
+    assert "'score', 'my_model', and each" in lab.cli("score", path, "-d", "lab", code=2).err
+    found = json.loads(lab.cli("score", path, "-d", "lab", "--column", "my_model", "--json").out)
+    assert found["metrics"] == vb.evaluate(scores, "lab").metrics

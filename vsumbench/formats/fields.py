@@ -18,6 +18,11 @@ COMPANIONS = {
 }
 _SCORE_WORDS = {*SCORE_FIELDS, "preds", "predictions", "predicted", "prob", "probs", "logit", "logits", "output"}
 _LABEL_WORDS = {"gt", "true", "truth", "target", "label", "user", "human"}
+_OTHER_WORDS = {"time", "timestamp", "second", "seconds", "start", "end", "shot", "fps", "epoch", "seed", "note"}
+
+
+def _is_known_otherwise(name: str) -> bool:
+    return plain_name(name) in COMPANIONS or bool(set(plain_name(name).split("_")) & (_LABEL_WORDS | _OTHER_WORDS))
 
 
 def may_be_scores(name: str) -> bool:
@@ -26,7 +31,7 @@ def may_be_scores(name: str) -> bool:
 
 
 def score_field(
-    names: Collection[str], column: str | None, where: object, is_array: Callable[[str], bool] = lambda name: True
+    names: Collection[str], column: str | None, where: object, is_array: Callable[[str], bool], in_table: bool = False
 ) -> str | None:
     """The one to read, if any is of a known spelling. Scores come first: a file's summary has its own shots."""
     plain = {name: plain_name(name) for name in names}
@@ -36,9 +41,9 @@ def score_field(
         found = [name for name in plain if plain[name] in SCORE_FIELDS]
         found = found or [name for name in plain if plain[name] in SUMMARY_FIELDS]
         if found:
-            # Datasets call their labels `importance` too, so beside that any unknown name may be the method's.
-            doubtful = plain[found[0]] == "importance"
-            others = (name for name in plain if name not in found and plain[name] not in COMPANIONS)
+            # Labels go by `importance` too, or in a table by `score`, so an unknown name may be the method's.
+            doubtful = plain[found[0]] == "importance" or (in_table and not plain[found[0]].startswith("pred"))
+            others = (name for name in plain if name not in found and not _is_known_otherwise(name))
             found += [name for name in others if (doubtful or may_be_scores(name)) and is_array(name)]
     if len(found) > 1:
         raise InputError(

@@ -74,7 +74,8 @@ def read(path: Path, column: str | None) -> Predictions:
         used = {i for positions in found.values() for i in positions}
         others = [name for i, name in enumerate(names) if i not in used and plain_name(name) not in ROW_NUMBERS]
         find_columns(others, {"score": FIELDS if column is None else [plain_name(column)]}, path)  # refuses a repeat
-        if (field := score_field(others, column, path)) is None:
+        numeric = _numeric_columns(path, header)
+        if (field := score_field(others, column, path, numeric.__contains__, in_table=True)) is None:
             raise InputError(no_scores(names, column, path))
         score = names.index(field)
         cells = _csv_columns(header) if header else _parquet_columns(path, names, {*used, score})
@@ -146,6 +147,18 @@ def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints
         else:
             warn_of_others([name], table.path)
     return table.agreed("fold", numbers) if numbers else None, is_test
+
+
+def _numeric_columns(path: Path, header: Header | None) -> set[str]:
+    """In a text table, by its first row."""
+    if header is None:
+        return {
+            field.name
+            for field in pq.read_schema(path)
+            if pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
+        }
+    _, cells = next(header.rows(), (0, []))
+    return {name for name, cell in zip(header.names, cells, strict=False) if re.match(r"[+-]?[.,]?\d", cell)}
 
 
 def _csv_columns(header: Header) -> dict[int, Any]:

@@ -1,5 +1,6 @@
 """Working out a board's figures. `submit` stores what this returns, and `check` compares with it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +20,8 @@ from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
 
 DIGITS = 12
+
+log = logging.getLogger("vsumbench")
 
 
 def rounded(value: float) -> float:
@@ -74,6 +77,10 @@ def score_runs(board: Board, runs: Sequence[Predictions], request: Request, vers
         other_data = f"The store has other shots or annotations of {result.dataset} than the standard ones."
         why = "" if result.standard else other_data
         raise another_signature(runs[0].source, result.signature, board, why)
+    if version == 1 and (result.undefined or len(result.definitions) < len(request.metrics)):
+        log.warning(
+            "%s is a board of version 1, so it counts an undefined mAP as 0. `score` leaves it out.", board.name
+        )
     return figures_of(_as_version_1(result, request) if version == 1 else result)
 
 

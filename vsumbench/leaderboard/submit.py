@@ -114,6 +114,12 @@ def submit(
     request, epoch = evaluation.request, evaluation.request.epoch
     if epoch is None and epoch_choice in (VALIDATION, BEST_ON_TEST):
         epoch = epoch_choice
+    if (
+        isinstance(epoch, int)
+        and epoch_choice == LAST
+        and any(max(run.epochs(fold), default=epoch) > epoch for run in given.runs for fold in run.files)
+    ):
+        raise InputError(f"{given.path} has later epochs than {epoch}, so that is not the last. Say how it was chosen.")
     runs = [chosen.predictions for chosen in evaluation.at(epoch)]
     record = shared_provenance([run.provenance for run in runs], given.path)
     if request.split is not None and target.split is None:

@@ -185,8 +185,8 @@ def _under_split(
         left_out["training videos" if request.part == "test" else "videos that do not validate"] = extra
     if named and min(named) < max(len(split.folds), 10) and (len(wanted) > 1 or (extra and wanted[0] not in named)):
         raise InputError(
-            f"{given.source} is named as fold {max(named)}, whose model trained on the other folds' test videos. "
-            f"Give the folder of all folds, or this file's fold with {option('fold')} (from 0)."
+            f"{given.source} is named as fold {max(named)} (from 0), whose model trained on the other folds' test "
+            f"videos. Give the folder of all folds, or {option('fold', max(named))}. If it merges all folds, rename it."
         )
     return {index: {id: found[index][id] for id in scored[index]} for index in wanted}
 

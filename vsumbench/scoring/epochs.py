@@ -64,6 +64,12 @@ class EpochChooser:
                 f"The folds end at different epochs: {listed(last.values())}. Unless some are unfinished, those were "
                 "picked, perhaps on the test videos."
             )
+        elif self._may_be_folds():
+            label, epochs = "unknown", last
+            notes.append(
+                f"The numbered files in {self.run.path} are read as epochs, and the last one is scored. If they are "
+                "folds, name them split0, split1, ..."
+            )
         else:
             label, epochs = LAST if self.has_choice or len(last) > 1 else "unknown", last
         aligned = self._aligned(
@@ -80,6 +86,10 @@ class EpochChooser:
         return Chosen(
             replace(aligned, provenance=provenance), {f: epochs[f] for f in self._folds if f in epochs}, notes
         )
+
+    def _may_be_folds(self) -> bool:
+        count = len(self._request.split.folds) if self._request.split else 0
+        return count > 1 and self._trained.get(None) in (list(range(count)), list(range(1, count + 1)))
 
     @cached_property
     def choices(self) -> dict[str, ByFold]:
@@ -151,6 +161,11 @@ class EpochChooser:
             record = replace(record, seed=self.run.seed)
         if split is None:
             return record
+        if record.split not in (None, split.name) or record.split_digest not in (None, split.digest):
+            raise InputError(
+                f"{predictions.source} was trained with the split {record.split}, but the split beside it is "
+                f"{split.name}#{split.digest}. Move it out of that folder."
+            )
         if not record.seen:
             find = dataset_finder(self._request.dataset)
             seen: dict[int | None, Identities] = {

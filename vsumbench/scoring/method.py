@@ -22,8 +22,11 @@ from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, check_finis
 from vsumbench.store.named_splits import load_split
 
 SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
-_FOLD = re.compile(r"(?:^|[^a-z])(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
-_FOLD_FOLDER = re.compile(r"(?:[a-z0-9-]+[ _-])?(?:split|fold)[ _-]?\d{1,2}", re.IGNORECASE)
+_FOLD = re.compile(r"(?:^|[^a-z])k?(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
+# Of one fold, and not `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
+_ONE_FOLD = re.compile(
+    r"(?!.*(?:oof|merged))(|.*?[^a-z0-9])(?<!^\d.)k?(?:split|fold)[ _-]?(\d{1,2})(?!\d|-\d\b)(.*)", re.IGNORECASE
+)
 _EPOCH = re.compile(r"(.*?)((?:(?<=_)-)?\d+)")
 
 Epochs = Mapping[int | None, Sequence[Path]]
@@ -180,11 +183,12 @@ def shared_provenance(records: Sequence[Provenance], where: object) -> Provenanc
 def named_folds(path: Path) -> set[int]:
     """The folds, from 0, that a file may be of, if its name or that of a folder above it says that it is of one."""
     for depth, part in enumerate([path.absolute(), *path.absolute().parents]):
-        # Further up, a name such as `5splits_2024` is likelier a project's than a fold's.
-        if (numbers := _FOLD.findall(part.name)) and (depth < 2 or _FOLD_FOLDER.fullmatch(part.name)):
-            head, _, tail = part.name.rpartition(numbers[-1])
-            number = int(numbers[-1])
-            return {number} if part.with_name(f"{head}0{tail}").exists() else {number, number - 1}
+        match = _ONE_FOLD.fullmatch(part.name)
+        # Further up, a long name is likelier a project's than a fold's.
+        if match and (depth < 2 or len(re.findall(r"[ _]", match[1])) < 2):
+            number, head = int(match[2]), part.name[: match.start(2)]
+            zero, one, two = (part.with_name(f"{head}{n}{match[3]}").exists() for n in range(3))
+            return {number} if zero else {number - 1} if one and two else {number, number - 1}
     return set()
 
 

@@ -6,7 +6,7 @@ Draws come from RandomState, whose stream NumPy never changes, so stored interva
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -123,6 +123,15 @@ def paired_tests(
     ]
 
 
+def _by_place(rows: Sequence[VideoResult], metric: str) -> dict[tuple[int, str], float]:
+    """By fold and video. A fold is known by its videos, since two methods may number the same folds differently."""
+    videos = defaultdict(list)
+    for row in rows:
+        videos[row.fold].append(row.video)
+    numbers = {fold: number for number, fold in enumerate(sorted(videos, key=lambda fold: sorted(videos[fold])))}
+    return {(numbers[row.fold], row.video): row.values[metric] for row in rows if metric in row.values}
+
+
 def compare_rows(
     pairs: Sequence[tuple[Sequence[VideoResult], Sequence[VideoResult]]],
     metric: str,
@@ -132,7 +141,7 @@ def compare_rows(
     seed: int = 0,
 ) -> list[Difference]:
     """A test of each pair of results, on the videos for which all of them have the metric. It needs two."""
-    results = [{row[:2]: row.values[metric] for row in rows if metric in row.values} for pair in pairs for rows in pair]
+    results = [_by_place(rows, metric) for pair in pairs for rows in pair]
     shared = [place for place in results[0] if all(place in result for result in results)]
     if len({video for _, video in shared}) < 2:
         return []

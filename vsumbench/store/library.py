@@ -40,6 +40,8 @@ def load(name: str) -> Dataset:
 
 
 def as_dataset(dataset: Dataset | str) -> Dataset:
+    if not isinstance(dataset, str | Dataset):
+        raise InputError(f"A dataset is a name, or what vb.load returns; found a {type(dataset).__name__}.")
     return open_dataset(dataset) if isinstance(dataset, str) else dataset
 
 
