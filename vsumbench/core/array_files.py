@@ -11,7 +11,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, VsumbenchError
-from vsumbench.core.files import check_size, first_bytes
+from vsumbench.core.files import check_size, explain_unreadable, first_bytes
 
 MAX_ARRAY_BYTES = 512 * 2**20
 MAX_MAT_BYTES = 2 * 2**20  # ten times the largest real one; these files unpack to up to 1,000 times their size
@@ -36,7 +36,8 @@ def damage_named(path: object) -> Iterator[None]:
     except (VsumbenchError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"{path} is damaged or cut short ({error}). Copy or download it again.") from error
+        known = explain_unreadable(path) if isinstance(path, Path) else None
+        raise InputError(known or f"{path} is damaged or cut short ({error}). Copy or download it again.") from error
 
 
 @contextmanager

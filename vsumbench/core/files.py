@@ -19,6 +19,26 @@ Schema = TypeVar("Schema")
 
 MAX_TEXT_BYTES = 512 * 2**20
 PARTIAL = ".partial"
+_PICKLE = (
+    "which is never opened, since it can run code. Where you trust it, load it and save it with numpy.savez or as JSON"
+)
+# How a file begins, and what to say of it.
+_UNREADABLE = {
+    rb"version https://(git-lfs|hawser)\.github\.com/spec/": "a Git LFS pointer, not the file that it stands for. "
+    "Run `git lfs pull` in its repository, or use the download button on the file's page",
+    rb"(\.\./)*(\.git|/)/?annex/objects/": "a git-annex pointer, not the file that it stands for. Run `git annex get`",
+    rb"(?is)(\xef\xbb\xbf)?\s*(<(\?xml|!--).*?>\s*)?<(!doctype html|html|head|body)\b": "a web page, saved in place "
+    "of the file. Open its address in a browser, and use the download button there",
+    rb"Rar!\x1a\x07": "a RAR archive. Unpack it (`unrar x` or 7-Zip; of several parts, the first), and give its files",
+    rb"7z\xbc\xaf\x27\x1c": "a 7z archive. Unpack it (`7z x`), and give its files",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it (`zstd -d`), and give what it holds",
+    rb"%PDF-": "a PDF document. Give the data as a file of its own",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook or another Office file. Save the sheet as 'CSV UTF-8'",
+    rb"(?s)PK\x03\x04.{26}(\[Content_Types\]\.xml|_rels/|docProps/|xl/|mimetype)": "a workbook. "
+    "Save the sheet as 'CSV UTF-8'",
+    rb"(?s)PK\x03\x04.{26}[^/]{1,255}/data\.pkl": f"a PyTorch file and so a pickle, {_PICKLE}",
+    rb"\x80[\x02-\x05]": f"a pickle, {_PICKLE}",
+}
 
 
 @contextmanager
@@ -66,13 +86,34 @@ def check_size(path: Path, limit: int = MAX_TEXT_BYTES) -> None:
         raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB for this kind of file.")
 
 
+def explain_unreadable(path: Path) -> str | None:
+    """What a file is and what to do, if it is of a kind that no reader takes. Zip, tar and gzip are not among those."""
+    if not path.is_file():
+        return None
+    head = first_bytes(path)
+    is_part = re.fullmatch(r"(?i).*\.(z\d\d+|zip\.\d{3})", path.name) or head.startswith(b"PK\x07\x08")
+    if is_part or (path.suffix.casefold() == ".zip" and path.with_suffix(".z01").exists()):
+        return (
+            f"{path} is one part of a split zip. With all parts in one folder, unpack it (`7z x`), and give its files."
+        )
+    return next((f"{path} is {what}." for start, what in _UNREADABLE.items() if re.match(start, head)), None)
+
+
+def check_readable(path: Path) -> None:
+    if explanation := explain_unreadable(path):
+        raise InputError(explanation)
+
+
 def not_utf8(path: Path) -> InputError:
+    if re.match(rb"(?s)\x1f\x8b|BZh\d1AY|\xfd7zXZ|PK\x03\x04|.{257}ustar", first_bytes(path)):
+        return InputError(f"{path} is an archive, or compressed. Unpack it, and give what it holds.")
     return InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8').")
 
 
 def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
     path = Path(path)
     check_size(path, limit)
+    check_readable(path)
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

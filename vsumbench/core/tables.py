@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vsumbench.core.errors import InputError, listed
-from vsumbench.core.files import check_size, first_bytes, not_utf8
+from vsumbench.core.files import check_readable, check_size, first_bytes, not_utf8
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN_LINES = 30
@@ -83,6 +83,7 @@ class Header(NamedTuple):
 @contextmanager
 def _opened(path: Path) -> Iterator[Iterable[str]]:
     check_size(path)
+    check_readable(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield file

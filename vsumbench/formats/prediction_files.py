@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from vsumbench.core import array_files
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_npy
 from vsumbench.core.errors import InputError, option, spelled
-from vsumbench.core.files import first_bytes, read_json
+from vsumbench.core.files import check_readable, first_bytes, read_json
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import is_json, plain_name
 from vsumbench.formats.fields import FIELDS, kind_of, may_be_scores, no_scores, score_field, warn_of_others
@@ -145,11 +145,9 @@ def read_file(path: Path, column: str | None = None) -> Predictions:
     """`column` chooses among named columns or fields. A file that has only one array for each video needs none."""
     if not path.is_file():
         raise InputError(f"{path} is not there. Check the path.")
-    head = first_bytes(path, 2)
-    if not head:
+    if not first_bytes(path, 1):
         raise InputError(f"{path} is empty.")
-    if head.startswith(b"\x80"):
-        raise InputError(f"{path} is a pickle, which is never opened. Save it with numpy.savez or as JSON.")
+    check_readable(path)
     layout = next(layout for layout in LAYOUTS if layout.accepts(path))
     predictions: Predictions = layout.read(path, column) if isinstance(layout, _Layout) else layout.read(path)
     if not predictions.folds or not all(predictions.folds.values()):
