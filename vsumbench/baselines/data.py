@@ -28,6 +28,8 @@ class Labels:
     target: Floats  # (rows,) the mean annotation
     annotations: Floats  # (annotators, rows)
     ranks_annotators: bool = False  # whether correlations are with each annotator, or with the target
+    shots: Ints | None = None  # (shots, 2) first and last frames, for a model that learns from a summary
+    edges: Ints | None = None  # (rows + 1,) the frame where each row begins, then the number of frames
 
     @property
     def ranked(self) -> Floats:
@@ -105,7 +107,8 @@ def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
         getting = spelled(f"get_data({info.name!r})", f"`vsumbench data get {info.name}`")
         raise MissingDataError(f"{info.name}/{video.id} has no annotations to train on. Import them with {getting}.")
     by_annotator = info.ranks_against == "user_scores" and video.user_scores is not None
-    return Labels(target, target[None] if annotations is None else annotations, by_annotator)
+    annotations = target[None] if annotations is None else annotations
+    return Labels(target, annotations, by_annotator, video.shots, np.append(starts, video.n_frames))
 
 
 def merged(*parts: Identities) -> dict[str, list[str]]:
