@@ -1,7 +1,6 @@
 """`build folder`: video files, with any text, classes and annotations, become a dataset."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -110,12 +109,12 @@ def annotated(video: Video, times: Floats, annotations: Annotations, key: str) -
     values = np.array(rows)
     gtscore = (values[:, video.picks].mean(axis=0) / annotations.highest).astype(np.float32)
     if not annotations.rated:
-        return replace(video, gtscore=gtscore, user_summary=values > 0)
+        return video.annotated(gtscore=gtscore, user_summary=values > 0)
     assert video.shots is not None
     summaries = np.array([summarize(row, video.shots) for row in values])
     small = annotations.highest < 256 and not (values % 1).any()
     scores = values.astype(np.uint8 if small else float)
-    return replace(video, gtscore=gtscore, user_summary=summaries, user_scores=scores)
+    return video.annotated(gtscore=gtscore, user_summary=summaries, user_scores=scores)
 
 
 def _from_spans(spans: list[Span], times: Floats) -> Floats:

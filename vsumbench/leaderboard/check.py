@@ -13,8 +13,7 @@ from vsumbench.leaderboard.classification_boards import class_references, rescor
 from vsumbench.leaderboard.packing import read_arrays, unpack
 from vsumbench.leaderboard.rescore import blank_result, board_request, reference_figures, score_runs
 from vsumbench.leaderboard.schema import Entry, Figures, Reported
-from vsumbench.scoring.measures import OTHERS_MEAN
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import OTHERS_MEAN, Metric
 
 TOLERANCE = 1e-9  # sums differ in their last bits from one processor to another
 MOST_SHOWN = 5

@@ -45,8 +45,7 @@ def new_board(
     refuse_synthetic(dataset, loaded)
     request = with_changes(request, metrics=request.metrics or tuple(blank_result(request).shown_metrics))
     blank, names = blank_result(request), [metric.name for metric in request.metrics]
-    # F barely tells a method from random scores, so tau ranks where there is one.
-    ranked_by = ranked_by or ("kendall" if "kendall" in names else names[0])
+    ranked_by = ranked_by or (protocol.ranked_by if protocol.ranked_by in names else names[0])
     own = [metric for metric in request.metrics if metric.name not in METRICS]
     content = {
         "title": title or f"{dataset.info.title or dataset.name}, {loaded.name if loaded else 'all videos'}",

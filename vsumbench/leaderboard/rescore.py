@@ -12,12 +12,13 @@ from vsumbench.core.split import split_key
 from vsumbench.leaderboard.boards import Board, new_board_call
 from vsumbench.leaderboard.schema import Figure, Figures, VideoFigures
 from vsumbench.scoring.evaluate import Evaluation
-from vsumbench.scoring.measures import METRICS, PUBLISHED_HUMAN, Highlights, measures_of
+from vsumbench.scoring.measures import METRICS, measures_of
 from vsumbench.scoring.method import Method, Run, read_method
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import PUBLISHED_HUMAN, Metric
 from vsumbench.scoring.references import references
 from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
+from vsumbench.scoring.summary_measures import Highlights
 
 DIGITS = 12
 
@@ -64,7 +65,9 @@ def score_runs(board: Board, runs: Sequence[Predictions], request: Request, vers
     """Score aligned runs under the board's split and protocol, and refuse any other signature."""
     if runs[0].kind == "summary":
         info, protocol = board.dataset.info, request.protocol
-        fit = [metric for metric in request.metrics if measures_of([metric])[0].judges_summary(info, protocol)]
+        fit = [
+            metric for metric in request.metrics if measures_of(protocol, [metric])[0].judges_summary(info, protocol)
+        ]
         if not fit:
             raise InputError(f"A binary summary ranks nothing, and {board.name} has only {listed(board.file.metrics)}.")
         request = replace(request, metrics=tuple(fit))
@@ -96,7 +99,7 @@ def figures_of(result: Result) -> Figures:
     metrics = {}
     for name in result.metrics:
         mean, low, high, _ = result.estimate(name)
-        if result.scored_videos < 2:
+        if result.distinct_videos < 2:
             raise InputError("A board needs at least two test videos.")
         ends = (mean, mean) if low is None or high is None else (low, high)
         metrics[name] = Figure(mean=rounded(mean), low=rounded(ends[0]), high=rounded(ends[1]))
@@ -105,7 +108,13 @@ def figures_of(result: Result) -> Figures:
         metrics=metrics,
         runs=[{name: rounded(value) for name, value in means.items()} for means in result.run_metrics],
         videos=[
-            VideoFigures(fold=row.fold, video=row.video, metrics={m: rounded(v) for m, v in row.values.items()})
+            VideoFigures(
+                fold=row.fold,
+                video=row.video,
+                group=row.group,
+                category=row.category,
+                metrics={m: rounded(v) for m, v in row.values.items()},
+            )
             for row in result.videos
         ],
     )

@@ -5,7 +5,16 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SerializerFunctionWrapHandler,
+    TypeAdapter,
+    model_serializer,
+)
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import one_line
@@ -36,7 +45,13 @@ class VideoFigures(Strict):
 
     fold: int | None
     video: str
+    group: str | None = Field(default=None, description="Of a query: the video that it is about.")
+    category: str | None = Field(default=None, description="The set whose mean it joins, under a mean of means.")
     metrics: dict[str, float]
+
+    @model_serializer(mode="wrap")
+    def _without_empty_sets(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in usual(self).items() if value is not None or key == "fold"}
 
 
 class Figures(Strict):

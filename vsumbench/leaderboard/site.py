@@ -13,8 +13,7 @@ from vsumbench.leaderboard.schema import Entry
 from vsumbench.leaderboard.standings import Ranked, Standings, standings
 from vsumbench.report.cells import p_text
 from vsumbench.report.pages import TEMPLATES, environment
-from vsumbench.scoring.measures import HUMAN, OTHERS_MEAN
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
 from vsumbench.scoring.significance import Difference, VideoResult, compare_rows
 
 FORMAT, VERSION = "vsumbench-site", 1
@@ -81,7 +80,10 @@ def _against_others(entry: Entry, group: Sequence[Ranked], metric: Metric) -> li
     others = [other for rank, other in group if other is not entry and rank is not None]
     if not others or metric.name not in entry.figures.metrics:
         return []
-    own, *theirs = ([VideoResult(r.fold, r.video, r.metrics) for r in each.figures.videos] for each in (entry, *others))
+    own, *theirs = (
+        [VideoResult(r.fold, r.video, r.metrics, r.group, r.category) for r in each.figures.videos]
+        for each in (entry, *others)
+    )
     if any({row[:2] for row in rows} != {row[:2] for row in own} for rows in theirs):
         raise InputError(f"{entry.id} and its board's other entries differ in their videos. Check the board.")
     tests = compare_rows([(own, rows) for rows in theirs], metric.name, metric.higher_is_better)

@@ -15,9 +15,9 @@ from vsumbench.core.files import PathLike, has_format
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined
-from vsumbench.scoring.measures import HUMAN, METRICS, OTHERS_MEAN, MetricNames, find_metric, wanted_metrics
+from vsumbench.scoring.measures import METRICS, MetricNames, find_metric, headline_first, wanted_metrics
 from vsumbench.scoring.method import Method, Source, named_sources, read_method, recorded_names
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.references import RANDOM, references
 from vsumbench.scoring.request import Request
@@ -26,7 +26,8 @@ from vsumbench.scoring.result import Estimate, Result, load_result, shared_facts
 from vsumbench.scoring.signature import SEEN, Signature, split_label
 from vsumbench.scoring.significance import RESAMPLES, Difference, compare_rows
 
-USUAL_METRICS = ("f1", "kendall", "spearman")
+_SELECTIONS = {"knapsack": "knapsack over shots", "top-frames": "top frames", "threshold": "frames above a threshold"}
+_AVERAGES = {"items": "videos", "categories": "categories", "groups": "videos' means"}
 SHOWN_REFERENCES = (RANDOM, HUMAN, OTHERS_MEAN)
 MOST_METHODS, MOST_RESAMPLES = len(ascii_letters) - 1, 1_000_000
 
@@ -105,14 +106,19 @@ class Comparison(Tabular):
         about += [] if result.standard else ["non-standard shots or annotations"]
         about += [f"split {result.split}"] if result.split else []
         about.append(counted(len(result.folds), "fold"))
-        about.append(f"{result.scored_videos:,} distinct test videos of {result.dataset_videos:,}")
-        selection = "knapsack over shots" if protocol.selection == "knapsack" else "top frames"
+        items, averaged = "videos", _AVERAGES[protocol.average]
+        if any(row.group for row in result.videos):
+            items, averaged = "queries", "queries" if protocol.average == "items" else averaged
+        about.append(f"{result.scored_videos:,} distinct test {items} of {result.dataset_videos:,}")
+        selection = ""
+        if protocol.selection != "none":
+            selection = f" ({_SELECTIONS[protocol.selection]}, {protocol.budget:.0%} budget)"
         runs = sorted({row.runs for row in self.rows if not row.reference})
         seeds = f", after averaging each method's {' or '.join(map(str, runs))} runs" if runs[-1] > 1 else ""
         family = f"the comparisons with {self.baseline}" if self.baseline else "all pairs of methods"
         return (
-            f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)} ({selection}, "
-            f"{protocol.budget:.0%} budget) as the mean over each fold's videos and then over folds{seeds}; "
+            f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)}{selection} "
+            f"as the mean over each fold's {averaged} and then over folds{seeds}; "
             f"p-values come from two-sided paired permutation tests over videos "
             f"({self.resamples:,} resamples), Holm-corrected within each metric across {family}, "
             f"at level {self.alpha:g}."
@@ -253,11 +259,13 @@ def compare(
         )
     _check_comparable(results, request.dataset)
     fullest = max(results.values(), key=lambda result: len(result.definitions))
-    if fullest.scored_videos < 2:
+    if fullest.distinct_videos < 2:
         raise InputError("Intervals and tests need at least two videos.")
     held = {metric.name: metric for result in results.values() for metric in result.definitions}
-    usual = [metric for metric in held.values() if metric.name in USUAL_METRICS or metric.name not in METRICS]
-    shown = list(wanted) or usual or list(held.values())
+    usual = [
+        metric for metric in held.values() if metric.name in fullest.protocol.headline or metric.name not in METRICS
+    ]
+    shown = list(wanted) or headline_first(usual, fullest.protocol) or list(held.values())
 
     beside = {name: row for name, row in references(fullest, request.dataset).rows.items() if name not in results}
     if baseline is not None and baseline not in results | beside:
@@ -277,9 +285,9 @@ def compare(
     if not pairs:
         raise InputError("Nothing to test: give two methods that share a metric.")
     notes = [f"{name}: {note}" for name, result in results.items() for note in result.notes]
-    if len(couples) * max(1 / (resamples + 1), 2.0 ** (1 - fullest.scored_videos)) > alpha:
+    if len(couples) * max(1 / (resamples + 1), 2.0 ** (1 - fullest.distinct_videos)) > alpha:
         notes.append(
-            f"With {counted(fullest.scored_videos, 'video')}, {counted(len(couples), 'pair')} and {resamples:,} "
+            f"With {counted(fullest.distinct_videos, 'video')}, {counted(len(couples), 'pair')} and {resamples:,} "
             f"resamples, no difference can reach significance. Use more videos, {option('baseline')} or more "
             f"{option('resamples')}."
         )

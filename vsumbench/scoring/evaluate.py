@@ -12,10 +12,11 @@ from vsumbench.core.predictions import Kind, Predictions
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import Video
 from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
-from vsumbench.scoring.measures import MEASURES, MetricNames, measures_of
+from vsumbench.scoring.measures import MetricNames, measures_of
 from vsumbench.scoring.method import Method, Source, path_names, read_method, shared_provenance
 from vsumbench.scoring.metric import Measure, Metric
 from vsumbench.scoring.outputs import LengthError, checked_output, prepare
@@ -202,7 +203,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
                         nonstandard[field][id] = None
             for remark in output.remarks:
                 remarks[remark][id] = None
-            rows.append(VideoResult(fold, id, scored))
+            rows.append(VideoResult(fold, id, scored, prepared.video.group, _category(prepared.video, protocol)))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
     notes += [f"{remark}: {listed(videos)}." for remark, videos in remarks.items()]
@@ -230,6 +231,15 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     )
 
 
+def _category(video: Video, protocol: Protocol) -> str | None:
+    """The set of items whose mean the video joins first, where the protocol takes a mean of means."""
+    if protocol.average == "groups":
+        return video.group or video.id
+    if protocol.average == "categories" and video.label is None:
+        raise InputError(f"The protocol {protocol.name} averages over categories, but {video.id} has no class label.")
+    return video.label if protocol.average == "categories" else None
+
+
 def _signature(
     predictions: Predictions, request: Request, fingerprints: Mapping[str, Mapping[str, str]], marks: Iterable[str]
 ) -> Signature:
@@ -244,8 +254,10 @@ def _signature(
 def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, notes: list[str]) -> list[type[Measure]]:
     """Why a measure is left out goes into `notes`, or is raised if it was asked for or none is left."""
     dataset, usable = request.dataset, []
+    if request.protocol.selection == "none" and (judges := [m for m in request.metrics if m.judges == "summary"]):
+        raise InputError(f"{judges[0].name} judges a summary, and the protocol {request.protocol.name} selects none.")
     reasons: dict[str, tuple[VsumbenchError, list[str]]] = {}
-    for measure in measures_of(request.metrics) if request.metrics else MEASURES:
+    for measure in measures_of(request.protocol, request.metrics):
         try:
             if summaries and not measure.judges_summary(dataset.info, request.protocol):
                 say = option("kind", "scores")

@@ -6,15 +6,18 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import ClassVar, Literal, Self
 
+import numpy as np
+
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import InputError, one_line, unknown_name
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.video import Video
+from vsumbench.core.video import FIELDS, Video
 from vsumbench.report.cells import Cell
 from vsumbench.scoring.outputs import Output, Prepared
 from vsumbench.store.identity import checksum, holds_standard, is_standard
@@ -23,8 +26,25 @@ from vsumbench.summary.hold import hold
 Values = Sequence[float | None]
 """One for each metric of a measure; None where it is undefined for the video."""
 
+HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN = "human", "other annotators' mean", "human, as published"
+GROUND_TRUTH, UNIFORM = "ground truth", "uniform"
+
 # A table's other columns.
-_RESERVED = ("fold", "video", "name", "method", "seed", "epoch", "held_out", "protocol", "signature", "notes", "rank")
+_RESERVED = (
+    "fold",
+    "video",
+    "group",
+    "category",
+    "name",
+    "method",
+    "seed",
+    "epoch",
+    "held_out",
+    "protocol",
+    "signature",
+    "notes",
+    "rank",
+)
 
 
 @dataclass(frozen=True)
@@ -60,8 +80,8 @@ class Metric:
         if self.judges not in ("scores", "summary"):
             raise unknown_name("value of judges", self.judges, ("scores", "summary"))
         for field in self.needs:
-            if field not in Video.__dataclass_fields__:
-                raise unknown_name("field of a video", field, Video.__dataclass_fields__)
+            if field not in FIELDS:
+                raise unknown_name("field of a video", field, sorted(FIELDS))
 
     def merit(self, value: float) -> float:
         """The value with the sign that makes more better."""
@@ -69,6 +89,9 @@ class Metric:
 
     def cell(self, value: float | None, low: float | None = None, high: float | None = None) -> Cell | None:
         return None if value is None else Cell(value, low, high, self.share)
+
+
+share_metric = partial(Metric, higher_is_better=True, share=True)
 
 
 class Measure(ABC):
@@ -111,6 +134,15 @@ class Measure(ABC):
         """The reference rows that are no output's score, such as the annotators against each other. None omits one."""
         return {}
 
+    def known_rows_read(self) -> Sequence[object]:
+        """What the known rows depend on, beyond the fingerprint, `gtscore` and `user_summary`."""
+        return ()
+
+    def on_steps(self, scores: Array) -> Values:
+        """The values of a score for each step."""
+        scores = scores.astype(np.float64, copy=False)
+        return self(Output(scores, scores, self.video.picks))
+
     def chance(self) -> Values | None:
         """What random scores get on average, where that is known without drawing any."""
         return None
@@ -118,7 +150,7 @@ class Measure(ABC):
     @cached_property
     def checksums(self) -> dict[str, str]:
         fields = self.needs(self.prepared.info, self.protocol)
-        return {name: checksum(name, getattr(self.video, name)) for name in fields if name != "fps"}
+        return {name: checksum(name, getattr(self.video, name)) for name in fields if name in ANNOTATIONS}
 
     @cached_property
     def fingerprint(self) -> str:

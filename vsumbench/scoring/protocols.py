@@ -1,7 +1,7 @@
 """The field's scoring protocols, by name."""
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import Any
 
@@ -45,29 +45,34 @@ def get_protocol(protocol: Protocol | str | None, info: DatasetInfo | None = Non
 
 
 def _from_label(name: str, version: int, changes: dict[str, str]) -> Protocol:
-    def value(text: str) -> Any:
+    def value(setting: str, text: str) -> Any:
+        if setting == "measures":
+            return text.split("+")
         return int(text) if text.isdecimal() else float(text) if text[0].isdecimal() else text
 
     original = PROTOCOLS.get(name) or Protocol(name)
     try:
-        return replace(original, version=version, **{setting: value(text) for setting, text in changes.items()})
+        return replace(
+            original, version=version, **{setting: value(setting, text) for setting, text in changes.items()}
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"The protocol {name} cannot have {changes}: {error}") from None
 
 
 def protocols_for(info: DatasetInfo) -> list[Protocol]:
-    """Those that apply: a dataset has either shots or a consensus summary."""
-    selection = get_protocol(None, info).selection
-    return [protocol for protocol in PROTOCOLS.values() if protocol.selection == selection]
+    """The variants of the dataset's own: they select in the same way, and compute the same measures."""
+    own = get_protocol(None, info)
+    return [each for each in PROTOCOLS.values() if (each.selection, each.measures) == (own.selection, own.measures)]
 
 
 @cache
 def protocol_label(protocol: Protocol) -> str:
     """`standard.v1`, followed by whatever was changed, so that a changed protocol cannot pass for the original."""
-    original = asdict(PROTOCOLS.get(protocol.name, PROTOCOLS["standard"]))
+    original = PROTOCOLS.get(protocol.name, PROTOCOLS["standard"])
+    settings = {f.name: getattr(protocol, f.name) for f in fields(protocol) if f.compare}
     changed = [
-        f",{setting}={value}"
-        for setting, value in asdict(protocol).items()
-        if setting not in ("name", "version", "description") and value != original[setting]
+        f",{setting}={'+'.join(value) if isinstance(value, tuple) else value}"
+        for setting, value in settings.items()
+        if setting not in ("name", "version") and value != getattr(original, setting)
     ]
     return f"{protocol.name}.v{protocol.version}{''.join(changed)}"

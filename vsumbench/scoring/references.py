@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from vsumbench.core.arrays import Floats, digest
+from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
@@ -17,16 +17,18 @@ from vsumbench.core.home import home
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
 from vsumbench.scoring.evaluate import evaluate, require_field
-from vsumbench.scoring.measures import HUMAN, MEASURES, OTHERS_MEAN, PUBLISHED_HUMAN, measures_of
-from vsumbench.scoring.metric import Measure
-from vsumbench.scoring.outputs import Output, prepare
+from vsumbench.scoring.measures import measures_of
+from vsumbench.scoring.metric import GROUND_TRUTH, HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN, UNIFORM, Measure
+from vsumbench.scoring.outputs import prepare
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest
+from vsumbench.scoring.significance import shares
 from vsumbench.store.library import as_dataset
 
 RANDOM = "random"
-ROWS = (RANDOM, "uniform", "constant", HUMAN, OTHERS_MEAN, "ground truth", PUBLISHED_HUMAN)
+# A measure's other rows stand between these.
+_FIRST, _LAST = (RANDOM, UNIFORM, "constant"), (HUMAN, OTHERS_MEAN, GROUND_TRUTH, PUBLISHED_HUMAN)
 MOST_DRAWS, DRAWS_PER_DATASET = 100, 10_000
 _VARIANCE = "variance"
 
@@ -51,7 +53,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
     if result.dataset != dataset.name:
         raise InputError(f"{result.name} was scored on {result.dataset}, not {dataset.name}.")
     draws = max(1, min(MOST_DRAWS, DRAWS_PER_DATASET // max(result.dataset_videos, 1)))
-    measures = measures_of(result.definitions)
+    measures = measures_of(result.protocol, result.definitions)
     ids = list(dict.fromkeys(dataset.catalog.resolve(row.video) for row in result.videos))
     for field in {field for measure in measures for field in measure.needs(dataset.info, result.protocol)}:
         require_field(dataset, ids, field)
@@ -72,7 +74,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
         for measure in (kind.of(prepared) for kind in measures):
             if measure.signed:
                 fingerprints[measure.name].append(measure.fingerprint)
-                key = digest(inputs, measure.name, measure.fingerprint)[:20]
+                key = digest(inputs, measure.name, measure.fingerprint, *measure.known_rows_read())[:20]
                 found = cached[key] = cached.get(key) or _rows(measure, draws)
             else:
                 found = _rows(measure, draws)  # no key can tell whether a user's function has changed
@@ -86,7 +88,8 @@ def references(result: Result, dataset: Dataset | str) -> References:
             f"{result.name} was scored on other shots or annotations than {dataset.name} has now, so there are no "
             "reference rows for it. Score its predictions again."
         )
-    results = {name: row for name in ROWS if (row := _as_result(result, by_video, name))}
+    others = [name for name in by_video[ids[0]] if name not in (*_FIRST, *_LAST, _VARIANCE)]
+    results = {name: row for name in (*_FIRST, *others, *_LAST) if (row := _as_result(result, by_video, name))}
     return References(results, draws, _spread(result, by_video) if draws > 1 else {})
 
 
@@ -97,7 +100,7 @@ def warm_references(dataset: Dataset) -> None:
         return
     metrics = [
         measure.metrics[0]
-        for measure in MEASURES
+        for measure in measures_of(protocol)
         if all(getattr(dataset[id], field) is not None for field in measure.needs(dataset.info, protocol) for id in ids)
     ]
     with suppress(InputError):  # whatever cannot be scored is reported when somebody tries
@@ -106,11 +109,7 @@ def warm_references(dataset: Dataset) -> None:
 
 
 def _rows(measure: Measure, draws: int) -> Rows:
-    video = measure.video
-
-    def scored(scores: Floats) -> Any:
-        return measure(Output(scores, scores, video.picks))
-
+    video, scored = measure.video, measure.on_steps
     rows: dict[str, Any] = {RANDOM: measure.chance(), "constant": scored(np.full(video.n_steps, 0.5))}
     if rows[RANDOM] is None:
         random = np.random.RandomState(int(digest(video.id)[:8], 16))
@@ -118,9 +117,9 @@ def _rows(measure: Measure, draws: int) -> Rows:
         rows[RANDOM], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=min(1, draws - 1))
     if measure.protocol.selection == "top-frames":
         # Multiples of the golden ratio, modulo 1: the highest 15% of them are spread evenly.
-        rows["uniform"] = scored(np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1)
+        rows[UNIFORM] = scored(np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1)
     if video.gtscore is not None:
-        rows["ground truth"] = scored(video.gtscore.astype(np.float64))
+        rows[GROUND_TRUTH] = scored(video.gtscore)
     return {
         name: {m.name: float(v) for m, v in zip(measure.metrics, values, strict=True) if v is not None and v == v}
         for name, values in (rows | dict(measure.known_rows())).items()
@@ -149,8 +148,7 @@ def _spread(result: Result, by_video: dict[str, Rows]) -> dict[str, float]:
     spread = {}
     for metric in result.metrics:
         rows = [row for row in result.videos if metric in by_video[row.video].get(_VARIANCE, ())]
-        sizes = Counter(row.fold for row in rows)
         if rows:
-            parts = (by_video[row.video][_VARIANCE][metric] / (sizes[row.fold] * len(sizes)) ** 2 for row in rows)
-            spread[metric] = math.sqrt(sum(parts))
+            variances = [by_video[row.video][_VARIANCE][metric] for row in rows]
+            spread[metric] = math.sqrt(shares(rows) ** 2 @ variances)
     return spread

@@ -14,7 +14,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import HELD_OUT, HeldOut, Provenance
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.measures import METRICS
+from vsumbench.scoring.measures import METRICS, headline_first, measures_of
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.signature import NONSTANDARD, SEEN, SYNTHETIC, Signature
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result(Tabular):
-    """`metrics` are means over runs, then over each fold's videos, then over folds, as fractions."""
+    """`metrics` are means over runs, then over each fold's videos as the protocol says, then over folds."""
 
     signature: Signature
     protocol: Protocol = field(repr=False)
@@ -105,6 +105,18 @@ class Result(Tabular):
         return len({row.video for row in self.videos})
 
     @property
+    def distinct_videos(self) -> int:
+        """Fewer than `scored_videos` where several items are queries about one video."""
+        return len({row.unit for row in self.videos})
+
+    @property
+    def categories(self) -> dict[str, Means]:
+        """Each category's or video's means, where the protocol averages those."""
+        names = sorted({row.category for row in self.videos if row.category is not None})
+        rows = {name: [row for row in self.videos if row.category == name] for name in names}
+        return {name: self._means(self._fold_means(rows[name]).values()) for name in names}
+
+    @property
     def undefined(self) -> dict[str, int]:
         """For how many videos each metric is undefined. They are left out of its mean."""
         counts = {m.name: len({r.video for r in self.videos if m.name not in r.values}) for m in self.definitions}
@@ -129,22 +141,27 @@ class Result(Tabular):
         return {name: stdev(values) for name, values in self._by_metric(rows).items() if len(values) > 1}
 
     def _fold_means(self, rows: Sequence[VideoResult]) -> dict[int | None, Means]:
-        by_fold = defaultdict(list)
+        by_fold: dict[int | None, dict[str | None, list[Mapping[str, float]]]] = defaultdict(lambda: defaultdict(list))
         for row in rows:
-            by_fold[row.fold].append(row.values)
-        return {fold: self._means(values) for fold, values in by_fold.items()}
+            by_fold[row.fold][row.category].append(row.values)
+        return {fold: self._means(map(self._means, categories.values())) for fold, categories in by_fold.items()}
 
     @property
     def shown_metrics(self) -> list[Metric]:
-        """Details such as precision have columns only where they were asked for."""
-        everything = all(metric in self.definitions for metric in METRICS.values() if metric.detail)
-        return [metric for metric in self.definitions if not (everything and metric.detail)]
+        """Details such as precision have columns only where they were asked for, or the protocol reports them."""
+        details = [metric for measure in measures_of(self.protocol) for metric in measure.metrics if metric.detail]
+        hidden = details if all(metric in self.definitions for metric in details) else []
+        shown = [metric for metric in self.definitions if metric not in hidden or metric.name in self.protocol.headline]
+        return headline_first(shown, self.protocol)
 
     @property
     def heading(self) -> str:
         marks = {SYNTHETIC: "SYNTHETIC data", NONSTANDARD: "NON-STANDARD shots or annotations", SEEN: "NO TEST"}
         dataset = " ".join([self.dataset, *(f"({marks.get(mark, mark)})" for mark in self.signature.marks)])
         parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} videos"]
+        if any(row.group for row in self.videos):
+            about = counted(self.distinct_videos, "video")
+            parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} queries, about {about}"]
         parts += [f"split {self.split}"] if self.split else []
         parts += [counted(len(self.folds), "fold")] if len(self.folds) > 1 else []
         return f"{dataset}: {', '.join(parts)}"
@@ -184,8 +201,8 @@ class Result(Tabular):
         """A row for each video."""
         facts = {"protocol": self.protocol.name, "signature": self.signature}
         facts |= {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
-        rows = [{"fold": row.fold, "video": row.video, **self.cells(row.values), **facts} for row in self.videos]
-        return Table({key: key for key in rows[0]}, [rows])
+        rows = [{**_place(row), **self.cells(row.values), **facts} for row in self.videos]
+        return Table({key: key for row in rows for key in row}, [rows])
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each video: its fold, its id and its figures."""
@@ -195,7 +212,7 @@ class Result(Tabular):
 
     def _plain(self, rows: Sequence[VideoResult]) -> list[dict[str, Any]]:
         names = [metric.name for metric in self.definitions]
-        return [{"fold": row.fold, "video": row.video} | {name: row.values.get(name) for name in names} for row in rows]
+        return [_place(row) | {name: row.values.get(name) for name in names} for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
         own = [metric for metric in self.definitions if metric.name not in METRICS]
@@ -221,6 +238,7 @@ class Result(Tabular):
             "seed_spread": self.seed_spread,
             "undefined": self.undefined,
             "folds": [{"fold": fold, **means} for fold, means in self.folds.items() if fold is not None],
+            **({"categories": self.categories} if self.protocol.average != "items" else {}),
             "notes": list(self.notes),
             "provenance": self.provenance.to_dict(),
             "own_metrics": [
@@ -232,6 +250,11 @@ class Result(Tabular):
                 for seed, means, rows in runs
             ],
         }
+
+
+def _place(row: VideoResult) -> dict[str, Any]:
+    sets = {"group": row.group, "category": row.category}
+    return {"fold": row.fold, "video": row.video} | {key: name for key, name in sets.items() if name is not None}
 
 
 def shared_facts(methods: Sequence[Mapping[str, str | None]]) -> tuple[dict[str, str], list[str]]:
@@ -277,7 +300,11 @@ def load_result(path: PathLike) -> Result:
 
     def video(row: dict[str, Any]) -> VideoResult:
         values = {name: value for name, value in row.items() if name in known and value is not None}
-        found = validated(VideoResult, (row.get("fold"), row.get("video"), values), f"{path}: videos")
+        found = validated(
+            VideoResult,
+            (row.get("fold"), row.get("video"), values, row.get("group"), row.get("category")),
+            f"{path}: videos",
+        )
         if not all(map(math.isfinite, found.values.values())):
             raise InputError(f"{path}: {found.video} has a figure that is not finite. Score it again.")
         return found

@@ -10,8 +10,8 @@ from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.epochs import ByFold
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, checked_result
-from vsumbench.scoring.measures import PUBLISHED_HUMAN
 from vsumbench.scoring.method import Source, read_method
+from vsumbench.scoring.metric import PUBLISHED_HUMAN
 from vsumbench.scoring.references import RANDOM, References, references
 from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request
 from vsumbench.scoring.result import DIGITS, Result
@@ -75,6 +75,10 @@ class Scorecard(Tabular):
             lines.append(f"Performance over random: {ratio:.1%} of the random F-score.")
         if len(result.shown_metrics) < len(result.definitions):
             lines.append(f"Precision {result.metrics['precision']:.4f}, recall {result.metrics['recall']:.4f}.")
+        if categories := result.categories:
+            metric, each = result.shown_metrics[0], "video" if result.protocol.average == "groups" else "category"
+            parts = (f"{name} {means[metric.name]:.4f}" for name, means in categories.items() if metric.name in means)
+            lines.append(f"{metric.label} of each {each}: {listed(parts, 20)}.")
         for how, choice in self.epochs.items():
             epochs = "; ".join(listed(run.values()) for run in choice.runs)
             lines.append(f"Epochs, {how.replace('-', ' ')}: {epochs}.")

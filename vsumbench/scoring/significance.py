@@ -1,7 +1,8 @@
 """Intervals and paired tests in which the video is the unit.
 
-A result is a mean over folds of means over videos, which is one weighted mean over distinct videos. A video that
-is tested in several folds, or by several seeds, is resampled and permuted as a whole: its values are not independent.
+A result is a mean over folds of means over categories or videos, which is one weighted mean over distinct videos. A
+video that is tested in several folds, by several seeds or with several queries, is resampled and permuted as a whole:
+its values are not independent.
 Draws come from RandomState, whose stream NumPy never changes, so stored intervals can be checked later.
 """
 
@@ -24,17 +25,29 @@ class VideoResult(NamedTuple):
     fold: int | None
     video: str
     values: Mapping[str, float]  # without the metrics that are undefined for the video
+    group: str | None = None  # of a query: the video that it is about
+    category: str | None = None  # where the protocol takes a mean of means: the set whose mean this row joins
+
+    @property
+    def unit(self) -> str:
+        """What is resampled as one."""
+        return self.group or self.video
+
+
+def shares(rows: Sequence[VideoResult]) -> Floats:
+    """Each row's weight in the mean over its category, then over the fold's categories, then over folds."""
+    sizes = Counter((row.fold, row.category) for row in rows)
+    categories = Counter(fold for fold, _ in sizes)
+    return np.array([1 / (len(categories) * categories[row.fold] * sizes[row.fold, row.category]) for row in rows])
 
 
 def by_video(rows: Sequence[VideoResult], metric: str) -> tuple[Floats, Floats]:
     """(values, weights) of the distinct videos that have the metric, in order of id. Their dot product is the mean."""
     rows = [row for row in rows if metric in row.values]
-    sizes = Counter(row.fold for row in rows)
-    positions = {video: index for index, video in enumerate(sorted({row.video for row in rows}))}
-    unit = np.array([positions[row.video] for row in rows])
-    shares = np.array([1 / (len(sizes) * sizes[row.fold]) for row in rows])
-    weights = np.bincount(unit, shares).astype(np.float64)
-    return np.bincount(unit, shares * [row.values[metric] for row in rows]) / weights, weights
+    positions = {video: index for index, video in enumerate(sorted({row.unit for row in rows}))}
+    unit, parts = np.array([positions[row.unit] for row in rows]), shares(rows)
+    weights = np.bincount(unit, parts).astype(np.float64)
+    return np.bincount(unit, parts * [row.values[metric] for row in rows]) / weights, weights
 
 
 def _batches(resamples: int, videos: int) -> Iterator[int]:
@@ -123,13 +136,13 @@ def paired_tests(
     ]
 
 
-def _by_place(rows: Sequence[VideoResult], metric: str) -> dict[tuple[int, str], float]:
+def _by_place(rows: Sequence[VideoResult], metric: str) -> dict[tuple[int, str], VideoResult]:
     """By fold and video. A fold is known by its videos, since two methods may number the same folds differently."""
     videos = defaultdict(list)
     for row in rows:
         videos[row.fold].append(row.video)
     numbers = {fold: number for number, fold in enumerate(sorted(videos, key=lambda fold: sorted(videos[fold])))}
-    return {(numbers[row.fold], row.video): row.values[metric] for row in rows if metric in row.values}
+    return {(numbers[row.fold], row.video): row for row in rows if metric in row.values}
 
 
 def compare_rows(
@@ -143,10 +156,14 @@ def compare_rows(
     """A test of each pair of results, on the videos for which all of them have the metric. It needs two."""
     results = [_by_place(rows, metric) for pair in pairs for rows in pair]
     shared = [place for place in results[0] if all(place in result for result in results)]
-    if len({video for _, video in shared}) < 2:
+    if len({results[0][place].unit for place in shared}) < 2:
         return []
+
+    def difference(fold: int, first: VideoResult, second: VideoResult) -> VideoResult:
+        return first._replace(fold=fold, values={metric: first.values[metric] - second.values[metric]})
+
     columns = [
-        by_video([VideoResult(*place, {metric: first[place] - second[place]}) for place in shared], metric)
+        by_video([difference(place[0], first[place], second[place]) for place in shared], metric)
         for first, second in zip(results[::2], results[1::2], strict=True)
     ]
     differences, weights = np.column_stack([values for values, _ in columns]), columns[0][1]

@@ -21,7 +21,7 @@ from vsumbench.summary.select import budget_frames
 
 # What our exports add to the layout, as JSON in an attribute of the file and of each group.
 ATTRIBUTE, FORMAT, VERSION = "vsumbench", "vsumbench-h5", 1
-FACTS = {"fps": int | float} | dict.fromkeys(("youtube_id", "label", "subset", *TEXT_FIELDS), str)
+FACTS = {"fps": int | float} | dict.fromkeys(("youtube_id", "label", "subset", "group", *TEXT_FIELDS), str)
 ARRAYS = ("gtscore", "gtsummary", "user_summary", "user_scores", "user_segments", "binary_summary")  # as in a Video
 _ANNOTATIONS = (*ARRAYS, "gt_summary", "change_points", "picks", "n_frames")
 _OTHER_KEYS = ("features", "video_name", "n_steps", "n_frame_per_seg")  # the last two follow from picks and shots

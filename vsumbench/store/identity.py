@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
@@ -33,9 +34,9 @@ _marks: WeakKeyDictionary[Catalog, dict[str, list[str]]] = WeakKeyDictionary()
 
 def checksum(field: str, values: Array) -> str:
     """Of content alone: any integer type for shots, and any rising scale for ratings, gives the same."""
-    if field == "shots":
+    if ANNOTATIONS[field].kind == "segments":
         return digest(values.astype(np.int64))[:12]
-    if field in ("user_summary", "binary_summary"):
+    if ANNOTATIONS[field].kind == "mask":
         return digest(values.shape, np.packbits(values))[:12]
     return Rankings(np.atleast_2d(values)).digest[:12]
 
@@ -120,6 +121,8 @@ def _own_marks(dataset: Dataset, id: str) -> list[str]:
             if values is not None and _turns(values) >= _FEWEST_TURNS
         }
     marks = [f"{field}:{checksums[field]}" for field in _ANNOTATIONS if field in checksums]
+    if group := entry.get("group"):
+        marks.append(f"group:{dataset.name}/{group}")
     return [f"youtube:{youtube_id}", *marks] if youtube_id else marks
 
 

@@ -1,0 +1,217 @@
+"""The measures of summarization: the F-score, rank correlations and mAP."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.protocol import Protocol
+from vsumbench.metrics.average_precision import ClipMeans, average_precisions, clip_starts, positive_clips
+from vsumbench.metrics.fscore import overlap_from_counts
+from vsumbench.metrics.rank import Correlator, Rankings, rank_correlations
+from vsumbench.scoring.metric import (
+    HUMAN,
+    OTHERS_MEAN,
+    PUBLISHED_HUMAN,
+    Measure,
+    Metric,
+    Values,
+    share_metric,
+    summary_needs,
+)
+from vsumbench.scoring.outputs import ByStarts, Output, Prepared
+from vsumbench.summary.hold import hold, run_starts
+
+
+class FScore(Measure):
+    name, title = "f", "F-score"
+    metrics = (
+        share_metric("f1", label="F", aliases=("f",), judges="summary"),
+        share_metric("precision", judges="summary", detail=True),
+        share_metric("recall", judges="summary", detail=True),
+        share_metric("f1_max", label="F max", judges="summary", detail=True),
+        share_metric("f1_mean", label="F mean", judges="summary", detail=True),
+    )
+
+    def __init__(self, prepared: Prepared) -> None:
+        super().__init__(prepared)
+        self._users = np.atleast_2d(getattr(self.video, self.protocol.summaries))
+        self._sizes = np.count_nonzero(self._users, axis=1)
+        chosen = self.protocol.annotators
+        self._annotators = prepared.info.annotators if chosen == "dataset" else chosen
+
+    @staticmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        return (*summary_needs(protocol), protocol.summaries)
+
+    @staticmethod
+    def judges_summary(info: DatasetInfo, protocol: Protocol) -> bool:
+        return True
+
+    def depends_on(self) -> Sequence[object]:
+        return [*super().depends_on(), self._annotators]
+
+    @cached_property
+    def _per_shot(self) -> Floats:
+        """(annotators + 1, shots): the frames of each shot that each annotator took, then its length."""
+        edges = (self.prepared.shots + np.array([0, 1])).ravel()
+        users = np.pad(self._users, ((0, 0), (0, 1)))
+        taken = np.add.reduceat(users, edges, axis=1, dtype=np.int32)[:, ::2]
+        return np.vstack((taken, self.prepared.shot_lengths)).astype(np.float64)
+
+    def __call__(self, output: Output) -> Values:
+        if output.summary is None and self.protocol.selection == "knapsack":
+            counts = self._per_shot @ self.prepared.chosen_shots(output)
+            shared, size = counts[:-1], int(counts[-1])
+        else:
+            summary = self.prepared.summary(output)
+            shared, size = np.count_nonzero(self._users & summary, axis=1), int(summary.sum())
+        if not size:
+            output.remarks.append(f"F is 0 because {self._why_empty(output)}")
+        return overlap_from_counts(shared, size, self._sizes, self._annotators)
+
+    def _why_empty(self, output: Output) -> str:
+        if output.summary is not None or self.protocol.selection != "knapsack":
+            return "the summary is empty"
+        if self.prepared.shot_lengths.min() > self.prepared.capacity:
+            return f"no shot fits the budget of {self.protocol.budget:.0%}"
+        return "every shot that fits the budget scores 0"
+
+    def known_rows(self) -> Mapping[str, Values | None]:
+        users = self.video.user_summary
+        if users is None or len(users) < 2:
+            return {}
+        rows = []
+        for index, user in enumerate(users):
+            others = np.delete(users, index, axis=0)
+            if self.protocol.summaries == "binary_summary":
+                # The published consensus counts this annotator too, so make one of the others alone.
+                votes = others.sum(axis=0)
+                others = (votes >= max(np.sort(votes)[-max(self.prepared.capacity, 1)], 1))[None]
+            shared, sizes = np.count_nonzero(others & user, axis=1), np.count_nonzero(others, axis=1)
+            rows.append(overlap_from_counts(shared, int(user.sum()), sizes, self._annotators))
+        return {HUMAN: np.mean(rows, axis=0).tolist()}
+
+
+class Correlation(Measure):
+    name, title = "rank", "Kendall's tau and Spearman's rho"
+    metrics = (
+        Metric("kendall", label="tau", aliases=("tau",), higher_is_better=True),
+        Metric("spearman", label="rho", aliases=("rho",), higher_is_better=True),
+    )
+
+    def __init__(self, prepared: Prepared) -> None:
+        super().__init__(prepared)
+        video = self.video
+        self._rated = prepared.info.ranks_against == "user_scores"
+        self._of_summary = self.judges_summary(prepared.info, self.protocol)
+        self._stride = self.protocol.rating_stride if self._rated else 1
+        if self._rated:
+            reference = np.asarray(video.user_scores)[:, :: self._stride]
+        elif self._of_summary:
+            reference = np.asarray(video.user_summary).sum(axis=0, keepdims=True)
+        else:
+            reference = hold(np.asarray(video.gtscore), video.picks, video.n_frames)[None]
+        self._rankings = Rankings(reference)
+        self._correlator = ByStarts(partial(Correlator, self._rankings))
+
+    @staticmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        if Correlation.judges_summary(info, protocol):
+            return (*summary_needs(protocol), "user_summary")
+        return (info.ranks_against,)
+
+    @staticmethod
+    def judges_summary(info: DatasetInfo, protocol: Protocol) -> bool:
+        return protocol.correlate == "summary" and info.ranks_against != "user_scores"
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        if self._rated and self._stride == 1:
+            return {"user_scores": self._rankings.digest[:12]}  # the same, without ranking twice
+        return super().checksums
+
+    def depends_on(self) -> Sequence[object]:
+        return [*super().depends_on(), self._rankings.digest]
+
+    def __call__(self, output: Output) -> Values:
+        scores, starts = output.scores, output.starts
+        if self._of_summary:
+            summary = self.prepared.summary(output)
+            starts = run_starts(summary)
+            scores = summary[starts].astype(np.float64)
+        elif self._stride > 1:
+            starts, rows = np.unique(
+                starts.searchsorted(np.arange(0, self.video.n_frames, self._stride), "right") - 1,
+                return_index=True,
+            )[::-1]
+            scores = scores[rows]
+        values = self._correlator(starts)(scores)
+        if values == (0, 0) and scores.min() == scores.max():
+            output.remarks.append("Constant scores, so the correlation counts as 0")
+        return values
+
+    def chance(self) -> Values | None:
+        # Random scores are as likely as their reverse. Summaries are not: the knapsack favours short shots.
+        return None if self._of_summary else (0.0, 0.0)
+
+    def known_rows(self) -> Mapping[str, Values | None]:
+        video, rows = self.video, {}
+        if self._rated:
+            ratings = np.asarray(video.user_scores)[:, :: self._stride].astype(np.float64)
+            rows[HUMAN] = _pairwise(self._rankings)
+            rows[OTHERS_MEAN] = _against_the_others(ratings)
+        elif video.user_summary is not None:
+            rows[HUMAN] = _against_the_others(video.user_summary)
+        if video.user_segments is not None:
+            rows[PUBLISHED_HUMAN] = _pairwise(Rankings(video.user_segments))
+        return rows if self._of_summary else rows | {"constant": None}  # a constant has no correlation
+
+
+def _against_the_others(annotations: Array) -> Values | None:
+    """The mean (tau, rho) between an annotator and the mean of the others."""
+    if len(annotations) < 2:
+        return None
+    # Rounded, since a sum less one of its terms can part values that tie.
+    others = (annotations.sum(axis=0) - annotations).round(9)
+    return list(np.mean([rank_correlations(*pair) for pair in zip(others, annotations, strict=True)], axis=0).tolist())
+
+
+def _pairwise(rankings: Rankings) -> Values | None:
+    """The mean (tau, rho) over pairs of different annotators."""
+    count = len(rankings.levels)
+    if count < 2:
+        return None
+    correlate = Correlator(rankings, rankings.starts)
+    rows: Array = np.array([correlate(row.astype(np.float64)) for row in rankings.levels])
+    # Each mean includes the annotator's own row, which correlates 1 unless it is constant.
+    own = rankings.levels.any(axis=1, keepdims=True)
+    return list(((rows * count - own) / (count - 1)).mean(axis=0).tolist())
+
+
+class Highlights(Measure):
+    name, title = "map", "mAP"
+    metrics = (
+        share_metric("map50", label="mAP@50", aliases=("map@50",)),
+        share_metric("map15", label="mAP@15", aliases=("map@15",)),
+    )
+
+    def __init__(self, prepared: Prepared) -> None:
+        super().__init__(prepared)
+        video, n = self.video, self.video.n_frames
+        assert video.fps is not None and video.gtscore is not None
+        clips = self._clips = clip_starts(n, video.fps, self.protocol.clip_seconds)
+        self._positives = positive_clips(video.gtscore, video.picks, clips, n, [0.5, 0.15])
+        self._clip_means = ByStarts(lambda starts: ClipMeans(clips, starts, n))
+
+    @staticmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        return ("gtscore", "fps")
+
+    def depends_on(self) -> Sequence[object]:
+        return (self._clips.astype(np.int64), self._positives)  # the clips and their labels are all that counts
+
+    def __call__(self, output: Output) -> Values:
+        return average_precisions(self._clip_means(output.starts)(output.scaled), self._positives)
