@@ -104,3 +104,33 @@ def test_workers_and_a_cluster_that_shares_no_disk_give_the_same_scores(tmp_path
     with LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster, cluster.get_client() as client:
         client.run(forbid_disk)
         assert scores("cluster", scheduler=cluster.scheduler_address, save_every=0) == expected
+
+
+@pytest.mark.parametrize("choice", [lambda _, curve: min(2, len(curve)), lambda _, curve: 2 if len(curve) == 4 else 1])
+def test_the_loss_may_choose_any_earlier_epoch(choice, bert, monkeypatch, tmp_path):
+    run(
+        "transformer",
+        tiny_dataset(),
+        tmp_path / "two",
+        split=one_fold(),
+        **quick("transformer", bert, schedule="constant", epochs=2),
+    )
+    monkeypatch.setattr(network.Network, "choose_epoch", choice)
+    options = {
+        "split": one_fold(),
+        "save_every": 0,
+        **quick("transformer", bert, schedule="constant", epochs=4, epoch="loss"),
+    }
+    save = network._State.save
+
+    def save_and_stop(state, path):
+        save(state, path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(network._State, "save", save_and_stop)
+    for _ in range(4):
+        with pytest.raises(KeyboardInterrupt):
+            run("transformer", tiny_dataset(), tmp_path / "chosen", **options)
+    run("transformer", tiny_dataset(), tmp_path / "chosen", **options)
+    assert scores_in(tmp_path / "chosen") == scores_in(tmp_path / "two")
+    assert load_checkpoint(tmp_path / "chosen").provenance.epoch_label == "chosen on training loss"

@@ -22,7 +22,7 @@ from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import FoldJob, History, Model, derived_seed
 from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
-from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.metrics.rank import kendall_tau
 from vsumbench.modeling.devices import seed_torch, torch_session
 
@@ -107,6 +107,13 @@ class Network(Model, nn.Module):
         """Higher is better. The default is Kendall's tau as the dataset is scored, over rows."""
         return fmean(kendall_tau(self.predict(example), example.known_labels.ranked) for example in examples)
 
+    def choose_epoch(self, curve: list[dict[str, float]]) -> int:
+        """With the setting `epoch="loss"`: the epoch to keep, from 1. The default is the one of least loss.
+
+        It is asked after every epoch, with the training curve so far, and its last answer counts.
+        """
+        return int(min(curve, key=lambda row: row["loss"])["epoch"])
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
@@ -159,21 +166,30 @@ class _State:
     optimizer: torch.optim.Optimizer
     curve: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Array] = field(default_factory=dict)
+    best_epoch: int = 0  # the one whose weights are `best`
 
-    @property
-    def best_epoch(self) -> int:
-        """The first of those that validate best."""
-        return int(max(self.curve, key=lambda row: row["validation"])["epoch"])
+    def chosen_epoch(self) -> int:
+        """Of the curve so far. Of epochs that validate equally well, the first."""
+        if self.network.settings.epoch == "last":
+            return len(self.curve)
+        if self.network.settings.epoch == "validation":
+            return int(max(self.curve, key=lambda row: row["validation"])["epoch"])
+        losses = [{name: value for name, value in row.items() if name != "validation"} for row in self.curve]
+        if (epoch := self.network.choose_epoch(losses)) not in range(1, len(losses) + 1):
+            raise InputError(f"choose_epoch gave {epoch!r}. It must give an epoch from 1 to {len(losses)}.")
+        return int(epoch)
 
     def save(self, path: Path) -> None:
         groups = {"weights": self.network.arrays(), "best": self.best}
         for index, moments in self.optimizer.state_dict()["state"].items():
             groups[f"adam{index}"] = {name: tensor.cpu().numpy() for name, tensor in moments.items()}
-        write_tensors(path, FORMAT, VERSION, {"curve": self.curve, "memory": self.network.memory}, groups)
+        header = {"curve": self.curve, "memory": self.network.memory, "best_epoch": self.best_epoch}
+        write_tensors(path, FORMAT, VERSION, header, groups)
 
     def load(self, path: Path, device: str) -> None:
         header, groups = read_tensors(path, FORMAT, VERSION)
         self.curve, self.network.memory, self.best = header["curve"], header["memory"], groups.pop("best", {})
+        self.best_epoch = header["best_epoch"] if "best_epoch" in header else self.chosen_epoch()
         self.network.load_arrays(groups.pop("weights"), device)
         moments = {
             int(group.removeprefix("adam")): {name: torch.tensor(array) for name, array in arrays.items()}
@@ -193,36 +209,46 @@ def rate_share(settings: TrainingSettings, step: int, steps_per_epoch: int) -> f
 def _train(network: Network, job: FoldJob) -> History:
     settings: TrainingSettings = network.settings
     network.to(job.device)
-    learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(
-        learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=job.device != "mps" or None
-    )
-    state = _State(network, optimizer)
+    untrained = (network.arrays(), dict(network.memory)) if settings.epoch == "loss" else ({}, {})
+    state = _State(network, _adam(network, job.device))
     if job.progress_file and job.progress_file.exists():
         state.load(job.progress_file, job.device)
         log.info("%s: resuming after epoch %d", job.title, len(state.curve))
     saved, reporter = time.monotonic(), _Reporter(job.title, settings.epochs)
     for epoch in range(len(state.curve) + 1, settings.epochs + 1):
-        seed_torch(derived_seed(job.epochs_seed, "epoch", epoch), job.device)
-        row = {"epoch": epoch, **_one_epoch(network, optimizer, job, epoch, reporter)}
-        if job.validation:
-            row["validation"] = network.validate(job.validation)
+        row = {"epoch": epoch, **_one_epoch(network, state.optimizer, job, epoch, reporter)}
         state.curve.append(row)
-        if settings.epoch == "validation" and state.best_epoch == epoch:
-            state.best = network.arrays()
+        if settings.epoch != "last" and state.chosen_epoch() == epoch:
+            state.best, state.best_epoch = network.arrays(), epoch
         reporter.show(epoch, ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name != "epoch"))
         if job.progress_file and time.monotonic() - saved >= job.save_every:
             state.save(job.progress_file)
             saved = time.monotonic()
-    network.zero_grad()
-    if settings.epoch == "validation":
+    chosen = state.chosen_epoch()
+    if settings.epoch != "last" and chosen == state.best_epoch:
         network.load_arrays(state.best, job.device)
-        return History(state.curve, state.best_epoch)
-    return History(state.curve, settings.epochs)
+    elif settings.epoch != "last":
+        # An epoch chosen in hindsight. Each epoch has its own seed, so training again reaches the same weights,
+        # and keeping every epoch's would take gigabytes.
+        log.info("%s: training again up to epoch %d, which the loss chose", job.title, chosen)
+        weights, network.memory = untrained
+        network.load_arrays(weights, job.device)
+        optimizer = _adam(network, job.device)
+        for epoch in range(1, chosen + 1):
+            _one_epoch(network, optimizer, job, epoch, reporter)
+    network.zero_grad()
+    return History(state.curve, chosen)
+
+
+def _adam(network: Network, device: str) -> torch.optim.Optimizer:
+    learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    rate, decay = network.settings.learning_rate, network.settings.weight_decay
+    return torch.optim.Adam(learning, rate, weight_decay=decay, fused=device != "mps" or None)
 
 
 def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, reporter: "_Reporter") -> dict[str, float]:
     settings: TrainingSettings = network.settings
+    seed_torch(derived_seed(job.epochs_seed, "epoch", epoch), job.device)
     network.train()
     items = network.epoch_items(job.train)
     batches = torch.randperm(len(items)).split(settings.batch_size)
@@ -243,7 +269,8 @@ def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, repor
             torch.nn.utils.clip_grad_norm_(group["params"], settings.clip_norm)
         optimizer.step()
         reporter.show(epoch, f"step {step + 1}/{len(batches)}", patience=3)
-    return {name: fmean(steps) for name, steps in values.items()}
+    row = {name: fmean(steps) for name, steps in values.items()}
+    return row | {"validation": network.validate(job.validation)} if job.validation else row
 
 
 class _Reporter:

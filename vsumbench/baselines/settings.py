@@ -19,7 +19,7 @@ class TrainingSettings(Settings):
     """What the training loop reads. A model's subclass changes the defaults and adds its own."""
 
     epochs: PositiveInt = 40
-    epoch: Literal["last", "validation"] = "last"  # "last" also trains on the validation videos
+    epoch: Literal["last", "validation", "loss"] = "last"  # "last" and "loss" also train on the validation videos
     validation_share: float = Field(0.2, gt=0, lt=1)  # drawn from the training videos, if the split names none
     batch_size: PositiveInt = 1
     crop: PositiveInt = 4096  # a longer video is cut at random to this many rows, in training only

@@ -27,7 +27,7 @@ def submit(
     boards: Boards = None,
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
-    epoch_choice: Annotated[str | None, typer.Option(help="last, validation, none, test or unknown.")] = None,
+    epoch_choice: Annotated[str | None, typer.Option(help="last, validation, loss, none, test or unknown.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
     paper: Annotated[str | None, typer.Option(help="A citation or an address.")] = None,
     code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,

@@ -14,10 +14,11 @@ HELD_OUT: dict[HeldOut, str] = {
     "unchecked": "nothing shows that the model did not train on the scored videos",
 }
 
-EpochChoice = Literal["last", "validation", "none", "test", "unknown"]
+EpochChoice = Literal["last", "validation", "loss", "none", "test", "unknown"]
 EPOCH_CHOICES = {
     "last": "last",
     "validation": "chosen on validation",
+    "loss": "chosen on training loss",
     "none": "no epochs",
     "test": "best on test",
     "unknown": "unknown",

@@ -97,7 +97,7 @@ def submit(
 
     board: its name. A folder from `run` finds its own.
     method, features, seeds, paper, code, notes: the description, where the runs record none or another.
-    epoch_choice: last, validation, none, test or unknown. In a folder of epochs it also picks the epoch.
+    epoch_choice: last, validation, loss, none, test or unknown. In a folder of epochs it also picks the epoch.
     metrics: the board's own metrics, if it has any.
     reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
     """
