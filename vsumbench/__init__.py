@@ -49,6 +49,7 @@ _HOMES = {
     "store.export": ("export",),
     "store.hugging_face": ("load_dataset",),
     "store.library": ("get_data", "load"),
+    "store.remove": ("remove_data",),
     "store.named_splits": ("audit_split", "load_split", "make_split"),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

@@ -86,7 +86,8 @@ class Header(BaseModel):
         """Features with the same recipe are alike, though the set may have grown. Others must not have changed."""
         other = FeatureInfo.of(features) if isinstance(features, FeatureSet) else features
         why = self.features.difference(other)
-        if not why and not other.recipe and isinstance(features, FeatureSet):
+        by_recipe = other.recipe or self.features.is_published_as(other)
+        if not why and not by_recipe and isinstance(features, FeatureSet):
             dataset = features.dataset.name
             if self.feature_digests.get(dataset, other.digest) != other.digest:
                 why = f"{other.name!r} of {dataset} holds other values now. Import the earlier ones, or train again"

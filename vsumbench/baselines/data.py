@@ -17,6 +17,8 @@ from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import Unit
 from vsumbench.core.video import Video
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import MissingDataError
 from vsumbench.store.backings import family
 from vsumbench.summary.hold import hold, row_lengths, row_means
 
@@ -140,6 +142,10 @@ class FeatureInfo(BaseModel):
         """The name without a dataset's: `captions` for `tvsum_captions`."""
         return family(self.name)
 
+    def is_published_as(self, other: "FeatureInfo") -> bool:
+        """Whether `other` is a known file of the values that this recipe makes."""
+        return other.digest in self.recipe.get("same_as", ())
+
     def difference(self, other: "FeatureInfo") -> str | None:
         """Why a model of these features cannot read the other ones. Recipes decide; without them, the names."""
         if self.width != other.width:
@@ -147,11 +153,23 @@ class FeatureInfo(BaseModel):
         if self.recipe and other.recipe:
             changed = _recipe_changes(self.recipe, other.recipe)
             return f"the recipes of {self.name!r} and {other.name!r} differ in {listed(changed)}" if changed else None
+        if self.is_published_as(other) or other.is_published_as(self):
+            return None
         if self.recipe or other.recipe:
             return f"one of {self.name!r} ({self.origin}) and {other.name!r} ({other.origin}) has no recipe"
         if self.family != other.family:
             return f"{self.name!r} and {other.name!r} have different names (if they are alike, import them under one)"
         return None
+
+
+def features_like(name: str, dataset: Dataset) -> FeatureSet:
+    """Those of this name, or else the dataset's only ones, which may have their recipe under another name."""
+    try:
+        return dataset.features(name)
+    except MissingDataError:
+        if len(dataset.feature_names) != 1:
+            raise
+        return dataset.features()
 
 
 def _recipe_changes(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:

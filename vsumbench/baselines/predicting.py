@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vsumbench.baselines.data import features_like
 from vsumbench.baselines.checkpoint import (
     OWN_MODULE,
     PRETRAINING,
@@ -159,7 +160,7 @@ def predict(
     if not isinstance(checkpoint, Checkpoint):
         checkpoint = load_checkpoint(checkpoint, device=device)
     dataset = as_dataset(dataset)
-    rows = dataset.features(features) if features else _trained_features(checkpoint, dataset)
+    rows = dataset.features(features) if features else features_like(checkpoint.features.name, dataset)
     checkpoint.check_features(rows)
     ids = list(rows.ids if videos is None else map(dataset.catalog.resolve, videos))
     seen = set(checkpoint.seen_among(dataset, ids, rows))
@@ -182,11 +183,3 @@ def predict(
     return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)
 
 
-def _trained_features(checkpoint: Checkpoint, dataset: Dataset) -> FeatureSet:
-    """Those of the checkpoint's name, or else the default ones, which may have its recipe under another name."""
-    try:
-        return dataset.features(checkpoint.features.name)
-    except MissingDataError:
-        if len(dataset.feature_names) != 1:
-            raise
-        return dataset.features()

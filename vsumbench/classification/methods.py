@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
-from vsumbench.baselines.data import FeatureInfo
+from vsumbench.baselines.data import features_like, FeatureInfo
 from vsumbench.baselines.experiment import train
 from vsumbench.baselines.models import configure_model, model_name
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict
@@ -121,7 +121,7 @@ def train_summarizers(
 ) -> dict[str, Checkpoint]:
     """Each is trained once on all of `source`, and kept in the store. Leaks and other features are refused first."""
     refuse_leak(f"A summarizer of all of {source.name}", identities(source, source.ids), videos)
-    features = source.features(videos.features.name if len(source.feature_names) != 1 else None)
+    features = features_like(videos.features.name, source)
     if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
         raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
     methods = {name: configure_model(name, preset, None) for name in models}

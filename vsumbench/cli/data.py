@@ -8,12 +8,12 @@ import typer
 from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import FeaturesName, Replace, SplitName, with_options
 from vsumbench.cli.split import HoldOut
-from vsumbench.core.errors import InputError, counted
+from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 
 if TYPE_CHECKING:
     from vsumbench.report.table import Listing
 
-commands = typer.Typer(name="data", help="Get, list, verify, extend and export datasets.", no_args_is_help=True)
+commands = typer.Typer(name="data", help="Get, list, verify, extend, export and remove datasets.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A dataset's name.")]
 RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")]
 
@@ -21,7 +21,7 @@ RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")
 @commands.command("list")
 @with_options(display=Formats)
 def list_datasets(display: Formats) -> None:
-    """Show the datasets, and what the store holds of each."""
+    """Show the datasets, what the store holds of each, and what can be downloaded."""
     from vsumbench.store.backings import dataset_names
 
     display.show(_inventory(dataset_names()))
@@ -30,6 +30,7 @@ def list_datasets(display: Formats) -> None:
 def _inventory(names: list[str]) -> "Listing":
     from vsumbench.core.home import home
     from vsumbench.report.table import Listing, simple_table
+    from vsumbench.store.downloads import size_text
     from vsumbench.store.library import describe
 
     described = [describe(name) for name in names]
@@ -39,10 +40,11 @@ def _inventory(names: list[str]) -> "Listing":
             d["videos"] or None,
             ", ".join(d["stored"]) or "-",
             "; ".join(f"{f['name']} ({f['width']}-d, {f['time_base']})" for f in d["features"]) or "-",
+            ", ".join(f"{p['features'] or p['part']} ({size_text(p['bytes'])})" for p in d["downloadable"]) or "-",
         ]
         for d in described
     ]
-    table = simple_table(["dataset", "videos", "stored", "features"], rows, caption=[f"Store: {home()}"])
+    table = simple_table(["dataset", "videos", "stored", "features", "downloads when needed"], rows, caption=[f"Store: {home()}"])
     return Listing([table], {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
 
 
@@ -55,7 +57,7 @@ def get(
         list[Path] | None,
         typer.Option("--from", help="Import this file, folder or archive; may be repeated."),
     ] = None,
-    only: Annotated[list[str] | None, typer.Option(help="Download this part alone: annotations or h5.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Download this alone, as `data list` names it; may be repeated.")] = None,
     annotators: Annotated[str | None, typer.Option(help="For your own dataset: F is the mean or max.")] = None,
     fps: Annotated[float | None, typer.Option(help="For your own dataset: its frame rate, for mAP.")] = None,
     replace: Replace = False,
@@ -70,17 +72,59 @@ def get(
 
 
 @commands.command()
-def verify(name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None) -> None:
+def verify(
+    name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None,
+    online: Annotated[bool, typer.Option("--online", help="Try every download address instead.")] = False,
+) -> None:
     """Read everything in the store against its checksums."""
     from vsumbench.store.backings import dataset_names
     from vsumbench.store.library import open_dataset
     from vsumbench.store.library import verify as verify_files
 
     names = dataset_names() if name is None else [name if name in dataset_names() else open_dataset(name).name]
+    if online:
+        return _verify_addresses(names)
     files = dict(pair for each in names for pair in verify_files(each))
     if faults := [fault for fault in files.values() if fault]:
         raise InputError("\n".join([f"{len(faults)} of {counted(len(files), 'file')} failed:", *faults]))
     say(f"{counted(len(files), 'file')} checked; all are sound.")
+
+
+def _verify_addresses(names: list[str]) -> None:
+    from vsumbench.store.downloads import try_addresses
+    from vsumbench.store.manifest import remote_files
+
+    working, tried, lost = 0, 0, []
+    for remote, faults in try_addresses(file for name in names for file in remote_files(name)):
+        failed = {url: fault for url, fault in faults.items() if fault}
+        for url, fault in failed.items():
+            say(f"{url}: {fault}")
+        working, tried = working + len(faults) - len(failed), tried + len(faults)
+        if len(failed) == len(faults):
+            lost.append(f"{remote.dataset}/{remote.name}")
+    say(f"{working} of {tried} addresses work.")
+    if lost:
+        raise MissingDataError(f"No address works for {counted(len(lost), 'file')}: {listed(lost)}.")
+
+
+@commands.command()
+def remove(
+    name: Name,
+    features: Annotated[str | None, typer.Option(help="Remove only this feature set.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete. Without it, the command only says what would go.")] = False,
+) -> None:
+    """Remove a dataset or a feature set from the store. The files that you imported it from are not touched."""
+    from vsumbench.core.home import home
+    from vsumbench.store.downloads import size_text
+    from vsumbench.store.remove import remove_data, stored_files
+
+    files = stored_files(name, features)
+    size = size_text(sum(file.stat().st_size for file in files))
+    what = f"{counted(len(files), 'file')} ({size}) from {home()}: {listed(file.relative_to(home()) for file in files)}"
+    if not yes:
+        raise InputError(f"This would remove {what}.\nNothing was removed. Add --yes to go ahead.")
+    remove_data(name, features)
+    say(f"Removed {what}.")
 
 
 @commands.command("add-features")
@@ -91,6 +135,7 @@ def add_features(
     seconds_per_row: RowLength = None,
     frames_per_row: RowLength = None,
     origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
+    suffix: Annotated[str | None, typer.Option(help="Take the files named VIDEO_SUFFIX, such as rgb.")] = None,
     replace: Replace = False,
 ) -> None:
     """Store features as a named set. By default a row is a step."""
@@ -103,6 +148,7 @@ def add_features(
         seconds_per_row=seconds_per_row,
         frames_per_row=frames_per_row,
         origin=origin,
+        suffix=suffix,
         replace=replace,
     )
     say(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")

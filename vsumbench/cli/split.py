@@ -48,7 +48,7 @@ def make(
 def list_splits(dataset: DatasetName, display: Formats) -> None:
     """Show the splits that a dataset knows by name."""
     from vsumbench.report.table import simple_table
-    from vsumbench.store.downloads import manifest
+    from vsumbench.store.manifest import manifest
     from vsumbench.store.library import open_dataset
     from vsumbench.store.named_splits import split_names
 

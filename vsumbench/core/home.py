@@ -24,6 +24,28 @@ def dataset_folder(name: str) -> Path:
     return home() / "datasets" / check_name(name, "dataset")
 
 
+def downloads_folder(name: str) -> Path:
+    return home() / "downloads" / name
+
+
+def cache_folder() -> Path:
+    """For what can be made again. Whoever may only read the store has a cache of their own."""
+    if is_writable(folder := home() / "cache"):
+        return folder
+    import platformdirs
+
+    return platformdirs.user_cache_path("vsumbench")
+
+
+def is_writable(folder: Path) -> bool:
+    """Also true of a folder that can be made."""
+    return os.access(next(path for path in (folder, *folder.parents) if path.exists()), os.W_OK)
+
+
+def is_offline() -> bool:
+    return os.environ.get("VSUMBENCH_OFFLINE", "0") not in ("", "0")
+
+
 @cache
 def _lock(path: Path, process: int) -> Any:
     """One object for each process, since a forked child must not share its parent's."""
@@ -54,5 +76,5 @@ def writing(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterato
 @contextmanager
 def taking_turns(output: Path) -> Iterator[None]:
     """A lock on a path outside the store. The lock's file stays in the store, out of the user's way."""
-    with writing(home() / "cache" / "locks" / digest(output.resolve())[:16]):
+    with writing(cache_folder() / "locks" / digest(output.resolve())[:16]):
         yield

@@ -12,7 +12,7 @@ from pathlib import Path
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, atomic_path, sha256
-from vsumbench.core.home import home
+from vsumbench.core.home import cache_folder
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,4 @@ class OutputFile:
             partial.write_bytes(content)
 
     def _receipt(self, content: Path) -> Path:
-        return home() / "cache" / "receipts" / digest(self.writer, self.path.resolve(), sha256(content))[:24]
+        return cache_folder() / "receipts" / digest(self.writer, self.path.resolve(), sha256(content))[:24]

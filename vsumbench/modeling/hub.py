@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.errors import MissingDataError, VsumbenchError
-from vsumbench.store.downloads import is_offline
+from vsumbench.core.home import is_offline
 
 
 def require_online(what: str, otherwise: str = "Unset it to go on.") -> None:

@@ -13,7 +13,7 @@ from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
-from vsumbench.core.home import home
+from vsumbench.core.home import cache_folder
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
 from vsumbench.scoring.evaluate import evaluate, require_field
@@ -58,7 +58,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
     for field in {field for measure in measures for field in measure.needs(dataset.info, result.protocol)}:
         require_field(dataset, ids, field)
     # Random draws take a second or so, and depend on the annotations alone.
-    path = home() / "cache" / "references" / dataset.name / f"{digest(protocol_label(result.protocol))[:16]}.json"
+    path = cache_folder() / "references" / dataset.name / f"{digest(protocol_label(result.protocol))[:16]}.json"
     cached: dict[str, Rows] = {}
     with suppress(OSError, ValueError):
         cached = json.loads(path.read_bytes())

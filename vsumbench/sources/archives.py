@@ -12,7 +12,7 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.files import first_bytes
 
 SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
-ARCHIVES = {".zip", ".tgz", ".tar", ".gz"}
+ARCHIVES = {".zip", ".tgz", ".tar", ".gz", ".rar", ".7z"}  # the last two only so that they are reported
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_MEMBERS = 100_000
 MAX_NESTING = 2
@@ -25,6 +25,7 @@ class Unpacker:
         self._scratch = scratch
         self._bytes = self._members = 0
         self._shown: dict[Path, str] = {}
+        self.left: list[str] = []  # why archives that lay in a folder were not opened
 
     def reworded(self, error: InputError) -> str:
         """The message, with unpacked files named by their place in the archive."""
@@ -37,9 +38,14 @@ class Unpacker:
         for path in paths:
             if path.is_dir():
                 inside = (file for file in sorted(path.rglob("*")) if file.is_file())
-                yield from self.files(file for file in inside if _wanted(file.relative_to(path).as_posix()))
+                for file in inside:
+                    if _wanted(file.relative_to(path).as_posix()):
+                        yield from self._files_or_none(file)
             elif not path.is_file():
                 raise InputError(f"{path} is not there. Check the path.")
+            elif path.suffix.casefold() in (".zip", ".z01") and path.with_suffix(".z01").exists():
+                last = path.with_suffix(".zip")
+                raise InputError(f"{last} is a zip in several parts. Unpack it with `7z x {last.name}`, and give the folder.")
             elif not _is_archive(path):
                 yield path
             elif depth == MAX_NESTING:
@@ -48,6 +54,15 @@ class Unpacker:
                 with damage_named(path):
                     members = list(self._unpack(path))
                 yield from self.files(members, depth + 1)
+
+    def _files_or_none(self, path: Path) -> list[Path]:
+        """An archive in a folder may be of something else, so one that cannot be opened does not stop the rest."""
+        try:
+            return list(self.files([path]))
+        except InputError as error:
+            self.left.append(self.reworded(error))
+            self._bytes, self._members = sum(file.stat().st_size for file in self._shown), len(self._shown)
+            return []
 
     def _unpack(self, path: Path) -> Iterator[Path]:
         if first_bytes(path, 2) == b"PK":

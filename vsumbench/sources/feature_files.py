@@ -1,12 +1,16 @@
 """Features as people keep them: a `.npy` or `.h5` per video, or one h5 with an array or group per video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
 from pathlib import Path
 
 from vsumbench.core.array_files import child, is_group, is_h5, is_npy, open_h5, read_h5_array, read_npy
 from vsumbench.core.arrays import Array
-from vsumbench.core.errors import InputError
+from vsumbench.core.catalog import Catalog
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import visible
+
+_SEPARATORS = "_-. "
 
 
 def is_one_videos_h5(path: Path) -> bool:
@@ -27,11 +31,32 @@ def feature_files(path: Path) -> list[Path]:
     return files
 
 
-def read_features(files: Iterable[Path]) -> Iterator[tuple[str, Array]]:
-    """(video as the files name it, array), one video at a time."""
+def files_by_video(files: Iterable[Path], catalog: Catalog, suffix: str | None = None) -> dict[Path, str]:
+    """Each file with its name less any suffix, as in `Jumps_rgb.npy`. Of several suffixes, one must be chosen."""
+    kinds: dict[str, dict[Path, str]] = defaultdict(dict)
+    unknown = {}
     for path in files:
+        stem = path.stem
+        ends = [len(stem), *(at for at in reversed(range(1, len(stem))) if stem[at] in _SEPARATORS)]
+        if end := next((end for end in ends if catalog.find(stem[:end])), None):
+            kinds[stem[end + 1 :]][path] = stem[:end]
+        else:
+            unknown[path] = stem
+    found = listed(map(repr, sorted(kinds))) or "none"
+    if suffix is None and len(kinds) > 1:
+        raise InputError(f"The files' names end in several ways: {found}. Choose one with {option('suffix')}.")
+    chosen = next(iter(kinds), "") if suffix is None else suffix.lstrip(_SEPARATORS)
+    if suffix is not None and chosen not in kinds:
+        raise InputError(f"No file is named after a video and then {suffix!r}. The endings are: {found}.")
+    return kinds[chosen] | {path: stem for path, stem in unknown.items() if suffix is None or stem.endswith(chosen)}
+
+
+def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[str, Array]]:
+    """(video as the files name it, array), one video at a time. A mapping gives each file's video."""
+    for path in files:
+        video = files[path] if isinstance(files, Mapping) else path.stem
         if is_npy(path):
-            yield path.stem, read_npy(path)
+            yield video, read_npy(path)
             continue
         with open_h5(path) as file:
             for name in ["features"] if "features" in file else file:
@@ -39,7 +64,7 @@ def read_features(files: Iterable[Path]) -> Iterator[tuple[str, Array]]:
                 if is_group(node) and "features" not in node:
                     raise InputError(f"{path}: {name} has no `features`.")
                 array = read_h5_array(child(node, "features") if is_group(node) else node)
-                yield path.stem if name == "features" else name, array
+                yield video if name == "features" else name, array
 
 
 def unread_keys(files: Iterable[Path]) -> set[str]:

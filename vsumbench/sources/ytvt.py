@@ -15,6 +15,8 @@ def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
     if not re.match(rb'(\xef\xbb\xbf)?\s*\[\s*"', first_bytes(path)):
         return None
     ids = read_json(path)
+    if not any(isinstance(id, str) and YOUTUBE_ID.fullmatch(id) for id in ids):
+        return None
     for position, id in enumerate(ids):
         if not isinstance(id, str) or not YOUTUBE_ID.fullmatch(id):
             raise InputError(f"{path}: item {position} is {repr(id)[:40]}, not an 11-character YouTube id.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ from vsumbench.core.errors import InputError, MissingDataError, listed, option, 
 from vsumbench.core.home import dataset_folder, home
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.downloads import Download, manifest
+from vsumbench.store.manifest import Download, feature_parts, manifest
 from vsumbench.store.pack import SUFFIX, Column, Pack
 
 # Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
 PARTS = ("videos", "timing", "annotations", "shots", "text")
 DEMO, GOOGLENET = "demo", "googlenet"
+GOOGLENET_WIDTH = 1024
 CACHE_BYTES = 256 * 2**20
 PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
 
@@ -106,7 +107,7 @@ class Stored(Dataset):
 
     def holds(self, field: str) -> bool:
         if field == "features":
-            return GOOGLENET in self.feature_names
+            return bool(self.feature_names)
         count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
         if count == 0:
             return False
@@ -121,29 +122,61 @@ class Stored(Dataset):
 
     def _fetch(self, field: str) -> None:
         self._open()  # another process, or a later import, may have brought it
+        if field == "features":
+            self.features()
         if self.holds(field):
             return
-        part = next((part for part in manifest(self._name).values() if field in part.provides), None)
-        if part is None or self._install is None:
+        parts = [part for part in manifest(self._name).values() if field in part.provides]
+        if not parts or self._install is None:
             lacking = f"{self._name} has no {'frame rate' if field == 'fps' else field}."
             if field == "fps" and self._name not in builtin_names():
                 lacking += f" Import it again with {option('fps')} and {option('replace', True)}."
             raise MissingDataError(lacking)
-        # Callers score after every epoch: one wait for a dead network is enough.
-        if part.name not in self._failures:
+        failures = []
+        for part in parts:
             try:
-                self._install(self._name, part)
-                return self._open()
+                self.require(*part.needs)
+                return None if self.holds(field) else self.fetch_part(part)
             except MissingDataError as error:
-                self._failures[part.name] = error
-        raise MissingDataError(str(self._failures[part.name]))
+                failures.append(error)
+        raise failures[0]
+
+    def fetch_part(self, part: Download) -> None:
+        # Callers score after every epoch: one wait for a dead network is enough.
+        if part.name in self._failures:
+            raise MissingDataError(str(self._failures[part.name]))
+        if self._install is None:
+            raise MissingDataError(f"The store lacks the part {part.name!r} of {self._name}.")
+        self.require(*part.needs)
+        try:
+            self._install(self._name, part)
+        except MissingDataError as error:
+            self._failures[part.name] = error
+            raise
+        self._open()
+
+    def holds_part(self, part: Download) -> bool:
+        features = part.features is None or bool(self._named(part.features.name))
+        return features and all(map(self.holds, part.provides))
 
     @property
     def feature_names(self) -> tuple[str, ...]:
         return tuple(sorted(path.stem for path in (self._folder / "features").glob(f"*{SUFFIX}")))
 
     def features(self, name: str | None = None) -> FeatureSet:
-        name = self._feature_name(name)
+        if name and not self._named(name) and (stand_in := self._community_stand_in(name)):
+            return replace(stand_in, name=name)
+        return self._read_features(self._feature_name(name))
+
+    def _community_stand_in(self, wanted: str) -> FeatureSet | None:
+        """Bundles hold other copies of the training-only h5 files, so those serve whatever their checksum."""
+        if not (self.info.training_only and self.info.community_file):
+            return None
+        names = (GOOGLENET, family(self.info.community_file))
+        stored = [found for name in names for found in self._named(name)] if family(wanted) in names else []
+        return next((found for found in map(self._read_features, stored) if found.width == GOOGLENET_WIDTH), None)
+
+    def _read_features(self, name: str) -> FeatureSet:
         pack = Pack(self._folder / "features" / f"{name}{SUFFIX}")
         header = pack.header
         unit, size = header["time_base"]
@@ -152,24 +185,36 @@ class Stored(Dataset):
         width, origin, content = header["width"], header["origin"], header["digest"]
         return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"])
 
-    def _feature_name(self, wanted: str | None) -> str:
+    def _named(self, wanted: str) -> list[str]:
+        """The stored sets that answer to a name."""
         names = self.feature_names
-        downloadable = any("features" in part.provides for part in manifest(self._name).values())
-        if downloadable and GOOGLENET not in names and (wanted == GOOGLENET or (wanted is None and not names)):
-            self.require("features")
-            return GOOGLENET
+        exact = [name for name in (wanted, family(wanted)) if name in names]
+        return exact[:1] or [name for name in names if family(name) == family(wanted)]
+
+    def _feature_name(self, wanted: str | None) -> str:
+        names, published = self.feature_names, feature_parts(self._name)
         if wanted is None:
             preferred = [GOOGLENET, *(pack.header.get("features") for pack in self.parts.values())]
             found = [name for name in preferred if name in names][:1] or list(names)
         else:
-            found = [wanted] if wanted in names else [name for name in names if family(name) == family(wanted)]
+            found = self._named(wanted)
+        others = [name for name in published if not self._named(name)]
+        if not found and (name := family(wanted or GOOGLENET)) in others:
+            try:
+                self.fetch_part(published[name])
+            except MissingDataError as error:
+                if wanted is None and (others := [other for other in others if other != name]):
+                    raise MissingDataError(f"{error}\nOr choose {listed(others)} with {option('features')}.") from None
+                raise
+            return name
         if len(found) == 1:
             return found[0]
         if found:
             raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
+        fetchable = f"; it can download: {listed(others)}" if others else ""
         raise MissingDataError(
             f"{self._name} has no features{f' named {wanted!r}' if wanted else ''} (it has: "
-            f"{listed(names) or 'none'}). Add them with {how_to_add_features(self._name)}."
+            f"{listed(names) or 'none'}{fetchable}). Add them with {how_to_add_features(self._name)}."
         )
 
 

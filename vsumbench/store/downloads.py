@@ -1,112 +1,169 @@
-"""The files that a built-in dataset can download, and downloading them."""
+"""Downloading checked files from whichever address works, and trying addresses without downloading."""
 
 import logging
 import os
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
 
-from vsumbench.core.catalog import builtin_names
-from vsumbench.core.errors import MissingDataError, spelled
-from vsumbench.core.files import read_json, sha256, shipped
-from vsumbench.core.home import home, writing
+from vsumbench.core.errors import MissingDataError, counted, spelled
+from vsumbench.core.files import atomic_path, first_bytes
+from vsumbench.core.home import is_offline, is_writable, writing
+from vsumbench.store.manifest import Download, Remote
 
-CONNECT_SECONDS, READ_SECONDS = 3, 20
+if TYPE_CHECKING:
+    from requests import Response, Session
+    from tqdm import tqdm
+
+CONNECT_SECONDS, READ_SECONDS = 5, 20
+RETRIES, BACKOFF_SECONDS, LONGEST_WAIT_SECONDS = 4, 0.5, 120
 log = logging.getLogger("vsumbench")
 
 
-@dataclass(frozen=True)
-class Remote:
-    dataset: str
-    name: str
-    urls: list[str]
-    bytes: int
-    sha256: str
-
-    @property
-    def path(self) -> Path:
-        return home() / "downloads" / self.dataset / self.name
-
-
-@dataclass(frozen=True)
-class Download:
-    """Files that together give a part of a dataset, or one published split."""
-
-    name: str
-    files: list[Remote]
-    provides: list[str]  # Video fields, or "features"
-    digest: str | None = None  # a split's
-
-
-@cache
-def manifest(dataset: str, section: str = "parts") -> dict[str, Download]:
-    """A dataset's `parts` (smallest first) or its published `splits`."""
-    if dataset not in builtin_names():
-        return {}
-    entries = read_json(shipped("datasets") / dataset / "downloads.json").get(section, {})
-    return {
-        name: Download(name, [Remote(dataset, **file) for file in e["files"]], e.get("provides", []), e.get("digest"))
-        for name, e in entries.items()
-    }
+class _AddressError(Exception):
+    """Why one address did not give the file."""
 
 
 def download(wanted: Download) -> list[Path]:
     """The files' paths in the store. Each is checked, and is there whole or not at all."""
-    paths = []
-    for remote in wanted.files:
-        failures = _download(remote)
-        if failures:
-            name, others = remote.dataset, len(wanted.files) - 1
-            rest = f", and the other {others} listed in datasets/{name}/downloads.json" if others else ""
+    if lacking := [remote for remote in wanted.files if not remote.matches(remote.path)]:
+        if is_offline():
+            raise _not_downloaded(wanted, lacking, {}, "VSUMBENCH_OFFLINE is set")
+        if not is_writable(folder := lacking[0].path.parent):
             raise MissingDataError(
-                f"Could not download {remote.name} ({size_text(remote.bytes)}): {'; '.join(failures)}.\n"
-                f"Get it from {remote.urls[0]}{rest}\n"
-                f"and run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from PATH')}"
+                f"Could not download {lacking[0].name}: {folder} is read-only. Have its owner get the part "
+                f"{wanted.name!r}, or set VSUMBENCH_HOME to a folder of your own."
             )
-        paths.append(remote.path)
-    return paths
+        _download_all(wanted, lacking)
+    return [remote.path for remote in wanted.files]
 
 
-def is_offline() -> bool:
-    return os.environ.get("VSUMBENCH_OFFLINE", "0") not in ("", "0")
+def try_addresses(remotes: Iterable[Remote]) -> Iterator[tuple[Remote, dict[str, str | None]]]:
+    """Each file with what is wrong at each of its addresses, or None. Only the size and first bytes are read."""
+    if is_offline():
+        raise MissingDataError("No address can be tried while VSUMBENCH_OFFLINE is set. Unset it to go on.")
+    with _session() as session:
+        for remote in remotes:
+            yield remote, {url: _fault_at(session, url, remote) for url in _addresses(remote)}
 
 
 def size_text(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
 
 
-def _download(remote: Remote) -> list[str]:
-    """Why each address failed; nothing if one did not."""
-    if remote.path.is_file() and sha256(remote.path) == remote.sha256:
-        return []
-    if is_offline():
-        return ["VSUMBENCH_OFFLINE is set"]
-    import pooch
-    import requests
-
+def _addresses(remote: Remote) -> list[str]:
     mirrors = os.environ.get("VSUMBENCH_MIRRORS", "").split()
-    urls = [f"{mirror.rstrip('/')}/{remote.dataset}/{quote(remote.name)}" for mirror in mirrors] or remote.urls
-    pooch.get_logger().setLevel(logging.WARNING)  # it would repeat the line below, at length
-    downloader = pooch.HTTPDownloader(
-        progressbar=remote.bytes > 1e6,
-        chunk_size=2**16,
-        timeout=(CONNECT_SECONDS, READ_SECONDS),
-    )
-    failures = []
-    with writing(remote.path.parent):
-        for left_by_a_kill in remote.path.parent.glob("tmp*"):
-            left_by_a_kill.unlink()
-        for url in urls:
-            log.info("Downloading %s (%s)", remote.name, size_text(remote.bytes))
-            try:
-                pooch.retrieve(url, remote.sha256, remote.path.name, remote.path.parent, downloader=downloader)
-            except requests.HTTPError as error:
-                failures.append(f"{url} answered {getattr(error.response, 'status_code', 'with an error')}")
-            except requests.RequestException:
-                failures.append(f"no connection to {url.split('/')[2]}, or it broke off")
-            except ValueError:
-                failures.append(f"{url} sent a file with the wrong checksum")
+    return [f"{mirror.rstrip('/')}/{remote.dataset}/{quote(remote.name)}" for mirror in mirrors] or remote.urls
+
+
+def _download_all(wanted: Download, lacking: list[Remote]) -> None:
+    from tqdm import tqdm
+
+    size = sum(remote.bytes for remote in lacking)
+    what = lacking[0].name if len(lacking) == 1 else counted(len(lacking), "file")
+    log.info("Downloading %s of %s: %s, %s", wanted.name, lacking[0].dataset, what, size_text(size))
+    failed_folders: set[str] = set()  # tried last, so that a dead mirror is waited for once
+    quiet = not log.isEnabledFor(logging.INFO)
+    with _session() as session, tqdm(total=size, unit="B", unit_scale=True, delay=2, disable=quiet) as bar:
+        for index, remote in enumerate(lacking):
+            faults = {}
+            for url in sorted(_addresses(remote), key=lambda url: url.rpartition("/")[0] in failed_folders):
+                try:
+                    _save(session, url, remote, bar)
+                    break
+                except _AddressError as error:
+                    faults[url] = str(error)
+                    failed_folders.add(url.rpartition("/")[0])
             else:
-                return []
-    return list(dict.fromkeys(failures))
+                raise _not_downloaded(wanted, lacking[index:], faults, "no address gave it")
+
+
+def _session() -> "Session":
+    from requests import Session
+    from requests.adapters import HTTPAdapter, Retry
+
+    retry = Retry(
+        total=RETRIES,
+        connect=1,
+        read=1,
+        other=0,
+        status_forcelist=(429, 500, 502, 503, 504),
+        backoff_factor=BACKOFF_SECONDS,
+        retry_after_max=LONGEST_WAIT_SECONDS,
+        raise_on_status=False,
+    )
+    session = Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return session
+
+
+@contextmanager
+def _answer(session: "Session", url: str, headers: dict[str, str] | None = None) -> Iterator["Response"]:
+    """A successful answer whose body is not read yet."""
+    from requests import exceptions
+
+    host = urlsplit(url).netloc
+    try:
+        with session.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
+            if not response.ok:
+                later = " each time; try again later" if response.status_code == 429 else ""
+                raise _AddressError(f"answered {response.status_code} {response.reason}{later}")
+            yield response
+    except exceptions.ProxyError:
+        raise _AddressError("the proxy could not be reached, or refused; check HTTPS_PROXY and HTTP_PROXY") from None
+    except exceptions.SSLError:
+        raise _AddressError(
+            f"TLS with {host} failed; if your network has its own certificate, set REQUESTS_CA_BUNDLE to its file"
+        ) from None
+    except exceptions.RequestException:
+        raise _AddressError(f"no connection to {host}, or it broke off") from None
+
+
+def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
+    with writing(remote.path.parent):
+        if remote.matches(remote.path):  # another process got it while this one waited
+            return
+        with _answer(session, url) as response, atomic_path(remote.path) as partial:
+            with partial.open("wb") as file:
+                for chunk in response.iter_content(2**16):
+                    bar.update(file.write(chunk))
+                    if file.tell() > remote.bytes:
+                        break
+            if not remote.matches(partial):
+                raise _AddressError(_stand_in(first_bytes(partial)) or "sent a file with the wrong checksum")
+
+
+def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
+    try:
+        with _answer(session, url, {"Range": "bytes=0-1023", "Accept-Encoding": "identity"}) as response:
+            head = next(response.iter_content(1024), b"")
+            size = response.headers.get("Content-Range", response.headers.get("Content-Length", "")).rpartition("/")[2]
+    except _AddressError as error:
+        return str(error)
+    wrong_size = size.isdigit() and int(size) != remote.bytes
+    return _stand_in(head) or (f"has {int(size):,} bytes, not {remote.bytes:,}" if wrong_size else None)
+
+
+def _stand_in(head: bytes) -> str | None:
+    """Hosts send these with status 200."""
+    if head.startswith(b"version https://git-lfs"):
+        return "sent a Git LFS pointer in place of the file"
+    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        return "sent a web page in place of the file, as a login or a used-up quota does"
+    return None
+
+
+def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, str], why: str) -> MissingDataError:
+    remote, name = lacking[0], lacking[0].dataset
+    lines = [f"Could not download {remote.name} ({size_text(remote.bytes)}): {why}."]
+    lines += [f"  {url}: {fault}" for url, fault in faults.items()]
+    untried = [url for url in remote.urls if url not in faults][:1]
+    lines.append("Other ways to get it:")
+    lines += [f"  {way}" for way in (*untried, *wanted.elsewhere, f"downloads/{name} in a colleague's store")]
+    if len(lacking) > 1:
+        lines.append(f"It goes with {len(lacking) - 1} more, listed in datasets/{name}/downloads.json.")
+    lines.append(f"Then run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from PATH')}")
+    return MissingDataError("\n".join(lines))

@@ -19,6 +19,7 @@ from vsumbench.core.split import Split
 from vsumbench.core.video import Video
 from vsumbench.formats.split_files import split_text
 from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, VERSION, read_header
+from vsumbench.store.backings import GOOGLENET
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
@@ -83,6 +84,9 @@ def _write_h5(selection: Selection, out: OutputFile) -> None:
     if features is not None:
         held = "" if features.time_base.unit == "step" else f", held from {features.time_base} to steps"
         header |= {"origin": features.origin + held, "recipe": dict(features.recipe)}
+        if _is_raw_googlenet(features):
+            header["origin"] += ", scaled to unit length"
+            header["recipe"]["output"] = "pool5, unit length"
     # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing instead.
     with out.writing() as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs[ATTRIBUTE] = json.dumps(header)
@@ -93,6 +97,11 @@ def _write_h5(selection: Selection, out: OutputFile) -> None:
             raise InputError(f"The store has only the ids of {selection.target.name}, so there is nothing to export.")
 
 
+def _is_raw_googlenet(features: FeatureSet) -> bool:
+    """Code written for the community's GoogLeNet features expects rows of unit length."""
+    return features.recipe.get("extractor") == GOOGLENET and features.recipe.get("output") == "pool5"
+
+
 def _write_video(group: Any, video: Video, features: FeatureSet | None) -> None:
     record = video.to_record()
     group.attrs[ATTRIBUTE] = json.dumps({name: record[name] for name in FACTS if name in record})
@@ -101,6 +110,8 @@ def _write_video(group: Any, video: Video, features: FeatureSet | None) -> None:
         group["video_name"] = video.aliases[0]
     if features is not None:
         rows = features[video.id]
+        if _is_raw_googlenet(features):
+            rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12)
         group["features"] = rows[features.starts(video.id, len(rows)).searchsorted(video.picks, "right") - 1]
     if video.shots is not None:
         group["change_points"] = video.shots.astype(np.int32)

@@ -16,7 +16,7 @@ from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, has_format, json_text, visible
-from vsumbench.core.home import home, taking_turns, writing
+from vsumbench.core.home import cache_folder, taking_turns, writing
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import TEXT_FIELDS
@@ -120,7 +120,7 @@ def load_dataset(
 
 
 def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Dataset:
-    path = home() / "cache" / "hugging-face" / selection.digest(keys) / "rows.arrow"
+    path = cache_folder() / "hugging-face" / selection.digest(keys) / "rows.arrow"
     if not path.is_file():
         schema = columns(selection).arrow_schema
         with writing(path.parent), atomic_path(path) as partial, pa.ipc.new_stream(str(partial), schema) as writer:

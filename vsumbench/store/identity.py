@@ -15,7 +15,7 @@ from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json, write_json
-from vsumbench.core.home import home
+from vsumbench.core.home import cache_folder
 from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
@@ -106,7 +106,7 @@ def _cache_path(dataset: Dataset) -> Path | None:
     if len(dataset) < _FEWEST_CACHED or not isinstance(dataset, Stored):
         return None
     content = (pack.header["digest"] for pack in dataset.parts.values())
-    return home() / "cache" / "marks" / f"{digest(__version__, dataset.name, *content)[:24]}.json"
+    return cache_folder() / "marks" / f"{digest(__version__, dataset.name, *content)[:24]}.json"
 
 
 def _own_marks(dataset: Dataset, id: str) -> list[str]:

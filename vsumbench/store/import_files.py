@@ -1,7 +1,8 @@
-"""Importing a user's files, which are known by their content: annotations, text, features and published splits."""
+"""Importing a user's files, which are known by their content: annotations, shots, text, features and published files."""
 
 import dataclasses
 import logging
+import re
 import shutil
 import tempfile
 from collections import defaultdict
@@ -12,17 +13,18 @@ from pathlib import Path
 import numpy as np
 
 from vsumbench.core.array_files import is_npy
+from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.files import PathLike, atomic_path, sha256
+from vsumbench.core.files import PathLike, atomic_path, explain_unreadable
 from vsumbench.core.home import writing
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources import READERS
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
-from vsumbench.sources.feature_files import feature_files, is_one_videos_h5, read_features, unread_keys
+from vsumbench.sources.feature_files import feature_files, files_by_video, is_one_videos_h5, read_features, unread_keys
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.sources.ytvt import YOUTUBE_ID
 from vsumbench.store.backings import (
@@ -34,7 +36,8 @@ from vsumbench.store.backings import (
     how_to_add_features,
     open_stored,
 )
-from vsumbench.store.downloads import Remote, manifest
+from vsumbench.store.manifest import Remote, manifest, remote_files
+from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
 
@@ -46,10 +49,11 @@ class _Found:
     """The files under the user's paths, by kind."""
 
     annotations: dict[str, Record] = field(default_factory=lambda: defaultdict(dict))
+    shots: dict[str, Ints] = field(default_factory=dict)
     h5: list[Path] = field(default_factory=list)
     features: list[Path] = field(default_factory=list)
     text: dict[Path, dict[str, Record]] = field(default_factory=dict)
-    splits: dict[Path, list[Remote]] = field(default_factory=dict)
+    published: dict[Path, list[Remote]] = field(default_factory=dict)  # kept as if they had been downloaded
     passed_over: list[str] = field(default_factory=list)
 
 
@@ -67,36 +71,80 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
 
 def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
     catalog = builtin_catalog(name) if name in builtin_names() else Catalog(DatasetInfo(name), {})
-    published = [file for split in manifest(name, "splits").values() for file in split.files]
     found = _Found()
     for given in paths:
         useful = False
         refused: dict[Path, InputError] = {}
+        unreadable = []
         for path in unpacker.files([given]):
-            same_size = [file for file in published if file.bytes == path.stat().st_size]
-            if same := [file for file in same_size if file.sha256 == sha256(path)]:
-                found.splits[path] = same
-            elif name in READERS and (records := READERS[name](path, catalog)) is not None:
-                for id, record in records.items():
-                    found.annotations[id] |= record
-            elif is_community(path) and (path == given or other_dataset(name, path) is None):
-                found.h5.append(path)
-            elif name == "ytvt" and (is_npy(path) or is_one_videos_h5(path)):
-                found.features.append(path)
-            elif (text := _text_in(path, catalog, None if path == given else refused)) is not None:
-                found.text[path] = text
-            else:
-                if path not in refused:
-                    found.passed_over.append(path.name)
-                continue
-            useful = True
+            if why := explain_unreadable(path):
+                unreadable.append(unpacker.reworded(InputError(why)))
+            elif _take(path, catalog, found, None if path == given else refused):
+                useful = True
+            elif path not in refused:
+                found.passed_over.append(path.name)
         _warn_of_refused(refused, unpacker)
+        left, unpacker.left = [*unreadable, *unpacker.left], []
+        if left and not useful:
+            raise InputError("\n".join(left[:4]))
+        for why in left[:4]:
+            log.warning("Left out: %s", why)
         if not useful:
             raise InputError(
-                f"{given} has nothing of {name}: expected its authors' files, an h5 in the community layout, "
-                f"a published split file, or text as JSON or a table. For features, use {how_to_add_features(name)}."
+                f"{given} has nothing of {name}: expected its authors' files, its standard shots, an h5 in the "
+                "community layout, a published split file, or text as JSON or a table. For features, use "
+                f"{how_to_add_features(name)}."
             )
     return found
+
+
+def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, InputError] | None) -> bool:
+    """Add a file to `found`, if it is of this dataset. `refused` is None for a file that the user named."""
+    name, named = catalog.info.name, refused is None
+    later = [part for part in (*manifest(name).values(), *manifest(name, "splits").values()) if not part.provides]
+    if same := [file for part in later for file in part.files if file.matches(path)]:
+        found.published[path] = same
+    elif not named and _is_anothers_download(path, name):
+        return False
+    elif name in READERS and (records := READERS[name](path, catalog)) is not None:
+        for id, record in records.items():
+            found.annotations[id] |= record
+    elif shots := standard_shots_in(path, catalog):
+        found.shots |= shots
+    elif is_community(path) and (named or other_dataset(name, path) is None):
+        found.h5.append(path)
+    elif name == "ytvt" and (is_npy(path) or is_one_videos_h5(path)) and (named or _are_its([path.stem], catalog)):
+        found.features.append(path)
+    elif (text := _text_in(path, catalog, refused)) is not None:
+        found.text[path] = text
+    else:
+        return False
+    return True
+
+
+def _is_anothers_download(path: Path, name: str) -> bool:
+    size = path.stat().st_size
+    owners = [
+        other
+        for other in builtin_names()
+        if any(file.bytes == size and file.matches(path) for file in remote_files(other))
+    ]
+    return name in builtin_names() and bool(owners) and name not in owners
+
+
+def _benchmarks_besides(name: str) -> list[Catalog]:
+    others = (builtin_catalog(other) for other in builtin_names() if other != name and name in builtin_names())
+    return [other for other in others if not other.info.training_only]
+
+
+def _are_its(keys: list[str], catalog: Catalog) -> bool:
+    """A built-in dataset that lists no videos takes any YouTube ids, unless they all are one benchmark's."""
+    if catalog.ids:
+        return any(map(catalog.find, keys))
+    if catalog.info.name not in builtin_names():
+        return True
+    anothers = any(all(map(other.find, keys)) for other in _benchmarks_besides(catalog.info.name))
+    return not anothers and any(map(YOUTUBE_ID.fullmatch, keys))
 
 
 def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | None) -> dict[str, Record] | None:
@@ -105,12 +153,16 @@ def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | Non
         return None
     if refused is None:
         return read_text_file(path)
+    # Benchmarks share the keys video_1, video_2 and so on, so only a name like SumMe_text.json tells whose they are.
+    words, name = re.findall(r"[a-z0-9]+", path.stem.casefold()), catalog.info.name
+    if name not in words and any(other.info.name in words for other in _benchmarks_besides(name)):
+        return None
     try:
         text = read_text_file(path)
     except InputError as error:
         refused[path] = error
         return None
-    return text if not catalog.ids or any(map(catalog.find, text)) else None
+    return text if _are_its(list(text), catalog) else None
 
 
 def _warn_of_refused(refused: Mapping[Path, InputError], unpacker: Unpacker) -> None:
@@ -128,6 +180,9 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         raise InputError(f"A dataset of your own comes from one h5; found {listed(found.h5)}.")
     if not found.h5 and name not in dataset_names():
         raise InputError(f"{name} is a new dataset, so it needs an h5 in the community layout.")
+    if found.shots:
+        store_shots(name, found.shots, options.keep_shots)
+        log.info("Standard shots: %s", counted(len(found.shots), "video"))
     for path in found.h5:
         log.info("%s: %s", path.name, import_h5(name, path, options))
     if name == "ytvt":
@@ -135,6 +190,8 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
     elif found.annotations:
         update_part(name, "annotations", found.annotations)
         log.info("Annotations: %s", counted(len(found.annotations), "video"))
+    if has_fixed_videos(name):
+        reconcile(name)
     for path, text in found.text.items():
         records = matched_text(open_stored(name), text.items(), path)
         update_part(name, "text", records)
@@ -143,12 +200,12 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         origin = f"files in {found.features[0].resolve().parent.name}"
         count = store_feature_files(name, found.features, "imported", origin, TimeBase(), options.replace)
         log.info("Features as 'imported': %s", counted(count, "video"))
-    for path, remotes in found.splits.items():
+    for path, remotes in found.published.items():
         for remote in remotes:
             with writing(remote.path.parent), atomic_path(remote.path) as partial:
                 shutil.copyfile(path, partial)
-    if found.splits:
-        log.info("Published splits: %s", counted(len(found.splits), "file"))
+    if found.published:
+        log.info("Published splits and features, kept until needed: %s", counted(len(found.published), "file"))
     if found.passed_over:
         log.info("Passed over, as not of %s: %s", name, listed(found.passed_over, 4))
 
@@ -172,18 +229,22 @@ def add_features(
     seconds_per_row: float | None = None,
     frames_per_row: float | None = None,
     origin: str | None = None,
+    suffix: str | None = None,
     replace: bool = False,
 ) -> int:
-    """Store a folder of `.npy` or `.h5` files, or one h5, as a feature set. The default is a row per step."""
+    """Store a folder of `.npy` or `.h5` files, or one h5, as a feature set. The default is a row per step.
+
+    `suffix` chooses among files such as `Jumps_rgb.npy` and `Jumps_opt.npy`.
+    """
     if family(name) == GOOGLENET:
         raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose another.")
     time_base = declared_time_base(seconds_per_row, frames_per_row) or TimeBase()
-    files = feature_files(Path(path))
+    files = files_by_video(feature_files(Path(path)), open_stored(check_stored(dataset.casefold())).catalog, suffix)
     return store_feature_files(dataset, files, name, origin or Path(path).resolve().name, time_base, replace)
 
 
 def store_feature_files(
-    dataset: str, files: list[Path], name: str, origin: str, time_base: TimeBase, replace: bool
+    dataset: str, files: Iterable[Path], name: str, origin: str, time_base: TimeBase, replace: bool
 ) -> int:
     target = open_stored(check_stored(dataset.casefold()))
     timing = _timing_from_rows(target, files, time_base)
@@ -202,7 +263,7 @@ def store_feature_files(
     return count
 
 
-def _timing_from_rows(dataset: Dataset, files: list[Path], time_base: TimeBase) -> dict[str, Record]:
+def _timing_from_rows(dataset: Dataset, files: Iterable[Path], time_base: TimeBase) -> dict[str, Record]:
     """Where a video's length is not known (YTVT), the first features say it: each row counts as a frame."""
     unknown = {id for id, entry in dataset.catalog.entries.items() if not entry.get("n_frames")}
     timing = {}

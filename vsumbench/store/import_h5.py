@@ -12,7 +12,7 @@ import numpy as np
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, option
+from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.files import sha256
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.video import Record, Video
@@ -22,12 +22,11 @@ from vsumbench.store.backings import (
     GOOGLENET,
     InMemory,
     family,
-    features_path,
     has_fixed_videos,
     open_stored,
     part_path,
 )
-from vsumbench.store.downloads import manifest
+from vsumbench.store.manifest import feature_parts
 from vsumbench.store.identity import holds_standard
 from vsumbench.store.pack import Pack
 from vsumbench.store.writer import save_dataset, save_features, update_part
@@ -79,8 +78,8 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         return stored
     save_dataset(info, _videos(records), replace=options.replace, features=default)
     if options.replace and (earlier := [kept for kept in open_stored(name).feature_names if kept != default]):
-        paths = listed(features_path(name, kept) for kept in earlier)
-        log.warning("Features from before are kept. If they are of other videos, delete them: %s.", paths)
+        remove = spelled(f"vb.remove_data({name!r}, SET)", f"`vsumbench data remove {name} --features SET`")
+        log.warning("Features from before are kept: %s. If they are of other videos, use %s.", listed(earlier), remove)
     return (
         stored
         if info.training_only
@@ -95,8 +94,8 @@ def _videos(records: Mapping[str, Record], catalog: Catalog | None = None) -> It
 
 def _features_name(dataset: str, path: Path, header: Mapping[str, Any]) -> tuple[str, str]:
     found = sha256(path)
-    known = {file.sha256 for part in manifest(dataset).values() for file in part.files}
-    if found in known:
+    part = feature_parts(dataset).get(GOOGLENET)
+    if part and found in [file.sha256 for file in part.files]:
         return GOOGLENET, f"{builtin_catalog(dataset).info.community_file}.h5: GoogLeNet pool5"
     name = re.sub(r"[^a-z0-9_.-]+", "_", path.stem.casefold()).strip("_.-")[:60] or "features"
     if family(name) == GOOGLENET:
@@ -178,20 +177,23 @@ def _authors_ratings(ratings: Array | None, catalog: Catalog, id: str) -> Array 
 
 def other_dataset(name: str, path: Path) -> str | None:
     """The built-in dataset that the file holds, if that is not the built-in dataset `name`."""
-    return _other_dataset(name, community.read_videos(path)[0]) if has_fixed_videos(name) else None
+    return _other_dataset(name, community.read_videos(path)[0]) if name in builtin_names() else None
 
 
 def _other_dataset(name: str, found: Mapping[str, Record]) -> str | None:
-    fitting = [other for other in builtin_names() if _fits(builtin_catalog(other), found)]
+    catalogs = [builtin_catalog(other) for other in builtin_names()]
+    fitting = [catalog.info.name for catalog in catalogs if _same_lengths(catalog, found)]
+    fitting = fitting or [catalog.info.name for catalog in catalogs if _same_keys(catalog, found)]
     return fitting[0] if fitting and name not in fitting else None
 
 
-def _fits(catalog: Catalog, found: Mapping[str, Record]) -> bool:
-    lengths = [catalog.entries.get(key, {}).get("n_frames") for key in found]
-    if all(lengths):
-        return lengths == [record["n_frames"] for record in found.values()]
-    # OVP and YouTube have no frame counts: they are known by their keys and by having no user summaries.
-    return set(found) == set(catalog.ids) and not any(lengths) and not any("shots" in r for r in found.values())
+def _same_lengths(catalog: Catalog, found: Mapping[str, Record]) -> bool:
+    return all(catalog.entries.get(key, {}).get("n_frames") == record["n_frames"] for key, record in found.items())
+
+
+def _same_keys(catalog: Catalog, found: Mapping[str, Record]) -> bool:
+    """A training-only dataset has no standard lengths, and some copies of its file add lengths and shots."""
+    return catalog.info.training_only and set(found) == set(catalog.ids)
 
 
 def _store_builtin(name: str, records: dict[str, Record], features: str | None, options: ImportOptions) -> None:

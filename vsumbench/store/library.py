@@ -1,5 +1,6 @@
 """Datasets by name: opening and getting them, and saying what the store holds."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -8,12 +9,14 @@ from typing import Any
 
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset, FindDataset
-from vsumbench.core.errors import InputError, option, spelled, unknown_name
-from vsumbench.core.files import PathLike, sha256
+from vsumbench.core.errors import InputError, MissingDataError, option, spelled, unknown_name
+from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
 from vsumbench.store.backings import DEMO, InMemory, Stored, dataset_names, open_stored
-from vsumbench.store.downloads import Download, download, manifest
+from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
 from vsumbench.store.pack import SUFFIX, Pack
+
+log = logging.getLogger("vsumbench")
 
 
 def open_dataset(name: str) -> Dataset:
@@ -66,7 +69,7 @@ def get_data(
     annotators: str | None = None,
     fps: float | None = None,
 ) -> Dataset:
-    """Import files, folders and archives; or, given none, download the dataset's parts (or `only` some).
+    """Import files, folders and archives; or, given none, download `only` these parts, or all but further features.
 
     A community-layout h5 under a new name becomes a dataset of your own, which `annotators` and `fps` describe.
     """
@@ -83,26 +86,35 @@ def get_data(
             f"{option('only')} chooses what to download. Leave it out with {spelled('sources', '--from')}."
         )
     if paths:
-        _import(name, paths, replace=replace, annotators=annotators, fps=fps)
+        from vsumbench.store.import_files import import_files
+        from vsumbench.store.import_h5 import ImportOptions
+
+        import_files(name, paths, ImportOptions(replace, annotators, fps))
     elif name != DEMO:
-        parts = manifest(open_stored(name).name)
-        if unknown := [wanted for wanted in only if wanted not in parts]:
-            raise unknown_name(f"part of {name}", unknown[0], parts)
-        for wanted in only or parts:
-            if not all(map(Stored(name).holds, parts[wanted].provides)):
-                _install(name, parts[wanted])
+        _download_parts(open_stored(name, _install), only)
     return open_dataset(name)
 
 
+def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
+    parts = manifest(dataset.name) | feature_parts(dataset.name)
+    if unknown := [wanted for wanted in only if wanted not in parts]:
+        raise unknown_name(f"part of {dataset.name}", unknown[0], parts)
+    if not only:
+        dataset.require(*(field for part in parts.values() for field in part.provides))
+    for part in [parts[wanted] for wanted in only] or [p for p in manifest(dataset.name).values() if p.provides]:
+        try:
+            if not dataset.holds_part(part):
+                dataset.fetch_part(part)
+        except MissingDataError as error:
+            if only:
+                raise
+            log.warning("%s has all that scoring needs, but goes without its %s. %s", dataset.name, part.name, error)
+
+
 def _install(name: str, part: Download) -> None:
-    _import(name, download(part), replace=True, keep_shots=True)
+    from vsumbench.store.install import install  # here, since scoring a stored dataset needs no reader
 
-
-def _import(name: str, paths: list[Path], **options: Any) -> None:
-    from vsumbench.store.import_files import import_files
-    from vsumbench.store.import_h5 import ImportOptions
-
-    import_files(name, paths, ImportOptions(**options))
+    install(name, part)
 
 
 _CONTENT = {
@@ -132,6 +144,11 @@ def describe(name: str) -> dict[str, Any]:
             }
             for f in sets
         ],
+        "downloadable": [
+            {"part": part.name, "features": part.features and part.features.name, "bytes": part.bytes}
+            for part in manifest(name).values()
+            if isinstance(dataset, Stored) and not dataset.holds_part(part)
+        ],
     }
 
 
@@ -143,8 +160,7 @@ def verify(name: str) -> Iterator[tuple[Path, str | None]]:
             yield path, None
         except InputError as error:
             yield path, str(error)
-    for part in [*manifest(name).values(), *manifest(name, "splits").values()]:
-        for file in part.files:
-            if file.path.is_file():
-                fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."
-                yield file.path, None if sha256(file.path) == file.sha256 else fault
+    for file in remote_files(name):
+        if file.path.is_file():
+            fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."
+            yield file.path, None if file.matches(file.path) else fault

@@ -13,7 +13,8 @@ from vsumbench.core.files import PathLike, sha256, shipped
 from vsumbench.core.split import Split
 from vsumbench.splits.audit import Audit, audit, normalize
 from vsumbench.splits.generate import KINDS, Recipe, generate
-from vsumbench.store.downloads import download, manifest
+from vsumbench.store.downloads import download
+from vsumbench.store.manifest import manifest
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, dataset_finder
 

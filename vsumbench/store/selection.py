@@ -11,8 +11,8 @@ from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
-from vsumbench.store.backings import has_fixed_videos
-from vsumbench.store.downloads import manifest
+from vsumbench.store.backings import GOOGLENET, has_fixed_videos
+from vsumbench.store.manifest import feature_parts, manifest
 from vsumbench.store.library import load
 
 NO_FEATURES = "none"
@@ -60,11 +60,17 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
         complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
         for part in () if complete else manifest(dataset.name).values():
             try:
-                dataset.require(part.provides[0])
+                if not (part.features and dataset.holds("gtscore")):
+                    dataset.require(*part.provides[:1])
             except MissingDataError as error:
                 if not dataset.holds("gtscore"):
                     raise
                 log.warning("%s goes without its %s. %s", dataset.name, part.name, error)
+    if features is None and not target.feature_names and GOOGLENET in feature_parts(target.name):
+        try:
+            target.features()
+        except MissingDataError as error:
+            log.warning("%s goes without features. %s", target.name, error)
     if features == NO_FEATURES or (features is None and not target.feature_names):
         return Selection(datasets, {})
     name = target.features(features).name

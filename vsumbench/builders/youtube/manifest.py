@@ -22,6 +22,7 @@ from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.video import Record
 from vsumbench.sources import ytvt
 from vsumbench.store import downloads
+from vsumbench.store.manifest import manifest
 from vsumbench.store.backings import Stored
 from vsumbench.store.identity import identities
 
@@ -170,7 +171,7 @@ def stored_list() -> dict[str, Record]:
 def published_ids() -> dict[str, Record]:
     if found := stored_list():
         return found
-    for path in downloads.download(downloads.manifest("ytvt")["lists"]):
+    for path in downloads.download(manifest("ytvt")["lists"]):
         found |= ytvt.read(path, builtin_catalog("ytvt")) or {}
     return found
 

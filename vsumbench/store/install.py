@@ -1,0 +1,41 @@
+"""From a downloaded part to what the store keeps of it."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from vsumbench.core.time_base import declared_time_base
+from vsumbench.sources.feature_files import files_by_video, read_features
+from vsumbench.store.backings import open_stored
+from vsumbench.store.downloads import download
+from vsumbench.store.import_files import import_files
+from vsumbench.store.import_h5 import ImportOptions
+from vsumbench.store.manifest import Download, PublishedFeatures
+from vsumbench.store.writer import save_features
+
+log = logging.getLogger("vsumbench")
+
+
+def install(name: str, part: Download) -> None:
+    paths = download(part)
+    if part.provides or part.features is None:
+        import_files(name, paths, ImportOptions(replace=True, keep_shots=True))
+    else:
+        _store_features(name, part.features, paths)
+
+
+def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) -> None:
+    dataset, recipe = open_stored(name), {}
+    if published.sentence_model:
+        from vsumbench.modeling.sentences import embed_timed_text
+
+        log.info("Embedding the %s of %s with %s, once", published.name, name, published.sentence_model)
+        arrays, recipe = embed_timed_text(dataset, paths, published.sentence_model)
+        recipe = recipe | {"same_as": published.same_as}
+    else:
+        arrays = read_features(files_by_video(paths, dataset.catalog))
+    # The leaderboards' entries were trained on half precision.
+    halved = ((id, rows.astype(np.float16)) for id, rows in arrays)
+    time_base = declared_time_base(published.seconds_per_row, None)
+    save_features(dataset, published.name, halved, origin=published.origin, time_base=time_base, recipe=recipe, replace=True)
