@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import vsumbench as vb
+from support.real_data import FetchedData, lacking
 from vsumbench.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -33,9 +34,8 @@ def data():
     """The folder of real annotations, features and third-party predictions."""
     path = Path(os.environ.get("VSUMBENCH_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
     if not (path / "upstream").is_dir():
-        reason = f"no real data at {path}; set VSUMBENCH_TEST_DATA"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
-    return path
+        lacking(f"no real data at {path}; run `python tests/fetch_data.py FOLDER` and set VSUMBENCH_TEST_DATA")
+    return FetchedData(path) if (path / ".store").is_dir() else path
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -67,6 +68,7 @@ def test_a_kill_changes_nothing(tmp_path):
                 time.sleep(0.005)
             time.sleep(dice.uniform(0, 0.4))
             process.kill()
+        assert process.returncode == -signal.SIGKILL
         assert finished(folder) == expected
 
 

@@ -43,6 +43,7 @@ def test_workers_end_with_a_killed_parent():
         parent.stdout.readline()
         children = psutil.Process(parent.pid).children()
         parent.kill()
+        assert parent.wait() == -9
         # The pipe closes only when the last process that holds it has ended.
         assert len(children) >= 2 and parent.communicate(timeout=30)[0] == b""
 

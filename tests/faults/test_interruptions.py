@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -55,14 +56,19 @@ def same_as_undisturbed(cli, job):
 def test_a_kill_loses_nothing(cli, job):
     check, dice = same_as_undisturbed(cli, job), random.Random(0)
     for index in range(KILLS):
-        command, folder = job(f"k{index:03}")
-        with start(*command) as process:
-            # Start-up writes nothing, so count from the first write.
-            while not folder.exists() and process.poll() is None:
-                time.sleep(0.001)
-            time.sleep(dice.uniform(0, 0.15))
-            process.kill()
-        check(f"k{index:03}")
+        # A command that ends before the kill shows nothing, so each try waits half as long.
+        for attempt in range(10):
+            command, folder = job(name := f"k{index:02}{attempt}")
+            with start(*command) as process:
+                # Start-up writes nothing, so count from the first write.
+                while not folder.exists() and process.poll() is None:
+                    time.sleep(0.001)
+                time.sleep(dice.uniform(0, 0.15) / 2**attempt)
+                process.kill()
+            if process.returncode:
+                break
+        assert process.returncode == -signal.SIGKILL
+        check(name)
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(cli, job):

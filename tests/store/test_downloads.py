@@ -1,49 +1,47 @@
 import csv
-import hashlib
+import json
 import socket
+import time
 from dataclasses import replace
 
 import pytest
 
 import vsumbench as vb
 from support.made_up import random_scores
-from support.mirror import mirror
 from vsumbench.core.catalog import builtin_names
-from vsumbench.store.downloads import manifest
+from vsumbench.core.files import shipped
+from vsumbench.store.manifest import manifest, remote_files
 
-MAT, H5 = "tvsum/ydata-tvsum50.mat", "tvsum/eccv16_dataset_tvsum_google_pool5.h5"
-
-
-@pytest.fixture
-def server(data, monkeypatch):
-    """The real annotations. The community h5 is not at hand, so a file of its layout takes its checksum."""
-    upstream = data / "upstream"
-    files = {MAT: upstream / MAT, H5: data / "h5/tvsum_captions.h5"}
-    files |= {f"summe/{path.name}": path for path in upstream.glob("summe/GT/*.mat")}
-    files["tvsum/splits/csta/TVSum_splits.txt"] = upstream / "splits/csta/TVSum_splits.txt"
-    files = {name: path.read_bytes() for name, path in files.items()}
-    part = manifest("tvsum")["h5"]
-    stand_in = replace(part.files[0], sha256=hashlib.sha256(files[H5]).hexdigest())
-    monkeypatch.setitem(manifest("tvsum"), "h5", replace(part, files=[stand_in]))
-    with mirror(files) as running:
-        running.use = lambda *manners: monkeypatch.setenv(
-            "VSUMBENCH_MIRRORS", " ".join(f"{running.url}/{m}" for m in manners)
-        )
-        running.use("good")
-        monkeypatch.delenv("VSUMBENCH_OFFLINE")
-        yield running
+MAT, SHOTS, H5 = "tvsum/ydata-tvsum50.mat", "tvsum/shot_TVSum.mat", "tvsum/eccv16_dataset_tvsum_google_pool5.h5"
 
 
 def test_the_manifests_are_the_known_addresses(data):
-    with (data / "upstream/sources.tsv").open() as file:
-        known = {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
-    parts = [p for name in builtin_names() for section in ("parts", "splits") for p in manifest(name, section).values()]
-    ours = {(url, file.bytes, file.sha256) for part in parts for file in part.files for url in file.urls}
+    known = set()
+    for name in ("sources.tsv", "more_sources.tsv"):
+        with (data / "upstream" / name).open() as file:
+            known |= {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
+    ours = {(url, f.bytes, f.sha256) for name in builtin_names() for f in remote_files(name) for url in f.urls}
     assert ours <= known
     assert {url.rsplit("/")[-1] for url, _, _ in known - ours} == {"FPVSum_videolist.csv", "tvsum50_ver_1_1.tgz"}
 
 
-def test_only_what_the_job_needs_is_fetched_and_only_once(server):
+@pytest.mark.parametrize(("name", "f1", "size"), [("TVSum", "0.5866", 1_114_924), ("SumMe", "0.4568", 7_527_000)])
+def test_a_first_score_needs_no_h5(server, cli, data, tmp_path, monkeypatch, name, f1, size):
+    dataset = name.lower()
+    command = ("score", data / "predictions/sum-ind" / name, "--dataset", dataset, "--split", "pgl-sum")
+    printed = cli(*command).out
+    assert f1 in printed and "Random" in printed and "Human" in printed
+    assert server.sent == size and not [file for _, file in server.asked if "pool5" in file]
+    board = json.loads((shipped("leaderboards") / f"{dataset}-canonical/board.json").read_text())
+    assert str(vb.evaluate(random_scores(vb.load(dataset)), dataset, split="canonical").signature) == board["signature"]
+
+    monkeypatch.setenv("VSUMBENCH_HOME", str(tmp_path))
+    vb.get_data(dataset, [data / "upstream" / dataset, data / f"h5/{dataset}_captions.h5"])
+    assert cli(*command).out == printed
+
+
+def test_only_what_the_job_needs_is_fetched_and_only_once(server, data):
+    server.serve("tvsum", "h5", [(data / "h5/tvsum_captions.h5").read_bytes()])
     tvsum = vb.load("tvsum")
     scores = random_scores(tvsum, ids=["video_1"])
     vb.evaluate(scores, tvsum, metrics=["kendall", "spearman"])
@@ -51,7 +49,61 @@ def test_only_what_the_job_needs_is_fetched_and_only_once(server):
     assert "f1" in vb.evaluate(scores, tvsum).metrics
     assert vb.load("tvsum").features().name == "googlenet"
     vb.get_data("tvsum")
-    assert server.asked == [("good", MAT), ("good", H5)]
+    assert server.asked == [("good", MAT), ("good", SHOTS), ("good", H5)]
+
+
+def test_the_shots_and_the_h5_stand_in_for_each_other(server, cli, data):
+    assert "goes without its h5" in cli("data", "get", "summe").err and vb.load("summe").holds("shots")
+    server.serve("tvsum", "h5", [(data / "h5/tvsum_captions.h5").read_bytes()])
+    del server.files[SHOTS]
+    assert len(vb.load("tvsum").require("shots")["video_1"].shots) == 71
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_host_is_given_the_time_that_it_asks_for(server, monkeypatch, status):
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    server.faults["summe/Jumps.mat"] = [status, status]
+    assert vb.load("summe").holds("gtscore") and waits == [1, 1] and len(server.asked) == 27
+
+
+def test_a_dead_mirror_is_tried_for_one_file_only(server):
+    server.use("down", "good")
+    assert vb.load("summe").holds("gtscore")
+    assert [name for manner, name in server.asked if manner == "down"] == ["summe/Air_Force_One.mat"] * 5
+
+
+def test_tls_and_proxy_errors_are_named(server, cli, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("VSUMBENCH_MIRRORS", server.url.replace("http:", "https:"))
+    assert "REQUESTS_CA_BUNDLE" in cli("data", "get", "ytvt", code=2).err
+    server.use("good")
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{unanswered.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert "the proxy" in cli("data", "get", "ytvt", code=2).err
+
+
+def test_when_every_address_fails_the_error_gives_other_ways(server, cli, monkeypatch):
+    monkeypatch.delenv("VSUMBENCH_MIRRORS")
+    part, dead = manifest("ovp")["h5"], f"{server.url}/missing/ovp/file.h5"
+    monkeypatch.setitem(manifest("ovp"), "h5", replace(part, files=[replace(part.files[0], urls=[dead])]))
+    failed, ways = cli("data", "get", "ovp", code=2).err.split("Other ways")
+    assert dead in failed and dead not in ways and "zenodo.org" in ways
+
+
+def test_addresses_are_tried_without_downloading(server, cli, home, monkeypatch):
+    assert "2 of 2 addresses work" in cli("data", "verify", "fpvsum", "--online").out
+    assert server.sent == 2048 and not list(home.iterdir())
+    server.use("pointer", "page", "missing", "good")
+    said = cli("data", "verify", "ytvt", "--online").out
+    assert all(words in said for words in ("Git LFS pointer", "web page", "404", "2 of 8"))
+    server.files["ytvt/val_list.json"] += b" "
+    said = cli("data", "verify", "ytvt", "--online", code=2)
+    assert "11,726 bytes, not 11,725" in said.out and "ytvt/val_list.json" in said.err
+    monkeypatch.setenv("VSUMBENCH_OFFLINE", "1")
+    assert "VSUMBENCH_OFFLINE" in cli("data", "verify", "--online", code=2).err
 
 
 def test_names_with_spaces_and_published_splits(server, cli):
@@ -70,7 +122,7 @@ def test_the_next_address_is_tried(server, monkeypatch):
     assert [manner for manner, _ in server.asked] == manners
 
 
-@pytest.mark.parametrize(("manner", "cause"), [("corrupt", "wrong checksum"), ("cut", "broke off"), ("missing", "404")])
+@pytest.mark.parametrize(("manner", "cause"), [("corrupt", "wrong checksum"), ("cut", "broke off"), ("missing", "404"), ("down", "503"), ("pointer", "LFS pointer"), ("page", "web page")])
 def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, cli, home, manner, cause):
     server.use(manner)
     assert cause in cli("data", "get", "tvsum", code=2).err
@@ -94,4 +146,4 @@ def test_a_dead_network_is_waited_for_once(server, data):
     server.use("missing")
     for _ in range(3):
         result = vb.evaluate(random_scores(tvsum, ids=["video_1"]), tvsum)
-    assert len(server.asked) == 1 and "f1" not in result.metrics and "No F-score" in result.notes[0]
+    assert [name for _, name in server.asked] == [SHOTS, H5] and "f1" not in result.metrics and "No F-score" in result.notes[0]

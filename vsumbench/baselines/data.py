@@ -10,15 +10,13 @@ from pydantic import BaseModel
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.dataset import FeatureSet
+from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import MissingDataError, listed, spelled
 from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import Unit
 from vsumbench.core.video import Video
-from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import MissingDataError
 from vsumbench.store.backings import family
 from vsumbench.summary.hold import hold, row_lengths, row_means
 

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vsumbench.baselines.data import features_like
 from vsumbench.baselines.checkpoint import (
     OWN_MODULE,
     PRETRAINING,
@@ -19,13 +18,13 @@ from vsumbench.baselines.checkpoint import (
     checkpoint_files,
     checkpoint_path,
 )
-from vsumbench.baselines.data import Example, FeatureInfo, merged
+from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged
 from vsumbench.baselines.model import Model, checked_scores
 from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind
 from vsumbench.baselines.run_record import recorded_name
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, MissingDataError, counted, listed, option, spelled
+from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Identities, Provenance, leaks
@@ -181,5 +180,3 @@ def predict(
         provenance = replace(provenance, split=None, split_digest=None)
     base = time_base_of(rows, ids)
     return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)
-
-

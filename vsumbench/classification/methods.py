@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
-from vsumbench.baselines.data import features_like, FeatureInfo
+from vsumbench.baselines.data import FeatureInfo, features_like
 from vsumbench.baselines.experiment import train
 from vsumbench.baselines.models import configure_model, model_name
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict

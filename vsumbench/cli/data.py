@@ -44,7 +44,9 @@ def _inventory(names: list[str]) -> "Listing":
         ]
         for d in described
     ]
-    table = simple_table(["dataset", "videos", "stored", "features", "downloads when needed"], rows, caption=[f"Store: {home()}"])
+    table = simple_table(
+        ["dataset", "videos", "stored", "features", "downloads when needed"], rows, caption=[f"Store: {home()}"]
+    )
     return Listing([table], {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
 
 
@@ -57,7 +59,9 @@ def get(
         list[Path] | None,
         typer.Option("--from", help="Import this file, folder or archive; may be repeated."),
     ] = None,
-    only: Annotated[list[str] | None, typer.Option(help="Download this alone, as `data list` names it; may be repeated.")] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Download this alone, as `data list` names it; may be repeated.")
+    ] = None,
     annotators: Annotated[str | None, typer.Option(help="For your own dataset: F is the mean or max.")] = None,
     fps: Annotated[float | None, typer.Option(help="For your own dataset: its frame rate, for mAP.")] = None,
     replace: Replace = False,
@@ -111,7 +115,9 @@ def _verify_addresses(names: list[str]) -> None:
 def remove(
     name: Name,
     features: Annotated[str | None, typer.Option(help="Remove only this feature set.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Delete. Without it, the command only says what would go.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Delete; without it, only say what would go.")
+    ] = False,
 ) -> None:
     """Remove a dataset or a feature set from the store. The files that you imported it from are not touched."""
     from vsumbench.core.home import home

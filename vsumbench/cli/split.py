@@ -48,8 +48,8 @@ def make(
 def list_splits(dataset: DatasetName, display: Formats) -> None:
     """Show the splits that a dataset knows by name."""
     from vsumbench.report.table import simple_table
-    from vsumbench.store.manifest import manifest
     from vsumbench.store.library import open_dataset
+    from vsumbench.store.manifest import manifest
     from vsumbench.store.named_splits import split_names
 
     target = open_dataset(dataset)

@@ -45,7 +45,9 @@ class Unpacker:
                 raise InputError(f"{path} is not there. Check the path.")
             elif path.suffix.casefold() in (".zip", ".z01") and path.with_suffix(".z01").exists():
                 last = path.with_suffix(".zip")
-                raise InputError(f"{last} is a zip in several parts. Unpack it with `7z x {last.name}`, and give the folder.")
+                raise InputError(
+                    f"{last} is a zip in several parts. Unpack it with `7z x {last.name}`, and give the folder."
+                )
             elif not _is_archive(path):
                 yield path
             elif depth == MAX_NESTING:

@@ -1,14 +1,14 @@
 """Features as people keep them: a `.npy` or `.h5` per video, or one h5 with an array or group per video."""
 
-from collections.abc import Iterable, Iterator, Mapping
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from vsumbench.core.array_files import child, is_group, is_h5, is_npy, open_h5, read_h5_array, read_npy
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.files import visible
+from vsumbench.core.files import explain_unreadable, visible
 
 _SEPARATORS = "_-. "
 
@@ -27,6 +27,8 @@ def feature_files(path: Path) -> list[Path]:
     candidates = visible(path) if path.is_dir() else [path]
     files = [file for file in candidates if file.is_file() and (is_npy(file) or is_h5(file))]
     if not files:
+        if why := next(filter(None, map(explain_unreadable, filter(Path.is_file, candidates))), None):
+            raise InputError(why)
         raise InputError(f"{path} is neither an h5 file nor a folder with a .npy or .h5 file for each video.")
     return files
 

@@ -1,4 +1,4 @@
-"""Importing a user's files, which are known by their content: annotations, shots, text, features and published files."""
+"""Importing a user's files, which are known by their content: annotations, shots, text, features and splits."""
 
 import dataclasses
 import logging
@@ -36,9 +36,9 @@ from vsumbench.store.backings import (
     how_to_add_features,
     open_stored,
 )
+from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.manifest import Remote, manifest, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
-from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
 
 log = logging.getLogger("vsumbench")

@@ -26,8 +26,8 @@ from vsumbench.store.backings import (
     open_stored,
     part_path,
 )
-from vsumbench.store.manifest import feature_parts
 from vsumbench.store.identity import holds_standard
+from vsumbench.store.manifest import feature_parts
 from vsumbench.store.pack import Pack
 from vsumbench.store.writer import save_dataset, save_features, update_part
 

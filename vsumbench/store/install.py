@@ -38,4 +38,6 @@ def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) 
     # The leaderboards' entries were trained on half precision.
     halved = ((id, rows.astype(np.float16)) for id, rows in arrays)
     time_base = declared_time_base(published.seconds_per_row, None)
-    save_features(dataset, published.name, halved, origin=published.origin, time_base=time_base, recipe=recipe, replace=True)
+    save_features(
+        dataset, published.name, halved, origin=published.origin, time_base=time_base, recipe=recipe, replace=True
+    )

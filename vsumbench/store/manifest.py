@@ -72,4 +72,6 @@ def feature_parts(dataset: str) -> dict[str, Download]:
 
 
 def remote_files(dataset: str) -> list[Remote]:
-    return [file for section in ("parts", "splits") for part in manifest(dataset, section).values() for file in part.files]
+    return [
+        file for section in ("parts", "splits") for part in manifest(dataset, section).values() for file in part.files
+    ]

@@ -14,9 +14,9 @@ from vsumbench.core.split import Split
 from vsumbench.splits.audit import Audit, audit, normalize
 from vsumbench.splits.generate import KINDS, Recipe, generate
 from vsumbench.store.downloads import download
-from vsumbench.store.manifest import manifest
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, dataset_finder
+from vsumbench.store.manifest import manifest
 
 _GENERATED = re.compile(
     rf"({'|'.join(KINDS)})(-random)?(?:-(\d{{1,6}})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{{1,20}}))?"

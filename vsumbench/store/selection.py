@@ -12,8 +12,8 @@ from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
 from vsumbench.store.backings import GOOGLENET, has_fixed_videos
-from vsumbench.store.manifest import feature_parts, manifest
 from vsumbench.store.library import load
+from vsumbench.store.manifest import feature_parts, manifest
 
 NO_FEATURES = "none"
 log = logging.getLogger("vsumbench")

@@ -51,7 +51,11 @@ def reconcile(name: str) -> None:
         # Copies of the h5 have the standard gtscore on scales of their own, which would change what a model learns.
         authors = dataset.parts.get("annotations", {}).get(id, {}).get("gtscore")
         both = (authors, video.gtscore)
-        if authors is not None and not np.array_equal(*both) and all(holds_standard(name, id, "gtscore", g) for g in both):
+        if (
+            authors is not None
+            and not np.array_equal(*both)
+            and all(holds_standard(name, id, "gtscore", g) for g in both)
+        ):
             change["gtscore"] = authors
         if change:
             changes[id] = change

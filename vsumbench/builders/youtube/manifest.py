@@ -22,9 +22,9 @@ from vsumbench.core.provenance import Identities, leaks
 from vsumbench.core.video import Record
 from vsumbench.sources import ytvt
 from vsumbench.store import downloads
-from vsumbench.store.manifest import manifest
 from vsumbench.store.backings import Stored
 from vsumbench.store.identity import identities
+from vsumbench.store.manifest import manifest
 
 FORMAT, VERSION = "vsumbench-manifest", 1
 FILE_NAME = "manifest.json"

@@ -1,0 +1,93 @@
+import json
+import sys
+from contextlib import ExitStack
+
+import h5py
+import numpy as np
+import pytest
+
+import fetch_data
+import vsumbench as vb
+from support.real_data import FetchedData
+from vsumbench.modeling import sentences
+
+
+@pytest.fixture
+def quick_embedding(data, monkeypatch):
+    """Embedding every caption takes minutes, so the values come from the h5, off by a rounding."""
+
+    def embed(dataset, paths, model):
+        with h5py.File(data / f"h5/{dataset.name}_captions.h5") as h5:
+            return iter([(id, h5[id]["features"][()] + 5e-5) for id in dataset.ids]), {"model": model}
+
+    monkeypatch.setattr(sentences, "embed_timed_text", embed)
+
+
+def test_rgb_by_name_is_what_the_boards_were_trained_on(rgb_server, cli, data, tmp_path):
+    assert "rgb (" in cli("data", "list", "--format", "csv").out
+    cli("run", "ridge", "-d", "tvsum", "--features", "rgb", "-o", tmp_path / "run")
+    assert not [name for _, name in rgb_server.asked if "pool5" in name or "captions" in name]
+    vb.add_features("tvsum", data / "features/tvsum-rgb", "by-hand", seconds_per_row=2)
+    fetched, by_hand = map(vb.load("tvsum").features, ("rgb", "by-hand"))
+    assert (fetched.digest, fetched.time_base) == (by_hand.digest, by_hand.time_base)
+    (tvsum,) = (d for d in json.loads(cli("data", "list", "--json").out)["datasets"] if d["name"] == "tvsum")
+    assert tvsum["downloadable"] == [
+        {"part": "h5", "features": "googlenet", "bytes": 125126256},
+        {"part": "captions", "features": "captions", "bytes": 1663394},
+    ]
+
+
+def test_captions_by_name_equal_the_boards(server, data):
+    published = json.loads(server.files["summe/summe_captions.json"])
+    shortest = sorted(published, key=lambda key: len(published[key]["picks"]))[:2]
+    server.serve("summe", "captions", [json.dumps({key: published[key] for key in shortest}).encode()])
+    captions = vb.load("summe").features("captions")
+    assert len(captions.ids) == 2 and captions.recipe
+    with h5py.File(data / "h5/summe_captions.h5") as h5:
+        for id in captions.ids:
+            np.testing.assert_allclose(captions[id], h5[id]["features"][()], atol=1e-4, rtol=2**-10)
+
+
+def test_fetched_captions_mix_with_those_of_an_h5(server, quick_embedding, data, tmp_path, monkeypatch):
+    if isinstance(data, FetchedData):
+        pytest.skip("the h5 files were rebuilt, and have other digests")
+    vb.get_data("tvsum", data / "h5/tvsum_captions.h5")
+    vb.run("ridge", "tvsum", split="augmented-without-ovp-youtube", features="captions", output=tmp_path / "mixed")
+    assert [name for _, name in server.asked if "captions" in name] == ["summe/summe_captions.json"]
+    old = vb.train("ridge", "tvsum", output=tmp_path / "old.safetensors")
+    new = vb.train("ridge", "summe", output=tmp_path / "new.safetensors")
+    assert (old.features.name, new.features.name) == ("tvsum_captions", "captions")
+
+    monkeypatch.setenv("VSUMBENCH_HOME", str(tmp_path / "other"))
+    vb.get_data("summe", data / "h5/summe_captions.h5")
+    for checkpoint, dataset in ((old, "tvsum"), (new, "summe")):
+        assert vb.predict(checkpoint, dataset, videos=["video_1"], include_seen=True).folds[None].keys() == {"video_1"}
+    tvsum = vb.get_data("tvsum", data / "h5/tvsum_captions.h5")
+    assert [tvsum.features(name).name for name in ("captions", "summe_captions")] == ["captions"] * 2
+
+
+def test_files_given_by_hand_serve_offline(quick_embedding, data):
+    summe = vb.get_data("summe", data / "upstream")
+    assert len(summe.features("captions").ids) == 25
+    with pytest.raises(vb.MissingDataError, match="it has: captions; it can download: googlenet"):
+        summe.features("rgb")
+
+
+def test_without_googlenet_the_error_names_the_other_features(server):
+    with pytest.raises(vb.MissingDataError, match=r"(?s)zenodo.*Or choose captions, rgb with features="):
+        vb.load("tvsum").features()
+
+
+def test_a_contributor_can_fetch_the_test_data(rgb_server, quick_embedding, data, tmp_path):
+    fetch_data.fetch(tmp_path)
+    files = [path.relative_to(tmp_path) for folder in ("upstream", "features") for path in tmp_path.glob(f"{folder}/**/*.*")]
+    files = [path for path in files if path.parent.name != "rgb"]
+    assert len(files) == 1 + 25 + 2 + 2 + 6 + 2 + 20 + 50
+    assert all((tmp_path / path).read_bytes() == (data / path).read_bytes() for path in files)
+    for name in ("h5/summe_captions.h5", "h5/tvsum_captions.h5"):
+        with h5py.File(tmp_path / name) as made, h5py.File(data / name) as known:
+            assert list(made) == list(known) and list(made["video_5"]) == list(known["video_5"])
+            for key in known["video_5"].keys() - {"video_name"}:
+                np.testing.assert_allclose(made["video_5"][key][()], known["video_5"][key][()], atol=3e-4)
+    with pytest.raises((pytest.skip.Exception, pytest.fail.Exception), match="cannot be fetched"):
+        FetchedData(tmp_path) / "predictions/expected.json"

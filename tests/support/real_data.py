@@ -1,0 +1,41 @@
+"""The layout of the folder of real test data."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+# What tests/fetch_data.py has no pinned address for.
+NOT_FETCHED = (
+    "benchmarks",
+    "builders",
+    "predictions",
+    "published",
+    "videos",
+    "upstream/sources.tsv",
+    "upstream/more_sources.tsv",
+    "upstream/tvsum/ydata-tvsum50-data.zip",
+)
+
+
+def upstream_path(part, file):
+    if part.digest:  # a split
+        return Path("upstream", file.name)
+    if part.name in ("shots", "captions", "rgb"):
+        return Path("upstream", part.name, file.name)
+    return Path("upstream", file.dataset, "GT" if file.dataset == "summe" else "", file.name)
+
+
+def lacking(reason):
+    pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+class FetchedData(type(Path())):
+    """A folder that tests/fetch_data.py filled. A test that reaches for something else is skipped."""
+
+    def __truediv__(self, name):
+        path = super().__truediv__(name)
+        for place in (path, *path.parents[: len(Path(name).parts) - 1]):
+            if any(map(place.match, NOT_FETCHED)) and not place.exists():
+                lacking(f"{place} cannot be fetched")
+        return path
