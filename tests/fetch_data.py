@@ -13,14 +13,13 @@ from support.made_up import write_h5
 from support.real_data import upstream_path
 from vsumbench.core.catalog import builtin_names
 from vsumbench.store.downloads import download
-from vsumbench.store.manifest import manifest
+from vsumbench.store.manifest import parts_and_splits
 
 
 def fetch(folder):
     # A store of its own, which a second run resumes from.
     os.environ["VSUMBENCH_HOME"] = str(folder / ".store")
-    parts = [p for name in builtin_names() for section in ("parts", "splits") for p in manifest(name, section).values()]
-    parts = [part for part in parts if part.name != "h5"]
+    parts = [part for name in builtin_names() for part in parts_and_splits(name) if part.name != "h5"]
     for part in parts:
         download(part)
 

@@ -9,7 +9,7 @@ from support.mirror import mirror
 from support.real_data import upstream_path
 from vsumbench.core.catalog import builtin_names
 from vsumbench.store import downloads
-from vsumbench.store.manifest import manifest
+from vsumbench.store.manifest import manifest, parts_and_splits
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def server(data, monkeypatch):
     files = {
         f"{name}/{file.name}": path.read_bytes()
         for name in builtin_names()
-        for part in (*manifest(name).values(), *manifest(name, "splits").values())
+        for part in parts_and_splits(name)
         for file in part.files
         if (path := data / upstream_path(part, file)).is_file()
     }

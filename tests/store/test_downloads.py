@@ -122,7 +122,17 @@ def test_the_next_address_is_tried(server, monkeypatch):
     assert [manner for manner, _ in server.asked] == manners
 
 
-@pytest.mark.parametrize(("manner", "cause"), [("corrupt", "wrong checksum"), ("cut", "broke off"), ("missing", "404"), ("down", "503"), ("pointer", "LFS pointer"), ("page", "web page")])
+@pytest.mark.parametrize(
+    ("manner", "cause"),
+    [
+        ("corrupt", "wrong checksum"),
+        ("cut", "broke off"),
+        ("missing", "404"),
+        ("down", "503"),
+        ("pointer", "LFS pointer"),
+        ("page", "web page"),
+    ],
+)
 def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, cli, home, manner, cause):
     server.use(manner)
     assert cause in cli("data", "get", "tvsum", code=2).err
@@ -146,4 +156,8 @@ def test_a_dead_network_is_waited_for_once(server, data):
     server.use("missing")
     for _ in range(3):
         result = vb.evaluate(random_scores(tvsum, ids=["video_1"]), tvsum)
-    assert [name for _, name in server.asked] == [SHOTS, H5] and "f1" not in result.metrics and "No F-score" in result.notes[0]
+    assert (
+        [name for _, name in server.asked] == [SHOTS, H5]
+        and "f1" not in result.metrics
+        and "No F-score" in result.notes[0]
+    )

@@ -1,13 +1,11 @@
-"""Bundles, suffixes and stand-ins that people give to `data get` and `data add-features`; removal; a read-only store."""
+"""Bundles, suffixes and stand-ins that people import; removal; a read-only store."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import zipfile
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -15,6 +13,7 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import community_h5, write_h5
+from support.mirror import mirror
 from vsumbench.core.catalog import builtin_catalog
 from vsumbench.store import backings
 from vsumbench.store.writer import save_features
@@ -84,7 +83,9 @@ def test_the_ytvt_authors_folder(cli, tmp_path):
         archive.write(features, "TVSum/AwmHb44_ouw.h5")
         archive.write(features, "SumMe/video_1.h5")
     said = cli("data", "get", "ytvt", "--from", folder).err
-    assert all(words in said for words in ("7z x feat.zip", "damaged.zip", "SumMe_text_info.json"))
+    assert all(
+        words in said for words in ("feat.zip is one part of a split zip", "damaged.zip", "SumMe_text_info.json")
+    )
     ytvt = vb.load("ytvt")
     assert ytvt.ids == ytvt.features().ids == (id,) and ytvt[id].raw_text.title == "Bikes"
 
@@ -147,11 +148,7 @@ def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, real, tmp_path):
 
 
 READING = """
-import os, sys
 import vsumbench as vb
-import vsumbench.store.hugging_face
-if os.getuid() == 0:  # who may write anywhere
-    os.setuid(65534)
 mine = vb.load("mine")
 vb.export(mine, "out.h5"), vb.export(mine, "out")
 assert len(vb.load_dataset(mine)["train"]) == 6
@@ -163,14 +160,15 @@ except vb.MissingDataError as error:
 """
 
 
-def test_a_read_only_store(monkeypatch):
-    with tempfile.TemporaryDirectory() as scratch:  # pytest's own folders are closed to other users
-        (folder := Path(scratch)).chmod(0o777)
-        monkeypatch.setenv("VSUMBENCH_HOME", str(store := folder / "store"))
-        vb.get_data("mine", community_h5(folder / "a.h5"))
-        for path in (store, *store.rglob("*")):
-            path.chmod(0o555)
-        reader = {"HOME": scratch, "XDG_CACHE_HOME": scratch, "VSUMBENCH_OFFLINE": "0", "VSUMBENCH_MIRRORS": "http://127.0.0.1:9"}
-        done = subprocess.run([sys.executable, "-c", READING], cwd=folder, env=os.environ | reader, capture_output=True, text=True)
-        assert done.returncode == 0 and "is read-only" in done.stdout, done.stderr
-        assert (folder / "out.h5").is_file() and (folder / "out/README.md").is_file()
+def test_a_read_only_store(home, tmp_path):
+    vb.get_data("mine", community_h5(tmp_path / "a.h5"))
+    for path in (home, *home.rglob("*")):
+        path.chmod(0o555)
+    as_plain_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []  # root may write anywhere
+    own = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "VSUMBENCH_OFFLINE": "0"}
+    with mirror({}) as server:
+        environment = os.environ | own | {"VSUMBENCH_MIRRORS": f"{server.url}/good"}
+        command = [*as_plain_user, sys.executable, "-c", READING]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "is read-only" in done.stdout, done.stderr
+    assert (tmp_path / "out.h5").is_file() and (tmp_path / "out/README.md").is_file()

@@ -1,12 +1,10 @@
 import json
-import sys
-from contextlib import ExitStack
 
+import fetch_data
 import h5py
 import numpy as np
 import pytest
 
-import fetch_data
 import vsumbench as vb
 from support.real_data import FetchedData
 from vsumbench.modeling import sentences
@@ -18,7 +16,7 @@ def quick_embedding(data, monkeypatch):
 
     def embed(dataset, paths, model):
         with h5py.File(data / f"h5/{dataset.name}_captions.h5") as h5:
-            return iter([(id, h5[id]["features"][()] + 5e-5) for id in dataset.ids]), {"model": model}
+            return iter([(id, h5[id]["features"][()] + 5e-5) for id in dataset.ids]), {"text": dataset.name}
 
     monkeypatch.setattr(sentences, "embed_timed_text", embed)
 
@@ -80,7 +78,9 @@ def test_without_googlenet_the_error_names_the_other_features(server):
 
 def test_a_contributor_can_fetch_the_test_data(rgb_server, quick_embedding, data, tmp_path):
     fetch_data.fetch(tmp_path)
-    files = [path.relative_to(tmp_path) for folder in ("upstream", "features") for path in tmp_path.glob(f"{folder}/**/*.*")]
+    files = [
+        path.relative_to(tmp_path) for folder in ("upstream", "features") for path in tmp_path.glob(f"{folder}/**/*.*")
+    ]
     files = [path for path in files if path.parent.name != "rgb"]
     assert len(files) == 1 + 25 + 2 + 2 + 6 + 2 + 20 + 50
     assert all((tmp_path / path).read_bytes() == (data / path).read_bytes() for path in files)

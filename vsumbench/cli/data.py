@@ -115,9 +115,7 @@ def _verify_addresses(names: list[str]) -> None:
 def remove(
     name: Name,
     features: Annotated[str | None, typer.Option(help="Remove only this feature set.")] = None,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Delete; without it, only say what would go.")
-    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete; without it, only say what would go.")] = False,
 ) -> None:
     """Remove a dataset or a feature set from the store. The files that you imported it from are not touched."""
     from vsumbench.core.home import home

@@ -9,7 +9,7 @@ from typing import IO
 
 from vsumbench.core.array_files import damage_named
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import first_bytes
+from vsumbench.core.files import explain_unreadable, first_bytes
 
 SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
 ARCHIVES = {".zip", ".tgz", ".tar", ".gz", ".rar", ".7z"}  # the last two only so that they are reported
@@ -43,12 +43,7 @@ class Unpacker:
                         yield from self._files_or_none(file)
             elif not path.is_file():
                 raise InputError(f"{path} is not there. Check the path.")
-            elif path.suffix.casefold() in (".zip", ".z01") and path.with_suffix(".z01").exists():
-                last = path.with_suffix(".zip")
-                raise InputError(
-                    f"{last} is a zip in several parts. Unpack it with `7z x {last.name}`, and give the folder."
-                )
-            elif not _is_archive(path):
+            elif not _is_archive(path) or explain_unreadable(path):
                 yield path
             elif depth == MAX_NESTING:
                 raise InputError(f"{path}: archives are nested more than {MAX_NESTING} deep. Unpack it first.")

@@ -37,7 +37,7 @@ from vsumbench.store.backings import (
     open_stored,
 )
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
-from vsumbench.store.manifest import Remote, manifest, remote_files
+from vsumbench.store.manifest import Remote, parts_and_splits, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
 from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
 
@@ -101,7 +101,7 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
 def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, InputError] | None) -> bool:
     """Add a file to `found`, if it is of this dataset. `refused` is None for a file that the user named."""
     name, named = catalog.info.name, refused is None
-    later = [part for part in (*manifest(name).values(), *manifest(name, "splits").values()) if not part.provides]
+    later = [part for part in parts_and_splits(name) if not part.provides]
     if same := [file for part in later for file in part.files if file.matches(path)]:
         found.published[path] = same
     elif not named and _is_anothers_download(path, name):

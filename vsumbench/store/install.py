@@ -32,7 +32,8 @@ def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) 
 
         log.info("Embedding the %s of %s with %s, once", published.name, name, published.sentence_model)
         arrays, recipe = embed_timed_text(dataset, paths, published.sentence_model)
-        recipe = recipe | {"same_as": published.same_as}
+        # The text is named, not digested, so that every dataset's set has the one recipe.
+        recipe = recipe | {"text": published.name, "same_as": published.same_as}
     else:
         arrays = read_features(files_by_video(paths, dataset.catalog))
     # The leaderboards' entries were trained on half precision.

@@ -71,7 +71,9 @@ def feature_parts(dataset: str) -> dict[str, Download]:
     return {part.features.name: part for part in manifest(dataset).values() if part.features}
 
 
+def parts_and_splits(dataset: str) -> list[Download]:
+    return [*manifest(dataset).values(), *manifest(dataset, "splits").values()]
+
+
 def remote_files(dataset: str) -> list[Remote]:
-    return [
-        file for section in ("parts", "splits") for part in manifest(dataset, section).values() for file in part.files
-    ]
+    return [file for part in parts_and_splits(dataset) for file in part.files]
