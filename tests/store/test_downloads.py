@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import socket
 import time
 from dataclasses import replace
@@ -25,12 +26,15 @@ def test_the_manifests_are_the_known_addresses(data):
     assert {url.rsplit("/")[-1] for url, _, _ in known - ours} == {"FPVSum_videolist.csv", "tvsum50_ver_1_1.tgz"}
 
 
-@pytest.mark.parametrize(("name", "f1", "size"), [("TVSum", "0.5866", 1_114_924), ("SumMe", "0.4568", 7_527_000)])
+@pytest.mark.parametrize(("name", "f1", "size"), [("TVSum", "0.5866", 1_114_924), ("SumMe", "0.4568", 7_526_074)])
 def test_a_first_score_needs_no_h5(server, cli, data, tmp_path, monkeypatch, name, f1, size):
     dataset = name.lower()
     command = ("score", data / "predictions/sum-ind" / name, "--dataset", dataset, "--split", "pgl-sum")
     printed = cli(*command).out
-    assert f1 in printed and "Random" in printed and "Human" in printed
+    assert re.search(rf"\nsum-ind +{f1} ", printed)
+    assert all(
+        re.search(rf"\n{row}.* +0\.\d{{4}} ", printed) for row in ("random", "constant", "human", "ground truth")
+    )
     assert server.sent == size and not [file for _, file in server.asked if "pool5" in file]
     board = json.loads((shipped("leaderboards") / f"{dataset}-canonical/board.json").read_text())
     assert str(vb.evaluate(random_scores(vb.load(dataset)), dataset, split="canonical").signature) == board["signature"]

@@ -154,7 +154,7 @@ def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | Non
     if refused is None:
         return read_text_file(path)
     # Benchmarks share the keys video_1, video_2 and so on, so only a name like SumMe_text.json tells whose they are.
-    words, name = re.findall(r"[a-z0-9]+", path.stem.casefold()), catalog.info.name
+    words, name = re.findall(r"[a-z]+", path.stem.casefold()), catalog.info.name
     if name not in words and any(other.info.name in words for other in _benchmarks_besides(name)):
         return None
     try:

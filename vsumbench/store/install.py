@@ -26,7 +26,7 @@ def install(name: str, part: Download) -> None:
 
 
 def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) -> None:
-    dataset, recipe = open_stored(name), {}
+    dataset, recipe = open_stored(name), None
     if published.sentence_model:
         from vsumbench.modeling.sentences import embed_timed_text
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vsumbench.core.arrays import Ints
+from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.catalog import Catalog, builtin_catalog
 from vsumbench.core.video import Record
 from vsumbench.sources.shot_files import read_shots
-from vsumbench.store.backings import open_stored
+from vsumbench.store.backings import Stored, open_stored
 from vsumbench.store.identity import checksum, holds_standard
 from vsumbench.store.writer import update_part
 from vsumbench.summary.select import summarize
@@ -29,7 +29,7 @@ def store_shots(name: str, shots: Mapping[str, Ints], keep_others: bool) -> None
     for id, new in shots.items():
         old = dataset[id].shots
         if old is None or not (keep_others or np.array_equal(old, new)):
-            records[id] = dict(dataset.parts.get("shots", {}).get(id, {})) | {"shots": new}
+            records[id] = _stored(dataset, "shots", id) | {"shots": new}
             if old is not None:
                 records[id].pop("user_summary", None)  # it was made with the other shots
     if records:
@@ -49,15 +49,18 @@ def reconcile(name: str) -> None:
             if holds_standard(name, id, "user_summary", summaries):
                 change["user_summary"] = summaries
         # Copies of the h5 have the standard gtscore on scales of their own, which would change what a model learns.
-        authors = dataset.parts.get("annotations", {}).get(id, {}).get("gtscore")
-        both = (authors, video.gtscore)
-        if (
-            authors is not None
-            and not np.array_equal(*both)
-            and all(holds_standard(name, id, "gtscore", g) for g in both)
-        ):
+        authors = _stored(dataset, "annotations", id).get("gtscore")
+        if authors is not None and video.gtscore is not None and _is_rescaled(name, id, authors, video.gtscore):
             change["gtscore"] = authors
         if change:
             changes[id] = change
     if changes:
         update_part(name, "shots", changes)
+
+
+def _stored(dataset: Stored, part: str, id: str) -> Record:
+    return dataset.parts[part].get(id, {}) if part in dataset.parts else {}
+
+
+def _is_rescaled(name: str, id: str, one: Floats, other: Floats) -> bool:
+    return not np.array_equal(one, other) and all(holds_standard(name, id, "gtscore", each) for each in (one, other))
