@@ -141,6 +141,17 @@ def read_json(path: PathLike) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
 
 
+def read_json_lines(path: PathLike) -> list[Any]:
+    """Parse a file that has a JSON value on each line. Empty lines are passed over."""
+    values = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            values += [json.loads(line)] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number} is not valid JSON: {error}.") from None
+    return values
+
+
 def check_format(document: object, name: str, version: int, where: object) -> None:
     """Accept one of our own documents, at this version or an earlier one."""
     found = document.get("format") if isinstance(document, Mapping) else None

@@ -69,6 +69,8 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
     declared = given.time_base is not None and provenance.features is not None
     time_base = given.time_base if declared else request.time_base or given.time_base
     kind = given.kind if declared else request.kind or given.kind
+    if request.protocol.selection == "none":  # nothing is selected, so even 0s and 1s are scores
+        kind = kind or "scores"
     return replace(given, folds=arrays, time_base=time_base, kind=kind or _kind_of(arrays, dataset))
 
 

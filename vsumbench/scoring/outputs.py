@@ -17,7 +17,7 @@ from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 from vsumbench.summary.hold import hold, run_starts
 from vsumbench.summary.knapsack import knapsack
-from vsumbench.summary.select import ShotMeans, budget_frames, shot_mask, top_frames
+from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, top_frames
 
 T = TypeVar("T")
 MAX_SCORE = 1e30  # sums of more would overflow float32
@@ -32,6 +32,7 @@ class Output:
     starts: Ints
     summary: Mask | None = None  # if the method gave one
     remarks: list[str] = field(default_factory=list)
+    uncut: Floats | None = None  # the scores as given, if the protocol cut or padded them
 
 
 class ByStarts(Generic[T]):
@@ -55,6 +56,8 @@ class Prepared:
     def __init__(self, video: Video, info: DatasetInfo, protocol: Protocol) -> None:
         self.video, self.info, self.protocol = video, info, protocol
         self.capacity = budget_frames(video.n_frames, protocol.budget)
+        if protocol.selection == "threshold":
+            self.capacity += 1  # the frame that sets the threshold is selected too
         self.measures: dict[type, Any] = {}
 
     @cached_property
@@ -68,7 +71,10 @@ class Prepared:
 
     @cached_property
     def _shot_means(self) -> ByStarts[ShotMeans]:
-        return ByStarts(partial(ShotMeans, self.shots))
+        shots = self.shots
+        if self.protocol.shot_values == "inclusive":
+            shots = np.minimum(shots + np.array([0, 1]), self.video.n_frames - 1)
+        return ByStarts(partial(ShotMeans, shots))
 
     def chosen_shots(self, output: Output) -> Mask:
         values = self._shot_means(output.starts)(output.scaled, self.protocol.shot_values == "thousandths")
@@ -78,8 +84,9 @@ class Prepared:
         """The frames that the protocol selects."""
         if output.summary is not None:
             return output.summary
-        if self.protocol.selection == "top-frames":
-            return top_frames(hold(output.scores, output.starts, self.video.n_frames), self.protocol.budget)
+        if self.protocol.selection != "knapsack":
+            select = above_threshold if self.protocol.selection == "threshold" else top_frames
+            return select(hold(output.scores, output.starts, self.video.n_frames), self.protocol.budget)
         return shot_mask(self.shots[self.chosen_shots(output)], self.video.n_frames)
 
 
@@ -123,7 +130,14 @@ def checked_output(
     values, where = predictions.folds[fold][video.id], predictions.place(fold, video.id)
     if predictions.kind == "summary":
         return _summary_output(values, prepared, predictions.time_base, where)
-    return _scores_output(values, video, predictions.time_base, rescale, knapsack, where)
+    base, protocol = predictions.time_base, prepared.protocol
+    if protocol.lengths == "clips" and base is None and len(values) not in (video.n_steps, video.n_frames):
+        base = TimeBase("second", protocol.clip_seconds)
+    per_step = protocol.lengths == "cut-or-pad" and (base is None or base.lengths(video) == (video.n_steps,))
+    if per_step and len(values) != video.n_steps and (base is not None or len(values) != video.n_frames):
+        fitted = np.pad(values, (0, max(video.n_steps - len(values), 0)))[: video.n_steps]
+        return replace(_scores_output(fitted, video, None, rescale, knapsack, where), uncut=values)
+    return _scores_output(values, video, base, rescale, knapsack, where)
 
 
 def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) -> tuple[Floats, Ints]:

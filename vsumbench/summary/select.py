@@ -22,14 +22,13 @@ class ShotMeans:
 
     def __init__(self, shots: Ints, starts: Ints) -> None:
         first, after = shots[:, 0], shots[:, 1] + 1
-        cuts = np.unique(np.concatenate((starts, first, after)))
-        shot = np.searchsorted(first, cuts[:-1], "right") - 1
-        inside = (shot >= 0) & (cuts[:-1] < after[shot])
-        pieces = cuts[:-1][inside]
-        self._zeros = np.searchsorted(pieces, first)
-        self._rows = np.insert(np.searchsorted(starts, pieces, "right") - 1, self._zeros, 0)
-        self._repeats = np.insert(np.diff(cuts)[inside], self._zeros, 1)
-        self._zeros += np.arange(len(shots))
+        first_rows, row_ends = starts.searchsorted(first, "right") - 1, np.append(starts[1:], after.max())
+        # Each shot's rows, behind a place for its zero. Shots may overlap.
+        counts = starts.searchsorted(after) - first_rows + 1
+        self._zeros, shot = counts.cumsum() - counts, np.arange(len(shots)).repeat(counts)
+        rows = self._rows = np.arange(len(shot)) + (first_rows - 1 - self._zeros)[shot]
+        self._repeats = np.minimum(row_ends[rows], after[shot]) - np.maximum(starts[rows], first[shot])
+        self._repeats[self._zeros] = 1
         self._lengths = after - first
         self._offsets = np.cumsum(self._lengths + 1) - self._lengths - 1
 
@@ -63,3 +62,9 @@ def top_frames(frame_scores: ArrayLike, budget: float = 0.15) -> Mask:
     mask = np.zeros(len(scores), bool)
     mask[np.argsort(-scores, kind="stable")[: budget_frames(len(scores), budget)]] = True
     return mask
+
+
+def above_threshold(frame_scores: ArrayLike, budget: float = 0.15) -> Mask:
+    """As VideoXum: every frame that scores as much as the first one past the budget. Constant scores select all."""
+    scores = np.asarray(frame_scores, np.float64)
+    return np.asarray(scores >= np.sort(scores)[::-1][min(budget_frames(len(scores), budget), len(scores) - 1)])
