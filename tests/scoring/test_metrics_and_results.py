@@ -13,7 +13,7 @@ from scipy import stats
 import vsumbench as vb
 from support import oracle
 from support.made_up import random_scores
-from vsumbench.scoring.measures import METRICS
+from vsumbench.scoring.measures import measures_of
 
 DEMO = vb.load("demo")
 ERROR = vb.Metric(
@@ -33,7 +33,10 @@ COVERED = vb.Metric(
 SAMPLES = Path(__file__).parents[1] / "samples" / "data"
 
 
-@pytest.mark.parametrize("metric", [*METRICS.values(), ERROR, COVERED], ids=lambda metric: metric.name)
+STANDARD = [metric for measure in measures_of(vb.get_protocol("standard")) for metric in measure.metrics]
+
+
+@pytest.mark.parametrize("metric", [*STANDARD, ERROR, COVERED], ids=lambda metric: metric.name)
 def test_the_contract_of_a_metric(metric, tmp_path):
     noise, truth = random_scores(DEMO), {video.id: video.gtscore for video in DEMO}
     result = vb.evaluate(noise, DEMO, split="canonical", metrics=[metric])

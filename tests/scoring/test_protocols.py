@@ -6,7 +6,7 @@ import pytest
 import vsumbench as vb
 from support import oracle
 from support.made_up import community_h5, random_scores
-from vsumbench.scoring.measures import MEASURES
+from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.protocols import PROTOCOLS
 
 
@@ -24,7 +24,7 @@ def test_every_metric_of_the_standard_protocol():
     expected |= dict(zip(("kendall", "spearman"), oracle.correlations(frames, video.user_scores), strict=True))
     expected |= {f"map{n}": oracle.highlight_precision(frames, truth, 150, n / 100) for n in (50, 15)}
     assert found == pytest.approx(expected)
-    assert set(found) == {metric.name for measure in MEASURES for metric in measure.metrics}
+    assert set(found) == {metric.name for measure in measures_of(PROTOCOLS["standard"]) for metric in measure.metrics}
 
 
 @pytest.mark.parametrize("name", ["sspvs", "vasnet", "DSNet"])

@@ -116,7 +116,7 @@ def new(
     split: SplitName = None,
     protocol: Annotated[str | None, typer.Option(help="By default the dataset's own.")] = None,
     metrics: Annotated[str | None, typer.Option(help="By default F, tau, rho and mAP.")] = None,
-    rank_by: Annotated[str | None, typer.Option(help="A metric; kendall by default.")] = None,
+    rank_by: Annotated[str | None, typer.Option(help="A metric; the protocol's own by default.")] = None,
     title: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     notes: Notes = None,
     replace: Replace = False,

@@ -68,7 +68,9 @@ def score(
     split: SplitName = None,
     fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
     part: Annotated[str, typer.Option(help="The videos to score: test or validation.")] = "test",
-    protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta, fpvsum or all.")] = None,
+    protocol: Annotated[
+        str | None, typer.Option(help="The dataset's own by default; a name such as csta, or all.")
+    ] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
     include_seen: Annotated[
         bool, typer.Option("--include-seen", help="Score videos that the model trained on, signed as no test.")
@@ -124,8 +126,10 @@ def compare(
     split: SplitName = None,
     name: Names = None,
     baseline: Annotated[str | None, typer.Option(help="Test only against this method, or random or human.")] = None,
-    protocol: Annotated[str | None, typer.Option(help="standard, sspvs, ca-sum, csta or fpvsum.")] = None,
-    metrics: Annotated[str | None, typer.Option(help="f1,kendall,spearman by default.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="The dataset's own by default; or a name such as csta.")] = None,
+    metrics: Annotated[
+        str | None, typer.Option(help="Such as f1,kendall; the protocol's main ones by default.")
+    ] = None,
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
     resamples: Annotated[int, typer.Option(help="For the bootstrap and the permutations.")] = 9999,
     seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,

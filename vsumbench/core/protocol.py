@@ -37,6 +37,8 @@ class Protocol:
         for setting, hint in get_type_hints(Protocol).items():
             if get_origin(hint) is Literal and getattr(self, setting) not in get_args(hint):
                 raise unknown_name(f"value of {setting}", str(getattr(self, setting)), get_args(hint))
+        if not self.measures:
+            raise InputError("A protocol needs at least one measure, such as 'f'.")
         if not 0 < self.budget <= 1:
             raise InputError(f"A budget is a share above 0 and up to 1, such as 0.15; found {self.budget}.")
         if self.rating_stride < 1 or self.clip_seconds <= 0:

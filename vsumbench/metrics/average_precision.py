@@ -45,6 +45,19 @@ def positive_clips(reference: Array, starts: Ints, clips: Ints, n_frames: int, s
     return np.array([top_frames(means, share) for share in shares])
 
 
+def padded_clip_means(frames: Array, clips: Ints, span: float) -> Floats:
+    """As TripleSumm: the last clip is filled with zeros up to `span` frames."""
+    lengths = row_lengths(clips, len(frames)).astype(np.float64)
+    lengths[-1] = max(lengths[-1], span)
+    return np.add.reduceat(frames, clips, dtype=np.float64) / lengths
+
+
+def ceiling_clips(means: Floats, shares: list[float]) -> Mask:
+    """(shares, clips). As TripleSumm, the top ceil(share x clips) are positive; ties go to the earlier."""
+    places = np.argsort(np.argsort(-means, kind="stable"))
+    return np.array([places < math.ceil(share * len(means)) for share in shares])
+
+
 def average_precisions(scores: Floats, positives: Mask) -> list[float | None]:
     """(items,) scores against each row of (rows, items) positives; tied scores share one threshold."""
     order = scores.argsort()[::-1]

@@ -181,6 +181,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     rows = []
     fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in measures if measure.signed}
     remarks: dict[str, dict[str, None]] = defaultdict(dict)
+    refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
     for fold, videos in predictions.folds.items():
         for id in videos:
@@ -201,11 +202,18 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
                     fingerprints[kind.name][id] = measure.fingerprint
                     for field in measure.nonstandard:
                         nonstandard[field][id] = None
+            if output.uncut is not None:
+                refitted[id] = None
             for remark in output.remarks:
                 remarks[remark][id] = None
             rows.append(VideoResult(fold, id, scored, prepared.video.group, _category(prepared.video, protocol)))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
+    if refitted:
+        notes.append(
+            f"Cut or padded with zeros {counted(len(refitted), 'prediction')} of another length, as the protocol "
+            f"{protocol.name} does: {listed(refitted, 3)}."
+        )
     notes += [f"{remark}: {listed(videos)}." for remark, videos in remarks.items()]
     notes += [
         f"{metric.label} is undefined for {counted(len(videos), 'video')}, left out of its mean: {listed(videos)}."
@@ -254,8 +262,6 @@ def _signature(
 def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, notes: list[str]) -> list[type[Measure]]:
     """Why a measure is left out goes into `notes`, or is raised if it was asked for or none is left."""
     dataset, usable = request.dataset, []
-    if request.protocol.selection == "none" and (judges := [m for m in request.metrics if m.judges == "summary"]):
-        raise InputError(f"{judges[0].name} judges a summary, and the protocol {request.protocol.name} selects none.")
     reasons: dict[str, tuple[VsumbenchError, list[str]]] = {}
     for measure in measures_of(request.protocol, request.metrics):
         try:

@@ -4,13 +4,23 @@ from collections.abc import Iterable, Sequence
 
 from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.protocol import Protocol
+from vsumbench.scoring.highlight_measures import Saliency, TopFive, WholeRanking
 from vsumbench.scoring.metric import Measure, Metric, own_measure
 from vsumbench.scoring.protocols import PROTOCOLS
-from vsumbench.scoring.summary_measures import Correlation, FScore, Highlights
+from vsumbench.scoring.summary_measures import Correlation, FScore, Highlights, RecomputedFScore, SemanticFScore
 
 MetricNames = Iterable[str | Metric] | str | Metric | None
 
-MEASURES: tuple[type[Measure], ...] = (FScore, Correlation, Highlights)
+MEASURES: tuple[type[Measure], ...] = (
+    FScore,
+    RecomputedFScore,
+    SemanticFScore,
+    Correlation,
+    Highlights,
+    TopFive,
+    WholeRanking,
+    Saliency,
+)
 METRICS = {metric.name: metric for measure in MEASURES for metric in measure.metrics}
 
 
@@ -47,6 +57,10 @@ def measures_of(protocol: Protocol, metrics: Sequence[Metric] = ()) -> list[type
     computed = [metric for measure in own for metric in measure.metrics]
     if len({metric.name for metric in computed}) < len(computed):
         raise InputError(f"The measures {listed(protocol.measures)} give two metrics one name. Leave one out.")
+    if protocol.selection == "none":
+        selecting = [m.name for m in (*computed, *metrics) if m.judges == "summary" and (m in computed or m.function)]
+        if selecting:
+            raise InputError(f"{selecting[0]} judges a summary, and the protocol {protocol.name} selects none.")
     for metric in metrics:
         if metric.name in METRICS and metric not in computed:
             computing = {measure.name for measure in MEASURES if metric in measure.metrics}

@@ -2,19 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
-from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.arrays import Array, Floats, Ints, Mask
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.protocol import Protocol
-from vsumbench.metrics.average_precision import ClipMeans, average_precisions, clip_starts, positive_clips
+from vsumbench.metrics.average_precision import (
+    ClipMeans,
+    average_precisions,
+    ceiling_clips,
+    clip_starts,
+    padded_clip_means,
+    positive_clips,
+)
 from vsumbench.metrics.fscore import overlap_from_counts
 from vsumbench.metrics.rank import Correlator, Rankings, rank_correlations
+from vsumbench.metrics.semantic import semantic_overlap
 from vsumbench.scoring.metric import (
     HUMAN,
     OTHERS_MEAN,
     PUBLISHED_HUMAN,
+    UNIFORM,
     Measure,
     Metric,
     Values,
@@ -27,7 +37,7 @@ from vsumbench.summary.hold import hold, run_starts
 
 class FScore(Measure):
     name, title = "f", "F-score"
-    metrics = (
+    metrics: ClassVar[tuple[Metric, ...]] = (
         share_metric("f1", label="F", aliases=("f",), judges="summary"),
         share_metric("precision", judges="summary", detail=True),
         share_metric("recall", judges="summary", detail=True),
@@ -37,10 +47,13 @@ class FScore(Measure):
 
     def __init__(self, prepared: Prepared) -> None:
         super().__init__(prepared)
-        self._users = np.atleast_2d(getattr(self.video, self.protocol.summaries))
+        self._users = np.atleast_2d(self._summaries())
         self._sizes = np.count_nonzero(self._users, axis=1)
         chosen = self.protocol.annotators
         self._annotators = prepared.info.annotators if chosen == "dataset" else chosen
+
+    def _summaries(self) -> Mask:
+        return self.video.annotations[self.protocol.summaries]
 
     @staticmethod
     def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
@@ -93,6 +106,64 @@ class FScore(Measure):
             shared, sizes = np.count_nonzero(others & user, axis=1), np.count_nonzero(others, axis=1)
             rows.append(overlap_from_counts(shared, int(user.sum()), sizes, self._annotators))
         return {HUMAN: np.mean(rows, axis=0).tolist()}
+
+
+class RecomputedFScore(FScore):
+    """Against the summary that the protocol makes of `gtscore`, for a dataset whose stored one may be stale."""
+
+    name, title = "f-recomputed", "F-score against a recomputed summary"
+    metrics = (share_metric("f1_recomputed", label="F recomputed", judges="summary"),)
+
+    def _summaries(self) -> Mask:
+        truth = self.video.gtscore.astype(np.float64)
+        return self.prepared.summary(Output(truth, truth, self.video.picks))
+
+    @staticmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        return (*summary_needs(protocol), "gtscore")
+
+    def depends_on(self) -> Sequence[object]:
+        return [*super().depends_on(), self._users]  # the knapsack reads more of gtscore than its order
+
+    def __call__(self, output: Output) -> Values:
+        return super().__call__(output)[:1]
+
+    def known_rows(self) -> Mapping[str, Values | None]:
+        return {}
+
+
+class SemanticFScore(Measure):
+    """Each frame is a shot, and shots match by their tags."""
+
+    name, title = "f-tags", "F-score"
+    metrics = FScore.metrics[:3]
+
+    @staticmethod
+    def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
+        return (*summary_needs(protocol), "binary_summary", "tags")
+
+    @staticmethod
+    def judges_summary(info: DatasetInfo, protocol: Protocol) -> bool:
+        return True
+
+    def __call__(self, output: Output) -> Values:
+        return self._of_summary(self.prepared.summary(output))
+
+    def _of_summary(self, summary: Mask) -> Values:
+        return semantic_overlap(summary, self.video.binary_summary, self.video.tags)
+
+    def known_rows_read(self) -> Sequence[object]:
+        return (self.video.query_free_summary,)
+
+    def known_rows(self) -> Mapping[str, Values | None]:
+        video, even = self.video, np.zeros(self.video.n_frames, bool)
+        even[np.linspace(0, video.n_frames - 1, self.prepared.capacity).astype(np.int64)] = True
+        rows = {UNIFORM: self._of_summary(even)}
+        if video.query_free_summary is not None:
+            rows["query-free oracle"] = self._of_summary(video.query_free_summary)
+        if video.user_summary is not None:
+            rows[HUMAN] = np.mean(np.array([self._of_summary(user) for user in video.user_summary]), axis=0).tolist()
+        return rows
 
 
 class Correlation(Measure):
@@ -203,7 +274,11 @@ class Highlights(Measure):
         video, n = self.video, self.video.n_frames
         assert video.fps is not None and video.gtscore is not None
         clips = self._clips = clip_starts(n, video.fps, self.protocol.clip_seconds)
-        self._positives = positive_clips(video.gtscore, video.picks, clips, n, [0.5, 0.15])
+        self._span, shares = video.fps * self.protocol.clip_seconds, [0.5, 0.15]
+        if self.protocol.map_rule == "floor":
+            self._positives = positive_clips(video.gtscore, video.picks, clips, n, shares)
+        else:
+            self._positives = ceiling_clips(self._padded_means(video.gtscore, video.picks), shares)
         self._clip_means = ByStarts(lambda starts: ClipMeans(clips, starts, n))
 
     @staticmethod
@@ -214,4 +289,9 @@ class Highlights(Measure):
         return (self._clips.astype(np.int64), self._positives)  # the clips and their labels are all that counts
 
     def __call__(self, output: Output) -> Values:
-        return average_precisions(self._clip_means(output.starts)(output.scaled), self._positives)
+        if self.protocol.map_rule == "floor":
+            return average_precisions(self._clip_means(output.starts)(output.scaled), self._positives)
+        return average_precisions(self._padded_means(output.scaled, output.starts), self._positives)
+
+    def _padded_means(self, rows: Floats, starts: Ints) -> Floats:
+        return padded_clip_means(hold(rows, starts, self.video.n_frames), self._clips, self._span)

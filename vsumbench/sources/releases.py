@@ -1,0 +1,53 @@
+"""What the readers of whole releases share. Such a reader takes all the files at once, and passes over those that are
+not of its kind. It returns {item id: record}, in which an item that the files only list has no annotations.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import first_bytes
+from vsumbench.core.video import MAX_FRAMES, Record
+
+Records = dict[str, Record]
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+PARTS = {"train": TRAIN, "val": VALIDATION, "test": TEST}  # as the authors spell them
+_HEAD_BYTES = 2**16
+
+
+def has_keys(path: Path, *keys: str) -> bool:
+    """Whether a file begins as JSON that has these keys."""
+    head = first_bytes(path, _HEAD_BYTES).lstrip(b"\xef\xbb\xbf \t\r\n")
+    return head.startswith((b"{", b"[")) and all(f'"{key}"'.encode() in head for key in keys)
+
+
+def part_named(path: Path) -> str:
+    """The official part of a file's items, which only its name tells."""
+    found = {PARTS[word] for word in re.findall(r"[a-z]+", path.stem.casefold()) if word in PARTS}
+    if len(found) != 1:
+        raise InputError(f"{path} should have one of train, val and test in its name, as published. Rename it.")
+    return found.pop()
+
+
+def timing(steps: int, fps: float | None, where: str) -> Record:
+    """Of an item whose source records only steps, each of which counts as a frame."""
+    if not 0 < steps <= MAX_FRAMES:
+        raise InputError(f"{where} has {steps} steps; from 1 to {MAX_FRAMES:,} are allowed.")
+    return {"n_frames": steps, "picks": np.arange(steps)} | ({} if fps is None else {"fps": fps})
+
+
+def merged(found: Iterable[tuple[str, Mapping[str, object], object]], wanted: str) -> Records:
+    """(id, fields, where) -> records. What is said twice must agree. `wanted` names the files that the reader takes."""
+    records: Records = {}
+    for id, fields, where in found:
+        record = records.setdefault(id, {})
+        for name, value in fields.items():
+            if name in record and not np.array_equal(record[name], value):  # type: ignore[arg-type]
+                raise InputError(f"{where}: {id} was read before, with another {name}. Give the files of one release.")
+            record[name] = value
+    if not records:
+        raise InputError(f"None of these files is {wanted}.")
+    return records

@@ -1,0 +1,49 @@
+"""YouTube Highlights, from Lighthouse's `youtube_highlight_{train,val}_release.jsonl`.
+
+A step is a clip of about 100 frames, which overlaps the next by half. So steps have no rate.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from vsumbench.core.errors import InputError
+from vsumbench.core.files import read_json_lines, validated
+from vsumbench.core.video import Record
+from vsumbench.sources.releases import TEST, TRAIN, Records, has_keys, merged, part_named, timing
+
+
+@dataclass
+class _Video:
+    vid: str
+    domain: str
+    clip: list[tuple[int, int]]
+    match: list[Literal[-1, 0, 1]]  # 0 is borderline, and no highlight
+
+
+def read(files: Iterable[Path]) -> Records:
+    found = (
+        (video.vid, _record(video, path), path)
+        for path in files
+        if has_keys(path, "vid", "domain", "match")
+        for video in validated(list[_Video], read_json_lines(path), path)
+    )
+    return merged(found, "Lighthouse's youtube_highlight_train_release.jsonl or youtube_highlight_val_release.jsonl")
+
+
+def _record(video: _Video, path: Path) -> Record:
+    where, highlights = f"{path}: {video.vid}", np.array(video.match) > 0
+    if len(video.clip) != len(video.match):
+        raise InputError(f"{where} has {len(video.clip)} clips and {len(video.match)} labels. Download the file again.")
+    return timing(len(highlights), None, where) | {
+        "youtube_id": video.vid,
+        "label": video.domain,
+        "category": video.domain,
+        "subset": TRAIN if part_named(path) == TRAIN else TEST,  # papers test on the file that is named val
+        "highlights": highlights,
+        "gtscore": highlights.astype(np.float32),
+        "source_frames": np.array(video.clip, np.int64),
+    }
