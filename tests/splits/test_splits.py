@@ -7,7 +7,7 @@ import yaml
 
 import vsumbench as vb
 from vsumbench.core.files import shipped
-from vsumbench.store.downloads import manifest
+from vsumbench.store.manifest import manifest
 
 FROZEN = [(kind, name) for name in ("summe", "tvsum") for kind in ("canonical", "augmented", "transfer")]
 
