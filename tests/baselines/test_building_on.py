@@ -8,20 +8,13 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
-from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
+from support.tiny_baselines import one_fold, quick, scores_in, stored, tiny_dataset
 from vsumbench.baselines import experiment
 from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import load_checkpoint
 from vsumbench.baselines.pretraining import pretrain
 from vsumbench.core.catalog import builtin_catalog
-from vsumbench.store.writer import save_dataset, save_features
-
-
-def stored(dataset):
-    save_dataset(dataset.info, dataset)
-    save_features(vb.load(dataset.name), "made-up", dataset.features().arrays.items(), origin="test")
-    return vb.load(dataset.name)
 
 
 def briefly(bert):

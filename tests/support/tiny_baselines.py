@@ -10,6 +10,7 @@ from vsumbench.baselines.models import find_model
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.text import Text
 from vsumbench.store.backings import InMemory
+from vsumbench.store.writer import save_dataset, save_features
 
 WIDTH, TOPICS = 5, ("cooking", "cycling", "gardening")
 _QUICK = {"epochs": 2, "hidden": 8, "layers": 1, "heads": 2, "feed_forward": 8, "steps": 10, "samples": 2}
@@ -42,6 +43,12 @@ def tiny_dataset(name="tiny", rows=(9, 14, 1, 20, 11, 16), flipped=(), youtube_i
         )
     info = DatasetInfo(name, ranks_against="user_scores", synthetic=True)
     return InMemory(info, videos, {"made-up": features})
+
+
+def stored(dataset):
+    save_dataset(dataset.info, dataset)
+    save_features(vb.load(dataset.name), "made-up", dataset.features().arrays.items(), origin="test")
+    return vb.load(dataset.name)
 
 
 def one_fold(name="tiny", train="0123", validation="", test="45"):

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from vsumbench.core.arrays import Array, named_digest
 from vsumbench.core.dataset import FeatureSet
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, atomic_path, check_format, json_text, validated
+from vsumbench.core.provenance import Search
 from vsumbench.core.split import split_key
 from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, SPLIT, WEIGHTS_SUFFIX, read_record
 from vsumbench.formats.split_files import read_split_file
@@ -56,7 +57,7 @@ def read_tensors(
 FORMAT, VERSION = "vsumbench-checkpoint", 2
 CLASSIFIER_FORMAT = "vsumbench-classifier"  # the same content under another name, so that neither passes for the other
 # What `Header.model` can be besides a baseline's name.
-OWN_MODULE, PRETRAINING, CLASSIFIER = "module", "sspvs-pretraining", "classifier"
+OWN_MODULE, OWN_MODEL, PRETRAINING, CLASSIFIER = "module", "own-model", "sspvs-pretraining", "classifier"
 
 
 class Header(BaseModel):
@@ -69,18 +70,31 @@ class Header(BaseModel):
     seen: dict[str, list[str]]  # `Identities`, with the videos of whatever it builds on
     synthetic: bool  # whether any of those videos is
     seen_is_whole: bool = True  # False if it starts from predictions whose training is not on record
-    feature_digests: dict[str, str] = {}  # by dataset
+    feature_digests: dict[str, str] = {}  # by dataset; those of several sets are joined by commas
     name: str | None = None  # the method's, in tables
     preset_stated: bool = True  # a user's module follows no preset unless they say so
     tested_on: str | None = None  # a dataset, with the split
     split: str | None = None
     split_digest: str | None = None
+    # As `Provenance` has them, so that it can be told without the model's code. Version 1 lacks them.
+    changed_settings: dict[str, Any] | None = None
+    epoch_choice: str | None = None
+    search: Search | None = None
     assets: dict[str, Any] = {}
     epoch: int | None = None
     curve: list[dict[str, int | float]] = []
     device: str = "cpu"
     threads: int = 1
     seconds: float = 0
+
+    def check_sets(self, sets: Sequence[FeatureSet], where: object) -> None:
+        """As `check_features`, for each of the sets that the model reads."""
+        parts = self.features.parts or [self.features]
+        if len(parts) != len(sets):
+            self.check_features(FeatureInfo.joined([FeatureInfo.of(each) for each in sets]), where)
+        for index, (part, features) in enumerate(zip(parts, sets, strict=True)):
+            digests = {dataset: joined.split(",")[index] for dataset, joined in self.feature_digests.items()}
+            self.model_copy(update={"features": part, "feature_digests": digests}).check_features(features, where)
 
     def check_features(self, features: FeatureSet | FeatureInfo, where: object) -> None:
         """Features with the same recipe are alike, though the set may have grown. Others must not have changed."""
@@ -100,22 +114,24 @@ class CheckpointFile:
     header: Header
     weights: Mapping[str, Array] = field(default_factory=dict, repr=False)
     scores: Mapping[str, Array] = field(default_factory=dict, repr=False)  # of the fold's test videos
+    epoch_scores: Mapping[str, Array] = field(default_factory=dict, repr=False)  # the same by `epoch/video`, if kept
 
     @property
     def digest(self) -> str:
         return named_digest(self.weights)
 
     def write(self, path: Path, format: str = FORMAT) -> None:
-        write_tensors(path, format, VERSION, self.header.model_dump(), {"weights": self.weights, "scores": self.scores})
+        groups = {"weights": self.weights, "scores": self.scores, "epochs": self.epoch_scores}
+        write_tensors(path, format, VERSION, self.header.model_dump(), groups)
 
     @classmethod
     def read(cls, path: Path, weights: bool = True, format: str = FORMAT) -> "CheckpointFile":
-        header, groups = read_tensors(path, format, VERSION, None if weights else ["scores"])
+        header, groups = read_tensors(path, format, VERSION, None if weights else ["scores", "epochs"])
         if header["version"] == 1:
             if format == CLASSIFIER_FORMAT:
                 header |= {"model": CLASSIFIER, "fold": None, "assets": {"classes": header.get("classes")}}
             header |= _missing_in_version_1(validated(_Version1, header, path), path)
-        return cls(validated(Header, header, path), groups.get("weights", {}), groups.get("scores", {}))
+        return cls(validated(Header, header, path), *(groups.get(name, {}) for name in ("weights", "scores", "epochs")))
 
 
 class _Version1(BaseModel):
@@ -134,7 +150,7 @@ def _missing_in_version_1(header: _Version1, path: Path) -> dict[str, Any]:
     found["preset_stated"] = header.model != OWN_MODULE or header.preset != "paper"
     folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in header.seen}
     config = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else {}
-    if config.get("features") == header.features.model_dump(mode="json"):
+    if config.get("features") == header.features.model_dump(mode="json", exclude={"parts"}):
         found["feature_digests"] = {config["dataset"]: header.features.digest}
         if header.fold is not None and (folder / SPLIT).is_file():
             split = read_split_file(folder / SPLIT, config["dataset"])

@@ -13,7 +13,7 @@ from types import CodeType, FunctionType, ModuleType
 from vsumbench.core.arrays import digest
 
 _PACKAGE, _FILE_FORMAT = "vsumbench.baselines.", "vsumbench.baselines.checkpoint"
-_LIBRARIES = {"torch", "numpy", "transformers", "vsumbench", *sys.stdlib_module_names}
+_LIBRARIES = {"torch", "numpy", "pydantic", "transformers", "vsumbench", *sys.stdlib_module_names}
 
 
 @cache

@@ -1,17 +1,18 @@
 """A video and its features as a model knows them. An example leads back to no dataset, and so to no other labels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from vsumbench.builders.extractors import recipe as recipes
-from vsumbench.core.arrays import Array, Floats, Ints
+from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import MissingDataError, listed, spelled
+from vsumbench.core.errors import MissingDataError, listed, spelled, unknown_name
 from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
 from vsumbench.core.text import Text
@@ -45,6 +46,7 @@ class Example:
     start: Floats | None = None  # (rows,) another method's scores, for a model that refines them
     places: Floats | None = None  # (rows,) where each row begins, as a share of the video; None: evenly spaced
     class_name: str | None = None  # what the classifier learns
+    inputs: Mapping[str, Callable[[], Array]] = field(default_factory=dict, repr=False)  # what reads each, by name
 
     @classmethod
     def of(cls, features: Array, text: Text | None = None, places: Floats | None = None) -> "Example":
@@ -54,9 +56,17 @@ class Example:
     def id(self) -> str:
         return split_key(self.key)[1]
 
+    def input(self, name: str) -> Floats:
+        """(rows, its width) float32: one feature set, as it is stored but on the rows of the first."""
+        if name not in self.inputs:
+            raise unknown_name("input", name, self.inputs)
+        return np.array(self.inputs[name](), np.float32)
+
     @property
     def features(self) -> Floats:
-        """(rows, width) float32"""
+        """(rows, width) float32. Several sets lie side by side, each with rows of length 1 so that none dominates."""
+        if len(self.inputs) > 1:
+            return np.hstack([scaled(self.input(name), "unit") for name in self.inputs])
         return np.array(self.arrays[self.id], np.float32)
 
     @property
@@ -67,7 +77,12 @@ class Example:
 
     def in_memory(self) -> "Example":
         """For a machine that cannot open the store."""
-        return replace(self, arrays={self.id: self.arrays[self.id]})
+        return self.holding({name: read() for name, read in self.inputs.items()})
+
+    def holding(self, inputs: Mapping[str, Array]) -> "Example":
+        first = next(iter(inputs.values())) if inputs else self.arrays[self.id]
+        readers = {name: partial(np.asarray, rows) for name, rows in inputs.items()}
+        return replace(self, arrays={self.id: first}, inputs=readers)
 
 
 def scaled(features: Floats, how: str) -> Floats:
@@ -128,6 +143,16 @@ class FeatureInfo(BaseModel):
     unit: Unit  # with `size`, the time base
     size: float
     digest: str
+    parts: "list[FeatureInfo] | None" = None  # if it is several sets side by side
+
+    @classmethod
+    def joined(cls, parts: Sequence["FeatureInfo"]) -> "FeatureInfo":
+        """On the time base of the first."""
+        if len(parts) == 1:
+            return parts[0]
+        facts = {"name": ",".join(part.name for part in parts), "width": sum(part.width for part in parts)}
+        facts |= {"origin": "; ".join(part.origin for part in parts), "digest": digest(*(p.digest for p in parts))}
+        return parts[0].model_copy(update=facts | {"recipe": {}, "parts": list(parts)})
 
     @classmethod
     def of(cls, features: FeatureSet) -> "FeatureInfo":
@@ -138,7 +163,12 @@ class FeatureInfo(BaseModel):
     @property
     def family(self) -> str:
         """The name without a dataset's: `captions` for `tvsum_captions`."""
-        return family(self.name)
+        return ",".join(self.widths)
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """Of each set, by the name under which a model reads it."""
+        return {family(part.name): part.width for part in self.parts or [self]}
 
     def is_published_as(self, other: "FeatureInfo") -> bool:
         """Whether `other` is a known file of the values that this recipe makes."""
@@ -146,6 +176,10 @@ class FeatureInfo(BaseModel):
 
     def difference(self, other: "FeatureInfo") -> str | None:
         """Why a model of these features cannot read the other ones. Recipes decide; without them, the names."""
+        if len(self.widths) != len(other.widths):
+            return f"{self.name!r} and {other.name!r} are not the same sets"
+        if self.parts and other.parts:
+            return next(filter(None, map(FeatureInfo.difference, self.parts, other.parts)), None)
         if self.width != other.width:
             return f"{self.name!r} has width {self.width} and {other.name!r} {other.width}"
         if self.recipe and other.recipe:

@@ -1,39 +1,44 @@
 """`run` and `train`: a model on the folds of a split, with a folder for each seed."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as replaced
-from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.folds import TrainingData, plan_folds
 from vsumbench.baselines.model import FoldJob, derived_seed
 from vsumbench.baselines.models import ConfiguredModel, configure_model
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, provenance_of, time_base_of
 from vsumbench.baselines.run_record import WHOLE_DATASET, RunFolders
-from vsumbench.baselines.workers import Resources, progress_shown, run_job, worker_count
-from vsumbench.core.arrays import digest
+from vsumbench.baselines.workers import Resources, Task, progress_shown, run_job, worker_count
+from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import MissingDataError, counted
+from vsumbench.core.errors import InputError, MissingDataError, counted, option
 from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.formats.own_predictions import predictions_text
-from vsumbench.formats.run_folder import CURVES, PREDICTIONS, PROGRESS, SPLIT
+from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, SPLIT
 from vsumbench.formats.split_files import split_text
 from vsumbench.scoring.evaluate import evaluate, joined
-from vsumbench.scoring.request import check_scorable
+from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
 log = logging.getLogger("vsumbench")
+
+Outcome = TypeVar("Outcome")
 
 
 class Experiment:
@@ -43,72 +48,116 @@ class Experiment:
         self,
         method: ConfiguredModel,
         dataset: Dataset,
-        features: str | None,
+        features: FeatureNames,
         split: Split,
         output: PathLike,
         seeds: Sequence[int],
         replace: bool,
         name: str | None = None,
+        keep_epochs: bool = False,
     ) -> None:
-        self.method, self.split, self.name = method, split, name or ""
-        self.data = data = TrainingData(dataset, features, split, method.needs)
+        self.method, self.split, self.name, self._keep_epochs = method, split, name or "", keep_epochs
+        self.data = data = TrainingData(dataset, features, split)
         self.plans = plan_folds(method, data, split)
-        given = [*(features.digest for features in data.sets.values()), *(plan.digest for plan in self.plans)]
+        self.methods = [method] * len(self.plans)  # by fold
+        self.inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
+        self.inputs += [inside for path in method.builds_on for inside in (path, path / PREDICTIONS)]
+        given = [*(sets.digests for sets in data.sets.values()), *(plan.digest for plan in self.plans)]
         config = {"model": method.name, "preset": method.preset, "settings": method.settings.model_dump(mode="json")}
         config |= {"dataset": dataset.name, "split": split.name, "features": data.info.model_dump(mode="json")}
-        config |= {"data_digest": digest(*given), **method.digests(data.info.width)}
-        self._claim = RunFolders(Path(output), seeds, config, replace)
-        self.folders = self._claim.by_seed
+        config |= {"data_digest": digest(*given), **method.digests(data.info)}
+        self.config: dict[str, Any] = config | {"keep_epochs": True} if keep_epochs else config
+        self.claim = RunFolders(Path(output), seeds, self.config, replace)
+        self.folders = self.claim.by_seed
+
+    def settle(self, resources: Resources) -> None:
+        """A search sets `methods` and `plans` here, while the folders are held."""
 
     @contextmanager
     def trained(self, resources: Resources) -> Iterator[dict[int, list[CheckpointFile]]]:
         """Yields each seed's folds, without weights, while the folders are held. The caller ends with `finish`."""
-        workers = worker_count(self.method, resources)
-        inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
-        if start := self.method.needs.start_scores:
-            inputs += [Path(start), Path(start) / PREDICTIONS]
-        claim = self._claim.claimed(self.name, self.method.default_name, inputs)
+        resources = replaced(resources, workers=worker_count(self.method, resources))
+        claim = self.claim.claimed(self.name, self.method.default_name, self.inputs)
         with progress_shown(log.level or logging.INFO), claim as self.name:
-            jobs = [self._job(seed, plan, resources) for seed in self.folders for plan in self.plans]
-            todo = [job for job in jobs if not self._file(job.header.seed, job).is_file()]
-            done = len(jobs) - len(todo)
+            self.settle(resources)
+            folds = list(zip(self.methods, self.plans, strict=True))
+            tasks = [(method, self.job(seed, plan, resources)) for seed in self.folders for method, plan in folds]
+            todo = [(method, job) for method, job in tasks if not self._file(job.header.seed, job).is_file()]
+            done = len(tasks) - len(todo)
             note = f", {done} of them done already" if done else ""
-            log.info("%s on %s: %s%s", self.method.name, self.data.dataset.name, counted(len(jobs), "fold"), note)
-            sent = map(FoldJob.for_cluster, todo) if resources.scheduler else todo
-            work, workers = partial(run_job, self.method), max(1, min(workers, len(todo)))
-            for job, saved in parallel_map(work, sent, workers=workers, scheduler=resources.scheduler):
+            log.info("%s on %s: %s%s", self.name, self.data.dataset.name, counted(len(tasks), "fold"), note)
+            for job, saved in self.mapped(_trained, todo, len(todo), resources):
                 file = self._file(job.header.seed, job)
                 saved.write(file)
-                self._claim.drop_progress(job.header.seed, file.stem)
+                self.claim.drop_progress(job.header.seed, file.stem)
                 done += 1
-                log.info("%s: done in %.0f s (%d/%d)", job.title, saved.header.seconds, done, len(jobs))
+                log.info("%s: done in %.0f s (%d/%d)", job.title, saved.header.seconds, done, len(tasks))
             yield {
                 seed: [CheckpointFile.read(self._file(seed, plan), weights=False) for plan in self.plans]
                 for seed in self.folders
             }
 
+    def mapped(
+        self, work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int, resources: Resources, later: int = 0
+    ) -> Iterator[tuple[FoldJob, Outcome]]:
+        """As each of `count` tasks finishes. The first says how long they, and `later` ones like them, will take."""
+        workers = max(1, min(resources.workers or 1, count))
+        rounds = 0 if resources.scheduler else math.ceil((count + later) / workers)
+
+        def sent() -> Iterator[Task]:
+            for index, (method, job) in enumerate(tasks):
+                job = replaced(job, rounds=0 if index else rounds)
+                yield method, job.for_cluster() if resources.scheduler else job
+
+        for (_, job), outcome in parallel_map(work, sent(), workers=workers, scheduler=resources.scheduler):
+            yield job, outcome
+
+    def scored(self, resources: Resources, protocol: Protocol) -> "RunOutcome":
+        results = {}
+        with self.trained(resources) as trained:
+            for seed, folds in trained.items():
+                predictions = self._predictions(seed, {index: saved.scores for index, saved in enumerate(folds)})
+                write_text(self.folders[seed] / SPLIT, split_text(self.split))
+                write_text(self.folders[seed] / PREDICTIONS, predictions_text(predictions))
+                self._write_epochs(seed, folds)
+                results[seed] = result = evaluate(predictions, self.data.dataset, split=self.split, protocol=protocol)
+                self.finish(seed, folds, signature=result.signature, metrics=result.metrics)
+        return RunOutcome(self.method.name, self.name, self.split, self.folders, results)
+
     def finish(self, seed: int, folds: Sequence[CheckpointFile], **outcome: Any) -> None:
         curves = [{"fold": saved.header.fold, "epochs": saved.header.curve} for saved in folds]
         write_json(self.folders[seed] / CURVES, {"format": "vsumbench-curves", "version": 1, "folds": curves})
         facts = [saved.header.model_dump(include={"fold", "epoch", "device", "threads", "seconds"}) for saved in folds]
-        self._claim.finish(seed, epoch=self.method.epoch_choice, folds=facts, **outcome)
+        self.claim.finish(seed, epoch=self.plans[0].header.epoch_choice, folds=facts, **outcome)
 
-    def predictions(self, seed: int, folds: Sequence[CheckpointFile]) -> Predictions:
+    def _predictions(self, seed: int, by_fold: Mapping[int, Mapping[str, Array]]) -> Predictions:
         scores: dict[int | None, dict[str, Any]] = {
-            index: {id: saved.scores[id] for _, id in map(split_key, fold.test)}
-            for index, (fold, saved) in enumerate(zip(self.split.folds, folds, strict=True))
+            index: {id: found[id] for _, id in map(split_key, self.split.folds[index].test)}
+            for index, found in by_fold.items()
         }
         headers = [plan.header for plan in self.plans]
         seen = {header.fold: header.seen for header in headers}
-        provenance = replaced(provenance_of(self.method, headers), method=self.name, seed=seed, seen=seen)
-        base = time_base_of(self.data.features, {id for videos in scores.values() for id in videos})
+        provenance = replaced(provenance_of(headers), method=self.name, seed=seed, seen=seen)
+        base = time_base_of(self.data.features.first, {id for videos in scores.values() for id in videos})
         return Predictions(scores, base, "scores", self.split.dataset, str(self.folders[seed]), provenance=provenance)
+
+    def _write_epochs(self, seed: int, folds: Sequence[CheckpointFile]) -> None:
+        for index, saved in enumerate(folds):
+            by_epoch: dict[str, dict[str, Array]] = defaultdict(dict)
+            for key, scores in saved.epoch_scores.items():
+                epoch, _, id = key.partition("/")
+                by_epoch[epoch][id] = scores
+            for epoch, videos in by_epoch.items():
+                kept = self._predictions(seed, {index: videos})
+                # Whoever picks among these files has seen their test figures.
+                kept = replaced(kept, provenance=replaced(kept.provenance, epoch="test", validation_held_out=False))
+                write_text(self.folders[seed] / EPOCHS / f"fold{index}" / f"epoch{epoch}.json", predictions_text(kept))
 
     def _file(self, seed: int, job: FoldJob) -> Path:
         return checkpoint_path(self.folders[seed], job.header.fold)
 
-    def _job(self, seed: int, plan: FoldJob, resources: Resources) -> FoldJob:
-        fold = plan.header.fold
+    def job(self, seed: int, plan: FoldJob, resources: Resources) -> FoldJob:
+        fold, folder = plan.header.fold, self.folders.get(seed)
         where = [f"seed {seed}"] if len(self.folders) > 1 else []
         where += [] if fold is None else [f"fold {fold}"]
         return replaced(
@@ -116,12 +165,17 @@ class Experiment:
             header=plan.header.model_copy(update={"name": self.name, "seed": seed, "threads": resources.threads}),
             weights_seed=derived_seed(seed, fold),
             epochs_seed=derived_seed(seed, fold),
-            title=", ".join(where) or self.method.name,
+            title=", ".join(where) or self.name,
             device=resources.device,
-            progress_file=self.folders[seed] / PROGRESS / self._file(seed, plan).name,
+            progress_file=folder and folder / PROGRESS / self._file(seed, plan).name,
             save_every=resources.save_every,
+            keep_epochs=self._keep_epochs,
             log_level=log.getEffectiveLevel(),
         )
+
+
+def _trained(task: Task) -> CheckpointFile:
+    return run_job(*task)
 
 
 @dataclass(frozen=True)
@@ -148,35 +202,37 @@ def run(
     output: PathLike,
     *,
     split: Split | PathLike | None = None,
-    features: str | None = None,
+    features: FeatureNames = None,
+    protocol: Protocol | str | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | Iterable[int] = 0,
     name: str | None = None,
+    keep_epochs: bool = False,
     replace: bool = False,
     **resources: Any,
 ) -> RunOutcome:
     """Train each fold, write the run into `output`, and score it. An unfinished run there is continued.
 
-    `model` is a name, a `torch.nn.Module`, or a function from the feature width to one. Several seeds go into
-    `output/seed0`, `output/seed1` and so on. `name` is the method's name in tables. A baseline's `preset` is `paper`
-    by default. The `resources` are `workers`, `scheduler`, `device`, `threads` and `save_every`.
+    `model` is a name, `"FILE.py:CLASS"`, a class derived from `Network` or `Model`, a `torch.nn.Module`, or a function
+    from the feature width to one. Several seeds go into `output/seed0`, `output/seed1` and so on. `name` is the
+    method's name in tables. A baseline's `preset` is `paper` by default. `protocol` changes the scoring alone.
+    `keep_epochs` also writes every epoch's test scores into `epochs`, for analysis. The `resources` are `workers`,
+    `scheduler`, `device`, `threads` and `save_every`.
     """
-    dataset = check_scorable(as_dataset(dataset))
+    request = Request.of(dataset, protocol=protocol)
     method = configure_model(model, preset, settings)
-    split = load_split(split or default_split(dataset), dataset)
-    seeds = [int(each) for each in ([seed] if isinstance(seed, Integral | int) else seed)]
-    experiment = Experiment(method, dataset, features, split, output, seeds, replace, name)
-    results = {}
-    with experiment.trained(Resources(**resources)) as trained:
-        for each, folds in trained.items():
-            folder = experiment.folders[each]
-            predictions = experiment.predictions(each, folds)
-            write_text(folder / SPLIT, split_text(split))
-            write_text(folder / PREDICTIONS, predictions_text(predictions))
-            results[each] = result = evaluate(predictions, dataset, split=split)
-            experiment.finish(each, folds, signature=result.signature, metrics=result.metrics)
-    return RunOutcome(method.name, experiment.name or method.name, split, experiment.folders, results)
+    if keep_epochs and method.epoch_choice == "none":
+        raise InputError(f"{method.default_name} has no epochs. Leave out {option('keep_epochs', True)}.")
+    split = load_split(split or default_split(request.dataset), request.dataset)
+    experiment = Experiment(
+        method, request.dataset, features, split, output, seed_list(seed), replace, name, keep_epochs
+    )
+    return experiment.scored(Resources(**resources), request.protocol)
+
+
+def seed_list(seed: int | Iterable[int]) -> list[int]:
+    return [int(each) for each in ([seed] if isinstance(seed, Integral | int) else seed)]
 
 
 def train(
@@ -184,7 +240,7 @@ def train(
     dataset: Dataset | str,
     output: PathLike,
     *,
-    features: str | None = None,
+    features: FeatureNames = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -194,7 +250,7 @@ def train(
     """Train one model on every labelled video, with no test fold; a model that reads no labels takes every video."""
     dataset = as_dataset(dataset)
     method = configure_model(model, preset, settings)
-    ids = dataset.catalog.labelled_ids if method.needs.labels else dataset.features(features).ids
+    ids = dataset.catalog.labelled_ids if method.needs.labels else FeatureSets.of(dataset, features).ids
     if not ids:
         raise MissingDataError(f"{dataset.name} has no annotated videos, and {method.name} learns from annotations.")
     experiment = Experiment(method, dataset, features, whole(dataset, ids), output, [seed], replace)

@@ -1,16 +1,21 @@
 """What each fold may see. Datasets, features and whatever a model builds on are checked before any training."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
-from vsumbench.baselines.data import Example, FeatureInfo, in_unit_range, labels_of, merged, on_rows
-from vsumbench.baselines.model import FoldJob, Needs
+from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged, on_rows
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
+from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.models import ConfiguredModel
-from vsumbench.core.arrays import Floats, Ints
-from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.baselines.settings import VALIDATION_SHARE
+from vsumbench.baselines.spool import Spool
+from vsumbench.core.arrays import Floats, Ints, digest
+from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import Identities, Provenance, leaks
@@ -21,59 +26,77 @@ from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
 from vsumbench.splits.generate import shuffled
-from vsumbench.store.identity import identities
 from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
 
+MOST_IN_MEMORY = 1000  # examples of one part of a fold
+
 
 class TrainingData:
-    def __init__(self, dataset: Dataset, features: str | None, split: Split, needs: Needs) -> None:
-        self._needs = needs
-        self.dataset, self.features = dataset, dataset.features(features)
-        self.info = FeatureInfo.of(self.features)
-        self.sets: dict[str, FeatureSet] = {dataset.name: self.features}
-        self._examples: dict[tuple[str, bool], Example] = {}
-        lacking = {}
+    def __init__(self, dataset: Dataset, features: FeatureNames, split: Split) -> None:
+        self.dataset, self.features = dataset, FeatureSets.of(dataset, features)
+        self.info = self.features.info
+        self.sets = {dataset.name: self.features}
+        self._examples: dict[tuple[str, bool, bool], Example] = {}
+        self._spools: dict[str, Spool] = {}
+        names, lacking = [part.name for part in self.features.parts], {}
         for name in split.datasets:
             try:
-                self.sets[name] = self.sets.get(name) or open_dataset(name).features(self.features.name)
+                self.sets[name] = self.sets.get(name) or FeatureSets.of(open_dataset(name), names)
             except MissingDataError as error:
                 lacking[name] = error
         if lacking:
             raise MissingDataError(_lacking_message(split, self.info.family, lacking))
         for name, other in self.sets.items():
-            if why := self.info.difference(FeatureInfo.of(other)):
+            if why := self.info.difference(other.info):
                 raise InputError(f"{dataset.name} and {name} have different features: {why}.")
         keys = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
-        if absent := [key for key in keys if split_key(key)[1] not in self.sets[split_key(key)[0]].arrays]:
-            raise MissingDataError(
-                f"The features {self.features.name!r} lack {listed(absent)}. Import a set that has every video of "
-                f"the split with {spelled('add_features()', '`vsumbench data add-features`')}."
-            )
+        for index, wanted in enumerate(names):
+            arrays = {name: sets.parts[index].arrays for name, sets in self.sets.items()}
+            if absent := [key for key in keys if split_key(key)[1] not in arrays[split_key(key)[0]]]:
+                raise MissingDataError(
+                    f"The features {wanted!r} lack {listed(absent)}. Import a set that has every video of "
+                    f"the split with {spelled('add_features()', '`vsumbench data add-features`')}."
+                )
         self._marks: dict[str, list[str]] = {}
         for name, own in self.sets.items():
-            self._marks |= identities(own.dataset, (id for of, id in map(split_key, keys) if of == name), own)
+            self._marks |= own.identities(id for of, id in map(split_key, keys) if of == name)
 
     def videos(self, keys: Iterable[str]) -> dict[str, list[str]]:
         return {key: self._marks[key] for key in keys}
 
     def starts(self, key: str) -> Ints:
         name, id = split_key(key)
-        return self.sets[name].starts(id, len(self.sets[name].arrays[id]))
+        return self.sets[name].starts(id)
 
-    def example(self, key: str, labelled: bool) -> Example:
-        if (key, labelled) not in self._examples:
-            name, id = split_key(key)
-            features = self.sets[name]
-            video = features.dataset[id]
-            # Pretraining reads neither labels nor places, and finding the rows would read every video's features.
-            starts = self.starts(key) if self._needs.scores else None
-            labels = labels_of(video, features.dataset.info, starts) if labelled and starts is not None else None
-            places = None if starts is None else starts / video.n_frames
-            text = video.raw_text if self._needs.text else Text()
-            self._examples[key, labelled] = Example(key, features.arrays, text, labels, places=places)
-        return self._examples[key, labelled]
+    def examples(
+        self, keys: Sequence[str], labelled: bool, text: bool, starts: Mapping[str, Floats]
+    ) -> Sequence[Example]:
+        """A few are shared between folds, and many are kept on disk."""
+        if len(keys) > MOST_IN_MEMORY:
+            made = (replace(self._example(key, labelled, text), start=starts.get(key)) for key in keys)
+            files = [part.arrays for sets in self.sets.values() for part in sets.parts]
+            name = digest(labelled, text, *keys, *starts.values())
+            if name not in self._spools:
+                self._spools[name] = Spool(Path(self._scratch.name) / name, made, files)
+            return self._spools[name]
+        for key in keys:
+            if (key, labelled, text) not in self._examples:
+                self._examples[key, labelled, text] = self._example(key, labelled, text)
+        return tuple(replace(self._examples[key, labelled, text], start=starts.get(key)) for key in keys)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="vsumbench-")
+
+    def _example(self, key: str, labelled: bool, text: bool) -> Example:
+        name, id = split_key(key)
+        sets = self.sets[name]
+        video, example = sets.dataset[id], sets.example(id)
+        labels = labels_of(video, sets.dataset.info, sets.starts(id)) if labelled else None
+        inputs = dict(zip(self.info.widths, example.inputs.values(), strict=True))  # under the tested dataset's names
+        return replace(example, text=video.raw_text if text else Text(), labels=labels, inputs=inputs)
 
 
 def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
@@ -88,17 +111,17 @@ def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exceptio
 
 def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
     """A job for each fold, which has yet to be given a seed and a place to run."""
-    jobs = [_plan(method, data, split, number) for number in range(len(split.folds))]
+    jobs = [plan_fold(method, data, split, number) for number in range(len(split.folds))]
     if method.needs.text and not any(example.text for job in jobs for example in job.train):
         log.warning("No training video has text, so %s can learn nothing from text.", method.name)
     return jobs
 
 
-def _plan(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
+def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
     needs, fold = method.needs, split.folds[number]
     synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
     header = method.header(data.info, data.videos(fold.training), synthetic)
-    header.feature_digests = {name: features.digest for name, features in data.sets.items()}
+    header.feature_digests = {name: features.digests for name, features in data.sets.items()}
     if fold.test:
         header.fold, header.tested_on = number, split.dataset
         header.split, header.split_digest = split.name, split.digest
@@ -121,13 +144,11 @@ def _plan(method: ConfiguredModel, data: TrainingData, split: Split, number: int
             f"{base or needs.start_scores} is refused for fold {number}: it saw the test videos {listed(leaked)}. "
             f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
         )
-    header.seen = merged(inherited, header.seen)
-
-    def examples(keys: Iterable[str], labelled: bool) -> tuple[Example, ...]:
-        return tuple(replace(data.example(key, labelled), start=starts.get(key)) for key in keys)
-
-    test = examples(fold.test if needs.scores else (), labelled=False)
-    return FoldJob(header, examples(train, needs.labels), examples(validation, needs.labels), test, base)
+    header.seen = merged(inherited, header.seen) if inherited else header.seen
+    labelled = needs.labels and needs.scores
+    learnt = [data.examples(keys, labelled, needs.text, starts) for keys in (train, validation)]
+    test = data.examples(fold.test if needs.scores else (), False, needs.text, starts)
+    return FoldJob(header, learnt[0], learnt[1], test, base)
 
 
 def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
@@ -135,7 +156,7 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> He
     if why := method.kind.objection(method.settings, header):
         raise InputError(f"{base} {why}.")
     for features in data.sets.values():
-        header.check_features(features, base)
+        header.check_sets(features.parts, base)
     return header
 
 
@@ -144,12 +165,15 @@ def _parts(fold: Fold, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[
     validates = method.epoch_choice == "validation" or method.needs.held_out
     validation = set(fold.validation) if validates else set()
     if validates and not validation:
-        share = getattr(method.settings, "validation_share", 0)
-        count = max(1 + method.needs.held_out, round(share * len(fold.train)))
-        validation = set(shuffled(fold.train, 0, "validation")[:count])
+        validation = set(drawn_for_validation(fold.train, method))
     if not (train := set(fold.training) - validation):
         raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
     return tuple(sorted(train)), tuple(sorted(validation))
+
+
+def drawn_for_validation(train: Sequence[str], method: ConfiguredModel) -> Sequence[str]:
+    share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
+    return shuffled(train, 0, "validation")[: max(1 + method.needs.held_out, round(share * len(train)))]
 
 
 def _base_file(path: Path, fold: int | None) -> Path:

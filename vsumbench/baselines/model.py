@@ -1,7 +1,7 @@
 """What an experiment asks of a model. Models that need torch derive from `network.Network` instead."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from vsumbench.baselines import settings
 from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
-from vsumbench.core.arrays import Array, Floats, digest
+from vsumbench.core.arrays import Array, Floats, digest, stream_digest
 from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
 
@@ -22,9 +22,9 @@ class FoldJob:
     """One training: what it may see, what goes on record, and where it runs."""
 
     header: Header  # of the checkpoint to come
-    train: tuple[Example, ...]
-    validation: tuple[Example, ...] = ()
-    test: tuple[Example, ...] = ()  # without labels, and withheld from `fit`
+    train: Sequence[Example]
+    validation: Sequence[Example] = ()
+    test: Sequence[Example] = ()  # without labels, and withheld from `fit`
     base: Path | CheckpointFile | None = None  # what it builds on; a path, until the weights are needed
     weights_seed: int = 0
     epochs_seed: int = 0
@@ -32,6 +32,9 @@ class FoldJob:
     device: str = "cpu"
     progress_file: Path | None = None  # where an unfinished training is kept
     save_every: float = 30  # seconds
+    rounds: int = 0  # how many trainings like it the run waits for, if this one is to say how long that takes
+    keep_epochs: bool = False
+    watch: Callable[[Any], Mapping[str, Array]] | None = None  # with `keep_epochs`: a model's test scores
     log_level: int = logging.NOTSET
     version: str = __version__  # of the package that made the job
 
@@ -41,14 +44,16 @@ class FoldJob:
     @property
     def digest(self) -> str:
         """Of everything that the fold is given, features apart."""
+        return stream_digest(self._given())
+
+    def _given(self) -> Iterator[object]:
         base = self.read_base()
-        parts: list[object] = [base.digest if base else None]
+        yield base.digest if base else None
         for examples in (self.train, self.validation, self.test):
-            parts.append(len(examples))
+            yield len(examples)
             for example in examples:
-                parts += [example.key, example.text, example.start]
-                parts += [example.labels.target, example.labels.annotations] if example.labels else []
-        return digest(*parts)
+                yield from (example.key, example.text, example.start)
+                yield from (example.labels.target, example.labels.annotations) if example.labels else ()
 
     def for_cluster(self) -> "FoldJob":
         """With everything in it, since a cluster's workers may have neither the store nor the run's folder."""
@@ -60,6 +65,7 @@ class FoldJob:
 class History:
     curve: list[dict[str, float]] = field(default_factory=list)  # a row per epoch
     epoch: int | None = None  # the one that was kept, from 1
+    epoch_scores: Mapping[str, Array] = field(default_factory=dict)  # what `FoldJob.watch` gave, by `epoch/video`
 
 
 @dataclass(frozen=True)
@@ -79,8 +85,9 @@ class Model:
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     small: ClassVar[Mapping[str, Any]] = {}  # what the preset `small` changes
     uses_torch: ClassVar[bool] = False
+    by_name: ClassVar[bool] = False  # if so, it is given {name: width} of the feature sets in place of their sum
 
-    def __init__(self, settings: Any, width: int) -> None:
+    def __init__(self, settings: Any, width: Any) -> None:
         super().__init__()
         self.settings, self.width = settings, width
 

@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -22,7 +22,7 @@ from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import FoldJob, History, Model, derived_seed
 from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
-from vsumbench.core.errors import InputError, VsumbenchError
+from vsumbench.core.errors import InputError, VsumbenchError, counted, option
 from vsumbench.metrics.rank import kendall_tau
 from vsumbench.modeling.devices import seed_torch, torch_session
 
@@ -38,6 +38,12 @@ class Batch:
     mask: Tensor  # (videos, rows), True on real rows
     examples: Sequence[Example]
     spans: Sequence[slice]  # the rows of each video that are here
+    scaling: str = "raw"
+
+    def input(self, name: str) -> Tensor:
+        """(videos, rows, its width): one feature set, scaled and padded as `features` is."""
+        rows = [scaled(e.input(name), self.scaling)[span] for e, span in zip(self.examples, self.spans, strict=True)]
+        return _padded(rows).to(self.features.device)
 
     @property
     def target(self) -> Tensor:
@@ -87,7 +93,7 @@ class Network(Model, nn.Module):
     uses_torch = True
     windowed: ClassVar[bool] = False  # whether a long video is scored in windows as long as the training crops
 
-    def __init__(self, settings: Any, width: int) -> None:
+    def __init__(self, settings: Any, width: Any) -> None:
         super().__init__(settings, width)
         self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
 
@@ -97,7 +103,11 @@ class Network(Model, nn.Module):
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
         """`loss` is minimised; it and any other entry go into the curve. The default is the mean squared error."""
-        return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).mean()}
+        if (scores := self(batch)).shape != batch.mask.shape:
+            raise InputError(
+                f"forward gave shape {tuple(scores.shape)}, not (videos, rows): {tuple(batch.mask.shape)}."
+            )
+        return {"loss": video_means((scores - batch.target) ** 2, batch.mask).mean()}
 
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         """What one epoch goes through, before shuffling."""
@@ -130,7 +140,7 @@ class Network(Model, nn.Module):
             spans.append(slice(first, first + rows))
         features = _padded([video[span] for video, span in zip(videos, spans, strict=True)])
         mask = torch.arange(features.shape[1]) < torch.tensor([span.stop - span.start for span in spans])[:, None]
-        return Batch(features.to(self.device), mask.to(self.device), examples, spans)
+        return Batch(features.to(self.device), mask.to(self.device), examples, spans, self.settings.inputs)
 
     def score(self, batch: Batch) -> Tensor:
         """(rows,) for a batch of one video or window."""
@@ -142,7 +152,8 @@ class Network(Model, nn.Module):
         rows = video.mask.shape[1]
         with torch.no_grad():
             for span, kept in windows(rows, self.settings.crop if self.windowed else rows):
-                parts.append(self.score(Batch(video.features[:, span], video.mask[:, span], [example], [span]))[kept])
+                window = replace(video, features=video.features[:, span], mask=video.mask[:, span], spans=[span])
+                parts.append(self.score(window)[kept])
         return torch.cat(parts).float().cpu().numpy()
 
     def fit(self, job: FoldJob) -> History:
@@ -167,6 +178,7 @@ class _State:
     curve: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Array] = field(default_factory=dict)
     best_epoch: int = 0  # the one whose weights are `best`
+    epoch_scores: dict[str, Array] = field(default_factory=dict)
 
     def chosen_epoch(self) -> int:
         """Of the curve so far. Of epochs that validate equally well, the first."""
@@ -180,7 +192,7 @@ class _State:
         return int(epoch)
 
     def save(self, path: Path) -> None:
-        groups = {"weights": self.network.arrays(), "best": self.best}
+        groups = {"weights": self.network.arrays(), "best": self.best, "epochs": self.epoch_scores}
         for index, moments in self.optimizer.state_dict()["state"].items():
             groups[f"adam{index}"] = {name: tensor.cpu().numpy() for name, tensor in moments.items()}
         header = {"curve": self.curve, "memory": self.network.memory, "best_epoch": self.best_epoch}
@@ -189,6 +201,7 @@ class _State:
     def load(self, path: Path, device: str) -> None:
         header, groups = read_tensors(path, FORMAT, VERSION)
         self.curve, self.network.memory, self.best = header["curve"], header["memory"], groups.pop("best", {})
+        self.epoch_scores = groups.pop("epochs", {})
         self.best_epoch = header["best_epoch"] if "best_epoch" in header else self.chosen_epoch()
         self.network.load_arrays(groups.pop("weights"), device)
         moments = {
@@ -214,10 +227,13 @@ def _train(network: Network, job: FoldJob) -> History:
     if job.progress_file and job.progress_file.exists():
         state.load(job.progress_file, job.device)
         log.info("%s: resuming after epoch %d", job.title, len(state.curve))
-    saved, reporter = time.monotonic(), _Reporter(job.title, settings.epochs)
+    saved, reporter = time.monotonic(), _Reporter(job, settings.epochs, len(state.curve), bool(network.small))
     for epoch in range(len(state.curve) + 1, settings.epochs + 1):
         row = {"epoch": epoch, **_one_epoch(network, state.optimizer, job, epoch, reporter)}
         state.curve.append(row)
+        if job.watch:
+            with torch.random.fork_rng(devices=[]):
+                state.epoch_scores |= {f"{epoch}/{id}": scores for id, scores in job.watch(network).items()}
         if settings.epoch != "last" and state.chosen_epoch() == epoch:
             state.best, state.best_epoch = network.arrays(), epoch
         reporter.show(epoch, ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name != "epoch"))
@@ -237,7 +253,7 @@ def _train(network: Network, job: FoldJob) -> History:
         for epoch in range(1, chosen + 1):
             _one_epoch(network, optimizer, job, epoch, reporter)
     network.zero_grad()
-    return History(state.curve, chosen)
+    return History(state.curve, chosen, state.epoch_scores)
 
 
 def _adam(network: Network, device: str) -> torch.optim.Optimizer:
@@ -268,6 +284,7 @@ def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, repor
         if settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(group["params"], settings.clip_norm)
         optimizer.step()
+        reporter.estimate(epoch - 1 + (step + 1) / len(batches))
         reporter.show(epoch, f"step {step + 1}/{len(batches)}", patience=3)
     row = {name: fmean(steps) for name, steps in values.items()}
     return row | {"validation": network.validate(job.validation)} if job.validation else row
@@ -276,8 +293,24 @@ def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, repor
 class _Reporter:
     """A line every few seconds: lines, unlike bars, survive several workers and a log file."""
 
-    def __init__(self, title: str, epochs: int) -> None:
-        self._title, self._epochs, self._shown = title, epochs, time.monotonic()
+    def __init__(self, job: FoldJob, epochs: int, done: int, has_small: bool) -> None:
+        self._title, self._epochs, self._shown = job.title, epochs, time.monotonic()
+        self._began, self._done, self._rounds = self._shown, done, job.rounds
+        self._header, self._has_small = job.header, has_small
+
+    def estimate(self, epochs_done: float) -> None:
+        """Says once how long the run will take, as soon as the pace is known."""
+        if not self._rounds or (spent := time.monotonic() - self._began) < SECONDS_BETWEEN_MESSAGES:
+            return
+        epochs_left = self._rounds * self._epochs - epochs_done
+        minutes = epochs_left * spent / max(epochs_done - self._done, 1e-9) / 60
+        if minutes < 90:
+            log.info("At this pace, training will take about %s more.", counted(math.ceil(minutes), "minute"))
+        else:
+            smaller = self._has_small and self._header.preset != "small"
+            advice = f" For a quicker run, give {option('preset', 'small')}." if smaller else ""
+            log.warning("At this pace, training will take about %.0f hours more.%s", minutes / 60, advice)
+        self._rounds = 0
 
     def show(self, epoch: int, message: str, patience: int = 1) -> None:
         if time.monotonic() - self._shown >= patience * SECONDS_BETWEEN_MESSAGES:

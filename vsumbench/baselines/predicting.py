@@ -1,7 +1,7 @@
 """Trained models, loaded to score new videos or any dataset that has the same features."""
 
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.baselines.checkpoint import (
+    OWN_MODEL,
     OWN_MODULE,
     PRETRAINING,
     CheckpointFile,
@@ -19,8 +20,10 @@ from vsumbench.baselines.checkpoint import (
     checkpoint_path,
 )
 from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import Model, checked_scores
-from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind
+from vsumbench.baselines.model_file import ModelFile
+from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind, own_kind
 from vsumbench.baselines.run_record import recorded_name
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
@@ -61,8 +64,10 @@ class Checkpoint:
     @cached_property
     def provenance(self) -> Provenance:
         first = self.headers[0]
-        method = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
-        found = provenance_of(method, self.headers)
+        if first.changed_settings is None:
+            method = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
+            first.changed_settings, first.epoch_choice = method.changed_settings(), method.epoch_choice
+        found = provenance_of(self.headers)
         folder = self.files[0].absolute().parent.parent
         in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
         name = recorded_name(folder) if in_its_run else None  # a run can be renamed
@@ -89,38 +94,57 @@ class Checkpoint:
         """Of the weights."""
         return digest(*(CheckpointFile.read(file).digest for file in self.files))
 
-    def predict(self, features: ArrayLike, text: Text | None = None, places: Floats | None = None) -> Floats:
+    def predict(
+        self, features: ArrayLike | Mapping[str, ArrayLike], text: Text | None = None, places: Floats | None = None
+    ) -> Floats:
         """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1.
 
-        `places` says where each row begins, as a share of the video. Only `position` reads it.
+        A model of several feature sets takes {name: features}, all on the same rows. `places` says where each row
+        begins, as a share of the video. Only `position` reads it.
         """
-        rows = np.asarray(features, np.float32)
-        if rows.ndim != 2 or not len(rows) or rows.shape[1] != self.features.width or not np.isfinite(rows).all():
-            raise InputError(f"The features should be rows x {self.features.width} finite numbers; found {rows.shape}.")
-        scores = []
+        widths = self.features.widths
+        given = features if isinstance(features, Mapping) else {next(iter(widths)): features}
+        if set(given) != set(widths):
+            raise InputError(f"The model reads {listed(widths)}. Give {{name: features}} with each of them.")
+        inputs = {name: np.asarray(given[name], np.float32) for name in widths}
+        first = next(iter(inputs.values()))
+        for name, rows in inputs.items():
+            if not rows.size or rows.shape != (*first.shape[:1], widths[name]) or not np.isfinite(rows).all():
+                raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
+        example, scores = Example.of(first, text, places).holding(inputs), []
         for model, header in zip(self._models, self.headers, strict=True):
             with model.session(0, self._device, header.threads):
-                scores.append(checked_scores(model, Example.of(rows, text, places)))
+                scores.append(checked_scores(model, example))
         return np.asarray(np.mean(scores, axis=0, dtype=np.float64), np.float32)
 
     @cached_property
     def _models(self) -> list[Model]:
-        if self.model == OWN_MODULE and self._module is None:
-            raise InputError(
-                f"{self.files[0]} holds the weights of your own module, and no code. In Python: "
-                "load_checkpoint(path, module=YourModule)."
-            )
-        kind = model_kind(self.model)
-        return [load_model(kind, CheckpointFile.read(file), file, self._device, self._module) for file in self.files]
+        module = None
+        if self.model in (OWN_MODULE, OWN_MODEL):
+            if self._module is None:
+                giving = spelled("load_checkpoint(path, module=YourModule)", "--model FILE.py:CLASS")
+                raise InputError(
+                    f"{self.files[0]} holds the weights of your own module, and no code. Give it: {giving}."
+                )
+            module = ModelFile.read(self._module).load() if isinstance(self._module, str) else self._module
+            name, kind = own_kind(module)
+            if name != self.model:
+                raise InputError(f"{self.files[0]} is of another kind of model than {self._module}. Give its own.")
+        else:
+            kind = model_kind(self.model)
+        return [load_model(kind, CheckpointFile.read(file), file, self._device, module) for file in self.files]
 
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
-    """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction."""
+    """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction.
+
+    A checkpoint holds no code: for a model of your own, `module` is what you gave to `run`.
+    """
     check_finished(Path(path))
     return Checkpoint(checkpoint_files(path), device, module)
 
 
-def provenance_of(method: ConfiguredModel, headers: Sequence[Header]) -> Provenance:
+def provenance_of(headers: Sequence[Header]) -> Provenance:
     """What the folds of a run have on record, but for the videos."""
     first = headers[0]
     return Provenance(
@@ -128,12 +152,13 @@ def provenance_of(method: ConfiguredModel, headers: Sequence[Header]) -> Provena
         features=first.features.family,
         features_digest=first.features.digest,
         preset=first.preset if first.preset_stated else None,
-        settings=method.changed_settings(),
+        settings=first.changed_settings or {},
+        search=first.search,
         seed=first.seed,
         split=first.split,
         split_digest=first.split_digest,
-        epoch=method.epoch_choice,
-        validation_held_out=method.epoch_choice == "validation",
+        epoch=first.epoch_choice,
+        validation_held_out=first.epoch_choice == "validation",
         held_out=None if all(header.seen_is_whole for header in headers) else "unchecked",
         synthetic=any(header.synthetic for header in headers),
     )
@@ -148,7 +173,7 @@ def predict(
     checkpoint: Checkpoint | PathLike,
     dataset: Dataset | str,
     *,
-    features: str | None = None,
+    features: FeatureNames = None,
     videos: Iterable[str] | None = None,
     include_seen: bool = False,
     device: str = "auto",
@@ -159,10 +184,14 @@ def predict(
     if not isinstance(checkpoint, Checkpoint):
         checkpoint = load_checkpoint(checkpoint, device=device)
     dataset = as_dataset(dataset)
-    rows = dataset.features(features) if features else features_like(checkpoint.features.name, dataset)
-    checkpoint.check_features(rows)
-    ids = list(rows.ids if videos is None else map(dataset.catalog.resolve, videos))
-    seen = set(checkpoint.seen_among(dataset, ids, rows))
+    if features:
+        sets = FeatureSets.of(dataset, features)
+    else:
+        parts = checkpoint.features.parts or [checkpoint.features]
+        sets = FeatureSets(tuple(features_like(part.name, dataset) for part in parts))
+    checkpoint.headers[0].check_sets(sets.parts, checkpoint.files[0])
+    ids = list(sets.ids if videos is None else map(dataset.catalog.resolve, videos))
+    seen = {split_key(key)[1] for key in leaks(checkpoint.seen, sets.identities(ids))}
     if seen and not include_seen:
         if len(seen) == len(ids):
             raise InputError(
@@ -173,10 +202,13 @@ def predict(
         ids = [id for id in ids if id not in seen]
     scores = {}
     for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
-        array, video = rows[id], dataset[id]
-        scores[id] = checkpoint.predict(array, video.raw_text, rows.starts(id, len(array)) / video.n_frames)
-    provenance = replace(checkpoint.provenance, features_digest=rows.digest, includes_seen=bool(seen and include_seen))
+        example = sets.example(id)
+        inputs = dict(zip(checkpoint.features.widths, map(example.input, example.inputs), strict=True))
+        scores[id] = checkpoint.predict(inputs, dataset[id].raw_text, example.places)
+    provenance = replace(
+        checkpoint.provenance, features_digest=sets.info.digest, includes_seen=bool(seen and include_seen)
+    )
     if checkpoint.headers[0].tested_on != dataset.name:
         provenance = replace(provenance, split=None, split_digest=None)
-    base = time_base_of(rows, ids)
+    base = time_base_of(sets.first, ids)
     return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)

@@ -12,6 +12,7 @@ from typing import Any
 from vsumbench.baselines.checkpoint import PRETRAINING
 from vsumbench.baselines.data import merged
 from vsumbench.baselines.experiment import Experiment, whole
+from vsumbench.baselines.feature_sets import FeatureSets
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.baselines.workers import Resources
@@ -78,8 +79,8 @@ def _usable_videos(dataset: Dataset, features: str | None) -> Split:
     """Those with features, less any that a benchmark tests on: one of them would bar the encoder from a fold."""
     if dataset.name == "ytvt" and not dataset.feature_names:
         raise MissingDataError(f"ytvt has no features. Build it with {_building_ytvt()}, or give another dataset.")
-    rows = dataset.features(features)
-    ids = rows.ids
+    sets = FeatureSets.of(dataset, features)
+    rows, ids = sets.first, sets.ids
     if len(ids) < len(dataset):
         log.warning("Left out %s without features.", counted(len(dataset) - len(ids), "video"))
     tested = []

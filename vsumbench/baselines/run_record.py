@@ -16,13 +16,23 @@ from vsumbench.core.home import writing
 from vsumbench.core.version import __version__
 from vsumbench.formats import run_folder
 from vsumbench.formats.prediction_files import read_file
-from vsumbench.formats.run_folder import CHECKPOINTS, CURVES, PREDICTIONS, PROGRESS, RECORD, SPLIT, read_record
+from vsumbench.formats.run_folder import (
+    CHECKPOINTS,
+    CURVES,
+    EPOCHS,
+    PREDICTIONS,
+    PROGRESS,
+    RECORD,
+    SPLIT,
+    TRIALS,
+    read_record,
+)
 
 log = logging.getLogger("vsumbench")
 
 WHOLE_DATASET = "all"  # the name of the split without a test fold
 _LIBRARIES = ("numpy", "safetensors", "torch", "transformers")
-_WEIGHTS = re.compile(rf"(all|fold\d+)(\.start)?{re.escape(run_folder.WEIGHTS_SUFFIX)}")
+_WEIGHTS = re.compile(rf"(all|fold\d+)(\.trial\d+)?(\.start)?{re.escape(run_folder.WEIGHTS_SUFFIX)}")
 
 
 class RunFolders:
@@ -39,6 +49,11 @@ class RunFolders:
         self.by_seed = {seed: run_folder.seed_folder(output, seed) if several else output for seed in sorted(seeds)}
         self._others = [folder for folder in self._earlier if folder not in self.by_seed.values()]
         self._output, self._config, self._replace = output, config, replace
+
+    @property
+    def folders(self) -> list[Path]:
+        """With those of the seeds that an earlier command ran."""
+        return [*self.by_seed.values(), *self._others]
 
     @contextmanager
     def claimed(self, name: str | None, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
@@ -77,7 +92,8 @@ class RunFolders:
             raise InputError(f"{folder} is a file. Give a folder to write the run in.")
         found = visible(folder) if folder.is_dir() else []
         if (folder / RECORD).is_file():
-            found = [path for path in found if path.name in _files_of(self._config) and path not in _written(folder)]
+            own = _files_of(read_record(folder).get("config", {}))
+            found = [path for path in found if path.name in _files_of(self._config) and path.name not in own]
         elif folder == self._output and self._earlier:
             found = [path for path in found if path.name in (*_files_of(self._config), CHECKPOINTS, PROGRESS)]
         if found:
@@ -133,7 +149,8 @@ def _new_record() -> dict[str, Any]:
 def _files_of(config: Mapping[str, Any]) -> tuple[str, ...]:
     """Only a run that is scored has predictions and a split; elsewhere, files of those names are the user's."""
     scored = config.get("split") != WHOLE_DATASET and config.get("model") != PRETRAINING
-    return (PREDICTIONS, SPLIT, CURVES) if scored else (CURVES,)
+    files = (PREDICTIONS, SPLIT, CURVES) if scored else (CURVES,)
+    return (*files, *(name for key, name in (("search", TRIALS), ("keep_epochs", EPOCHS)) if key in config))
 
 
 def _weights(folder: Path) -> list[Path]:
@@ -145,14 +162,15 @@ def _written(folder: Path) -> list[Path]:
     if not (folder / RECORD).is_file():
         return []
     named = [folder / name for name in _files_of(read_record(folder).get("config", {}))]
-    return [*filter(Path.is_file, named), *_weights(folder / CHECKPOINTS), *_weights(folder / PROGRESS)]
+    epochs = folder.glob(f"{EPOCHS}/fold*/epoch*.json") if folder / EPOCHS in named else ()
+    return [*filter(Path.is_file, named), *epochs, *_weights(folder / CHECKPOINTS), *_weights(folder / PROGRESS)]
 
 
 def _clear(folder: Path) -> None:
     if files := _written(folder):
         # The old record outlives the old files, so that a kill here cannot pass them off as the new run's.
         write_json(folder / RECORD, read_record(folder) | {"complete": False})
-        _delete(files, folder / CHECKPOINTS, folder / PROGRESS)
+        _delete(files, folder / CHECKPOINTS, folder / PROGRESS, *folder.glob(f"{EPOCHS}/fold*"), folder / EPOCHS)
 
 
 def _delete(files: Sequence[Path], *folders: Path) -> None:
@@ -171,5 +189,6 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         if isinstance(before, dict) and isinstance(now, dict):
             changes += _changes(before, now)
         elif before != now:
-            changes.append(f"{name} differs" if "digest" in name else f"{name} was {before}, not {now}")
+            long = "digest" in name or name in ("parts", "search", "candidates")
+            changes.append(f"{name} differs" if long else f"{name} was {before}, not {now}")
     return changes

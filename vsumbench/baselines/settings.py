@@ -9,6 +9,7 @@ from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import validated
 
 PRESETS = ("paper", "small")
+VALIDATION_SHARE = 0.2
 
 
 class Settings(BaseModel):
@@ -20,7 +21,7 @@ class TrainingSettings(Settings):
 
     epochs: PositiveInt = 40
     epoch: Literal["last", "validation", "loss"] = "last"  # "last" and "loss" also train on the validation videos
-    validation_share: float = Field(0.2, gt=0, lt=1)  # drawn from the training videos, if the split names none
+    validation_share: float = Field(VALIDATION_SHARE, gt=0, lt=1)  # of the training videos, if the split names none
     batch_size: PositiveInt = 1
     crop: PositiveInt = 4096  # a longer video is cut at random to this many rows, in training only
     inputs: Literal["raw", "unit", "centred"] = "unit"
@@ -34,6 +35,10 @@ class TrainingSettings(Settings):
 Chosen = TypeVar("Chosen", bound=Settings)
 
 
+def setting_name(spelling: str) -> str:
+    return spelling.replace("-", "_")
+
+
 def resolve_settings(
     schema: type[Chosen], small: Mapping[str, Any], preset: str, overrides: Mapping[str, Any] | None
 ) -> Chosen:
@@ -41,7 +46,7 @@ def resolve_settings(
         raise unknown_name("preset", preset, PRESETS)
     values = dict(small) if preset == "small" else {}
     for spelling, value in (overrides or {}).items():
-        if (name := spelling.replace("-", "_")) not in schema.model_fields:
+        if (name := setting_name(spelling)) not in schema.model_fields:
             raise unknown_name("setting", spelling, schema.model_fields)
         values[name] = value.__fspath__() if hasattr(value, "__fspath__") else value
     return validated(schema, values, "Settings")
@@ -56,3 +61,14 @@ def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
             raise InputError(f"{option('set')} takes NAME=VALUE, such as epochs=10; found {pair!r}.")
         overrides[name.strip()] = value.strip()
     return overrides
+
+
+def parse_grid(pairs: Iterable[str]) -> dict[str, list[str]]:
+    """`name=a,b,c` arguments of the command line. A name that is given again adds its values."""
+    grid: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, values = pair.partition("=")
+        if not equals:
+            raise InputError(f"{option('try')} takes NAME=A,B,C, such as epochs=10,20; found {pair!r}.")
+        grid.setdefault(setting_name(name.strip()), []).extend(filter(None, map(str.strip, values.split(","))))
+    return grid

@@ -6,17 +6,21 @@ import pickle
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from vsumbench.baselines.checkpoint import CheckpointFile
-from vsumbench.baselines.model import FoldJob, checked_scores
+from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile
+from vsumbench.baselines.data import Example
+from vsumbench.baselines.model import FoldJob, Model, checked_scores
 from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.parallel import usable_cores
 from vsumbench.core.version import __version__
 
 log = logging.getLogger("vsumbench")
+
+Task = tuple[ConfiguredModel, FoldJob]
 
 
 @contextmanager
@@ -40,13 +44,30 @@ def run_job(method: ConfiguredModel, job: FoldJob) -> CheckpointFile:
         raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
     session = method.kind.session(job.weights_seed, job.device, job.header.threads)
-    with session as device, progress_shown(job.log_level):
-        model = method.create(job.header.features.width, job.read_base(), job.header.assets)
-        history = model.fit(replace(job, test=(), device=device))
+
+    def test_scores(model: Model) -> dict[str, Floats]:
         scores = {example.id: checked_scores(model, example) for example in job.test}
-    outcome: dict[str, Any] = {"assets": model.assets(), "device": device, **asdict(history)}
-    outcome["seconds"] = round(time.monotonic() - began, 1)
-    return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores)
+        for example in job.test if method.name == OWN_MODEL else ():
+            _check_own_scores(scores[example.id], example)
+        return scores
+
+    with session as device, progress_shown(job.log_level):
+        model = method.create(method.width(job.header.features), job.read_base(), job.header.assets)
+        history = model.fit(replace(job, test=(), device=device, watch=test_scores if job.keep_epochs else None))
+        scores = test_scores(model)
+    outcome: dict[str, Any] = {"assets": model.assets(), "device": device, "curve": history.curve}
+    outcome |= {"epoch": history.epoch, "seconds": round(time.monotonic() - began, 1)}
+    return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
+
+
+def _check_own_scores(scores: Floats, example: Example) -> None:
+    """After one fold, where scoring would find the fault only after all of them."""
+    rows = len(example.features)
+    if scores.shape != (rows,) or scores.min() < 0 or scores.max() > 1:
+        raise InputError(
+            f"For the {rows} rows of {example.key} the model gave shape {scores.shape}, with values from "
+            f"{scores.min():.3g} to {scores.max():.3g}. Give one score from 0 to 1 for each row, as a sigmoid does."
+        )
 
 
 @dataclass(frozen=True)

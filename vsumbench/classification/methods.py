@@ -136,7 +136,7 @@ def train_summarizers(
     for name, method in methods.items():
         settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
         built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
-        recipe = digest(content, method.settings.model_dump(), built_on, seed, method.digests(features.width))
+        recipe = digest(content, method.settings.model_dump(), built_on, seed, method.digests(FeatureInfo.of(features)))
         folder = home() / "summarizers" / f"{source.name}-{name}-{preset}-{recipe[:12]}"
         log.info("%s, trained on %s: %s", name, source.name, folder)
         checkpoints[name] = train(

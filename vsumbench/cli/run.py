@@ -1,6 +1,8 @@
 """The commands that train baselines and use their checkpoints."""
 
 import shlex
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +14,17 @@ from vsumbench.cli.options import DatasetName, Device, FeaturesName, SplitName, 
 from vsumbench.core.errors import InputError, counted
 
 commands = typer.Typer()
-ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`.")]
+ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`, or your own as FILE.py:CLASS.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
+OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, for a checkpoint of your own model.")]
 Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
 
 def training(
-    features: FeaturesName = None,
-    preset: Annotated[str, typer.Option(help="paper, or small for a laptop.")] = "paper",
+    features: Annotated[
+        str | None, typer.Option(help="A feature set from `vsumbench data list`, or several: rgb,captions.")
+    ] = None,
+    preset: Annotated[str | None, typer.Option(help="paper (the default), or small for a laptop.")] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")
     ] = None,
@@ -31,7 +36,8 @@ def training(
 ) -> dict[str, Any]:
     from vsumbench.baselines.settings import parse_overrides
 
-    what = {"features": features, "preset": preset, "settings": parse_overrides(overrides), "seed": seed}
+    what = {"features": features, "settings": parse_overrides(overrides), "seed": seed}
+    what |= {"preset": preset} if preset else {}
     return what | {"device": device, "threads": threads, "save_every": save_every, "replace": replace}
 
 
@@ -44,41 +50,84 @@ def parallel_folds(
     return {"workers": workers, "scheduler": scheduler}
 
 
-@commands.command()
-@with_options(training, parallel_folds, display=Display)
-def run(
-    model: ModelName,
-    dataset: DatasetName,
-    output: Output,
+def scored_run(
     split: SplitName = None,
+    protocol: Annotated[str | None, typer.Option(help="How the run is scored, as for `score`.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
     submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
+) -> dict[str, Any]:
+    if boards and not submit:
+        raise InputError("--boards says where --submit enters the run. Add --submit.")
+    return {"split": split, "protocol": protocol, "seeds": seeds, "name": name, "submit": submit, "boards": boards}
+
+
+@commands.command()
+@with_options(scored_run, training, parallel_folds, display=Display)
+def run(
+    model: ModelName,
+    dataset: DatasetName,
+    output: Output,
+    keep_epochs: Annotated[
+        bool, typer.Option("--keep-epochs", help="Also write every epoch's test scores, for analysis.")
+    ] = False,
+    **options: Any,
+) -> None:
+    """Train a model on each fold of a split (canonical by default), and score it."""
+    from vsumbench.baselines import experiment
+
+    _train_and_show(partial(experiment.run, model, keep_epochs=keep_epochs), dataset, output, **options)
+
+
+@commands.command()
+@with_options(scored_run, training, parallel_folds, display=Display)
+def tune(
+    model: ModelName,
+    dataset: DatasetName,
+    output: Output,
+    grid: Annotated[list[str], typer.Option("--try", help="NAME=A,B,C. Every combination is tried.")],
+    select_by: Annotated[str, typer.Option(help="The metric that chooses, on validation videos.")] = "kendall",
+    **options: Any,
+) -> None:
+    """As `run`, but each fold first chooses its settings on its own validation videos."""
+    from vsumbench.baselines import tuning
+    from vsumbench.baselines.settings import parse_grid
+
+    _train_and_show(partial(tuning.tune, model, grid=parse_grid(grid), select_by=select_by), dataset, output, **options)
+
+
+def _train_and_show(
+    trainer: Callable[..., Any],
+    dataset: str,
+    output: Path,
     *,
+    seeds: int,
+    submit: bool,
+    boards: Path | None,
     display: Display,
     **options: Any,
 ) -> None:
-    """Train a baseline on each fold of a split (canonical by default), and score it."""
-    from vsumbench.baselines import experiment
+    from vsumbench.baselines.experiment import default_split
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
     from vsumbench.store.library import open_dataset
 
-    if boards and not submit:
-        raise InputError("--boards says where --submit enters the run. Add --submit.")
     if submit:
         from vsumbench.leaderboard.submit import board_for
         from vsumbench.leaderboard.submit import submit as submit_run
 
         # Refuses before the training.
-        board_for(dataset, split or experiment.default_split(open_dataset(dataset)), boards)
+        board_for(dataset, options["split"] or default_split(open_dataset(dataset)), boards)
     options["seed"] = range(options["seed"], options["seed"] + seeds)
-    done = experiment.run(model, dataset, output, split=split, name=name, **options)
-    card = score(list(done.folders.values()), dataset)
+    done = trainer(dataset, output, **options)
+    card = score(list(done.folders.values()), dataset, protocol=options["protocol"])
     by_seed = {str(each): result.metrics for each, result in done.results.items()}
     document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
     display.show(Listing(card.tables(), document) if display.format == "json" else card)
+    if search := card.result.provenance.search:
+        for fold, chosen in enumerate(search.chosen):
+            warn(f"Fold {fold} chose {', '.join(f'{name}={value}' for name, value in chosen.items())}.")
     warn(f"The run is in {output}.")
     if submit:
         warn(str(submit_run(output, None, boards)))
@@ -91,7 +140,7 @@ def train(model: ModelName, dataset: DatasetName, output: Output, **options: Any
     from vsumbench.baselines import experiment
 
     checkpoint = experiment.train(model, dataset, output, **options)
-    say(f"{checkpoint.model} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
+    say(f"{checkpoint.provenance.method} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
 
 
 @commands.command()
@@ -100,6 +149,7 @@ def predict(
     dataset: DatasetName,
     output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
     features: FeaturesName = None,
+    model: OwnModel = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also videos that it trained on.")] = False,
     device: Device = "auto",
     replace: Annotated[
@@ -113,7 +163,8 @@ def predict(
 
     file = OutputFile(output, "predict", replace, inputs=[checkpoint])
     file.check()
-    predictions = predicting.predict(checkpoint, dataset, features=features, include_seen=include_seen, device=device)
+    loaded = predicting.load_checkpoint(checkpoint, device=device, module=model)
+    predictions = predicting.predict(loaded, dataset, features=features, include_seen=include_seen)
     file.write(predictions_text(predictions))
     say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
 
@@ -124,7 +175,7 @@ def models(
     display: Formats, model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None
 ) -> None:
     """List the baselines, or one's settings under each preset."""
-    from vsumbench.baselines.models import find_model, model_names
+    from vsumbench.baselines.models import configure_model, model_names
     from vsumbench.baselines.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
     from vsumbench.report.table import simple_table
@@ -135,7 +186,7 @@ def models(
     if model is None:
         display.show(simple_table(["model"], [[name] for name in model_names()]))
         return
-    kind = matching_model() if model == "pretrain" else find_model(model)
+    kind = matching_model() if model == "pretrain" else configure_model(model, None, None).kind
     presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
     rows = [[name, *(str(each[name]) for each in presets)] for name in presets[0]]
     display.show(simple_table(["setting", *PRESETS], rows))
@@ -164,7 +215,7 @@ def pretrain(
     chance = ["chance", None, Cell(0.5, share=True)]
     display.show(simple_table(["", "held-out videos", "matching accuracy"], rows, [*mean, chance]))
     setting = shlex.quote(f"pretrained={done.folder}")
-    warn(f"Train on it with: vsumbench run sspvs --preset {options['preset']} --set {setting} ...")
+    warn(f"Train on it with: vsumbench run sspvs --preset {options.get('preset', 'paper')} --set {setting} ...")
 
 
 @commands.command()
@@ -205,6 +256,7 @@ def summarize(
     budget: Annotated[float, typer.Option(help="The share of the video's length to keep, at most.")] = 0.15,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the three files.")] = False,
     extractor: Annotated[str | None, about_features("The image model's folder, if it came from one.")] = None,
+    model: OwnModel = None,
     category: Words = "",
     query: Words = "",
     title: Words = "",
@@ -214,14 +266,16 @@ def summarize(
     **options: Any,
 ) -> None:
     """Summarize a video file with a trained model."""
+    from vsumbench.baselines.predicting import load_checkpoint
     from vsumbench.baselines.summarize import summarize_video
     from vsumbench.core.text import Text
     from vsumbench.report.cells import Cell
     from vsumbench.report.table import Listing, simple_table
 
     text = Text(category, query, title, description)
+    trained = load_checkpoint(checkpoint, device=options.get("device") or "auto", module=model) if model else checkpoint
     summary = summarize_video(
-        video, checkpoint, output, budget=budget, text=text, extractor=extractor, replace=replace, **options
+        video, trained, output, budget=budget, text=text, extractor=extractor, replace=replace, **options
     )
     chosen = [shot for shot in summary["shots"] if shot["selected"]]
     rows = [[Cell(shot[key]) for key in ("start", "end", "score")] for shot in chosen]

@@ -1,7 +1,7 @@
 """Array type names, and digests of content that are the same on every machine."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,11 @@ Mask = NDArray[np.bool_]
 
 def digest(*parts: object) -> str:
     """SHA-256 over arrays (type, shape and little-endian values) and the text of anything else."""
+    return stream_digest(parts)
+
+
+def stream_digest(parts: Iterable[object]) -> str:
+    """As `digest`, of parts that need not be in memory together."""
     hasher = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):

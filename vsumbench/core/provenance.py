@@ -1,7 +1,7 @@
 """Where predictions came from, and the one test for a leak."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 Identities = Mapping[str, Sequence[str]]
@@ -32,6 +32,15 @@ def leaks(seen: Identities, tested: Identities) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Search:
+    """The settings that each fold chose on its own validation videos."""
+
+    grid: dict[str, list[Any]]
+    metric: str
+    chosen: list[dict[str, Any]]  # by fold
+
+
+@dataclass(frozen=True)
 class Provenance:
     """What is on record about a run. A field is None or empty where nothing is."""
 
@@ -40,6 +49,7 @@ class Provenance:
     features_digest: str | None = None
     preset: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that differ from the preset's
+    search: Search | None = None
     seed: int | None = None
     split: str | None = None  # the name of the split that it was trained under
     split_digest: str | None = None
@@ -67,4 +77,5 @@ class Provenance:
         """The fields that say anything, but for `seen`, which is stored with each fold."""
         blank = Provenance()
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seen"}
+        values["search"] = self.search and asdict(self.search)
         return {name: value for name, value in values.items() if value != getattr(blank, name)}

@@ -18,7 +18,7 @@ from pydantic import (
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import one_line
-from vsumbench.core.provenance import EpochChoice, HeldOut, Provenance
+from vsumbench.core.provenance import EpochChoice, HeldOut, Provenance, Search
 
 VERSION = 2  # of boards and entries
 RANKED_APART = ("test", "unknown")
@@ -75,6 +75,7 @@ class Description(Strict):
     code: Line | None = None
     notes: Line | None = None
     settings: dict[Name, JsonValue] = Field({}, description="Those that differ from the preset's.")
+    search: Search | None = Field(None, description="The grid, the metric and each fold's choice, if it was tuned.")
     rescale: Literal["sigmoid", "minmax"] | None = None
     features_digest: Line | None = None
     held_out: HeldOut = Field("unchecked", description="What the submitted files showed of the training.")
@@ -82,7 +83,8 @@ class Description(Strict):
 
     @property
     def provenance(self) -> Provenance:
-        return Provenance(epoch=self.epoch_choice, **self.model_dump(include=set(Provenance.__dataclass_fields__)))
+        shared = self.model_dump(include=set(Provenance.__dataclass_fields__) - {"search"})
+        return Provenance(epoch=self.epoch_choice, search=self.search, **shared)
 
     @property
     def apart(self) -> bool:
@@ -92,6 +94,7 @@ class Description(Strict):
     def variant(self) -> str:
         """The preset, and the settings that differ from it."""
         changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
+        changed += [f"{name} tuned" for name in self.search.grid] if self.search else []
         return ", ".join([f"{self.preset} preset", *changed] if self.preset else changed)
 
     @property
@@ -99,6 +102,7 @@ class Description(Strict):
         """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
         settings = json.dumps(self.settings, sort_keys=True) if self.settings else ""
         parts = [part.casefold() for part in (self.method, self.features, self.preset or "", settings)]
+        parts += [f"tuned {json.dumps([self.search.grid, self.search.metric], sort_keys=True)}"] if self.search else []
         words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
         return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
 

@@ -8,11 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.checkpoint import OWN_MODULE, CheckpointFile, Header
-from vsumbench.baselines.code_digest import packaged_digest
+from vsumbench.baselines.checkpoint import OWN_MODEL, OWN_MODULE, CheckpointFile, Header
+from vsumbench.baselines.code_digest import loaded_digest, packaged_digest
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.model import Model, Needs
-from vsumbench.baselines.settings import Settings, resolve_settings
+from vsumbench.baselines.model_file import ModelFile, names_file
+from vsumbench.baselines.settings import Settings, TrainingSettings, resolve_settings
+from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, VsumbenchError, require_extra, unknown_name
 from vsumbench.core.files import validated
 
@@ -55,8 +57,15 @@ class ConfiguredModel:
     kind: type[Model]
     preset: str
     settings: Settings
-    module: Any = None  # the user's own
+    module: Any = None  # the user's own: a class derived from `Model`, a torch module, or a function that makes one
     preset_stated: bool = True
+    file: ModelFile | None = None  # where that came from
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A worker cannot import the classes of a file, so it runs the file's source."""
+        if self.file is None:
+            return super().__reduce_ex__(protocol)
+        return configure_model, (self.file, self.preset if self.preset_stated else None, self.settings.model_dump())
 
     @classmethod
     def of(cls, name: str, kind: type[Model], preset: str, overrides: Mapping[str, Any] | None) -> "ConfiguredModel":
@@ -72,6 +81,8 @@ class ConfiguredModel:
             preset=self.preset,
             preset_stated=self.preset_stated,
             settings=self.settings.model_dump(mode="json"),
+            changed_settings=self.changed_settings(),
+            epoch_choice=self.epoch_choice,
             seed=0,
             fold=None,
             features=features,
@@ -93,43 +104,66 @@ class ConfiguredModel:
     def epoch_choice(self) -> str:
         return getattr(self.settings, "epoch", "none")
 
-    def changed_settings(self) -> dict[str, Any]:
-        """Those that differ from the preset's. Predictions are shared, and a path says nothing to anybody else."""
-        plain = resolve_settings(self.kind.Settings, self.kind.small, self.preset, None).model_dump()
+    @property
+    def builds_on(self) -> list[Path]:
+        return [Path(path) for path in (self.needs.checkpoint, self.needs.start_scores) if path]
+
+    def shared_settings(self) -> dict[str, Any]:
+        """Predictions are shared, and a path says nothing to anybody else: only its last part is kept."""
         paths = (self.needs.checkpoint, self.needs.start_scores)
         return {
             name: Path(value).name
             if isinstance(value, str) and (value in paths or Path(value).is_absolute())
             else value
-            for name, value in self.settings.model_dump().items()
-            if value != plain[name]
+            for name, value in self.settings.model_dump(mode="json").items()
         }
 
-    def digests(self, width: int) -> dict[str, str]:
+    def changed_settings(self) -> dict[str, Any]:
+        """Those that differ from the preset's. Nobody else knows a user's defaults, so those count as changed."""
+        schema, small = (TrainingSettings, {}) if self.name == OWN_MODEL else (self.kind.Settings, self.kind.small)
+        usual = resolve_settings(schema, small, self.preset, None)
+        plain, now = usual.model_dump(mode="json"), self.settings.model_dump(mode="json")
+        return {name: value for name, value in self.shared_settings().items() if now[name] != plain.get(name, ...)}
+
+    def digests(self, features: FeatureInfo) -> dict[str, str]:
         """Of its code, so that an edited model never resumes an earlier run."""
+        kind: type = self.kind
         if self.module is None:
-            kind: type = self.kind
             return {"code_digest": packaged_digest(kind)}
         with self.kind.session(0, "cpu", 1):
-            module: Any = self.create(width, None)
-            return {"module_digest": module.fingerprint(), "code_digest": module.code_digest()}
+            if self.name == OWN_MODULE:
+                module: Any = self.create(self.width(features), None)
+                return {"module_digest": module.fingerprint(), "code_digest": module.code_digest()}
+            ours = next(base for base in kind.__mro__ if base.__module__.startswith("vsumbench."))
+            found = {"code_digest": digest(packaged_digest(ours), loaded_digest([kind]))}
+            if self.kind.uses_torch and not self.needs.checkpoint:
+                # Sizes may come from lists, files or the environment, which the code does not show.
+                layers = self.create(self.width(features), None)
+                found["module_digest"] = digest(*((name, array.shape) for name, array in layers.arrays().items()))
+            return found
 
-    def create(self, width: int, base: CheckpointFile | None, assets: Mapping[str, Any] | None = None) -> Model:
+    def create(self, width: Any, base: CheckpointFile | None, assets: Mapping[str, Any] | None = None) -> Model:
         """An untrained model. `assets`, such as a classifier's classes, settle its shape."""
-        if self.module is None:
-            settings = self.settings
-            return self.kind.restore(settings, width, assets) if assets else self.kind.create(settings, width, base)
-        model: Model = model_kind(OWN_MODULE)(self.settings, width, self.module)
-        return model
+        if self.name == OWN_MODULE:
+            model: Model = model_kind(OWN_MODULE)(self.settings, width, self.module)
+            return model
+        settings = self.settings
+        return self.kind.restore(settings, width, assets) if assets else self.kind.create(settings, width, base)
+
+    def width(self, features: FeatureInfo) -> Any:
+        """As the model takes it."""
+        return features.widths if self.kind.by_name else features.width
 
 
 def load_model(kind: type[Model], saved: CheckpointFile, path: Path, device: str, module: Any = None) -> Model:
     header = saved.header
-    method, width = ConfiguredModel.recorded(header, kind, path, module), header.features.width
+    method = ConfiguredModel.recorded(header, kind, path, module)
     with kind.session(0, device, 1) as device:
         try:
-            own = header.model == OWN_MODULE
-            model = method.create(width, None) if own else kind.restore(method.settings, width, header.assets)
+            if header.model == OWN_MODULE:
+                model = method.create(header.features.width, None)
+            else:
+                model = kind.restore(method.settings, method.width(header.features), header.assets)
             model.load_arrays(saved.weights, device)
         except VsumbenchError:
             raise
@@ -138,12 +172,25 @@ def load_model(kind: type[Model], saved: CheckpointFile, path: Path, device: str
     return model
 
 
+def own_kind(module: Any) -> tuple[str, type[Model]]:
+    """What a checkpoint calls a user's model, and the class that trains it."""
+    if isinstance(module, type) and issubclass(module, Model):
+        return OWN_MODEL, module
+    if isinstance(module, Model):
+        raise InputError(f"Give the class {type(module).__name__} itself: each fold makes its own model.")
+    if not callable(module):
+        raise InputError(
+            "A model is a name, FILE.py:CLASS, a class derived from vb.Network, a torch.nn.Module or a function that "
+            f"makes one; found {module!r}."
+        )
+    return OWN_MODULE, model_kind(OWN_MODULE)
+
+
 def configure_model(model: Any, preset: str | None, settings: Mapping[str, Any] | None) -> ConfiguredModel:
-    if isinstance(model, str):
-        name, kind, module = model_name(model), find_model(model), None
-    elif callable(model):
-        name, kind, module = OWN_MODULE, model_kind(OWN_MODULE), model
-    else:
-        raise InputError(f"A model is a name, a torch.nn.Module or a function that makes one; found {model!r}.")
-    method = ConfiguredModel.of(name, kind, preset or "paper", settings)
-    return replace(method, module=module, preset_stated=module is None or preset is not None)
+    if isinstance(model, str) and not names_file(model):
+        return ConfiguredModel.of(model_name(model), find_model(model), preset or "paper", settings)
+    source = ModelFile.read(model) if isinstance(model, str) else model
+    file = source if isinstance(source, ModelFile) else None
+    module = file.load() if file else source
+    method = ConfiguredModel.of(*own_kind(module), preset or "paper", settings)
+    return replace(method, module=module, preset_stated=preset is not None, file=file)

@@ -197,7 +197,7 @@ class Ddpm(Network):
     def fit(self, job: FoldJob) -> History:
         self.to(job.device)
         if self.starter and self.settings.start == DR_DSN:
-            videos = tuple(replace(e, labels=None) for e in sorted(job.train + job.validation, key=lambda e: e.key))
+            videos = tuple(replace(e, labels=None) for e in sorted([*job.train, *job.validation], key=lambda e: e.key))
             progress = job.progress_file and job.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}")
             self.starter.fit(
                 replace(job, train=videos, validation=(), title=f"{job.title}, DR-DSN", progress_file=progress)
