@@ -39,7 +39,7 @@ _HOMES = {
     "formats.own_predictions": ("write_predictions",),
     "formats.split_files": ("write_split",),
     "leaderboard.check": ("check_boards",),
-    "leaderboard.create": ("new_board",),
+    "leaderboard.create": ("complete_board", "new_board"),
     "leaderboard.submit": ("submit",),
     "scoring.compare": ("compare",),
     "scoring.evaluate": ("evaluate",),

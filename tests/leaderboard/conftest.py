@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -23,6 +24,34 @@ OFF_THE_NETWORK = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+# What a reader would have to scroll sideways for, and each word that lies on two lines.
+LAYOUT_FAULTS = """() => {
+  const cut = [document.documentElement, ...document.querySelectorAll(".scrolls, .stacks tr > *")]
+    .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => "cut: " + box.innerText.slice(0, 40));
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), broken = [];
+  for (const range = new Range(); texts.nextNode(); ) {
+    for (const word of texts.currentNode.data.matchAll(/\\w{2,}/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return [...cut, ...broken];
+}"""
+
+
+@pytest.fixture
+def layout_faults():
+    def at_each_width(page, widths=(360, 641, 768, 961, 1201, 1280)):
+        faults = []
+        for width in widths:
+            page.set_viewport_size({"width": width, "height": 800})
+            faults += [(width, fault) for fault in page.evaluate(LAYOUT_FAULTS)]
+        return faults
+
+    return at_each_width
 
 
 class Workbench:
@@ -112,7 +141,7 @@ def visit(browser):
     page = context.new_page()
     page.on("pageerror", faults.append)
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda r: (r.url.startswith("file:") and r.url.endswith(".html")) or faults.append(r.url))
+    page.on("request", lambda r: re.match(r"file:[^?]*\.html(\?|$)", r.url) or faults.append(r.url))
 
     def open_page(path: Path, width=1280):
         page.set_viewport_size({"width": width, "height": 800})

@@ -37,6 +37,11 @@ def test_an_edited_entry_fails_and_is_named(toy, cli, message):
     assert message in out and f"toy/entries/{entry.id}.json" in out and other.id not in out
 
 
+def test_an_edited_reference_video_fails(toy, cli):
+    toy.edit(toy.boards / "toy" / "board.json", lambda b: nudge(b["reference_videos"]["human"][3]["metrics"], "f1"))
+    assert "reference_videos human 3 metrics f1 is" in failure(toy, cli)
+
+
 def test_an_edited_prediction_fails_even_if_no_figure_moves(toy, cli):
     entry = toy.submit()
     path = toy.entries / entry.predictions_file

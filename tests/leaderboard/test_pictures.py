@@ -1,9 +1,11 @@
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
 
+import vsumbench as vb
 from vsumbench.report.video_plots import MOST_POINTS, curve
 
 
@@ -23,9 +25,10 @@ def test_the_page_shows_what_was_scored_worst_first(toy, cli, visit, odd_names):
     rows.sort(key=lambda row: row["f1"])
     visit(path, width=360)
     page = visit(path)
-    assert page.inner_text("h1") == f"{name} on toy" and page.locator("img, script").count() == 0
+    assert page.inner_text("h1") == f"{name} on toy" and page.locator("img, main script").count() == 0
     sections = page.locator(".video").evaluate_all(
-        "all => all.map(s => [s.dataset.video, ...[...s.querySelectorAll('path')].map(p => p.getAttribute('d'))])"
+        "all => all.map(s => [s.dataset.video,"
+        " ...[...s.querySelectorAll('path:not(.shots)')].map(p => p.getAttribute('d'))])"
     )
     assert [section[0] for section in sections] == [row["video"] for row in rows]
     for (id, chosen, annotated, predicted, *annotators), row in zip(sections, rows, strict=True):
@@ -38,6 +41,32 @@ def test_the_page_shows_what_was_scored_worst_first(toy, cli, visit, odd_names):
             heights = 1 - depths[np.searchsorted(ends, video.picks, "right")] / 100
             assert heights == pytest.approx((values - values.min()) / np.ptp(values), abs=1e-3)
     assert page.locator(".video .predicted").first.bounding_box()["width"] > 1000
+
+
+def test_the_page_lists_its_videos_and_explains_repeats(real, data, cli, visit, layout_faults, tmp_path):
+    run, path = data / "published" / "pgl-sum" / "summe" / "last", tmp_path / "report.html"
+    rows = json.loads(cli("score", run, "-d", "summe", "--split", "pgl-sum", "--report", path, "--json").out)["videos"]
+    page, tested = visit(path), Counter(row["video"] for row in rows)
+    assert page.inner_text("#repeats").startswith(f"{sum(n > 1 for n in tested.values())} of the 18 videos are tested")
+    page.locator("#list").get_by_role("button", name="tau").click()
+    page.reload()
+    best = max(rows, key=lambda row: row["kendall"])
+    video, first = vb.load("summe")[best["video"]], page.locator("#list tbody tr").first
+    assert first.locator("th").inner_text().split("\n") == [video.id, video.raw_text.title or video.aliases[0]]
+
+    users = video.user_summary.astype(float)
+    overlaps = 2 * users @ users.T / (users.sum(1) + users.sum(1)[:, None])
+    human = f"{(overlaps - np.eye(len(users))).max(1).mean():.3f}"
+    assert first.locator("td").all_inner_texts()[3] == human
+    first.get_by_role("link").click()
+    shown = page.locator(":target")
+    assert f"{video.id} fold {best['fold']}" in shown.locator("h2").inner_text()
+    assert [line.split()[0] for line in shown.locator(".beside").all_inner_texts()] == ["random", "human"]
+    marks = re.findall(r"M(\d+)", shown.locator(".shots").get_attribute("d"))
+    assert list(map(int, marks)) == video.shots[1:, 0].tolist()
+    kept = drawn_frames(shown.locator(".chosen").get_attribute("d"), video.n_frames).mean()
+    assert shown.locator(".budget").inner_text() == f"keeps {kept:.1%} of the frames; the budget is 15%"
+    assert layout_faults(page) == []
 
 
 def test_figures_are_saved_with_names_as_text(toy, cli, odd_names):

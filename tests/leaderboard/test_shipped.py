@@ -16,8 +16,38 @@ ROOT = shipped("leaderboards")
 SAMPLES = Path(__file__).parents[1] / "samples" / "leaderboard"
 
 
-def test_every_shipped_figure_is_recomputed(real, cli):
-    assert "FAILED" not in cli("leaderboard", "check").out
+def test_every_shipped_figure_is_recomputed(real, data, cli):
+    assert "FAILED" not in cli("leaderboard", "check", "--from", data / "published", "--from", data / "predictions").out
+
+
+def test_published_runs_are_linked_and_have_the_reference_scorers_figures(data):
+    runs = json.loads((data / "published" / "runs.json").read_text())
+    boards = {name: open_board(f"{name}-pgl-sum") for name in ("summe", "tvsum")}
+    linked = {(name, e.method, e.epoch_choice): e for name in boards for e in boards[name].entries() if e.links}
+    assert len(runs) == 23
+    for run in runs:
+        entry = linked[run["dataset"], run["method"], run["epoch_choice"]]
+        assert {m: entry.figures.metrics[m].mean for m in run["expected"]} == pytest.approx(run["expected"], abs=1e-6)
+        assert [(f.url, f.sha256) for f in entry.links.files] == [(f["url"], f["sha256"]) for f in run["files"]]
+        assert entry.run_by in run["run_by"]
+        assert not list(boards[run["dataset"]].folder.rglob(f"{entry.id}*.npz"))
+
+
+def test_a_runs_last_and_best_epochs_stand_together(cli):
+    out = cli("leaderboard", "show", "summe-pgl-sum", "--metrics", "f1").out
+    assert re.search(r"PGL-SUM +third party .* last .* 0\.420 .*\n +the same run +best on test .* 0\.546\n", out)
+    assert re.search(r"random +0\.445", out) and re.search(r"LLMVS +LLMVS \(CVPR 2025\) .* 2025 +csta; ", out)
+
+
+def test_the_readme_shows_todays_boards(cli, tmp_path):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    page = tmp_path / "README.md"
+    page.write_text(readme.replace("| 1 |", "| 99 |"))
+    assert page.read_text() != readme
+    cli("leaderboard", "readme", page)
+    assert page.read_text() == readme, "run: vsumbench leaderboard readme"
+    page.write_text("No marks.\n")
+    assert "<!-- leaderboard: " in cli("leaderboard", "readme", page, code=2).err
 
 
 def test_the_schema_is_current_and_every_file_obeys_it(cli):

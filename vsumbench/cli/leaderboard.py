@@ -16,6 +16,9 @@ commands = typer.Typer(
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 OneBoard = Annotated[str | None, typer.Argument(help="A board's name; by default all.")]
+Copies = Annotated[
+    list[Path] | None, typer.Option("--from", help="A folder to search for linked predictions; may be repeated.")
+]
 Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
 
 
@@ -32,6 +35,10 @@ def submit(
     paper: Annotated[str | None, typer.Option(help="A citation or an address.")] = None,
     code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,
     notes: Notes = None,
+    run_by: Annotated[str | None, typer.Option(help="authors, or 'third party'.")] = None,
+    link: Annotated[
+        list[str] | None, typer.Option(help="The https address of each path: link to the files, and keep no copy.")
+    ] = None,
     epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
     select_by: SelectBy = None,
     replace: Replace = False,
@@ -43,11 +50,12 @@ def submit(
 
     declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
     declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
+    declared |= {"run_by": run_by}
     reading |= {"epoch": epoch, "select_by": select_by}
     if not is_classification(paths[0]):
-        submitted = [submit.submit(paths, board, boards, **declared, **reading)]
-    elif len(paths) > 1 or any(value is not None for value in reading.values()):
-        raise InputError("Submit the result of `classify` by itself, without options for reading predictions.")
+        submitted = [submit.submit(paths, board, boards, link=link or (), **declared, **reading)]
+    elif len(paths) > 1 or link or any(value is not None for value in reading.values()):
+        raise InputError("Submit the result of `classify` by itself, without options for linking or reading.")
     else:
         submitted = submit_classification(paths[0], board, boards, **declared)
     say("\n".join(map(str, submitted)))
@@ -55,12 +63,12 @@ def submit(
 
 @commands.command()
 @with_options(display=Formats)
-def check(board: OneBoard = None, boards: Boards = None, *, display: Formats) -> None:
+def check(board: OneBoard = None, boards: Boards = None, copies: Copies = None, *, display: Formats) -> None:
     """Rescore every entry and reference row. Exits with 1 on any difference."""
     from vsumbench.leaderboard.check import check_boards
     from vsumbench.report.table import simple_table
 
-    results = check_boards(boards, board)
+    results = check_boards(boards, board, copies=copies or ())
     rows = [[each.board, "FAILED" if each.faults else "ok", each.entries] for each in results]
     faults = [fault for each in results for fault in each.faults]
     display.show(simple_table(["board", "check", "entries"], rows))
@@ -73,6 +81,7 @@ def check(board: OneBoard = None, boards: Boards = None, *, display: Formats) ->
 @with_options(display=DisplayAndSave)
 def show(
     board: Annotated[str | None, typer.Argument(help="A board's name. Without one, the boards are listed.")] = None,
+    entry: Annotated[str | None, typer.Argument(help="An entry's id or method: how to reproduce it.")] = None,
     boards: Boards = None,
     features: Annotated[str | None, typer.Option(help="Only entries with these features.")] = None,
     rank_by: Annotated[str | None, typer.Option(help="A metric; by default the board's own.")] = None,
@@ -81,9 +90,9 @@ def show(
     *,
     display: DisplayAndSave,
 ) -> None:
-    """List the boards, or print one."""
+    """List the boards, or print one, or one of its entries."""
     from vsumbench.leaderboard.boards import boards_root, open_boards
-    from vsumbench.leaderboard.standings import standings, standings_document
+    from vsumbench.leaderboard.standings import entry_listing, standings, standings_document
     from vsumbench.report.table import Listing, simple_table
 
     files = display.files("leaderboard show", [boards_root(boards)])
@@ -91,19 +100,39 @@ def show(
     found = [standings(each, rank_by, features, metrics.split(",") if board and metrics else ()) for each in chosen]
     if features and not any(table.verified or table.apart for table in found):
         raise unknown_name("features", features, sorted({e.features for each in chosen for e in each.entries()}))
+    if entry:
+        listing = entry_listing(found[0], chosen[0].entry(entry))
+        if display.format != "terminal" or files:
+            return display.show_and_save(listing, files)
+        # A table would wrap the commands, and then they could not be pasted.
+        display.show(Listing(listing.shown[:-1], {}))
+        titles = {"train": "Train it again", "rescore": "Score its predictions again", "predictions": "Its predictions"}
+        for way, lines in listing.document["reproduce"].items():
+            if lines:
+                say("\n  ".join([f"\n{titles[way]}:", *lines]))
+        return None
     if top:
         found = [table.top(top) for table in found]
     rows = [[t.board.name, t.board.file.title, len(t.verified), len(t.apart), len(t.reported)] for t in found]
     overview = simple_table(["board", "title", "verified", "ranked apart", "reported"], rows)
     display.show_and_save(found[0] if board else Listing([overview], standings_document(found)), files)
+    if board and found[0].entries and display.format == "terminal":
+        say(f"\nTo reproduce an entry: vsumbench leaderboard show {board} METHOD")
+    return None
 
 
 @commands.command()
-def site(output: Folder = Path("site"), boards: Boards = None) -> None:
+def site(
+    output: Folder = Path("site"),
+    boards: Boards = None,
+    repository: Annotated[
+        str | None, typer.Option(envvar="VSUMBENCH_REPOSITORY", help="The address that visitors clone and submit to.")
+    ] = None,
+) -> None:
     """Write a static site that opens from disk. It holds no annotations."""
     from vsumbench.leaderboard.site import write_site
 
-    pages = write_site(output, boards)
+    pages = write_site(output, boards, repository)
     say(f"Wrote {counted(len(pages), 'page')}. Open {pages[0]}")
 
 
@@ -136,16 +165,38 @@ def new(
 
 
 @commands.command()
+def complete(board: Annotated[str, typer.Argument(help="A board's name.")], boards: Boards = None) -> None:
+    """Give a board that has only reported rows its signature and reference rows. It needs the data."""
+    from vsumbench.leaderboard.create import complete_board
+
+    made = complete_board(board, boards)
+    say(f"Completed {made.folder}\nSignature: {made.file.signature}")
+
+
+@commands.command()
+def readme(
+    page: Annotated[Path, typer.Argument(help="A Markdown file.")] = Path("README.md"), boards: Boards = None
+) -> None:
+    """Draw the boards in a Markdown file anew, between their marks."""
+    from vsumbench.core.files import write_text
+    from vsumbench.leaderboard.readme import with_current_boards
+
+    write_text(page, with_current_boards(page, boards))
+    say(f"Wrote {page}.")
+
+
+@commands.command()
 def export(
     board: Annotated[str, typer.Argument(help="A board's name.")],
     entry: Annotated[str, typer.Argument(help="An entry's id, or its method if no other entry has it.")],
     output: Folder,
     boards: Boards = None,
+    copies: Copies = None,
 ) -> None:
     """Write an entry's predictions, to score or to compare with yours."""
     from vsumbench.leaderboard.submit import export_entry
 
-    say(f"Wrote {counted(len(export_entry(board, entry, output, boards)), 'run')} to {output}")
+    say(f"Wrote {counted(len(export_entry(board, entry, output, boards, copies or ())), 'run')} to {output}")
 
 
 @commands.command()

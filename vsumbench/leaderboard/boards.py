@@ -55,7 +55,17 @@ class Board:
 
     @property
     def signature(self) -> Signature:
+        return self.require_signature()
+
+    def require_signature(self) -> Signature:
+        if self.file.signature is None:
+            complete = spelled(f"vb.complete_board({self.name!r})", f"`vsumbench leaderboard complete {self.name}`")
+            raise InputError(f"{self.name} has no signature yet, so it takes no entries. Give it one with {complete}.")
         return Signature(self.file.signature)
+
+    @property
+    def is_shipped(self) -> bool:
+        return self.folder.resolve().parent == boards_root(None).resolve()
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -92,6 +102,10 @@ class Board:
         if not found:
             raise unknown_name(f"entry of {self.name}", name, [entry.id for entry in entries])
         return found[0]
+
+    def predictions_at(self, entry: Entry) -> list[str]:
+        """Their addresses, or their file."""
+        return [link.url for link in entry.links.files] if entry.links else [str(self.predictions_path(entry))]
 
     def reported(self) -> list[Reported]:
         return [read_file(Reported, path) for path in self.paths(REPORTED)]

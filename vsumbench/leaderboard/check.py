@@ -1,18 +1,21 @@
 """Recomputing every verified figure of a board."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, open_boards, read_file, refuse_synthetic
 from vsumbench.leaderboard.classification_boards import class_references, rescore_classes
-from vsumbench.leaderboard.packing import read_arrays, unpack
-from vsumbench.leaderboard.rescore import blank_result, board_request, reference_figures, score_runs
+from vsumbench.leaderboard.links import Copies
+from vsumbench.leaderboard.packing import read_arrays
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_figures, score_runs
 from vsumbench.leaderboard.schema import Entry, Figures, Reported
+from vsumbench.leaderboard.submit import entry_runs
 from vsumbench.scoring.metric import OTHERS_MEAN, Metric
 
 TOLERANCE = 1e-9  # sums differ in their last bits from one processor to another
@@ -29,19 +32,26 @@ class Checked:
 
 
 def check_boards(
-    boards_folder: PathLike | None = None, board: str | None = None, *, metrics: Sequence[Metric] = ()
+    boards_folder: PathLike | None = None,
+    board: str | None = None,
+    *,
+    metrics: Sequence[Metric] = (),
+    copies: PathLike | Sequence[PathLike] = (),
 ) -> list[Checked]:
     """Data that is missing and cannot be downloaded raises, since nothing could be checked.
 
-    `metrics` are the boards' own, if they have any.
+    `metrics` are the boards' own, if they have any. `copies` are folders to search for linked predictions, which are
+    otherwise downloaded.
     """
-    return [_check(each, metrics) for each in open_boards(boards_folder, board)]
+    local = Copies(copies)
+    return [_check(each, metrics, local) for each in open_boards(boards_folder, board)]
 
 
-def _check(board: Board, own: Sequence[Metric]) -> Checked:
+def _check(board: Board, own: Sequence[Metric], copies: Copies) -> Checked:
     entries = board.paths(ENTRIES)
-    jobs = [(board.folder / BOARD_FILE, _board_faults)]
-    jobs += [(path, _entry_faults) for path in entries] + [(path, _reported_faults) for path in board.paths(REPORTED)]
+    jobs: list[tuple[Path, Callable[..., Iterator[str]]]] = [(board.folder / BOARD_FILE, _board_faults)]
+    jobs += [(path, partial(_entry_faults, copies=copies)) for path in entries]
+    jobs += [(path, _reported_faults) for path in board.paths(REPORTED)]
     faults = []
     for path, find in jobs:
         try:
@@ -59,34 +69,46 @@ def _check(board: Board, own: Sequence[Metric]) -> Checked:
 
 def _board_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
     file = board.file
-    refuse_synthetic(board.dataset, board.split)
     if file.ranked_by not in file.metrics:
         yield f"it ranks by {file.ranked_by}, which is not one of its metrics"
-    again: dict[str, Any]
+    if file.signature is None:
+        if board.metrics and (file.references or file.reference_videos):
+            yield "it has reference rows but no signature"
+        return
+    refuse_synthetic(board.dataset, board.split)
     if file.task == "classification":
-        again = {"references": class_references(board)}
+        again = reference_fields(class_references(board))
     else:
         request = board_request(board, own)
         blank = blank_result(request)
         rows = reference_figures(blank, request, file.version)
         if file.version == 1:
             rows.pop(OTHERS_MEAN, None)
-        again = {"signature": str(blank.signature), "references": rows}
+        again = {"signature": str(blank.signature), **reference_fields(rows)}
+    if not file.reference_videos:  # version 1 kept none
+        again["reference_videos"] = {}
     yield from _differences(file.model_dump(), file.model_copy(update=again).model_dump(), "")
 
 
-def _entry_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
+def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copies) -> Iterator[str]:
     entry = read_file(Entry, path)
     if path.stem != entry.id:
         yield "its method, features, settings or choice of epoch is not the one that it was submitted with"
         return
-    stored = board.predictions_path(entry)
-    arrays = read_arrays(stored, entry.predictions)
+    if board.file.signature is None:
+        yield "its board has no signature yet"
+        return
     if board.file.task == "classification":
-        again = rescore_classes(board, arrays, stored)
+        stored = board.predictions_path(entry)
+        again = rescore_classes(board, read_arrays(stored, entry.predictions), stored)
     else:
         request = board_request(board, own, rescale=entry.rescale)
-        again = score_runs(board, unpack(arrays, stored), request, min(board.file.version, entry.version))
+        try:
+            runs = entry_runs(board, entry, copies)
+        except MissingDataError as error:  # one dead address must not hide the other entries' faults
+            yield f"not checked. {error}"
+            return
+        again = score_runs(board, runs, request, min(board.file.version, entry.version))
     if len(entry.seeds) != len(again.runs):
         yield f"it lists {counted(len(entry.seeds), 'seed')} but holds {counted(len(again.runs), 'run')}"
     yield from _differences(_named(entry.figures), _named(again), "")
@@ -116,6 +138,8 @@ def _differences(stored: Any, recomputed: Any, where: str) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(recomputed, dict):
         for key in stored | recomputed:
             yield from _differences(stored.get(key), recomputed.get(key), f"{where} {key}".strip())
+    elif isinstance(stored, list) and isinstance(recomputed, list):
+        yield from _differences(dict(enumerate(stored)), dict(enumerate(recomputed)), where)
     elif stored is None or recomputed is None:
         if stored is not recomputed:
             yield f"{where} is {'missing' if stored is None else 'stored, but is no figure of these predictions'}"

@@ -22,7 +22,7 @@ from vsumbench.core.split import Split, split_key
 from vsumbench.leaderboard.boards import Board, boards_root, check_writable, open_boards, refuse_synthetic
 from vsumbench.leaderboard.create import save_board, split_name
 from vsumbench.leaderboard.packing import Arrays, read_index, with_index
-from vsumbench.leaderboard.rescore import another_signature, rounded
+from vsumbench.leaderboard.rescore import another_signature, reference_fields, rounded
 from vsumbench.leaderboard.schema import BoardFile, Figure, Figures, VideoFigures
 from vsumbench.leaderboard.submit import Submission, describe, store
 from vsumbench.store.library import open_dataset
@@ -68,7 +68,7 @@ def score_classes(board: Board, classes: ByMetric) -> Figures:
     rates = {metric: hit_rates(predicted, labels) for metric, predicted in classes.items()}
     ends = {metric: [hits.mean(), *wilson(hits.mean(), len(labels))] for metric, hits in rates.items()}
     return Figures(
-        signature=board.file.signature,
+        signature=board.signature,
         metrics={m: Figure(mean=rounded(mean), low=rounded(a), high=rounded(b)) for m, (mean, a, b) in ends.items()},
         runs=[
             {m: rounded(fmean(given[id][draw] == labels[id] for id in labels)) for m, given in classes.items()}
@@ -86,8 +86,8 @@ def rescore_classes(board: Board, arrays: Arrays, path: Path) -> Figures:
         return score_classes(board, read_index(arrays, FORMAT, VERSION, path)["classes"])
 
 
-def class_references(board: Board) -> dict[str, dict[str, Figure]]:
-    return {name: score_classes(board, classes).metrics for name, classes in board.file.reference_classes.items()}
+def class_references(board: Board) -> dict[str, Figures]:
+    return {name: score_classes(board, classes) for name, classes in board.file.reference_classes.items()}
 
 
 def new_classification_board(
@@ -124,7 +124,7 @@ def new_classification_board(
         },
     }
     board = Board.unsaved(folder, validated(BoardFile, content, "The board"), loaded)
-    return save_board(folder, board.file.model_copy(update={"references": class_references(board)}), loaded, replace)
+    return save_board(folder, board.file.model_copy(update=reference_fields(class_references(board))), loaded, replace)
 
 
 def submit_classification(

@@ -1,5 +1,6 @@
 """Making a board."""
 
+from collections.abc import Sequence
 from dataclasses import replace as with_changes
 from pathlib import Path
 
@@ -12,10 +13,19 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import split_text
-from vsumbench.leaderboard.boards import BOARD_FILE, SPLIT_FILE, Board, boards_root, check_writable, refuse_synthetic
-from vsumbench.leaderboard.rescore import blank_result, reference_figures
+from vsumbench.leaderboard.boards import (
+    BOARD_FILE,
+    SPLIT_FILE,
+    Board,
+    boards_root,
+    check_writable,
+    open_board,
+    refuse_synthetic,
+)
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_figures
 from vsumbench.leaderboard.schema import VERSION, BoardFile, OwnMetric, document
 from vsumbench.scoring.measures import METRICS, MetricNames, find_metric
+from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import PROTOCOLS, protocol_label
 from vsumbench.scoring.request import Request
 
@@ -57,15 +67,29 @@ def new_board(
         "metrics": names,
         "own_metrics": [{field: getattr(metric, field) for field in OwnMetric.model_fields} for metric in own],
         "ranked_by": find_metric(ranked_by, request.metrics, "metric of this board").name,
-        "references": reference_figures(blank, request, VERSION),
+        **reference_fields(reference_figures(blank, request, VERSION)),
     }
     return save_board(folder, validated(BoardFile, content, "The board"), loaded, replace)
+
+
+def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics: Sequence[Metric] = ()) -> Board:
+    """Give a board that was written without the data its signature and reference rows. `metrics` are its own."""
+    board = open_board(name, check_writable(boards_root(boards_folder)))
+    if board.file.signature is not None:
+        raise InputError(f"{name} is complete already. Its signature is {board.file.signature}")
+    refuse_synthetic(board.dataset, board.split)
+    request = board_request(board, metrics)
+    blank = blank_result(request)
+    if not blank.standard:
+        raise InputError(f"The store has other shots or annotations of {blank.dataset} than the standard ones.")
+    fields = {"signature": str(blank.signature), **reference_fields(reference_figures(blank, request, VERSION))}
+    return save_board(board.folder, board.file.model_copy(update=fields | {"version": VERSION}), None, replace=True)
 
 
 def save_board(folder: Path, file: BoardFile, split: Split | None, replace: bool) -> Board:
     with writing(folder):
         if not replace and (folder / BOARD_FILE).exists():
-            derived = {"version", "references", "protocol"}  # from the signature
+            derived = {"version", "references", "reference_videos", "protocol"}  # from the signature
             if Board(folder).file.model_dump(exclude=derived) == file.model_dump(exclude=derived):
                 return Board(folder)
             raise InputError(

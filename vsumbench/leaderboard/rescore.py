@@ -1,8 +1,9 @@
 """Working out a board's figures. `submit` stores what this returns, and `check` compares with it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from vsumbench.core.errors import InputError, listed, spelled
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.split import split_key
 from vsumbench.leaderboard.boards import Board, new_board_call
-from vsumbench.leaderboard.schema import Figure, Figures, VideoFigures
+from vsumbench.leaderboard.schema import CHANCE_ROWS, GOAL_ROWS, Figure, Figures, VideoFigures
 from vsumbench.scoring.evaluate import Evaluation
 from vsumbench.scoring.measures import METRICS, measures_of
 from vsumbench.scoring.method import Method, Run, read_method
@@ -51,14 +52,22 @@ def blank_result(request: Request) -> Result:
     return Evaluation(read_method(scores), replace(request, kind="scores")).result
 
 
-def reference_figures(blank: Result, request: Request, version: int) -> dict[str, dict[str, Figure]]:
+def reference_figures(blank: Result, request: Request, version: int) -> dict[str, Figures]:
     """Without "human, as published", which ranks segment numbers, so that no model can be set beside it."""
     rows = {name: row for name, row in references(blank, request.dataset).rows.items() if name != PUBLISHED_HUMAN}
     if version == 1:
         rows |= {
             name: _as_version_1(row, request) for name, row in rows.items() if not name.endswith(("human", "mean"))
         }
-    return {name: figures_of(row).metrics for name, row in rows.items()}
+    return {name: figures_of(row) for name, row in rows.items()}
+
+
+def reference_fields(rows: Mapping[str, Figures]) -> dict[str, Any]:
+    """What a board's file keeps of its reference rows."""
+    return {
+        "references": {name: row.metrics for name, row in rows.items()},
+        "reference_videos": {name: row.videos for name, row in rows.items() if name in CHANCE_ROWS + GOAL_ROWS},
+    }
 
 
 def score_runs(board: Board, runs: Sequence[Predictions], request: Request, version: int) -> Figures:

@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from typing import Annotated, Any, Literal
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,14 +15,18 @@ from pydantic import (
     SerializerFunctionWrapHandler,
     TypeAdapter,
     model_serializer,
+    model_validator,
 )
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import one_line
 from vsumbench.core.provenance import EpochChoice, HeldOut, Provenance, Search
 
-VERSION = 2  # of boards and entries
+VERSION = 2  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")
+# The reference rows that entries are tested against: what chance gets, and what there is to reach.
+CHANCE_ROWS, GOAL_ROWS = ("random", "random crops"), ("human", "full videos")
+MOST_LINKED_BYTES, MOST_LINKED_FILES = 512 * 2**20, 10_000  # of one entry
 
 Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
 Line = Annotated[str, AfterValidator(lambda text: one_line(text, "This", 1000))]
@@ -63,6 +68,51 @@ class Figures(Strict):
     videos: list[VideoFigures]
 
 
+def _public_https(url: str) -> str:
+    """An entry may come from anybody, and `check` fetches what it links to."""
+    if not re.fullmatch(r"https://([a-z0-9-]+\.)+(?!(localhost|local|internal)/)[a-z][a-z0-9-]+/[!-~]+", url, re.I):
+        raise ValueError(f"{url[:80]!r} should be https://HOST/PATH, with a public host name and no port or password")
+    return url
+
+
+def _inside(path: str) -> str:
+    if any(not part or part.startswith(".") or set(part) & set("\\:") for part in path.split("/")):
+        raise ValueError(f"{path!r} should be a plain path inside the run's folder, such as split0/scores.json")
+    return path
+
+
+class Link(Strict):
+    """A file of predictions that is published elsewhere."""
+
+    path: Annotated[Name, AfterValidator(_inside)] = Field(description="In the run's folder. It names fold and epoch.")
+    url: Annotated[Line, AfterValidator(_public_https)]
+    bytes: int = Field(gt=0)
+    sha256: Digest
+
+
+class Links(Strict):
+    """Each run's files, and how they are read."""
+
+    runs: list[Annotated[list[Link], Field(min_length=1)]] = Field(min_length=1)
+    column: Name | None = None
+    kind: Literal["scores", "summary"] | None = None
+    row: tuple[Name, float] | None = Field(None, description="The unit and length of a row, if it is not a step.")
+
+    @property
+    def files(self) -> list[Link]:
+        return [link for run in self.runs for link in run]
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if len(self.files) > MOST_LINKED_FILES or sum(link.bytes for link in self.files) > MOST_LINKED_BYTES:
+            raise ValueError(f"an entry links to {MOST_LINKED_FILES:,} files and {MOST_LINKED_BYTES >> 20} MiB at most")
+        for run in self.runs:
+            paths = {PurePosixPath(link.path) for link in run}
+            if len(paths) < len(run) or any(paths.intersection(path.parents) for path in paths):
+                raise ValueError("each file of a run needs a path of its own")
+        return self
+
+
 class Description(Strict):
     """An entry's provenance: what its runs recorded, or its submitter says. Nothing here can be recomputed."""
 
@@ -71,6 +121,8 @@ class Description(Strict):
     epoch_choice: EpochChoice
     preset: Name | None = None
     seeds: list[int | None] = Field(description="One for each run; null if it is not known.", min_length=1)
+    run_by: Literal["authors", "third party", "vsumbench"] | None = None
+    model: Name | None = Field(None, description="What `vsumbench run` trained, if the method has another name.")
     paper: Line | None = None
     code: Line | None = None
     notes: Line | None = None
@@ -112,7 +164,8 @@ class Entry(Description):
 
     format: Literal["vsumbench-entry"] = "vsumbench-entry"
     version: int = VERSION
-    predictions: Digest = Field(description="Of the arrays in the .npz beside this file.")
+    predictions: Digest = Field(description="Of the arrays in the .npz beside this file, or in the linked files.")
+    links: Links | None = Field(None, description="If given, there is no .npz.")
     figures: Figures
 
     @property
@@ -141,19 +194,23 @@ class BoardFile(Strict):
     dataset: Name
     split: Name | None = Field(description="A split's name, or split.json in this folder; null for all videos.")
     protocol: Name = Field(description="Its name or, if it was changed, as the signature spells it.")
-    signature: Line
+    signature: Line | None = Field(description="Null until somebody with the data completes the board.")
     metrics: list[Name] = Field(min_length=1)
     own_metrics: list[OwnMetric] = []
     ranked_by: Name
+    cautions: dict[Name, Line] = Field({}, description="By method: what a reader must know of its figures here.")
     references: dict[Name, dict[str, Figure]]
+    reference_videos: dict[Name, list[VideoFigures]] = Field({}, description="Of the rows in paired tests.")
     reference_classes: dict[Name, dict[str, dict[str, list[str | None]]]] = Field(
         {}, description="For classification: each reference row's predicted classes, by metric, video and draw."
     )
 
 
 class ReportedRow(Strict):
-    table: int
+    table: int | None = None
     method: Name
+    year: int | None = Field(None, description="The method's.")
+    protocol: Line | None = Field(None, description="What is known of the split, the scoring and the choice of epoch.")
     metrics: dict[str, float] = Field(description="As printed, but as fractions.")
 
 
@@ -161,7 +218,7 @@ class Reported(Strict):
     """reported/NAME.json: figures copied from one paper. They are never recomputed or ranked."""
 
     format: Literal["vsumbench-reported"] = "vsumbench-reported"
-    version: int = 1
+    version: int = VERSION
     name: Name
     paper: Line
     notes: Line | None = None

@@ -1,25 +1,27 @@
-"""The static site. It is made from the boards' JSON alone, so it needs no dataset and can hold no annotations."""
+"""The static site. It is made from the boards' folders alone, so it needs no dataset and can hold no annotations."""
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from vsumbench.core.errors import InputError
-from vsumbench.core.files import PathLike, first_bytes, visible, write_text
-from vsumbench.core.provenance import HELD_OUT
+from vsumbench.core.errors import InputError, option
+from vsumbench.core.files import PathLike, atomic_path, check_size, first_bytes, visible, write_text
+from vsumbench.leaderboard import glossary, reproduce, verdicts
 from vsumbench.leaderboard.boards import check_writable, open_boards
-from vsumbench.leaderboard.schema import Entry
-from vsumbench.leaderboard.standings import Ranked, Standings, standings
+from vsumbench.leaderboard.schema import CHANCE_ROWS, GOAL_ROWS, Entry
+from vsumbench.leaderboard.standings import Standings, entry_facts, standings
 from vsumbench.report.cells import p_text
-from vsumbench.report.pages import TEMPLATES, environment
-from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
-from vsumbench.scoring.significance import Difference, VideoResult, compare_rows
+from vsumbench.report.pages import environment
+from vsumbench.scoring.metric import OTHERS_MEAN
+from vsumbench.scoring.significance import Difference
 
 FORMAT, VERSION = "vsumbench-site", 1
-# Dashed lines through the intervals: what chance gets, and what there is to reach.
-LINES = {"random": "chance", "random crops": "chance", HUMAN: "goal", "full videos": "goal"}
-LINES[OTHERS_MEAN] = "reach"
+# The lines through the intervals, with their styles.
+LINES = dict.fromkeys(CHANCE_ROWS, "chance") | dict.fromkeys(GOAL_ROWS, "goal") | {OTHERS_MEAN: "reach"}
+MOST_TICKS = 4
 
 
 class Axis(NamedTuple):
@@ -29,62 +31,102 @@ class Axis(NamedTuple):
     def at(self, value: float) -> str:
         return f"{100 * (value - self.low) / (self.high - self.low):.2f}%"
 
+    @property
+    def ticks(self) -> list[float]:
+        """Round values, so that nobody takes one for a line's."""
+        least = (self.high - self.low) / MOST_TICKS
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+        return [round(n * step, 12) for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
-def write_site(output: PathLike, boards_folder: PathLike | None = None) -> list[Path]:
-    """Returns the pages, the index first. Pages of entries that are gone are removed; other files are left alone."""
+
+def write_site(output: PathLike, boards_folder: PathLike | None = None, repository: str | None = None) -> list[Path]:
+    """Returns the pages, the index first. Files of entries that are gone are removed; other files are left alone.
+
+    `repository` is the address that visitors clone, and send their entries to.
+    """
+    if repository and not _is_address(repository):
+        raise InputError(f"{option('repository')} takes an address that begins with https://; found {repository!r}.")
     output = check_writable(Path(output))
     found = [standings(board) for board in open_boards(boards_folder)]
-    pages = {output / name: text for name, text in _pages(found)}
+    pages = {output / name: text for name, text in _pages(found, repository)}
     if foreign := [path for path in pages if path.exists() and not _is_ours(path)]:
         raise InputError(f"{foreign[0]} was not written by vsumbench. Choose another folder.")
+    downloads = {
+        output / "boards" / table.board.name / entry.predictions_file: table.board.predictions_path(entry)
+        for table in found
+        for entry in table.entries
+        if entry.links is None
+    }
+    for path, source in downloads.items():
+        check_size(source)
+        if not path.exists():  # it is named by its content
+            with atomic_path(path) as partial:
+                shutil.copyfile(source, partial)
     for path, text in reversed(pages.items()):  # no page is linked before it is there
         write_text(path, text)
     for folder in filter(Path.is_dir, visible(output / "boards")):
-        for path in folder.glob("*.html"):
-            if path not in pages and _is_ours(path):
-                path.unlink()
+        for page in filter(_is_ours, folder.glob("*.html")):
+            for path in [*folder.glob(f"{page.stem}.{'[0-9a-f]' * 8}.npz"), page]:
+                if path not in pages and path not in downloads:
+                    path.unlink()
     return list(pages)
+
+
+def _is_address(text: str) -> bool:
+    return re.fullmatch(r"https?://\S+", text) is not None
 
 
 def _is_ours(path: Path) -> bool:
     return path.is_file() and f'<meta name="generator" content="{FORMAT},'.encode() in first_bytes(path)
 
 
-def _pages(found: Sequence[Standings]) -> Iterator[tuple[str, str]]:
-    pages = environment((TEMPLATES / "site.js").read_text(encoding="utf-8"))
-    pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "held_out": HELD_OUT, "lines": LINES}
+def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple[str, str]]:
+    pages = environment()
+    pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "lines": LINES, "repository": repository}
+    pages.globals |= {"reproduce": reproduce, "verdicts": verdicts}
     pages.filters |= {"p": p_text}
-    pages.tests["address"] = lambda text: re.fullmatch(r"https?://\S+", text) is not None
-    yield "index.html", pages.get_template("index.html").render(found=found)
+    pages.tests["address"] = _is_address
+    leaders = [table.verified[0].entry for table in found if table.verified]
+    terms = glossary.terms(list(dict.fromkeys(table.metric for table in found)), leaders, ("random", "human"))
+    yield "index.html", pages.get_template("index.html").render(found=found, terms=terms, checkout=found[0].board)
     for table in found:
         folder, file = f"boards/{table.board.name}", table.board.file
-        shown = {"table": table, "file": file, "axes": {name: _axis(table, name) for name in file.metrics}}
-        shown["metrics"] = {metric.name: metric for metric in table.metrics}
-        yield f"{folder}/index.html", pages.get_template("board.html").render(shown)
-        for group in (table.verified, table.apart):
-            for rank, entry in group:
-                own = {"entry": entry, "rank": rank, "rivals": _against_others(entry, group, table.metric)}
-                yield f"{folder}/{entry.id}.html", pages.get_template("entry.html").render(shown | own)
+        shown = {"table": table, "file": file, "metrics": {metric.name: metric for metric in table.metrics}}
+        features = sorted({entry.features.casefold(): entry.features for entry in table.entries}.values())
+        own: dict[str, Any] = {"axes": {name: _axis(table, name) for name in file.metrics}, "features": features}
+        own |= {
+            "views": _views(table, features),
+            "terms": glossary.terms(table.metrics, table.entries, file.references),
+        }
+        yield f"{folder}/index.html", pages.get_template("board.html").render(shown | own)
+        for rank, entry in table.verified + table.apart:
+            own = {"entry": entry, "rank": rank, "facts": entry_facts(table, entry), "rivals": _rivals(table, entry)}
+            own["terms"] = glossary.terms(table.metrics, [entry], LINES.keys() & file.references)
+            yield f"{folder}/{entry.id}.html", pages.get_template("entry.html").render(shown | own)
+
+
+def _views(table: Standings, features: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+    """What each choice of metric and features shows. The script only picks one, so it agrees with `show`."""
+    views: dict[str, Mapping[str, Any]] = {}
+    for metric in table.metrics:
+        for name in ("", *features):
+            view = table.view(metric, name)
+            rows = {e.id: [rank, view.verdicts[e.apart].words(e)] for rank, e in view.verified + view.apart}
+            views[f"{metric.name}|{name}"] = {"verdict": view.verdict, "rows": rows}
+    return views
 
 
 def _axis(table: Standings, metric: str) -> Axis:
     """Wide enough for the entries and the lines. Ground truth would squeeze them into a corner."""
-    rows = [entry.figures.metrics for _, entry in table.verified + table.apart]
+    rows = [entry.figures.metrics for entry in table.entries]
     rows += [figures for name, figures in table.board.file.references.items() if name != "ground truth"]
     ends = [end for row in rows if metric in row for end in (row[metric].low, row[metric].high)] or [0]
-    margin = (max(ends) - min(ends)) * 0.04 or 0.1
+    margin = (max(ends) - min(ends)) * 0.08 or 0.1
     return Axis(min(ends) - margin, max(ends) + margin)
 
 
-def _against_others(entry: Entry, group: Sequence[Ranked], metric: Metric) -> list[tuple[Entry, Difference]]:
-    others = [other for rank, other in group if other is not entry and rank is not None]
-    if not others or metric.name not in entry.figures.metrics:
-        return []
-    own, *theirs = (
-        [VideoResult(r.fold, r.video, r.metrics, r.group, r.category) for r in each.figures.videos]
-        for each in (entry, *others)
-    )
-    if any({row[:2] for row in rows} != {row[:2] for row in own} for rows in theirs):
-        raise InputError(f"{entry.id} and its board's other entries differ in their videos. Check the board.")
-    tests = compare_rows([(own, rows) for rows in theirs], metric.name, metric.higher_is_better)
-    return list(zip(others, tests, strict=False))
+def _rivals(table: Standings, entry: Entry) -> list[tuple[Entry, Difference]]:
+    others = {other.id: other for other in table.verdicts[entry.apart].entries if other is not entry}
+    pairs = {id: (entry.figures.videos, other.figures.videos) for id, other in others.items()}
+    return [(others[id], found) for id, found in verdicts.differences(pairs, table.metric).items()]

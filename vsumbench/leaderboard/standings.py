@@ -4,18 +4,22 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from vsumbench.core.provenance import HELD_OUT
 from vsumbench.leaderboard.boards import Board
+from vsumbench.leaderboard.glossary import run_terms
+from vsumbench.leaderboard.reproduce import rescoring_commands, run_by, training_commands
 from vsumbench.leaderboard.schema import Entry, Figure, Reported
+from vsumbench.leaderboard.verdicts import EXPLANATION, Verdicts
 from vsumbench.report.cells import Row
-from vsumbench.report.table import Table, Tabular
+from vsumbench.report.table import Listing, Table, Tabular, simple_table
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 
 SAME = 1e-9
+UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
 
 
 class Ranked(NamedTuple):
@@ -29,12 +33,16 @@ class Quoted:
 
     source: Reported
     method: str
+    year: int | None = None
+    protocol: str | None = None
     tables: list[int] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     disputed: bool = False  # another paper gives another figure
 
     @property
     def citation(self) -> str:
+        if not self.tables:
+            return self.source.name
         return f"{self.source.name}, {'Tables' if len(self.tables) > 1 else 'Table'} {', '.join(map(str, self.tables))}"
 
 
@@ -46,11 +54,55 @@ class Standings(Tabular):
     verified: list[Ranked]
     apart: list[Ranked]
     reported: list[Quoted]
+    entries: Sequence[Entry]  # all that are ranked, also those that `top` leaves out
+
+    def view(self, metric: Metric, features: str | None) -> "Standings":
+        """With `features`, only the entries that used them, and no reported rows: those do not state theirs."""
+        entries = [e for e in self.entries if not features or e.features.casefold() == features.casefold()]
+        verified, apart = (_ranked([e for e in entries if e.apart == side], metric) for side in (False, True))
+        return Standings(self.board, metric, self.metrics, verified, apart, [] if features else self.reported, entries)
+
+    @cached_property
+    def verdicts(self) -> dict[bool, Verdicts]:
+        """By whether the entries are ranked apart."""
+        groups = {side: _ranked([e for e in self.entries if e.apart == side], self.metric) for side in (False, True)}
+        return {
+            side: Verdicts.of([entry for rank, entry in group if rank], self.board.file, self.metric)
+            for side, group in groups.items()
+        }
 
     @property
-    def held_out_notes(self) -> list[str]:
-        found = {entry.held_out for _, entry in self.verified + self.apart}
-        return [f"Held out, {name}: {meaning}." for name, meaning in HELD_OUT.items() if name in found]
+    def verdict(self) -> str:
+        """What the data supports, in a sentence or two."""
+        if self.board.file.signature is None:
+            return UNSIGNED
+        return " ".join([self.verdicts[False].sentence, *self.cautions])
+
+    @property
+    def cautions(self) -> list[str]:
+        methods = {entry.method for entry in self.entries}
+        return [f"{method}: {text}" for method, text in self.board.file.cautions.items() if method in methods]
+
+    def other_epoch(self, entry: Entry) -> Entry | None:
+        """The same run at the epoch that is best on test; or, for that one, at its honest epoch."""
+        same = {"method", "features", "preset", "settings", "seeds", "run_by"}
+        for other in self.entries:
+            inflated = other if other.apart else entry
+            same_run = all(getattr(other, name) == getattr(entry, name) for name in same)
+            if same_run and other.apart != entry.apart and inflated.epoch_choice == "test":
+                return other
+        return None
+
+    @property
+    def has_both_epochs(self) -> bool:
+        return any(map(self.other_epoch, self.entries))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.entries
+
+    def commands(self, entry: Entry) -> list[str]:
+        return training_commands(self.board, entry) or rescoring_commands(self.board, entry)
 
     @property
     def reported_metrics(self) -> list[Metric]:
@@ -67,21 +119,29 @@ class Standings(Tabular):
 
     def tables(self) -> Sequence[Table]:
         file = self.board.file
-        columns = {"rank": "#", "name": "Method", "features": "Features", "epoch": "Epoch", "held_out": "Held out"}
-        columns |= {"runs": "Runs"} | {metric.name: metric.label for metric in self.metrics}
+        columns = {"rank": "#", "name": "Method", "run_by": "Run by", "features": "Features", "epoch": "Epoch"}
+        columns |= {"held_out": "Held out", "runs": "Runs"} | {metric.name: metric.label for metric in self.metrics}
+        columns |= {"tests": f"Tests in {self.metric.label}"}
         verified, apart, references, reported = self._rows(self.metric)
         blank = {"rank": "", "runs": ""}
         title = f"{file.title}: ranked by {self.metric.label}"
-        caption = [*filter(None, [file.notes]), *self.held_out_notes]
+        caption = [self.verdict, *filter(None, [file.notes]), *([EXPLANATION] if self.entries else [])]
+        shown = [entry for _, entry in self.verified + self.apart]
+        caption += [f"{term}: {meaning}." for term, meaning in run_terms(shown).items()]
         caption += [f"Lower is better in {metric.label}." for metric in self.metrics if not metric.higher_is_better]
-        tables = [Table(columns, [verified, [{**row, **blank} for row in references]], title, caption, file.signature)]
+        tables = [
+            Table(columns, [verified, [{**row, **blank} for row in references]], title, caption, file.signature or "")
+        ]
         if apart:
             tables.append(
                 Table(columns, [apart], "Ranked apart: the epoch was chosen on test videos, or how is unknown")
             )
         tables = [replace(table, interval_caption="Brackets hold 95% intervals over videos.") for table in tables]
+        if file.signature is None:
+            tables = [Table({"name": "Method"}, [], file.title, caption)]
         if reported:
             columns = {"name": "Method", "paper": "Source"} | {m.name: m.label for m in self.reported_metrics}
+            columns |= {key: key.title() for key in ("year", "protocol") if any(row[key] for row in reported)}
             title = "Reported in papers: other splits, features and scripts; not recomputed, not ranked"
             tables.append(Table(columns, [reported], title, self.reported_notes))
         return tables
@@ -89,6 +149,7 @@ class Standings(Tabular):
     def records(self) -> Table:
         columns = ["group", "rank", "method", "variant", "features", "epoch_choice", "runs", "paper", "signature"]
         columns += [*(metric.name for metric in self.metrics), "held_out", "epoch"]
+        columns += ["run_by", "tests", "year", "protocol", "command"]
         groups = zip(("verified", "ranked apart", "reference", "reported"), self._rows(None), strict=True)
         return Table({key: key for key in columns}, [[{"group": name, **row} for row in rows] for name, rows in groups])
 
@@ -113,8 +174,20 @@ class Standings(Tabular):
                 "epoch": entry.provenance.epoch_label,
                 "name": f"{entry.method} ({entry.variant})" if entry.variant else entry.method,
                 "signature": entry.figures.signature,
+                "run_by": run_by(entry),
+                "tests": ", ".join(self.verdicts[entry.apart].words(entry)),
+                "command": " && ".join(self.commands(entry)),
                 **cells(entry.figures.metrics),
             }
+
+        def lines(group: Sequence[Ranked]) -> list[Row]:
+            rows = []
+            for rank, entry in group:
+                rows.append(line(rank, entry))
+                if only_interval and not entry.apart and (other := self.other_epoch(entry)):
+                    beside = {"rank": "", "runs": "", "name": "  the same run", "epoch": "best on test (inflated)"}
+                    rows.append(beside | dict(cells(other.figures.metrics)))
+            return rows
 
         references: list[Row] = [
             {"name": name, "method": name, "signature": self.board.file.signature, **cells(figures)}
@@ -122,10 +195,11 @@ class Standings(Tabular):
         ]
         reported: list[Row] = [
             {"name": f"{row.method} *" if row.disputed else row.method, "method": row.method, "paper": row.citation}
+            | {"year": str(row.year) if row.year else None, "protocol": row.protocol}
             | {metric.name: metric.cell(row.metrics.get(metric.name)) for metric in self.board.metrics}
             for row in self.reported
         ]
-        return [[line(*row) for row in self.verified], [line(*row) for row in self.apart], references, reported]
+        return [lines(self.verified), lines(self.apart), references, reported]
 
     def to_dict(self) -> dict[str, Any]:
         return standings_document([self])
@@ -135,17 +209,20 @@ class Standings(Tabular):
             return [
                 {"rank": rank, "id": e.id, **e.model_dump(exclude={"format", "version", "figures"})}
                 | e.figures.model_dump(exclude={"videos"})
+                | {"run_by": run_by(e), "tests": self.verdicts[e.apart].outcomes(e), "commands": self.commands(e)}
                 for rank, e in ranked
             ]
 
         return {
             "name": self.board.name,
-            **self.board.file.model_dump(exclude={"format", "version", "reference_classes"}),
+            **self.board.file.model_dump(exclude={"format", "version", "reference_classes", "reference_videos"}),
+            "verdict": self.verdict,
             "ranked_by": self.metric.name,
             "verified": rows(self.verified),
             "ranked_apart": rows(self.apart),
             "reported": [
                 {"method": q.method, "paper": q.source.paper, "tables": q.tables, "metrics": q.metrics}
+                | {"year": q.year, "protocol": q.protocol}
                 for q in self.reported
             ],
         }
@@ -158,14 +235,41 @@ def standings_document(boards: Sequence[Standings]) -> dict[str, Any]:
 def standings(
     board: Board, metric: str | None = None, features: str | None = None, shown: Sequence[str] = ()
 ) -> Standings:
-    """With `features`, only the entries that used them, and no reported rows: those do not state theirs."""
     ranking, *columns = (
         find_metric(name, board.metrics, f"metric of {board.name}") for name in (metric or board.file.ranked_by, *shown)
     )
-    entries = [e for e in board.entries() if features is None or e.features.casefold() == features.casefold()]
-    verified, apart = (_ranked([e for e in entries if e.apart == side], ranking) for side in (False, True))
-    reported = [] if features else _quoted(board.reported())
-    return Standings(board, ranking, columns or board.metrics, verified, apart, reported)
+    whole = Standings(board, ranking, columns or board.metrics, [], [], _quoted(board.reported()), board.entries())
+    return whole.view(ranking, features)
+
+
+def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
+    """An entry's description, by heading."""
+    # Earlier entries gave a part of the command as their code.
+    code = None if entry.code and entry.code.startswith("vsumbench run ") else entry.code
+    facts = {"Run by": run_by(entry), "Features": entry.features, "Settings": entry.variant}
+    facts |= {"Epoch": entry.provenance.epoch_label, "Held out": entry.held_out}
+    optional = {"Features' digest": (entry.features_digest or "")[:12], "Rescaled by": entry.rescale}
+    optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": entry.paper}
+    return {heading: text for heading, text in {**facts, **optional, "Code": code, "Id": entry.id}.items() if text}
+
+
+def entry_listing(table: Standings, entry: Entry) -> Listing:
+    """One entry, with how to get its figures again."""
+    board, means = table.board, entry.figures.metrics
+    ways = {"train": training_commands(board, entry), "rescore": rescoring_commands(board, entry)}
+    ways["predictions"] = board.predictions_at(entry)
+    facts = simple_table(["about", entry.method], [list(pair) for pair in entry_facts(table, entry).items()])
+    tests = ", ".join(table.verdicts[entry.apart].words(entry))
+    figures = simple_table(
+        ["metric", "mean"],
+        [[m.label, m.cell(*dict(means[m.name]).values())] for m in table.metrics if m.name in means],
+        caption=[f"In {table.metric.label}: {tests}.", EXPLANATION] if tests else [],
+        signature=entry.figures.signature,
+    )
+    again = simple_table(["reproduce", "with"], [[way, line] for way, lines in ways.items() for line in lines])
+    own = replace(table, reported=[], verified=[r for r in table.verified if r.entry.id == entry.id])
+    own = replace(own, apart=[r for r in table.apart if r.entry.id == entry.id])
+    return Listing([facts, figures, again], own.to_dict() | {"reproduce": ways})
 
 
 def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:
@@ -185,8 +289,8 @@ def _quoted(papers: Sequence[Reported]) -> list[Quoted]:
         for row in paper.rows:
             claims = by_method[re.sub(r"[\s_-]+", "", row.method.casefold())]
             if not claims or claims[-1].source is not paper or set(claims[-1].metrics) & set(row.metrics):
-                claims.append(Quoted(paper, row.method))
-            claims[-1].tables.append(row.table)
+                claims.append(Quoted(paper, row.method, row.year, row.protocol))
+            claims[-1].tables += [] if row.table is None else [row.table]
             claims[-1].metrics |= row.metrics
     for claims in by_method.values():
         for one, other in permutations(claims, 2):

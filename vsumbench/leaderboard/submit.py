@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.arrays import named_digest
-from vsumbench.core.errors import InputError, counted, listed, option, unknown_name
+from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
 from vsumbench.core.home import writing
+from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
 from vsumbench.core.split import Split
 from vsumbench.formats.own_predictions import predictions_text
-from vsumbench.formats.run_folder import PREDICTIONS, SPLIT, seed_folder
+from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, read_record, seed_folder
 from vsumbench.formats.split_files import split_text
 from vsumbench.leaderboard.boards import (
     ENTRIES,
@@ -26,13 +27,14 @@ from vsumbench.leaderboard.boards import (
     read_file,
     refuse_synthetic,
 )
+from vsumbench.leaderboard.links import Copies, links_to, read_linked
 from vsumbench.leaderboard.packing import Arrays, pack, read_arrays, unpack, write_arrays
 from vsumbench.leaderboard.rescore import board_request, score_runs
-from vsumbench.leaderboard.schema import Description, Entry, Figures, document
+from vsumbench.leaderboard.schema import Description, Entry, Figures, Links, document
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
 from vsumbench.scoring.method import Run, Source, read_method, shared_provenance
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, only_reading
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request, only_reading
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -46,11 +48,15 @@ class Submission:
     def __str__(self) -> str:
         board, entry, means = self.board, self.entry, self.entry.figures.metrics
         figures = ", ".join(f"{m.label} {means[m.name].mean:z.4f}" for m in board.metrics if m.name in means)
+        kept = str(board.predictions_path(entry))
+        if entry.links:
+            check = spelled("vb.check_boards", "`vsumbench leaderboard check`")
+            kept = f"It links to {counted(len(entry.links.files), 'file')}; {check} tries the addresses."
         return (
             f"{self.action}: {entry.method} ({entry.features}, {counted(len(entry.seeds), 'run')}) on {board.name}: "
             f"{figures}\nHeld out: {entry.held_out}. Epoch: {entry.provenance.epoch_label}"
             f"{', so it ranks apart' if entry.apart else ''}.\n"
-            f"  {board.entry_path(entry.id)}\n  {board.predictions_path(entry)}"
+            f"  {board.entry_path(entry.id)}\n  {kept}"
         )
 
 
@@ -63,8 +69,10 @@ def board_for(dataset: str, split: Split | PathLike, boards_folder: PathLike | N
     boards = [
         board
         for board in open_boards(boards_folder)
-        if board.file.task == "summarization"
-        and (board.file.dataset, board.signature.split_digest) == (target.name, split.digest)
+        if (board.file.task, board.file.dataset) == ("summarization", target.name)
+        # One that lacks its signature is asked for it, and so refuses, only if the split is its own.
+        and (board.file.signature or board.file.split == split.name)
+        and board.signature.split_digest == split.digest
     ]
     if len(boards) > 1:
         names = listed(board.name for board in boards)
@@ -89,6 +97,8 @@ def submit(
     paper: str | None = None,
     code: str | None = None,
     notes: str | None = None,
+    run_by: str | None = None,
+    link: str | Sequence[str] = (),
     metrics: Sequence[Metric] = (),
     replace: bool = False,
     **reading: Any,
@@ -98,6 +108,8 @@ def submit(
     board: its name. A folder from `run` finds its own.
     method, features, seeds, paper, code, notes: the description, where the runs record none or another.
     epoch_choice: last, validation, loss, none, test or unknown. In a folder of epochs it also picks the epoch.
+    run_by: authors, third party or vsumbench.
+    link: the https address of each path. The entry then links to the files and keeps no copy.
     metrics: the board's own metrics, if it has any.
     reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
     """
@@ -108,6 +120,7 @@ def submit(
     target = open_board(board, boards_folder) if board else _own_board(given.runs[0], boards_folder)
     if target.file.task != "summarization":
         raise InputError(f"{target.name} takes the JSON of `classify`.")
+    target.require_signature()
     refuse_synthetic(target.dataset, target.split)
     evaluation = Evaluation(given, board_request(target, metrics, **only_reading(reading, "submit")))
     check_epoch_applies([evaluation])
@@ -120,17 +133,31 @@ def submit(
         and any(max(run.epochs(fold), default=epoch) > epoch for run in given.runs for fold in run.files)
     ):
         raise InputError(f"{given.path} has later epochs than {epoch}, so that is not the last. Say how it was chosen.")
-    runs = [chosen.predictions for chosen in evaluation.at(epoch)]
+    chosen = evaluation.at(epoch)
+    runs = [run.predictions for run in chosen]
     record = shared_provenance([run.provenance for run in runs], given.path)
     if request.split is not None and target.split is None:
         raise InputError(f"{given.path} was trained with the split {request.split.name}; {target.name} has none.")
     if given.has_epochs and (record.epoch not in (LAST, VALIDATION, BEST_ON_TEST) or (epoch is None and epoch_choice)):
         record = with_changes(record, epoch=None)  # the files do not show how it was chosen: the submitter says
     declared = {"method": method, "features": features, "epoch_choice": epoch_choice, "seeds": seeds}
-    declared |= {"paper": paper, "code": code, "notes": notes, "rescale": request.rescale}
+    declared |= {"paper": paper, "code": code, "notes": notes, "rescale": request.rescale, "run_by": run_by}
+    if (model := _trained_model(given.runs[0])) != (method or record.method):
+        declared["model"] = model
     description = describe(declared, record, [run.provenance.seed for run in runs])
     figures = score_runs(target, runs, with_changes(request, epoch=None), target.file.version)
-    return store(target, description, pack(runs), figures, replace)
+    arrays, links = pack(runs), None
+    if link:
+        links = links_to(given, chosen, [link] if isinstance(link, str) else link, request)
+        again = read_linked(links, request, Copies([run.path for run in given.runs if run.path]))
+        if named_digest(pack(again)) != named_digest(arrays):
+            raise InputError(f"The files in {given.path} read otherwise by themselves. Leave out {option('link')}.")
+    return store(target, description, arrays, figures, replace, links)
+
+
+def _trained_model(run: Run) -> str | None:
+    recorded = run.folder and (run.folder / RECORD).is_file() and read_record(run.folder)
+    return recorded.get("config", {}).get("model") if recorded else None
 
 
 def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
@@ -169,10 +196,12 @@ def describe(declared: Mapping[str, Any], record: Provenance, seeds: Sequence[in
     return description
 
 
-def store(board: Board, description: Description, arrays: Arrays, figures: Figures, replace: bool) -> Submission:
+def store(
+    board: Board, description: Description, arrays: Arrays, figures: Figures, replace: bool, links: Links | None = None
+) -> Submission:
     """The entry's JSON is written last and in one step, so a killed submission leaves the board as it was."""
     content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": figures}
-    entry = validated(Entry, content, "The entry")
+    entry = validated(Entry, {**content, "links": links}, "The entry")
     path = board.entry_path(entry.id)
     with writing(check_writable(board.folder)):
         action = "Replaced" if path.exists() else "Added"
@@ -183,21 +212,40 @@ def store(board: Board, description: Description, arrays: Arrays, figures: Figur
                     f"Give {option('replace', True)} to overwrite it, or another {option('method')} to keep both."
                 )
             action = "Unchanged"
-        write_arrays(arrays, board.predictions_path(entry))
+        if links is None:
+            write_arrays(arrays, board.predictions_path(entry))
         write_json(path, document(entry))
         for stale in (board.folder / ENTRIES).glob(f"{entry.id}.*.npz"):
-            if stale.name != entry.predictions_file:
+            if links or stale.name != entry.predictions_file:
                 stale.unlink()
     return Submission(board, entry, action)
 
 
 def _same(stored: Entry, new: Entry) -> bool:
     """An entry of version 1 lacks what later ones record of the training."""
-    later = {"version", "features_digest", "held_out", "validation_held_out"} if stored.version == 1 else set()
+    later = {"version", "model", "features_digest", "held_out", "validation_held_out"} if stored.version == 1 else set()
     return stored.model_dump(exclude={"figures", *later}) == new.model_dump(exclude={"figures", *later})
 
 
-def export_entry(board: str, entry: str, output: PathLike, boards_folder: PathLike | None = None) -> list[Path]:
+def entry_runs(board: Board, entry: Entry, copies: Copies) -> list[Predictions]:
+    """The predictions that were submitted, from the board or from where the entry links to."""
+    path = board.predictions_path(entry)
+    if entry.links is None:
+        return unpack(read_arrays(path, entry.predictions), path)
+    request = Request.of(board.dataset, split=board.split, rescale=entry.rescale)
+    arrays = pack(read_linked(entry.links, request, copies))
+    if named_digest(arrays) != entry.predictions:
+        raise InputError("The linked files do not hold the predictions that were submitted.")
+    return unpack(arrays, board.entry_path(entry.id))
+
+
+def export_entry(
+    board: str,
+    entry: str,
+    output: PathLike,
+    boards_folder: PathLike | None = None,
+    copies: PathLike | Sequence[PathLike] = (),
+) -> list[Path]:
     """Write folders that `score`, `compare` and `submit` read: `output` itself, or seed0, seed1, ... in it."""
     source, output = open_board(board, boards_folder), Path(output)
     found, split = source.entry(entry), source.split
@@ -205,8 +253,7 @@ def export_entry(board: str, entry: str, output: PathLike, boards_folder: PathLi
         raise InputError(f"The entries of {board} hold predicted classes, not scores. Only scores can be exported.")
     if output.exists() and (not output.is_dir() or visible(output)):
         raise InputError(f"{output} is not an empty folder. Choose another.")
-    path = source.predictions_path(found)
-    runs = unpack(read_arrays(path, found.predictions), path)
+    runs = entry_runs(source, found, Copies(copies))
     numbers = [seed for seed in found.seeds if seed is not None] if None not in found.seeds else range(len(runs))
     folders = [output] if len(runs) == 1 else [seed_folder(output, number) for number in numbers]
     for run, seed, folder in zip(runs, found.seeds, folders, strict=True):

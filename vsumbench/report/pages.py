@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +15,20 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def environment(script: str = "") -> "Environment":
+def environment() -> "Environment":
     require_extra("report", "jinja2")
     import jinja2
+    from markupsafe import Markup
 
+    def words(text: str) -> Markup:
+        """A browser would also break a line at each hyphen, as in --split or DR-DSN."""
+        return Markup(" ").join(Markup('<span class="word">{}</span>').format(pieces(w)) for w in text.split(" "))
+
+    def pieces(text: str) -> Markup:
+        """Lets an address or a signature break between its parts."""
+        return Markup("<wbr>").join(re.split(r"(?<=[|/,])|(?=@)", text))
+
+    script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -25,6 +37,7 @@ def environment(script: str = "") -> "Environment":
         lstrip_blocks=True,
     )
     made.filters["figure"] = lambda value: f"{value:z.3f}"
+    made.filters |= {"words": words, "pieces": pieces, "quoted": shlex.quote}
     made.globals |= {
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,17 @@ class Trace:
     annotated: Curve | None
     chosen: Ints | None  # (spans, 2), the second end left out; None if no metric needed a summary
     annotators: list[Ints]
+    shots: Ints | None = None  # their first frames, if the summary is made of shots
+    references: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by row, then by label
+
+    @property
+    def title(self) -> str:
+        return self.video.raw_text.title or next(iter(self.video.aliases), "")
+
+    @property
+    def kept(self) -> float | None:
+        """The summary's share of the frames."""
+        return None if self.chosen is None else float(np.diff(self.chosen).sum()) / self.video.n_frames
 
 
 def spans(mask: Mask) -> Ints:
@@ -135,6 +146,10 @@ def _blocks(spans: Ints, top: float, height: float) -> str:
     return "".join(f"M{first} {top:g}H{after}v{height:g}H{first}z" for first, after in spans.tolist())
 
 
+def _marks(frames: Ints, top: float, height: float) -> str:
+    return "".join(f"M{frame} {top:g}v{height:g}" for frame in frames.tolist() if frame)
+
+
 def _ticks(video: Video) -> list[str]:
     frames = [video.n_frames * step / TICKS for step in range(TICKS + 1)]
     if not video.fps:
@@ -144,5 +159,5 @@ def _ticks(video: Video) -> list[str]:
 
 def page_text(traces: Sequence[Trace], **shown: Any) -> str:
     pages = environment()
-    pages.filters |= {"line": _line, "blocks": _blocks, "ticks": _ticks}
+    pages.filters |= {"line": _line, "blocks": _blocks, "marks": _marks, "ticks": _ticks}
     return pages.get_template("report.html").render(traces=traces, colours=COLOURS, **shown)

@@ -1,14 +1,18 @@
 """The pictures that `vsumbench score` is asked for. They are drawn from the predictions that were scored."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vsumbench.core.errors import InputError, listed, option, require_extra
 from vsumbench.core.outputs import OutputFile
+from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
 from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, spans, write_figure
 from vsumbench.scoring.measures import find_metric
+from vsumbench.scoring.metric import HUMAN
 from vsumbench.scoring.outputs import checked_output, prepare
+from vsumbench.scoring.references import RANDOM
 from vsumbench.scoring.scorecard import Scorecard
 from vsumbench.scoring.significance import VideoResult
 
@@ -60,7 +64,8 @@ class Pictures:
             traces = [_trace(row, card) for row in rows[: self.most or (len(rows) if self.videos else usual)]]
             if file is self.page:
                 shown = {"name": result.name, "result": result, "table": card.render("html"), "seed": seed}
-                file.write(page_text(traces, worst_by=worst_by, **shown))
+                terms = metric_terms(result.shown_metrics) | explained(REFERENCE_ROWS, card.references.rows)
+                file.write(page_text(traces, worst_by=worst_by, folds=_folds_of(card), terms=terms, **shown))
             else:
                 name, footer = ", ".join(filter(None, (result.name, seed))), " ".join(result.qualifiers)
                 with file.writing() as partial:
@@ -78,17 +83,33 @@ class Pictures:
         return [row for id in ids for row in rows if row.video == id] if ids else rows
 
 
+def _folds_of(card: Scorecard) -> dict[str, list[int | None]]:
+    """The folds that test each video."""
+    folds = defaultdict(list)
+    for row in card.result.videos:
+        folds[row.video].append(row.fold)
+    return folds
+
+
 def _trace(row: VideoResult, card: Scorecard) -> Trace:
     result, dataset = card.result, card.evaluation.request.dataset
     prepared = prepare(dataset[row.video], dataset.info, result.protocol)
     output = checked_output(card.evaluation.chosen[0].predictions, row.fold, prepared, result.rescale, False)
     video, selects = prepared.video, any(metric.judges == "summary" for metric in result.definitions)
+
+    def labelled(values: Mapping[str, float]) -> dict[str, float]:
+        return {metric.label: values[metric.name] for metric in result.shown_metrics if metric.name in values}
+
+    beside = {name: rows.videos for name, rows in card.references.rows.items() if name in (RANDOM, HUMAN)}
+    by_shots = selects and output.summary is None and result.protocol.selection == "knapsack"
     return Trace(
         video,
         row.fold,
-        {metric.label: row.values[metric.name] for metric in result.shown_metrics if metric.name in row.values},
+        labelled(row.values),
         None if output.summary is not None else curve(output.scaled, output.starts, video.n_frames),
         None if video.gtscore is None else curve(video.gtscore, video.picks, video.n_frames),
         spans(prepared.summary(output)) if selects or output.summary is not None else None,
         [] if video.user_summary is None else [spans(user) for user in video.user_summary],
+        video.shots[:, 0] if by_shots and video.shots is not None else None,
+        {name: labelled(next(r.values for r in rows if r.video == row.video)) for name, rows in beside.items()},
     )

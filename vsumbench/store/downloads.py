@@ -160,6 +160,8 @@ def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, s
     remote, name = lacking[0], lacking[0].dataset
     lines = [f"Could not download {remote.name} ({size_text(remote.bytes)}): {why}."]
     lines += [f"  {url}: {fault}" for url, fault in faults.items()]
+    if wanted.advice:
+        return MissingDataError("\n".join([f"Could not download {wanted.name}: {why}.", *lines[1:], wanted.advice]))
     untried = [url for url in remote.urls if url not in faults][:1]
     lines.append("Other ways to get it:")
     lines += [f"  {way}" for way in (*untried, *wanted.elsewhere, f"downloads/{name} in a colleague's store")]

@@ -47,6 +47,7 @@ class Download:
     features: PublishedFeatures | None = None
     elsewhere: list[str] = field(default_factory=list)  # where a person can get the files
     digest: str | None = None  # a split's
+    advice: str | None = None  # what to do if the download fails, where the files are no part of a dataset
 
     @property
     def bytes(self) -> int:

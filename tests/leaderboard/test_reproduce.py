@@ -1,0 +1,89 @@
+import json
+import shlex
+
+import pytest
+
+from vsumbench.baselines.models import configure_model
+from vsumbench.leaderboard.boards import open_board, open_boards
+from vsumbench.leaderboard.reproduce import rescoring_commands, training_commands
+
+
+def figures_of(commands, cli, *options):
+    for command in commands[:-1]:
+        cli(*shlex.split(command)[1:], *options)
+    found = json.loads(cli(*shlex.split(commands[-1])[1:], "--json").out)
+    return found["signature"], found["metrics"]
+
+
+def assert_gives(entry, found, tolerance):
+    means = {name: figure.mean for name, figure in entry.figures.metrics.items()}
+    assert found[0] == entry.figures.signature
+    assert {name: found[1][name] for name in means} == pytest.approx(means, abs=tolerance)
+
+
+@pytest.fixture
+def workplace(real, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("board", "method", "features", "tolerance"),
+    [
+        ("tvsum-canonical", "ridge", "rgb", 1e-4),
+        ("tvsum-canonical", "position", "captions", 1e-6),
+        ("summe-augmented-without-ovp-youtube", "ridge", "captions", 1e-4),
+        # Another processor rounds otherwise, and training carries that on.
+        ("tvsum-transfer-without-ovp-youtube", "transformer", "captions", 0.01),
+    ],
+)
+def test_a_shipped_command_gives_its_entrys_figures(workplace, cli, board, method, features, tolerance):
+    board = open_board(board)
+    entry = next(e for e in board.entries() if (e.method, e.features, e.settings) == (method, features, {}))
+    assert_gives(entry, figures_of(training_commands(board, entry), cli), tolerance)
+
+
+def test_a_linked_entry_is_rescored_by_its_commands(workplace, data, cli):
+    board = open_board("summe-pgl-sum")
+    entry = board.entry("CSNet")
+    assert_gives(entry, figures_of(rescoring_commands(board, entry), cli, "--from", data / "published"), 1e-9)
+
+
+class Reached(Exception):
+    pass
+
+
+def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
+    def stop(*arguments, **options):
+        raise Reached(arguments, options)
+
+    monkeypatch.setattr("vsumbench.baselines.experiment.run", stop)
+    monkeypatch.setattr("vsumbench.classification.classify.classify", stop)
+    trained = [(board, entry) for board in open_boards() for entry in board.entries() if entry.preset]
+    assert trained
+    for board, entry in trained:
+        with pytest.raises(Reached) as reached:
+            cli(*shlex.split(training_commands(board, entry)[0])[1:])
+        (model, dataset, *_), given = reached.value.args
+        assert (dataset, given["split"], given["features"]) == (board.file.dataset, board.file.split, entry.features)
+        if board.file.task == "classification":
+            asked = [given[name] for name in ("models", "train_preset", "train_on", "seed")]
+            assert asked == [entry.method, entry.preset, entry.settings["trained_on"], *entry.seeds]
+        else:
+            method = configure_model(model, given["preset"], given["settings"])
+            asked = [given["name"] or method.name, method.preset, method.changed_settings(), list(given["seed"])]
+            assert asked == [entry.method, entry.preset, entry.settings, entry.seeds]
+            assert method.epoch_choice == entry.epoch_choice
+
+
+def test_a_renamed_run_with_settings_and_scattered_seeds_is_reproduced(workplace, cli, tmp_path):
+    name = 'it\'s $(mine); "ok"'
+    run = ["run", "ridge", "-d", "summe", "--features", "captions", "--set", "penalty=3", "--name", name]
+    for seed in (1, 4):
+        cli(*run, "--seed", seed, "-o", f"first/seed{seed}")
+    cli("leaderboard", "new", "lab", "--boards", "boards", "-d", "summe", "--split", "canonical", "--protocol", "sspvs")
+    cli("leaderboard", "submit", "first", "--boards", "boards")
+    shown = json.loads(cli("leaderboard", "show", "lab", name, "--boards", "boards", "--json").out)["reproduce"]
+    entry = open_board("lab", tmp_path / "boards").entry(name)
+    assert name in shlex.split(shown["train"][0]) and entry.settings == {"penalty": 3}
+    for way in ("train", "rescore"):
+        assert_gives(entry, figures_of(shown[way], cli), 1e-9)

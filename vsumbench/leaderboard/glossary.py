@@ -1,0 +1,48 @@
+"""What the words on a board mean, for a reader who has not read the manual."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from vsumbench.core.provenance import HELD_OUT
+from vsumbench.leaderboard.reproduce import run_by
+from vsumbench.leaderboard.schema import Entry
+from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
+from vsumbench.scoring.metric import Metric
+
+FEATURES = {
+    "rgb": "clip features of the picture, a row for every 2 seconds, published with UMT",
+    "captions": "sentence embeddings of a machine-made caption of every 15th frame; the model sees no picture",
+    "googlenet": "GoogLeNet's features of every 15th frame, which most papers use",
+    "googlenet and Places": "GoogLeNet's features together with those of a network that recognises places",
+}
+PRESETS = {
+    "small": "a smaller model or a shorter training than the paper's, so that it runs on a laptop",
+    "paper": "the settings of the method's paper",
+}
+RUN_BY = {
+    "authors": "the method's own authors published these predictions",
+    "third party": "somebody other than its authors ran the method",
+    "vsumbench": "a model that comes with vsumbench",
+    "vsumbench (reimplemented)": "our code for the paper's method, not its authors', and perhaps on other features",
+}
+
+
+def run_terms(entries: Sequence[Entry]) -> dict[str, str]:
+    return _titled("Run by {}", RUN_BY, map(run_by, entries)) | _titled(
+        "Held out, {}", HELD_OUT, (entry.held_out for entry in entries)
+    )
+
+
+def terms(metrics: Sequence[Metric], entries: Sequence[Entry], references: Iterable[str]) -> dict[str, str]:
+    """Only those that appear."""
+    return {
+        **metric_terms(metrics),
+        **explained(REFERENCE_ROWS, references),
+        **_titled("{} features", FEATURES, (name for entry in entries for name in entry.features.split(","))),
+        **_titled("{} preset", PRESETS, (entry.preset for entry in entries)),
+        **run_terms(entries),
+    }
+
+
+def _titled(title: str, meanings: Mapping[Any, str], used: Iterable[str | None]) -> dict[str, str]:
+    return {title.format(name): meaning for name, meaning in explained(meanings, used).items()}

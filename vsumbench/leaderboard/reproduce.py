@@ -1,0 +1,64 @@
+"""The commands that give an entry's figures again. They follow from the entry and its board; nobody types them."""
+
+import json
+import shlex
+
+from vsumbench.baselines.models import model_names
+from vsumbench.leaderboard.boards import SPLIT_FILE, Board
+from vsumbench.leaderboard.schema import Entry
+
+
+def baseline_of(entry: Entry) -> str | None:
+    """The model of vsumbench that was run. Only its runs record a preset."""
+    model = entry.model or entry.method
+    return model if entry.preset and model in model_names() else None
+
+
+def run_by(entry: Entry) -> str:
+    who = entry.run_by or ("vsumbench" if baseline_of(entry) else "not stated")
+    return f"{who} (reimplemented)" if who == "vsumbench" and entry.paper else who
+
+
+def training_commands(board: Board, entry: Entry) -> list[str]:
+    """Empty unless the method is one of vsumbench's."""
+    model, file = baseline_of(entry), board.file
+    seeds = sorted(seed for seed in entry.seeds if seed is not None)
+    if model is None or entry.preset is None or file.split is None or len(seeds) < len(entry.seeds):
+        return []
+    split = f"{board.folder.parent.name}/{board.name}/{SPLIT_FILE}" if file.split == SPLIT_FILE else file.split
+    data = ["--dataset", file.dataset, "--split", split, "--features", entry.features]
+    settings = {name: each if isinstance(each, str) else json.dumps(each) for name, each in entry.settings.items()}
+    if file.task == "classification":
+        if list(settings) != ["trained_on"] or len(seeds) > 1:
+            return []
+        training = ["--train-on", settings["trained_on"], "--train-preset", entry.preset, "--models", model]
+        return [_command("classify", *data, "--selection", file.protocol, *training, "--seed", seeds[0])]
+    words = ["run", model, *data, "--preset", entry.preset]
+    words += [word for name, value in sorted(settings.items()) for word in ("--set", f"{name}={value}")]
+    words += ["--name", entry.method] if entry.method != model else []
+    output = f"runs/{board.name}/{entry.id}"
+    if seeds == list(range(seeds[0], seeds[-1] + 1)):
+        count = ["--seeds", len(seeds)] if len(seeds) > 1 else []
+        commands = [_command(*words, "--seed", seeds[0], *count, "-o", output)]
+    else:
+        commands = [_command(*words, "--seed", seed, "-o", f"{output}/seed{seed}") for seed in seeds]
+    shown_by_run = len(commands) == 1 and file.protocol == "standard" and not entry.rescale
+    return commands if shown_by_run else [*commands, _score_command(board, entry, output)]
+
+
+def rescoring_commands(board: Board, entry: Entry) -> list[str]:
+    """From the entry's own predictions, with no training."""
+    boards = [] if board.is_shipped else ["--boards", board.folder.parent.name]
+    if board.file.task == "classification":
+        return [_command("leaderboard", "check", board.name, *boards)]
+    export = _command("leaderboard", "export", board.name, entry.id, *boards, "-o", entry.id)
+    return [export, _score_command(board, entry, entry.id)]
+
+
+def _score_command(board: Board, entry: Entry, folder: str) -> str:
+    rescale = ["--rescale", entry.rescale] if entry.rescale else []
+    return _command("score", folder, "--dataset", board.file.dataset, "--protocol", board.file.protocol, *rescale)
+
+
+def _command(*words: object) -> str:
+    return shlex.join(["vsumbench", *map(str, words)])

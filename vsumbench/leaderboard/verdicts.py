@@ -1,0 +1,80 @@
+"""What paired tests support about a board's entries: who ties with the leader, and who beats random or human."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.leaderboard.schema import CHANCE_ROWS, BoardFile, Entry, VideoFigures
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.significance import Difference, VideoResult, compare_rows
+
+ALPHA = 0.05
+LEADER = "leader"
+BEATS, TIES, BELOW = "beats", "ties", "below"
+EXPLANATION = (
+    f"Tests are paired permutation tests over videos at level {ALPHA:g}, Holm-corrected across a table's entries. "
+    "'Ties' means that the test cannot tell the two apart, not that they are equal."
+)
+
+Videos = Sequence[VideoFigures]
+
+
+def differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> dict[str, Difference]:
+    """The first of each pair minus the second. The pairs are one family of tests."""
+    for id, pair in pairs.items():
+        first, second = ({(row.fold, row.video) for row in rows} for rows in pair)
+        if first != second:
+            raise InputError(f"{id} and its board's other rows differ in their videos. Check the board.")
+    rows = [(_results(first), _results(second)) for first, second in pairs.values()]
+    tests = compare_rows(rows, metric.name, metric.higher_is_better) if rows else []
+    return dict(zip(pairs, tests, strict=False))
+
+
+def _results(videos: Videos) -> list[VideoResult]:
+    return [VideoResult(row.fold, row.video, row.metrics, row.group, row.category) for row in videos]
+
+
+def outcome(found: Difference, metric: Metric) -> str:
+    return TIES if found.p_holm > ALPHA else BEATS if metric.merit(found.mean) > 0 else BELOW
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    metric: Metric
+    entries: Sequence[Entry]  # the best first
+    against: Mapping[str, Mapping[str, Difference]]  # by rival (the leader or a reference row), then by entry's id
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], file: BoardFile, metric: Metric) -> "Verdicts":
+        against = {LEADER: {e.id: (e.figures.videos, entries[0].figures.videos) for e in entries[1:]}}
+        for name, videos in file.reference_videos.items():
+            against[name] = {entry.id: (entry.figures.videos, videos) for entry in entries}
+        return cls(metric, entries, {rival: differences(pairs, metric) for rival, pairs in against.items()})
+
+    def outcomes(self, entry: Entry) -> dict[str, str]:
+        tested = {rival: tests[entry.id] for rival, tests in self.against.items() if entry.id in tests}
+        return {rival: outcome(found, self.metric) for rival, found in tested.items()}
+
+    def words(self, entry: Entry) -> list[str]:
+        return [f"{word} {rival}" for rival, word in self.outcomes(entry).items()]
+
+    @property
+    def sentence(self) -> str:
+        if not self.entries:
+            return "No verified entry yet."
+        leader, label = self.entries[0], self.metric.label
+        chance = next((name for name in CHANCE_ROWS if self.against.get(name)), None)
+        if chance and all(self.outcomes(entry)[chance] != BEATS for entry in self.entries):
+            return f"No entry is significantly better than {chance} in {label}."
+        parts = [f"{_name(leader)} has the {'best' if len(self.entries) > 1 else 'only'} {label}"]
+        tied = [_name(entry) for entry in self.entries if self.outcomes(entry).get(LEADER) == TIES]
+        if tied:
+            parts.append(f"but cannot be told from {counted(len(tied), 'other')}: {listed(tied, 4)}")
+        elif self.against[LEADER]:
+            parts.append("and beats every other entry")
+        rest = " and ".join(self.words(leader)).replace(BELOW, f"is {BELOW}")
+        return f"{', '.join(parts)}." + (f" It {rest}." if rest else "")
+
+
+def _name(entry: Entry) -> str:
+    return f"{entry.method} ({entry.features})"
