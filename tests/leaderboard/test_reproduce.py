@@ -57,6 +57,7 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
         raise Reached(arguments, options)
 
     monkeypatch.setattr("vsumbench.baselines.experiment.run", stop)
+    monkeypatch.setattr("vsumbench.baselines.tuning.tune", stop)
     monkeypatch.setattr("vsumbench.classification.classify.classify", stop)
     trained = [(board, entry) for board in open_boards() for entry in board.entries() if entry.preset]
     assert trained
@@ -72,7 +73,18 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
             method = configure_model(model, given["preset"], given["settings"])
             asked = [given["name"] or method.name, method.preset, method.changed_settings(), list(given["seed"])]
             assert asked == [entry.method, entry.preset, entry.settings, entry.seeds]
-            assert method.epoch_choice == entry.epoch_choice
+            assert entry.search or method.epoch_choice == entry.epoch_choice
+            assert list(given.get("grid", ())) == list(entry.search.grid if entry.search else ())
+
+
+def test_a_tuned_entry_is_reproduced_by_its_search(workplace, cli, tmp_path):
+    cli("leaderboard", "new", "lab", "--boards", "boards", "-d", "summe", "--split", "canonical", "--protocol", "sspvs")
+    tune = ["tune", "ridge", "-d", "summe", "--features", "captions", "--protocol", "sspvs", "--select-by", "f1"]
+    cli(*tune, "--try", "penalty=0.01,1000", "-o", "first", "--submit", "--boards", "boards")
+    board = open_board("lab", tmp_path / "boards")
+    [command] = training_commands(board, entry := board.entry("ridge"))
+    assert command.startswith("vsumbench tune ridge ") and "--select-by f1" in command
+    assert_gives(entry, figures_of([command], cli), 1e-9)
 
 
 def test_a_renamed_run_with_settings_and_scattered_seeds_is_reproduced(workplace, cli, tmp_path):

@@ -27,13 +27,18 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         return []
     split = f"{board.folder.parent.name}/{board.name}/{SPLIT_FILE}" if file.split == SPLIT_FILE else file.split
     data = ["--dataset", file.dataset, "--split", split, "--features", entry.features]
-    settings = {name: each if isinstance(each, str) else json.dumps(each) for name, each in entry.settings.items()}
+    settings = {name: _typed(value) for name, value in entry.settings.items()}
     if file.task == "classification":
         if list(settings) != ["trained_on"] or len(seeds) > 1:
             return []
         training = ["--train-on", settings["trained_on"], "--train-preset", entry.preset, "--models", model]
         return [_command("classify", *data, "--selection", file.protocol, *training, "--seed", seeds[0])]
-    words = ["run", model, *data, "--preset", entry.preset]
+    words = ["tune" if entry.search else "run", model, *data, "--preset", entry.preset]
+    words += ["--protocol", file.protocol] if file.protocol != "standard" else []
+    if entry.search:
+        for name, values in entry.search.grid.items():
+            words += ["--try", f"{name}={','.join(map(_typed, values))}"]
+        words += ["--select-by", entry.search.metric]
     words += [word for name, value in sorted(settings.items()) for word in ("--set", f"{name}={value}")]
     words += ["--name", entry.method] if entry.method != model else []
     output = f"runs/{board.name}/{entry.id}"
@@ -42,7 +47,7 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         commands = [_command(*words, "--seed", seeds[0], *count, "-o", output)]
     else:
         commands = [_command(*words, "--seed", seed, "-o", f"{output}/seed{seed}") for seed in seeds]
-    shown_by_run = len(commands) == 1 and file.protocol == "standard" and not entry.rescale
+    shown_by_run = len(commands) == 1 and not entry.rescale
     return commands if shown_by_run else [*commands, _score_command(board, entry, output)]
 
 
@@ -58,6 +63,10 @@ def rescoring_commands(board: Board, entry: Entry) -> list[str]:
 def _score_command(board: Board, entry: Entry, folder: str) -> str:
     rescale = ["--rescale", entry.rescale] if entry.rescale else []
     return _command("score", folder, "--dataset", board.file.dataset, "--protocol", board.file.protocol, *rescale)
+
+
+def _typed(setting: object) -> str:
+    return setting if isinstance(setting, str) else json.dumps(setting)
 
 
 def _command(*words: object) -> str:

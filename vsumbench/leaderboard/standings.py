@@ -85,7 +85,7 @@ class Standings(Tabular):
 
     def other_epoch(self, entry: Entry) -> Entry | None:
         """The same run at the epoch that is best on test; or, for that one, at its honest epoch."""
-        same = {"method", "features", "preset", "settings", "seeds", "run_by"}
+        same = {"method", "features", "preset", "settings", "search", "seeds", "run_by"}
         for other in self.entries:
             inflated = other if other.apart else entry
             same_run = all(getattr(other, name) == getattr(entry, name) for name in same)
