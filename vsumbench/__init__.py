@@ -59,6 +59,8 @@ _HOMES = {
     "store.named_splits": ("audit_split", "load_split", "make_split"),
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
+# Listed nowhere, so that `from vsumbench import *` and `help` work without torch.
+_NEED_TORCH = ("Network", "TorchMetric")
 
 
 def __getattr__(name: str) -> Any:
@@ -69,7 +71,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_MODULES})
+    return sorted({*globals(), *__all__})
 
 
-__all__ = ["__version__", *_MODULES]
+__all__ = ["__version__", *(name for name in _MODULES if name not in _NEED_TORCH)]

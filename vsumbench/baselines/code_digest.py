@@ -4,11 +4,13 @@ import ast
 import dis
 import inspect
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import resolve_name
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 
 from vsumbench.core.arrays import digest
 
@@ -45,16 +47,21 @@ def _imported(node: ast.ImportFrom, importer: str) -> list[str]:
 
 def loaded_digest(objects: Iterable[object]) -> str:
     """Of a user's classes and functions, and what they name. It reads bytecode: a notebook's class has no source."""
-    followed: set[object] = set()
+    followed: dict[int, object] = {}  # by id; the values keep those ids from being used again
     return digest(*(part for each in objects for part in _parts(each, followed)))
 
 
-def _parts(value: object, followed: set[object]) -> Iterator[object]:
+def _parts(value: object, followed: dict[int, object]) -> Iterator[object]:
     inner: Iterable[object] = ()
     if isinstance(value, int | float | str | None):
         yield repr(value)
     elif isinstance(value, tuple | frozenset):
         inner = value if isinstance(value, tuple) else sorted(value, key=repr)
+    elif isinstance(value, list | dict | Namespace | SimpleNamespace) or is_dataclass(type(value)):
+        if id(value) not in followed:  # it may hold itself
+            followed[id(value)] = value
+            named = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+            inner = value if isinstance(value, list) else list(named.items())
     elif isinstance(value, partial):
         inner = (value.func, *value.args, *value.keywords.items())
     elif isinstance(value, staticmethod | classmethod | property):
@@ -63,8 +70,8 @@ def _parts(value: object, followed: set[object]) -> Iterator[object]:
         inner = [(step.opname, step.argval) for step in dis.get_instructions(value)]
     elif callable(value) and hasattr(value, "__wrapped__"):
         inner = [value.__wrapped__]
-    elif isinstance(value, type | FunctionType) and value not in followed:
-        followed.add(value)
+    elif isinstance(value, type | FunctionType) and id(value) not in followed:
+        followed[id(value)] = value
         inner = [value.__name__] if _is_library(str(value.__module__)) else _members(value)
     for each in inner:
         yield from _parts(each, followed)

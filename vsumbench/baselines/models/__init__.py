@@ -137,7 +137,7 @@ class ConfiguredModel:
             ours = next(base for base in kind.__mro__ if base.__module__.startswith("vsumbench."))
             found = {"code_digest": digest(packaged_digest(ours), loaded_digest([kind]))}
             if self.kind.uses_torch and not self.needs.checkpoint:
-                # Sizes may come from lists, files or the environment, which the code does not show.
+                # Sizes may come from files or the environment, which the code does not show.
                 layers = self.create(self.width(features), None)
                 found["module_digest"] = digest(*((name, array.shape) for name, array in layers.arrays().items()))
             return found
