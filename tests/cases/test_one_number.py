@@ -92,7 +92,7 @@ def answers(lab, path, epoch=None):
     def page():
         vb.score(path, "lab", **keywords)  # so that a refusal is raised, and not printed
         found = json.loads(lab.cli("score", path, *options, "--report", lab.folder / "page.html", "--json").out)
-        text = (lab.folder / "page.html").read_text()
+        text = (lab.folder / "page.html").read_text().replace("<wbr>", "")
         assert found["signature"] in text and f"Held out: {found['held_out']}" in text
         assert all(f">{found['metrics'][metric]:z.4f}<" in text for metric in METRICS)
         return told(found["signature"], found["metrics"], found["held_out"])

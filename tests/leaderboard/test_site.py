@@ -132,7 +132,14 @@ def test_nothing_is_cut_off_or_broken_and_print_keeps_the_columns(site, visit, l
     assert layout_faults(page, [718]) == []  # A4, within its margins
     assert page.locator("#verified thead [data-metric]:visible").count() == 5
     assert "human 0.304" in page.locator(".legend").first.inner_text() and not page.is_visible(".controls")
-    assert page.locator("#verified thead svg:visible text").all_text_contents() == ["tau", "0", "0.2"]
+    assert page.locator("#verified thead svg:visible text").all_text_contents() == [
+        "tau",
+        "-0.1",
+        "0",
+        "0.1",
+        "0.2",
+        "0.3",
+    ]
 
 
 def test_the_view_lives_in_the_address_and_ranks_follow_it(site, visit, cli):

@@ -167,9 +167,9 @@ def test_every_table_comes_in_every_format(cli, command, text, format):
 
 
 def test_the_library_names_flags_only_on_the_command_line():
-    """A flag may stand in a docstring, or as the second argument of `spelled`."""
+    """A flag may stand in a docstring, or as the second argument of `spelled`. reproduce.py writes commands."""
     package, found = Path(vb.__file__).parent, []
-    for path in set(package.rglob("*.py")) - set(package.glob("cli/*.py")):
+    for path in set(package.rglob("*.py")) - {*package.glob("cli/*.py"), package / "leaderboard" / "reproduce.py"}:
         nodes = list(ast.walk(ast.parse(path.read_text())))
         allowed = [node.value for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
         allowed += [

@@ -117,7 +117,7 @@ def show(
     overview = simple_table(["board", "title", "verified", "ranked apart", "reported"], rows)
     display.show_and_save(found[0] if board else Listing([overview], standings_document(found)), files)
     if board and found[0].entries and display.format == "terminal":
-        say(f"\nTo reproduce an entry: vsumbench leaderboard show {board} METHOD")
+        say(f"\nTo see how to reproduce an entry, add its method after {board}.")
     return None
 
 

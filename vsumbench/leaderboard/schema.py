@@ -122,7 +122,9 @@ class Description(Strict):
     preset: Name | None = None
     seeds: list[int | None] = Field(description="One for each run; null if it is not known.", min_length=1)
     run_by: Literal["authors", "third party", "vsumbench"] | None = None
-    model: Name | None = Field(None, description="What `vsumbench run` trained, if the method has another name.")
+    model: Name | None = Field(
+        None, description="The model of vsumbench that was trained, if the method has another name."
+    )
     paper: Line | None = None
     code: Line | None = None
     notes: Line | None = None

@@ -21,7 +21,7 @@ from vsumbench.scoring.significance import Difference
 FORMAT, VERSION = "vsumbench-site", 1
 # The lines through the intervals, with their styles.
 LINES = dict.fromkeys(CHANCE_ROWS, "chance") | dict.fromkeys(GOAL_ROWS, "goal") | {OTHERS_MEAN: "reach"}
-MOST_TICKS = 4
+MOST_TICKS = 6
 
 
 class Axis(NamedTuple):
@@ -38,6 +38,12 @@ class Axis(NamedTuple):
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
         return [round(n * step, 12) for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+    @property
+    def few_ticks(self) -> list[float]:
+        """Every second one, for a phone. Zero is among them."""
+        ticks = self.ticks
+        return ticks[ticks.index(0) % 2 if 0 in ticks else 0 :: 2]
 
 
 def write_site(output: PathLike, boards_folder: PathLike | None = None, repository: str | None = None) -> list[Path]:
