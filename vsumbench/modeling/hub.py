@@ -18,9 +18,23 @@ def load_pretrained(
     loader: Any, name: str, advice: str, refusal: type[VsumbenchError] = MissingDataError, **options: Any
 ) -> Any:
     """`loader.from_pretrained(name, **options)` for a class of transformers. A model's own code is never run."""
+    with _loading(name, advice, refusal), _quiet_transformers():
+        return loader.from_pretrained(_location(name), trust_remote_code=False, **options)
+
+
+def published_file(name: str, file: str, advice: str) -> Path:
+    """One file of a model, for those that transformers cannot build."""
+    from huggingface_hub import hf_hub_download
+
+    with _loading(name, advice, MissingDataError):
+        folder = Path(_location(name))
+        return (folder / file).resolve(strict=True) if folder.is_dir() else Path(hf_hub_download(name, file))
+
+
+@contextmanager
+def _loading(name: str, advice: str, refusal: type[VsumbenchError]) -> Iterator[None]:
     try:
-        with _quiet_transformers():
-            return loader.from_pretrained(_location(name), trust_remote_code=False, **options)
+        yield
     except Exception as error:  # the Hub, transformers and safetensors each have errors of their own
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise refusal(f"Could not load {name}: {reason}. {advice}") from None

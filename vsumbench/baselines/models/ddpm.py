@@ -119,7 +119,8 @@ class DdpmSettings(AttentionSettings):
     start: str = Field(DR_DSN, min_length=1)  # noise ("w/o unsup"), or the path of predictions or of a dr-dsn run
     start_preset: Literal["paper", "small"] = "paper"  # of the DR-DSN that is trained here
     samples: PositiveInt = 1  # averaged
-    sampling_noise: Literal["independent", "shared", "none"] = "independent"  # between the rows of a sample
+    # Between the rows of a sample. The paper's is independent, which ranks frames at about chance.
+    sampling_noise: Literal["independent", "shared", "none"] = "none"
 
     @model_validator(mode="before")
     @classmethod
