@@ -12,6 +12,7 @@ from vsumbench.baselines.models import configure_model, find_model, model_names
 from vsumbench.baselines.predicting import load_checkpoint
 
 every_model = pytest.mark.parametrize("model", model_names())
+UNSUPERVISED = ("ca-sum", "dr-dsn")
 
 
 @every_model
@@ -22,7 +23,7 @@ def test_scores_repeat_and_do_not_depend_on_test_labels(model, bert, tmp_path):
 
     first = scores("first")
     assert scores("test-flipped", flipped=("v4", "v5")) == first
-    supervised = model != "dr-dsn"
+    supervised = model not in UNSUPERVISED
     assert (scores("train-flipped", flipped=("v0", "v1", "v3")) != first) == supervised
     assert (scores("other-seed", seed=1) != first) == find_model(model).uses_torch
 
@@ -52,7 +53,7 @@ def test_both_presets_are_valid_and_a_misspelt_setting_is_an_error(model, cli):
 @pytest.mark.parametrize("model", [name for name in model_names() if find_model(name).uses_torch])
 def test_padding_changes_no_score_unless_batches_are_refused(model, bert):
     options = quick(model, bert, batch_size=2)
-    if model in ("ddpm", "dr-dsn"):
+    if model in ("csta", "ddpm", "dr-dsn", "dsnet"):
         with pytest.raises(vb.InputError, match="batch_size"):
             configure_model(model, **options)
         return
@@ -64,10 +65,11 @@ def test_padding_changes_no_score_unless_batches_are_refused(model, bert):
     torch.testing.assert_close(together[0, :7], alone[0])
 
 
-@pytest.mark.parametrize("model", [name for name in model_names() if name not in ("dr-dsn", "position")])
-def test_a_supervised_model_learns_the_planted_signal(model, tmp_path):
+@pytest.mark.parametrize("model", [name for name in model_names() if name not in (*UNSUPERVISED, "position")])
+def test_a_supervised_model_learns_the_planted_signal(model, bert, tmp_path):
     keys = [f"demo/video_{number}" for number in range(1, 31)]
     split = vb.Split("mine", "demo", (vb.Fold(tuple(keys[:16]), (), tuple(keys[26:])),))
-    done = run(model, "demo", tmp_path, split=split, preset="small")
+    settings = {"image_network": bert / "resnet"} if model == "csta" else {}
+    done = run(model, "demo", tmp_path, split=split, preset="small", settings=settings)
     # Chance is 0 and the annotators' own mean gets 0.66.
     assert done.metrics["kendall"] > 0.35

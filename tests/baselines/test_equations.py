@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import kendalltau
 from sklearn.linear_model import Ridge
 
 import vsumbench as vb
@@ -219,3 +221,18 @@ def test_a_ddpm_query_reads_its_own_frame_and_no_other_score():
     assert features.grad.norm(dim=1).argmax() == 37
     # Sharing noise between rows leaves each row's distribution as it is only while this holds.
     assert noisy.grad[0].nonzero().tolist() == [[37]]
+
+
+def test_ddpms_default_sampler_keeps_the_order_that_the_papers_loses():
+    means = torch.linspace(-0.2, 0.2, 200)
+
+    def epsilon(noisy, steps):
+        """The best there is, if annotators scatter about `means` with a variance of a quarter."""
+        kept = float(ddpm.ALPHA_BARS[steps[0]])
+        return (1 - kept) ** 0.5 * (noisy - kept**0.5 * means) / (kept / 4 + 1 - kept)
+
+    def tau(**settings):
+        network = ddpm_with(epsilon, start="scores.json", **settings)
+        return kendalltau(network.predict(replace(Example.of(rows(200)), start=np.full(200, 0.5, "f"))), means)[0]
+
+    assert tau() == pytest.approx(1) and tau(sampling_noise="independent") < 0.3

@@ -18,7 +18,8 @@ _QUICK = {"epochs": 2, "hidden": 8, "layers": 1, "heads": 2, "feed_forward": 8, 
 
 def quick(model, bert, **more):
     fields = find_model(model).Settings.model_fields
-    settings = {name: value for name, value in (_QUICK | {"bert": str(bert)}).items() if name in fields}
+    published = {"bert": str(bert), "image_network": f"{bert}/resnet"}
+    settings = {name: value for name, value in (_QUICK | published).items() if name in fields}
     return {"preset": "small", "settings": settings | more}
 
 
@@ -74,3 +75,13 @@ def save_bert(folder):
         BertModel(config).save_pretrained(folder)
     (folder / "vocab.txt").write_text("\n".join(words))
     return folder
+
+
+def save_resnet(folder):
+    """A ResNet of 8 channels with random weights."""
+    import torch
+    from transformers import ResNetConfig, ResNetModel
+
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        ResNetModel(ResNetConfig(embedding_size=4, hidden_sizes=[4, 8], depths=[1, 1])).save_pretrained(folder)

@@ -19,7 +19,7 @@ _RESNETS = (
     "resnet50",
     "resnet101",
     "resnet152",
-)  # timm names their weights as torchvision does
+)  # timm has torchvision's weight names
 _HEAD = ("aux1", "aux2", "avgpool", "dropout", "fc")
 
 

@@ -1,4 +1,4 @@
-"""DSNet (Zhu et al. 2021): summarization as detecting segments, with or without anchors. A segment is [first, after)."""
+"""DSNet (Zhu et al. 2021): summaries as detected segments, with or without anchors. A segment is [first, after)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
