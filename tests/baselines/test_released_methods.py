@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -274,6 +275,13 @@ def test_vasnet_follows_its_authors_code(monkeypatch):
     assert abs(w["key.weight"]).max() == pytest.approx(math.sqrt(2 * 6 / (64 + WIDTH)), 0.05)
     np.testing.assert_allclose(w["regressor.0.bias"], 0.1)
     np.testing.assert_allclose(network.epoch_items([labelled([0.25, 0.5, 0.75])])[0].labels.target, [0, 0.5, 1])
+
+
+def test_a_vasnet_of_the_first_release_keeps_its_scores():
+    samples = Path(__file__).parents[1] / "samples" / "baselines"
+    features = json.loads((samples / "scores.json").read_text())["features"]
+    scores = vb.load_checkpoint(samples / "vasnet.safetensors").predict(features)
+    np.testing.assert_allclose(scores, json.loads((samples / "vasnet-scores.json").read_text()), atol=1e-5)
 
 
 def test_kernel_ridge_is_scikit_learns(tmp_path, monkeypatch):

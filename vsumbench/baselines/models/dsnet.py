@@ -176,7 +176,7 @@ class DsNet(Network):
         "shortest_anchor": 1,
         "inputs": "centred",
         "epochs": 10,
-        "learning_rate": 1e-3,
+        "learning_rate": 1e-2,
         "schedule": "linear",
     }
 

@@ -19,7 +19,7 @@ JITTER = 1e-6  # equal landmarks would make the system singular
 
 
 class KernelRidgeSettings(Settings):
-    penalty: PositiveFloat = 10
+    penalty: PositiveFloat = 1
     gamma: PositiveFloat = 0.5  # the kernel is exp(-gamma) at the mean squared distance between landmarks
     inputs: Literal["raw", "unit", "centred"] = "centred"
     targets: Literal["ranks", "scores"] = "ranks"  # either less its mean over the video

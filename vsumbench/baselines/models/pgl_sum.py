@@ -78,11 +78,11 @@ class PglSum(SummedNetwork):
         "heads": 2,
         "local_hidden": 8,
         "local_heads": 2,
-        "inputs": "centred",
+        "inputs": "raw",  # the attention adds two vectors of length 1, which drown centred rows
         "batch_size": 1,
         "epochs": 10,
         "epoch": "last",
-        "learning_rate": 1e-3,
+        "learning_rate": 3e-3,
         "schedule": "linear",
     }
 
