@@ -55,8 +55,9 @@ class VasNet(Network):
         return [replace(e, labels=replace(e.known_labels, target=stretched(e.known_labels.target))) for e in examples]
 
     def forward(self, batch: Batch) -> Tensor:
-        attended = self.attend(*(layer(batch.features) for layer in (self.query, self.key, self.value)), batch.mask)
-        return self.regressor(self.norm(self.output(attended) + batch.features)).squeeze(-1).sigmoid()
+        rows = batch.features
+        attended = self.attend(self.query(rows), self.key(rows), self.value(rows), batch.mask)
+        return self.regressor(self.norm(self.output(attended) + rows)).squeeze(-1).sigmoid()
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         """Neither way builds the whole rows x rows matrix to predict."""
