@@ -163,7 +163,7 @@ def test_the_audit_reports_each_fault(cli, tmp_path):
         ('{"train_keys": [1], "test_keys": []}', "list of names"),
         ("- " * 5000 + "x", "nested more than"),
         ("- &f {test_keys: [a], train_keys: [" + "a," * 3000 + "]}\n" + "- *f\n" * 2000, "limit of 5,000,000 keys"),
-        ('{"train_keys": [], "valid_keys": ["video_1"], "test_keys": ["video_1"]}', "has valid_keys"),
+        ('{"train_keys": [], "eval_keys": ["video_1"], "test_keys": ["video_1"]}', "has eval_keys"),
         ("a: [1", "not valid YAML"),
         ("SumMe/split0/video_1\n", "line 1"),
         ('{"folds": [{"train": [], "tests": []}]}', "folds.0.test"),

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from vsumbench.core.errors import InputError
+
 Function = Callable[..., Any]
 DatasetName = Annotated[str, typer.Option("--dataset", "-d", help="A name from `vsumbench data list`.")]
 SplitName = Annotated[str | None, typer.Option("--split", help="A name from `vsumbench split list`, or a file.")]
@@ -23,12 +25,20 @@ def reading(
     kind: Annotated[str | None, _reading(help="scores or summary; by default told from the values.")] = None,
     seconds_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
     frames_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
+    spread_rows: Annotated[bool, _reading("--spread-rows", help="The rows are spread evenly over a video.")] = False,
+    frames_off_by: Annotated[int | None, _reading(help="A row per frame, with up to this many more or fewer.")] = None,
     column: Annotated[str | None, _reading(help="The column or field with the scores, if several could be.")] = None,
 ) -> dict[str, Any]:
     """The options of `evaluate` that say how values are read."""
-    from vsumbench.core.time_base import declared_time_base
+    from vsumbench.core.time_base import TimeBase, declared_time_base
 
     time_base = declared_time_base(seconds_per_row, frames_per_row)
+    if (time_base is not None) + spread_rows + (frames_off_by is not None) > 1:
+        raise InputError("Give one of --seconds-per-row, --frames-per-row, --spread-rows and --frames-off-by.")
+    if spread_rows:
+        time_base = TimeBase("spread")
+    elif frames_off_by is not None:
+        time_base = TimeBase("decoded", frames_off_by)
     return {"rescale": rescale, "kind": kind, "time_base": time_base, "column": column}
 
 

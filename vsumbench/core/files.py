@@ -121,24 +121,27 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: PathLike) -> Any:
-    """Parse a JSON file. A repeated key is an error, since the parser would silently keep the last."""
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, where: object) -> Any:
+    """A repeated key is an error, since the parser would silently keep the last."""
 
     def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         merged = dict(pairs)
         if len(merged) < len(pairs):
             repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
-            raise InputError(f"{path} lists {listed(repeated)} twice. Keep one of each.")
+            raise InputError(f"{where} lists {listed(repeated)} twice. Keep one of each.")
         return merged
 
-    text = read_text(path)
     try:
         return json.loads(text, object_pairs_hook=refuse_repeats)
     except InputError:
         raise
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a file that vsumbench reads.") from None
+        raise InputError(f"{where} is nested too deeply to be a file that vsumbench reads.") from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
+        raise InputError(f"{where} is not valid JSON: {error}.") from None
 
 
 def read_json_lines(path: PathLike) -> list[Any]:

@@ -34,8 +34,11 @@ def plain_name(name: str) -> str:
 
 def warn_unread(names: Collection[str], path: Path) -> None:
     """Once for all the epochs, folds and videos in a folder."""
-    kind = re.sub(r"(?i)(split|fold|seed)[ _-]?\d+", "", str(path.absolute().parent)), frozenset(names)
-    if names and kind not in _warned:
+    if not names:
+        return
+    folder = path if path.is_dir() else path.parent
+    kind = re.sub(r"(?i)(split|fold|seed)[ _-]?\d+", "", str(folder.absolute())), frozenset(names)
+    if kind not in _warned:
         _warned.add(kind)
         log.warning("%s: not read: %s.", path, listed(map(repr, sorted(names)), 30))
 

@@ -1,18 +1,19 @@
 """Which frames each row of scores or features stands for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from vsumbench.core.arrays import Ints
+from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.errors import InputError, option, unknown_name
-from vsumbench.core.video import Video
+from vsumbench.core.video import MAX_FRAMES, Video
 
-Unit = Literal["step", "frame", "second", "listed"]
-UNITS = ("step", "frame", "second", "listed")
+Unit = Literal["step", "frame", "second", "listed", "spread", "decoded"]
+UNITS = ("step", "frame", "second", "listed", "spread", "decoded")
+MAX_FRAMES_OFF = 30
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class TimeBase:
     """A row per step, per `size` frames or per `size` seconds; or rows whose first frames are listed.
 
     A last, partial row may be there or not. Each row holds until the next, and the last to the end.
+
+    For scores only: `spread` is any number of rows, spread evenly over the video; `decoded` is a row per frame from a
+    decoder that found up to `size` frames more or fewer than the dataset has.
     """
 
     unit: Unit = "step"
@@ -29,16 +33,26 @@ class TimeBase:
     def __post_init__(self) -> None:
         if self.unit not in UNITS:
             raise unknown_name("time unit", self.unit, UNITS)
-        if not 0 < self.size < math.inf or (self.unit in ("step", "listed") and self.size != 1):
+        if self.unit == "decoded" and self.size not in range(1, MAX_FRAMES_OFF + 1):
+            raise InputError(f"A count of frames may be off by 1 to {MAX_FRAMES_OFF}; found {self.size:g}.")
+        if not 0 < self.size < math.inf or (self.unit in ("step", "listed", "spread") and self.size != 1):
             raise InputError(f"A row cannot span {self.size} {self.unit}s.")
 
     def __str__(self) -> str:
         if self.unit == "listed":
             return "a row per listed frame"
+        if self.unit == "spread":
+            return "an even spread of rows"
+        if self.unit == "decoded":
+            return f"a row per frame, give or take {self.size:g},"
         return f"a row per {self.unit}" if self.size == 1 else f"a row per {self.size:g} {self.unit}s"
 
-    def lengths(self, video: Video) -> tuple[int, ...]:
+    def lengths(self, video: Video) -> Sequence[int]:
         """The numbers of rows that fit this video."""
+        if self.unit == "spread":
+            return range(1, MAX_FRAMES + 1)
+        if self.unit == "decoded":
+            return range(max(1, video.n_frames - int(self.size)), video.n_frames + int(self.size) + 1)
         if self.unit == "step":
             return (video.n_steps,)
         if self.unit == "listed":
@@ -51,11 +65,25 @@ class TimeBase:
             fewest = max(1, math.floor(video.n_frames / span))
         return tuple(range(fewest, most + 1))
 
+    def lengths_in_words(self, video: Video) -> str:
+        lengths = self.lengths(video)
+        return f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 2 else " or ".join(map(str, lengths))
+
+    def placed(self, values: Floats, video: Video) -> tuple[Floats, Ints]:
+        """The rows that any frame takes, and the first frame of each."""
+        if len(values) > video.n_frames and self.unit in ("spread", "decoded"):
+            frames = np.arange(video.n_frames)
+            return values[frames * len(values) // video.n_frames if self.unit == "spread" else frames], frames
+        return values, self.starts(video, len(values))
+
     def starts(self, video: Video, rows: int) -> Ints:
         """The first frame of each of `rows` rows."""
         if rows not in self.lengths(video):
-            wanted = " or ".join(map(str, self.lengths(video)))
-            raise InputError(f"{video.id} has {rows} rows, but {self} makes {wanted}.")
+            raise InputError(f"{video.id} has {rows} rows, but {self} makes {self.lengths_in_words(video)}.")
+        if self.unit == "spread":  # frame i takes row i * rows // n_frames
+            return -(-np.arange(rows) * video.n_frames // rows)
+        if self.unit == "decoded":
+            return np.arange(rows)
         if self.unit == "step":
             return video.picks
         if self.unit == "listed":

@@ -1,13 +1,24 @@
 """Which of a file's columns or fields holds the scores."""
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.predictions import Kind
+from vsumbench.core.predictions import Kind, Predictions
 from vsumbench.core.tables import plain_name, warn_unread
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import STEP_FRAMES
 
-SCORE_FIELDS = ("score", "scores", "importance_score", "importance_scores", "importance", "prediction", "pred")
+MAX_DEPTH = 8
+FOLD = re.compile(r"(?i)(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?")
+SCORE_FIELDS = (
+    *("score", "scores", "importance_score", "importance_scores", "importance", "prediction", "pred"),
+    "pred_saliency_scores",
+)
 SUMMARY_FIELDS = ("machine_summary", "summary")
 FIELDS = SCORE_FIELDS + SUMMARY_FIELDS
 # What repositories save beside their scores: annotations, shots, and figures of their own.
@@ -15,6 +26,7 @@ COMPANIONS = {
     *("gtscore", "gt_score", "gtsummary", "user_summary", "user_scores", "machine_scores", *SUMMARY_FIELDS),
     *("change_points", "n_frame_per_seg", "segment", "shot_lengths", "selected_shot_idxs", "picks", "n_frames"),
     *("n_steps", "video_name", "fm", "fscore", "f_score", "precision", "recall"),
+    *("qid", "query", "pred_relevant_windows"),
 }
 _SCORE_WORDS = {*SCORE_FIELDS, "preds", "predictions", "predicted", "prob", "probs", "logit", "logits", "output"}
 _LABEL_WORDS = {"gt", "true", "truth", "target", "label", "user", "human"}
@@ -23,6 +35,11 @@ _OTHER_WORDS = {"time", "timestamp", "second", "seconds", "start", "end", "shot"
 
 def _is_known_otherwise(name: str) -> bool:
     return plain_name(name) in COMPANIONS or bool(set(plain_name(name).split("_")) & (_LABEL_WORDS | _OTHER_WORDS))
+
+
+def is_annotation(name: str) -> bool:
+    words = {word.removesuffix("s") for word in plain_name(name).split("_")}
+    return plain_name(name) in COMPANIONS or bool(words & {*_LABEL_WORDS, "groundtruth", "anno", "annotation"})
 
 
 def may_be_scores(name: str) -> bool:
@@ -64,3 +81,49 @@ def kind_of(field: str) -> Kind | None:
 
 def warn_of_others(names: Collection[str], path: Path) -> None:
     warn_unread([name for name in names if plain_name(name) not in COMPANIONS], path)
+
+
+class Found(NamedTuple):
+    """A video's values, with the name of their field, if they have one, and the names beside it."""
+
+    values: Any
+    field: str = ""
+    beside: Collection[str] = ()
+
+
+def from_fields(folds: Mapping[int | None, Mapping[str, Found]], path: Path, unread: list[str]) -> Predictions:
+    found = [(key, video) for videos in folds.values() for key, video in videos.items()]
+    fields = {plain_name(video.field).removesuffix("s"): (key, video.field) for key, video in found if video.field}
+    if len(fields) > 1:
+        (key, field), (other_key, other) = list(fields.values())[:2]
+        raise InputError(
+            f"{path}: {key} has {field!r} but {other_key} has {other!r}. Save one field for every video, "
+            f"or choose one that all have with {option('column')}."
+        )
+    warn_of_others({*unread, *(name for _, video in found for name in video.beside if name != video.field)}, path)
+    values = {fold: {key: video.values for key, video in videos.items()} for fold, videos in folds.items()}
+    is_summary = all(kind_of(video.field) for _, video in found)
+    strides = {_stride(video.values) for _, video in found}
+    time_base = None
+    if len(strides) == 1 and (stride := strides.pop()):
+        values = {fold: {key: np.asarray(rows)[:, 1] for key, rows in by.items()} for fold, by in values.items()}
+        time_base = time_base_of(stride)
+    return Predictions(values, time_base, "summary" if is_summary else None, source=str(path))
+
+
+def time_base_of(stride: int) -> TimeBase | None:
+    """For frame numbers that rise by this. Rows numbered one by one, or by the usual picks, are told by their count."""
+    return None if stride in (1, STEP_FRAMES) else TimeBase("frame", stride)
+
+
+def _stride(values: Any) -> int:
+    """By how much the frames rise, if the rows are (frame, score); otherwise 0."""
+    if isinstance(values, list) and values and all(isinstance(row, list) and len(row) == 2 for row in values):
+        values = np.array(values, object)
+        values = values.astype(float) if all(type(v) in (int, float) and abs(v) < 1e300 for v in values.flat) else None
+    if not isinstance(values, np.ndarray) or values.shape[1:] != (2,) or len(values) < 3:
+        return 0
+    if values.dtype.kind not in "iuf" or values[0, 0] not in (0, 1):
+        return 0
+    gaps = np.diff(values[:, 0].astype(float))
+    return int(gaps[0]) if gaps[0] >= 1 and gaps[0].is_integer() and (gaps == gaps[0]).all() else 0

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from vsumbench.core.catalog import builtin_catalog, builtin_names
+from vsumbench.core.catalog import builtin_catalog, builtin_names, last_name, named_dataset
 from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.files import (
     PathLike,
@@ -20,7 +20,7 @@ from vsumbench.core.files import (
     first_bytes,
     has_format,
     json_text,
-    read_json,
+    parse_json,
     read_text,
     validated,
 )
@@ -63,8 +63,9 @@ def _own_text(split: Split) -> str:
 MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 8
 MAX_KEYS = 5_000_000
-_LISTS = ("train_keys", "val_keys", "validation_keys", "test_keys")
-_LIKE_A_PART = re.compile(r".*keys|(train|val|valid|validation|dev|test)([_ -]?(key|ids|videos|list|set))?")
+_PART_NAME = re.compile(r"(train|val|dev|test)(?:ing|id|idation)?(?:[_ -]?(?:keys?|ids|videos|list|set))?")
+_FEATURE_SUFFIX = re.compile(r"\.(pt|pth|pkl|npy|npz|h5|safetensors)$", re.IGNORECASE)
+_LEADING_COMMENTS = re.compile(r"(?:\s*(?:#|//)[^\n]*\n)*")
 
 
 def _read_yaml(path: Path) -> Any:
@@ -84,29 +85,52 @@ def _read_yaml(path: Path) -> Any:
 
 
 def _read_keys(document: Any, path: Path) -> tuple[Fold, ...]:
-    folds, room, unread = [], MAX_KEYS, set()
+    folds, room, unread, taken = [], MAX_KEYS, set(), set()
     for index, found in enumerate(document if isinstance(document, list) else [document]):
         fold = {name.casefold(): keys for name, keys in found.items()} if isinstance(found, dict) else {}
-        if not {"train_keys", "test_keys"} <= set(fold):
-            raise InputError(
-                f"{path}: fold {index} should have train_keys and test_keys; found {listed(fold, 5) or 'neither'}."
-            )
-        if len(fold) < len(found):
+        if isinstance(found, dict) and len(fold) < len(found):
             raise InputError(f"{path}: fold {index} has keys that differ only in case. Keep one of each.")
-        unread |= set(fold) - set(_LISTS)
-        if unknown := [name for name in sorted(unread) if _LIKE_A_PART.fullmatch(name)]:
-            raise InputError(f"{path}: fold {index} has {listed(unknown)}. The lists that are read: {listed(_LISTS)}.")
-        lists = {name: fold.get(name, []) for name in _LISTS}
-        for name, keys in lists.items():
-            if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+        parts = _parts(fold, f"{path}: fold {index}")
+        unread |= set(fold) - set(parts.values())
+        if "test" not in parts:
+            parts["test"] = parts.pop("val")
+            taken.add(parts["test"])
+        for name in parts.values():
+            if not isinstance(fold[name], list) or not all(isinstance(key, str) for key in fold[name]):
                 raise InputError(f"{path}: {name} of fold {index} should be a list of names such as video_1.")
-            room -= len(keys)
+            room -= len(fold[name])
         if room < 0:  # YAML's aliases let a small file repeat a long list many times
             raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} keys.")
-        train, val, validation, test = map(tuple, lists.values())
-        folds.append(Fold(train, val + validation, test))
+        folds.append(Fold(*(_keys(fold[parts[part]]) if part in parts else () for part in ("train", "val", "test"))))
+    if taken:
+        log.warning(
+            "%s has no test list, so `%s` was taken as the test. It must not have chosen the epoch.", path, min(taken)
+        )
     _name_unread(unread, path)
     return tuple(folds)
+
+
+def _parts(fold: dict[str, Any], where: str) -> dict[str, str]:
+    """The fold's own name for train, val and test."""
+    parts: dict[str, str] = {}
+    for name in fold:
+        match = _PART_NAME.fullmatch(name)
+        if match and (first := parts.setdefault(match[1].replace("dev", "val"), name)) != name:
+            raise InputError(f"{where} has both {first} and {name}. Keep one.")
+    if "train" not in parts or len(parts) < 2:
+        raise InputError(f"{where} should have train_keys and test_keys; found {listed(fold, 5) or 'neither'}.")
+    if unknown := [name for name in fold if name.endswith("keys") and name not in parts.values()]:
+        raise InputError(f"{where} has {listed(unknown)}. The lists that are read: train_keys, val_keys, test_keys.")
+    return parts
+
+
+def _keys(names: list[str]) -> tuple[str, ...]:
+    """In `feats/Jumps.pt`, the folder holds the video's file, and names no dataset unless it is called after one."""
+    keys = []
+    for name in names:
+        stem, is_file = _FEATURE_SUFFIX.subn("", name)
+        keys.append(last_name(stem) if is_file and named_dataset(stem) is None else stem)
+    return tuple(keys)
 
 
 def _name_unread(keys: set[str], path: Path) -> None:
@@ -150,7 +174,7 @@ def _read_csta(path: Path) -> tuple[Fold, ...]:
     folds: dict[int, Fold] = {}
     for number, saved in enumerate(read_text(path).splitlines(), 1):
         line = saved.replace('"', "").strip(f" {_SEPARATORS}")
-        if not line or (not folds and "/split" not in line.casefold()):
+        if not line or line.startswith(("#", "//")) or (not folds and "/split" not in line.casefold()):
             continue
         match = _LINE.fullmatch(line)
         if match is None or int(match[2]) in folds:
@@ -182,7 +206,9 @@ def read_split_file(path: Path, dataset: str) -> Split:
     if _is_csta(head):
         split = Split("custom", dataset, _read_csta(path))
     else:
-        document = read_json(path) if head.startswith((b"[", b"{")) else _read_yaml(path)
+        # Their line ends stay, so that a message names the right line.
+        text = _LEADING_COMMENTS.sub(lambda found: "\n" * found[0].count("\n"), read_text(path), count=1)
+        document = parse_json(text, path) if text.lstrip().startswith(("[", "{")) else _read_yaml(path)
         if isinstance(document, dict) and {"folds", "format"} & set(document):
             split = _read_own(document, path, dataset)
         else:

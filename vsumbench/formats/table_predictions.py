@@ -23,9 +23,7 @@ from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import first_bytes
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import ROW_NUMBERS, VIDEO_COLUMN, Header, find_columns, plain_name
-from vsumbench.core.time_base import TimeBase
-from vsumbench.core.video import STEP_FRAMES
-from vsumbench.formats.fields import FIELDS, kind_of, no_scores, score_field, warn_of_others
+from vsumbench.formats.fields import FIELDS, FOLD, kind_of, no_scores, score_field, time_base_of, warn_of_others
 
 MAX_ROWS = 50_000_000
 _FRAME = ("frame", "frame_index", "frame_idx", "frame_id")
@@ -38,7 +36,6 @@ COLUMNS = {
 REQUIRED = ("video", "position")
 _PART = re.compile(r"(?i)train|val|dev|test")
 _TEST = re.compile(r"(?i)test(ing)?([ _-]?set)?")
-_FOLD = re.compile(r"(?i)(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?")
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. \u00a0\u202f']\d{3})+")
 _WHOLE = re.compile(r"(\d{1,15})([.,]0{1,2})?")
@@ -81,9 +78,8 @@ def read(path: Path, column: str | None) -> Predictions:
         cells = _csv_columns(header) if header else _parquet_columns(path, names, {*used, score})
         folds, stride = _videos(_Columns(path, header, names, cells), found, score)
     warn_of_others([name for name in others if name != field], path)
-    # Rows numbered one by one, or by the usual picks, are told apart by their count.
     in_frames = plain_name(names[found["position"][0]]) in _FRAME
-    time_base = TimeBase("frame", stride) if in_frames and stride not in (1, STEP_FRAMES) else None
+    time_base = time_base_of(stride) if in_frames else None
     return Predictions(folds, time_base, kind_of(field), source=str(path))
 
 
@@ -133,7 +129,7 @@ def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints
     numbers, is_test = {}, np.ones(len(table.cells[found["video"][0]]), bool)
     for i in (*found.get("fold", ()), *found.get("part", ())):
         (texts, codes), name = _distinct(table.cells[i]), table.names[i]
-        folds = [int(number[1]) for number in map(_FOLD.fullmatch, texts) if number]
+        folds = [int(number[1]) for number in map(FOLD.fullmatch, texts) if number]
         is_fold = i in found.get("fold", ())
         if is_fold and len(folds) == len(texts):
             numbers[i] = np.array(folds, np.int64)[codes]
@@ -142,7 +138,7 @@ def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints
             if not is_test.any():
                 raise InputError(f"{table.path}: {name!r} has {listed(texts)}, but only rows marked test are scored.")
         elif is_fold and len(texts) > 1:
-            wrong = next(text for text in texts if not _FOLD.fullmatch(text))
+            wrong = next(text for text in texts if not FOLD.fullmatch(text))
             raise InputError(f"{table.path}: {wrong!r} in {name!r} is not a fold number. Number the folds.")
         else:
             warn_of_others([name], table.path)

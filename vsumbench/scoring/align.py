@@ -19,7 +19,9 @@ from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, o
 from vsumbench.core.predictions import Predictions, as_scores
 from vsumbench.core.provenance import HeldOut, Identities, Provenance, leaks
 from vsumbench.core.split import Split, split_key
+from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
+from vsumbench.formats.video_keys import without_affixes
 from vsumbench.scoring.method import named_folds
 from vsumbench.scoring.request import Request
 from vsumbench.store.identity import identities
@@ -47,7 +49,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
         _refuse_another_split(given, split, request)
         given = _renumbered(given, fold_numbers(given.folds, split, given.source))
     left_out: LeftOut = defaultdict(set)
-    offered = {index: _by_id(given, index, dataset, left_out) for index in given.folds}
+    offered = {index: _by_id(given, index, request, left_out, notes) for index in given.folds}
     named = named_folds(path) if path and None in offered and not given.provenance.seen else set()
     if split is None:
         folds = _without_split(offered, given, named, request, left_out)
@@ -67,11 +69,20 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
     arrays = {i: {id: as_scores(raw, given.place(i, id)) for id, raw in videos.items()} for i, videos in folds.items()}
     # A trained model's file knows its own rows. The options are for the other files of a comparison.
     declared = given.time_base is not None and provenance.features is not None
-    time_base = given.time_base if declared else request.time_base or given.time_base
+    time_base = given.time_base if declared else _time_base(arrays, given.time_base, request)
     kind = given.kind if declared else request.kind or given.kind
     if request.protocol.selection == "none":  # nothing is selected, so even 0s and 1s are scores
         kind = kind or "scores"
-    return replace(given, folds=arrays, time_base=time_base, kind=kind or _kind_of(arrays, dataset))
+    return replace(given, folds=arrays, time_base=time_base, kind=kind or _kind_of(arrays, dataset, time_base))
+
+
+def _time_base(folds: Folds, own: TimeBase | None, request: Request) -> TimeBase | None:
+    """One that fits many lengths must not bend the files of a comparison that fit without it."""
+    asked = request.time_base
+    if asked is None or asked.unit not in ("spread", "decoded"):
+        return asked or own
+    lengths = ((request.dataset.video(id), len(values)) for videos in folds.values() for id, values in videos.items())
+    return own or (None if all(length in (video.n_steps, video.n_frames) for video, length in lengths) else asked)
 
 
 def fold_numbers(found: Iterable[int | None], split: Split, source: object) -> dict[int | None, int | None]:
@@ -122,8 +133,12 @@ def _refuse_another_split(given: Predictions, split: Split, request: Request) ->
         )
 
 
-def _by_id(given: Predictions, fold: int | None, dataset: Dataset, left_out: LeftOut) -> dict[str, Any]:
-    catalog, videos, source = dataset.catalog, given.folds[fold], given.fold_sources.get(fold, given.source)
+def _by_id(
+    given: Predictions, fold: int | None, request: Request, left_out: LeftOut, notes: list[str]
+) -> dict[str, Any]:
+    dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
+    catalog, videos = dataset.catalog, given.folds[fold]
+    videos = without_affixes(videos, catalog, request.column, source, notes) if videos else videos
     labelled, builtin = set(catalog.labelled_ids), dataset.name in builtin_names()
     spellings: dict[str, list[str]] = defaultdict(list)
     unknown = []
@@ -237,9 +252,10 @@ def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
     return True
 
 
-def _kind_of(folds: Folds, dataset: Dataset) -> Any:
+def _kind_of(folds: Folds, dataset: Dataset, time_base: TimeBase | None) -> Any:
+    off = time_base.size if time_base and time_base.unit == "decoded" else 0
     pairs = ((dataset.video(id), values) for videos in folds.values() for id, values in videos.items())
-    binary = all(len(values) == video.n_frames and ((values == 0) | (values == 1)).all() for video, values in pairs)
+    binary = all(abs(len(row) - video.n_frames) <= off and ((row == 0) | (row == 1)).all() for video, row in pairs)
     return "summary" if binary else "scores"
 
 

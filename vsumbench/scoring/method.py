@@ -13,15 +13,18 @@ from typing import Any
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, one_line, option, spelled
-from vsumbench.core.files import PathLike, visible
+from vsumbench.core.files import PathLike, explain_unreadable, visible
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import HELD_OUT, Provenance
 from vsumbench.core.split import Split
+from vsumbench.core.tables import warn_unread
+from vsumbench.formats.companions import is_companion
 from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, check_finished, read_record, seed_folders
 from vsumbench.store.named_splits import load_split
 
 SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
+RARER_SUFFIXES = {".mat", ".jsonl", ".ndjson"}  # beside any of the others, these are annotations or logs
 _FOLD = re.compile(r"(?:^|[^a-z])k?(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
 # Of one fold, and not `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
 _ONE_FOLD = re.compile(
@@ -249,6 +252,7 @@ def _scan(path: Path, column: str | None) -> dict[int | None, Epochs]:
     if not path.is_dir():
         return {None: {None: [path]}}
     folders = [entry for entry in visible(path) if entry.is_dir() and _FOLD.search(entry.name)]
+    folders = [folder for folder in folders if not is_companion(folder)] or folders
     if (path / PREDICTIONS).is_file():
         if folders:
             raise InputError(f"{path} has both {PREDICTIONS} and folders of folds. Give that file, or move it away.")
@@ -270,21 +274,28 @@ def _scan(path: Path, column: str | None) -> dict[int | None, Epochs]:
 def _candidates(folder: Path) -> list[Path]:
     if (folder / PREDICTIONS).is_file():
         return [folder / PREDICTIONS]
-    return [file for file in visible(folder) if file.is_file() and file.suffix.casefold() in SUFFIXES]
+    files = [file for file in visible(folder) if file.is_file() and file.suffix.casefold() in SUFFIXES | RARER_SUFFIXES]
+    kept = [file for file in files if not is_companion(file)]
+    kept = [file for file in kept if file.suffix.casefold() in SUFFIXES] or kept
+    warn_unread([file.name for file in set(files) - set(kept)], folder)
+    return kept
 
 
 def _fold_files(folder: Path) -> list[Path]:
     """Those in a fold's folder, or in the one folder within it that has any, such as `results`."""
     if files := _candidates(folder):
         return files
-    below = [files for inside in visible(folder) if inside.is_dir() and (files := _candidates(inside))]
+    inner = [inside for inside in visible(folder) if inside.is_dir() and not is_companion(inside)]
+    below = [files for files in map(_candidates, inner) if files]
     return below[0] if len(below) == 1 else []
 
 
 def _epochs(folder: Path, files: list[Path], column: str | None) -> Epochs:
     if not files:
         inside = listed(entry.name for entry in visible(folder) if entry.is_dir())
-        advice = f"Give one of the folders in it: {inside}." if inside else f"Expected {listed(sorted(SUFFIXES))}."
+        expected = f"Expected {listed(sorted(SUFFIXES | RARER_SUFFIXES), 20)}."
+        unreadable = next(filter(None, map(explain_unreadable, visible(folder))), None)
+        advice = f"Give one of the folders in it: {inside}." if inside else unreadable or expected
         raise InputError(f"{folder} has no prediction files and no split0, split1, ... folders. {advice}")
     numbered = {file: match for file in files if (match := _EPOCH.fullmatch(_FOLD.sub("", file.stem)))}
     # `video_1.json` and `SumMe_1.json` differ only in what they hold.

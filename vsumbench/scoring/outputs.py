@@ -13,7 +13,7 @@ from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import InputError, option, spelled
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.time_base import TimeBase
+from vsumbench.core.time_base import MAX_FRAMES_OFF, TimeBase
 from vsumbench.core.video import Video
 from vsumbench.summary.hold import hold, run_starts
 from vsumbench.summary.knapsack import knapsack
@@ -143,19 +143,25 @@ def checked_output(
 def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) -> tuple[Floats, Ints]:
     if time_base is not None:
         if len(values) not in time_base.lengths(video):
-            fitting = " or ".join(map(str, time_base.lengths(video)))
+            fitting = time_base.lengths_in_words(video)
             raise LengthError(f"{where} has {len(values)} values, but {time_base} makes {fitting}.")
-        return values, time_base.starts(video, len(values))
+        return time_base.placed(values, video)
     if len(values) == video.n_steps:
         return values, video.picks
     if len(values) == video.n_frames:
         starts = run_starts(values)
         return values[starts], starts
+    if (off := abs(len(values) - video.n_frames)) <= MAX_FRAMES_OFF:
+        declaring = spelled(f"time_base=vb.TimeBase('decoded', {off})", f"--frames-off-by {off}")
+        advice = f"If your decoder counted other frames, give {declaring}."
+    else:
+        rate = spelled("time_base=", "--seconds-per-row or --frames-per-row")
+        spread = spelled("time_base=vb.TimeBase('spread')", "--spread-rows")
+        advice = f"For another rate, give {rate}; for a fixed number of rows, {spread}."
     raise LengthError(
         f"{where} has {len(values)} values; it needs {video.n_steps} (one per step) or {video.n_frames} (one per "
         "frame).",
-        "Nothing is padded or trimmed. For another rate, give "
-        f"{spelled('time_base=', '--seconds-per-row or --frames-per-row')}.",
+        f"Nothing is padded or trimmed. {advice}",
     )
 
 

@@ -127,7 +127,7 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         digest=split.digest,
         sizes=[{part: len(getattr(fold, part)) for part in PARTS} for fold in split.folds],
         dataset_videos=len(testable),
-        distinct_test_videos=len(tested),
+        distinct_test_videos=len(tested.keys() & testable),
         leaks=by_fold(leaked),
         same_videos=same_videos,
         validation_leaks=by_fold([shared(fold.train, fold.validation) for fold in split.folds]),

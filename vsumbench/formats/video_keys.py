@@ -1,0 +1,51 @@
+"""Keys that say more than their video: `Jumps_scores`, `pred_Jumps`, `SumMe/Jumps/similarity`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from vsumbench.core.catalog import Catalog, named_dataset
+from vsumbench.core.errors import InputError, listed, option
+from vsumbench.formats.fields import is_annotation, may_be_scores, no_scores, score_field
+
+MAX_KEY = 500
+
+
+def without_affixes(
+    videos: Mapping[str, Any], catalog: Catalog, column: str | None, source: object, notes: list[str]
+) -> Mapping[str, Any]:
+    """If every key is a video's name and an affix, the affix counts as the name of a field."""
+
+    def is_video(key: str) -> bool:
+        return catalog.find(key) is not None or named_dataset(key) not in (None, catalog.info.name)
+
+    by_affix: dict[str, dict[str, Any]] = defaultdict(dict)
+    for key, values in videos.items():
+        if not isinstance(key, str) or len(key) > MAX_KEY or is_video(key):
+            return videos
+        name, affix = next((pair for pair in _cuts(key) if is_video(pair[0])), ("", ""))
+        if not name or name in by_affix[affix]:
+            return videos
+        by_affix[affix][name] = values
+    chosen = score_field(by_affix, column, source, lambda _: True)
+    unknown = [affix for affix in by_affix if not is_annotation(affix)]
+    if chosen is None and len(unknown) > 1:
+        raise InputError(
+            f"{source} has {listed(map(repr, unknown))} per video. Choose one, as in {option('column', unknown[0])}."
+        )
+    if chosen is None and (not unknown or (column is not None and len(by_affix) > 1)):
+        raise InputError(no_scores(by_affix, column, source))
+    chosen = chosen or unknown[0]
+    if lacking := {name for others in by_affix.values() for name in others} - set(by_affix[chosen]):
+        notes.append(f"Left out {listed(sorted(lacking), 5)}, for lack of {chosen!r}.")
+    if len(by_affix) > 1 and (note := f"Read {chosen!r} of {listed(map(repr, by_affix))}.") not in notes:
+        notes.append(note)
+    return by_affix[chosen]
+
+
+def _cuts(key: str) -> Iterator[tuple[str, str]]:
+    """(name, affix), the longest name first. A number is no affix: `video_1_2` is not `video_1`."""
+    marks = [match.start() for match in re.finditer(r"[_./-]", key)]
+    yield from ((key[:at], key[at + 1 :]) for at in reversed(marks) if key[at + 1 : at + 2].isalpha())
+    yield from ((key[at + 1 :], key[:at]) for at in marks if may_be_scores(key[:at]) or is_annotation(key[:at]))
