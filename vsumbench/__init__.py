@@ -22,6 +22,7 @@ _HOMES = {
     "baselines.summarize": ("summarize_video",),
     "builders.existing_dataset": ("build_features", "build_text", "download_videos"),
     "builders.folder": ("build_folder",),
+    "builders.from_features": ("build_from_features", "build_text_features"),
     "builders.journal": ("build_status",),
     "builders.youtube.datasets": ("build_classification", "build_ytvt"),
     "builders.extractors": ("Extraction",),

@@ -15,7 +15,7 @@ def build(cli, model):
     """`vsumbench build` with the tiny model, in this process, and with no waiting for the stand-in YouTube."""
 
     def run(command, *arguments, code=0):
-        extracting = ["--extractor", model, "--workers", 1] * (command not in ("text", "videos"))
+        extracting = ["--extractor", model, "--workers", 1, "--shot-seconds", 5] * (command not in ("text", "videos"))
         waiting = ["--pause", 0, "--backoff", 0.001] * (command != "folder")
         return cli("build", command, *extracting, *waiting, *arguments, code=code)
 

@@ -85,12 +85,12 @@ def test_a_checkpoint_of_other_features_is_refused(summarize, cli, clips, tmp_pa
 
 def test_nothing_is_overwritten_unasked_and_bad_input_is_named(summarize, clips, tmp_path):
     video = clips / "a.mp4"
-    assert "No shot fits" in summarize(video, code=2).err
+    assert "No shot fits" in summarize(video, "--shot-seconds", 5, code=2).err
     assert "part of the input" in summarize(video, "-o", video, "--replace", code=2).err
     assert "must end in" in summarize(video, "-o", tmp_path / "out.gif", code=2).err
     assert "cannot be decoded" in summarize(tmp_path / "red.csv", code=2).err
     (tmp_path / "out.json").write_text("mine")
-    assert "--replace" in summarize(video, "--budget", 0.4, code=2).err
+    assert "--replace" in summarize(video, "--shot-seconds", 5, "--budget", 0.4, code=2).err
     assert (tmp_path / "out.json").read_text() == "mine"
-    summarize(video, "--budget", 0.4, "--replace")
+    summarize(video, "--shot-seconds", 5, "--budget", 0.4, "--replace")
     assert len(pictures(tmp_path / "out.mp4")) == 50

@@ -9,6 +9,8 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import h5py
+import numpy as np
 import pytest
 
 import vsumbench as vb
@@ -16,6 +18,13 @@ from support.tiny_baselines import save_bert
 from support.tiny_model import save_tiny_model
 from support.videos import COLOURS, write_video
 from support.youtube import loopback_youtube
+from vsumbench.builders import isolation
+from vsumbench.builders.decode import BadVideoError, Frames, open_video
+from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.errors import Caller
+from vsumbench.core.timed_text import texts_by_step
+from vsumbench.modeling.sentences import embed_timed_text
+from vsumbench.store.writer import save_dataset
 
 NO_WAITS = {"pause": 0, "backoff": 0}
 
@@ -181,3 +190,126 @@ def test_a_summary_never_takes_the_place_of_its_models_files(cli, clips, model, 
     assert "Already there" in cli(*command, "-o", tmp_path / "out.mp4", code=2).err
     out = cli(*command, "-o", tmp_path / "out.mp4", "--replace", "--format", "csv").out
     assert [row[:2] for row in csv.reader(out.splitlines())][1:] == [["0.0", "5.0"]]
+
+
+def test_a_blocked_client_stops_the_build_and_resumes(cli, site, queries, model):
+    for id in [site.add("Cycling") for _ in range(6)]:
+        site.faults["watch", id] = ["Video unavailable. This content isn't available."]
+    command = ["build", "ytvt", "--name", "mine", "--queries", queries, "--per-query", 6, "--pause", 0]
+    command += ["--extractor", model, "--workers", 1]
+    assert "blocking this client" in cli(*command, code=2).err
+    assert vb.build_status("mine").counts.keys() == {"unreached", "pending"}
+    site.faults.clear()
+    assert "6 done" in cli(*command).out
+
+
+def test_a_video_that_decodes_a_few_frames_short(tmp_path, model):
+    save_dataset(DatasetInfo("mine"), [vb.Video("cooking", 1286, picks=np.arange(0, 1286, 15))])
+    write_video(tmp_path / "cooking.mp4", 1280, fps=15)
+    report = vb.build_features("mine", tmp_path, extraction=vb.Extraction(str(model)))
+    built = vb.load("mine")
+    assert (len(built.features(report.features)["cooking"]), built["cooking"].fps) == (86, 15)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", {"movflags": "empty_moov", "frag_duration": "1000000"}),
+        ("a.mkv", {"live": "1"}),
+        ("a.ts", {}),
+        ("a.m2ts", {}),
+    ],
+)
+def test_a_file_without_a_length_cut_in_half(tmp_path, name, options):
+    def count():
+        with open_video(path) as container:
+            return len(list(Frames(container)))
+
+    path = write_video(tmp_path / name, 150, options=options)
+    assert count() == 150
+    whole = path.read_bytes()
+    for extra in (1, 50, 101):
+        path.write_bytes(whole[: len(whole) // 2 + extra])
+        with pytest.raises(BadVideoError, match=r"truncated|cannot be decoded"):
+            count()
+
+
+def die_at_b(job):
+    return os._exit(1) if job[0] == "b" else {"status": "done"}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_video_that_kills_its_worker_fails_alone(tmp_path, monkeypatch, workers):
+    monkeypatch.setattr(Caller, "on_command_line", True)
+    (tmp_path / "under-way").write_text("b")  # as a build without workers leaves it
+    jobs = iter([(id, {}, None) for id in "bcdefg"])
+    found = isolation.extracted(die_at_b, jobs, 6, vb.Extraction(workers=workers), tmp_path)
+    assert {job[0]: record["status"] for job, record in found} == dict.fromkeys("cdefg", "done") | {"b": "failed"}
+
+
+def test_default_shots_suit_a_short_video(tmp_path, model):
+    write_video(tmp_path / "a.mp4", 250, fps=25)
+    (tmp_path / "spans.csv").write_text("video,start,end,score\na,4,6,5\n")
+    vb.build_folder(tmp_path, "mine", annotations=tmp_path / "spans.csv", extraction=vb.Extraction(str(model)))
+    video = vb.load("mine")["a"]
+    assert np.diff(video.shots).max() + 1 <= 37
+    assert video.user_summary[0, 100:150].any()
+
+
+@pytest.fixture
+def from_features(cli, tmp_path):
+    """Five videos of 60 s, whose features change every 4 or 6 s. The third shot, from 10 to 14 s, is chosen."""
+    (folder := tmp_path / "feats").mkdir()
+    for id in "abcde":
+        np.save(folder / f"{id}_rgb.npy", np.repeat(np.eye(12), [2, 3] * 6, axis=0))
+        np.save(folder / f"{id}_opt.npy", np.ones((30, 2)))
+    spans = tmp_path / "spans.csv"
+    spans.write_text("video,start,end\n" + "".join(f"{id}.mp4,10,14\n" for id in "abcde") + "e.mp4,60,61.9\n")
+    command = ["build", "from-features", folder, "--name", "mine", "--annotations", spans, "--suffix", "rgb"]
+    assert "--seconds-per-row" in cli(*command, code=2).err
+    assert "5 videos, 5 with annotations" in cli(*command, "--seconds-per-row", 2).out
+    return command
+
+
+def test_a_dataset_from_spans_and_features(cli, from_features):
+    built = vb.load("mine")
+    assert built["a"].shots[:3].tolist() == [[0, 119], [120, 299], [300, 419]]
+    assert vb.evaluate({id: built.features()[id][:, 2] for id in built.ids}, built).metrics["f1"] == 1
+    assert "--replace" in cli(*from_features, "--seconds-per-row", 3, code=2).err
+    assert vb.load("mine")["a"].n_frames == 1800
+
+
+SUBTITLES = {
+    "a.srt": "1\r\n00:00:01,000 --> 00:00:04,000\r\n<i>a dog</i>\r\n\r\n2\r\n00:00:03,500 --> 00:00:05,000\r\nruns\r\n",
+    "a.en.vtt": "WEBVTT\n\nNOTE x\n\none\n00:01.000 --> 00:04.000 align:start\n"
+    "<v Al>a dog\n\n00:03.500 --> 00:05.000\nruns",
+    "all.json": json.dumps({"a": {"picks": [0, 60, 120, 180], "captions": ["a dog", "a dog runs", "runs", ""]}}),
+}
+
+
+@pytest.mark.parametrize("name", SUBTITLES)
+def test_features_from_timed_text(cli, from_features, tmp_path, name):
+    (path := tmp_path / name).write_bytes(SUBTITLES[name].encode())
+    assert texts_by_step(vb.load("mine"), [path]) == {"a": ["a dog", "a dog runs", "runs", *[""] * 27]}
+    cli("build", "text-features", "mine", path, "--model", save_bert(tmp_path / "bert"))
+    lengths = np.linalg.norm(vb.load("mine").features("subtitles")["a"], axis=1)
+    assert lengths == pytest.approx([1, 1, 1, *[0] * 27], abs=1e-3)
+
+
+def test_captions_give_the_boards_features(real, data, tmp_path, monkeypatch):
+    monkeypatch.delenv("VSUMBENCH_OFFLINE")
+    captions = json.loads((data / "upstream" / "captions" / "summe_captions.json").read_text())
+    (path := tmp_path / "two.json").write_text(json.dumps({name: captions[name] for name in ("Jumps", "Cooking")}))
+    rows = dict(embed_timed_text(vb.load("summe"), [path])[0])
+    with h5py.File(data / "h5" / "summe_captions.h5") as file:
+        for id in ("video_8", "video_12"):  # within one rounding of float16
+            np.testing.assert_allclose(rows[id], file[id]["features"], rtol=2**-10, atol=1e-6)
+
+
+def test_doctor_shows_nothing_private(cli, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:secret@127.0.0.1:1")
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    shown = cli("doctor", "--json").out
+    facts = json.loads(shown)["facts"]
+    assert f"numpy {np.__version__}" in facts["core"]
+    assert (facts["tvsum"], "HTTPS_PROXY" in shown, "secret" in shown) == ("nothing stored", True, False)

@@ -10,14 +10,14 @@ from typing import Any
 import av
 import numpy as np
 
+from vsumbench.builders.containers import ends_midway
 from vsumbench.builders.extractors import Known, Sampling
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.core.errors import InputError, option
-from vsumbench.core.files import first_bytes
 from vsumbench.core.video import MAX_FRAMES
 from vsumbench.summary.kts import MAX_STEPS
 
-FRAME_SLACK = 3  # decoders disagree about the last few frames of a file
+FEWEST_SLACK, MOST_SLACK = 3, 15  # decoders disagree about the last frames of a file: 1% of them, within these
 _CLOCK_SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
 ASSUMED_RATE = 25  # as FFmpeg, for a stream with neither timestamps nor a rate
 MISSING_SECONDS, MISSING_SHARE = 1.0, 0.1  # a file that ends earlier than declared by either of these is truncated
@@ -131,8 +131,7 @@ class Frames:
 
     def _check_whole(self, reached: float, cut_off: bool) -> None:
         declared = self.declared_seconds
-        if self._is_avi:
-            cut_off |= int.from_bytes(first_bytes(Path(self._container.name), 8)[4:], "little") > self._container.size
+        cut_off |= ends_midway(Path(self._container.name), self._container.format.name)
         slack = max(min(MISSING_SECONDS, MISSING_SHARE * declared), 2 / self.rate)
         self.truncated = bool(cut_off or (reached and declared - reached > slack))
         if self.truncated and not self._allow_truncated:
@@ -158,7 +157,7 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
                 raise too_long
             picks.append(number)
             yield frames.picture(frame)
-    if known.n_frames and abs(number + 1 - known.n_frames) > FRAME_SLACK:
+    if known.n_frames and abs(number + 1 - known.n_frames) > np.clip(known.n_frames // 100, FEWEST_SLACK, MOST_SLACK):
         raise BadVideoError(
             f"has {number + 1:,} frames, but the dataset has {known.n_frames:,}. It is another cut or frame rate"
         )

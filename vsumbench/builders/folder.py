@@ -45,8 +45,6 @@ def build_folder(
         if text or annotations or classes_from_folders:
             raise InputError(f"{name} has its own annotations and classes. Choose another {option('name')}.")
         return build_features(name, folder, extraction=settings, retry=retry, replace=replace)
-    if annotators not in ("mean", "max"):
-        raise unknown_name(f"value of {option('annotators')}", annotators, ("mean", "max"))
     paths = name_files(folder)
     check_new(name, paths, replace)
 
@@ -58,6 +56,7 @@ def build_folder(
             facts[id] |= fields
     labels = None if annotations is None else read_annotations(Path(annotations))
     keys = _matched(((key, {"key": key}) for key in labels.videos), name, folder, paths, labels.path) if labels else {}
+    info = new_info(name, annotators, labels)
 
     build = new_build(name, settings, retry, replace)
     with build.journal.held():
@@ -68,13 +67,18 @@ def build_folder(
             if labels and id in keys:
                 video = annotated(video, record["times"], labels, keys[id]["key"])
             videos.append(video)
-        info = DatasetInfo(
-            name,
-            annotators="max" if annotators == "max" else "mean",
-            ranks_against="user_scores" if labels and labels.rated else "gtscore",
-        )
         store_new(info, videos, extracted)
         return build.journal.report(build.features)
+
+
+def new_info(name: str, annotators: str, labels: Annotations | None) -> DatasetInfo:
+    if annotators not in ("mean", "max"):
+        raise unknown_name(f"value of {option('annotators')}", annotators, ("mean", "max"))
+    return DatasetInfo(
+        name,
+        annotators="max" if annotators == "max" else "mean",
+        ranks_against="user_scores" if labels and labels.rated else "gtscore",
+    )
 
 
 def _class_of(path: Path, folder: Path) -> str:
@@ -100,10 +104,11 @@ def _spelling(path: str) -> str:
     return plain(path.replace("\\", "/"))
 
 
-def annotated(video: Video, times: Floats, annotations: Annotations, key: str) -> Video:
+def annotated(video: Video, times: Floats, annotations: Annotations, key: str, unseen: float = 0) -> Video:
+    """The video may go on for `unseen` seconds after its last time, as when features lack a last, partial row."""
     where = f"{annotations.path}: {key}"
     rows = [
-        _from_spans(given, times) if isinstance(given, list) else _from_values(given, video, where)
+        _from_spans(given, times, unseen) if isinstance(given, list) else _from_values(given, video, where)
         for given in annotations.videos[key]
     ]
     values = np.array(rows)
@@ -117,7 +122,7 @@ def annotated(video: Video, times: Floats, annotations: Annotations, key: str) -
     return video.annotated(gtscore=gtscore, user_summary=summaries, user_scores=scores)
 
 
-def _from_spans(spans: list[Span], times: Floats) -> Floats:
+def _from_spans(spans: list[Span], times: Floats, unseen: float) -> Floats:
     """A span has the frames whose middle lies in it. Frames in no span count as 0."""
     for one, other in pairwise(spans):
         if other.start < one.end:
@@ -127,7 +132,7 @@ def _from_spans(spans: list[Span], times: Floats) -> Floats:
             )
     middles, values = (times[:-1] + times[1:]) / 2, np.zeros(len(times) - 1)
     for span in spans:
-        if span.end > times[-1] + LATE_SECONDS:
+        if span.end > times[-1] + unseen + LATE_SECONDS:
             raise InputError(
                 f"{span.where}: the span ends at {span.end:g} s, but the video at {times[-1]:.1f} s. "
                 "Times are seconds, not frames."

@@ -25,6 +25,8 @@ UNREACHED = "unreached"  # a fault of the network or the file system; the next r
 
 # The one option that a reason names. A record is in the words of whoever built, and is read by others too.
 _ALLOW_TRUNCATED = re.compile(r"(--allow-truncated|allow_truncated=True)$")
+# What YouTube tells a client that it blocks, of every video.
+BLOCKED = re.compile(r"content isn.t available", re.IGNORECASE)
 log = logging.getLogger("vsumbench")
 
 
@@ -85,6 +87,8 @@ class Journal:
             return {"status": PENDING}
         if "reason" in record:
             record["reason"] = _ALLOW_TRUNCATED.sub(option("allow_truncated", True), record["reason"])
+            if BLOCKED.search(record["reason"]):  # 0.1.0 recorded these as removed
+                record["status"] = UNREACHED
         return record
 
     def put(self, key: str, record: Record) -> None:

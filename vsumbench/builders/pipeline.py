@@ -1,6 +1,5 @@
 """Video files -> features, frame times and shots, resumably. Workers compute; only the build's own process writes."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +14,11 @@ import numpy as np
 
 from vsumbench.builders.extractors import Extraction, Known, Recipe
 from vsumbench.builders.extractors.recipe import differences, load_extractor, recipe_digest
+from vsumbench.builders.isolation import Job, extracted
 from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, Progress, failure, item_key, unsettled
-from vsumbench.core.arrays import Floats, Ints
+from vsumbench.builders.shots import find_shots
 from vsumbench.core.errors import InputError, MissingDataError, counted, spelled
-from vsumbench.core.parallel import parallel_map
 from vsumbench.core.video import Record
-from vsumbench.summary.kts import kts
 
 
 class Source(Protocol):
@@ -83,7 +81,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
             source.release(id)
         progress.finished(id, record)
 
-    def jobs() -> Iterator[tuple[str, Record, Known]]:
+    def jobs() -> Iterator[Job]:
         for id in to_do:
             try:
                 fetched = source.fetch(id)
@@ -97,8 +95,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
 
     if to_do:
         work = partial(_extract_one, settings.with_absolute_paths(), recipe)
-        results = parallel_map(work, jobs(), workers=min(settings.workers, len(to_do)), scheduler=settings.scheduler)
-        with closing(results):  # type: ignore[type-var]
+        with closing(extracted(work, jobs(), len(to_do), settings, journal.folder)) as results:
             for (id, fetched, _), record in results:
                 if record["status"] == UNREACHED and settings.scheduler and os.access(fetched["path"], os.R_OK):
                     raise InputError(f"On the cluster, {id} {record['reason']}. Workers must share this file system.")
@@ -119,7 +116,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
 def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:
     """Whether an earlier result still serves. Other shots need no new download or features."""
     record = journal.get(key)
-    if record["status"] == FAILED and record["asked"] != _asked(known, settings):
+    if record["status"] == FAILED and record.get("asked") not in (None, _asked(known, settings)):
         return PENDING
     if record["status"] == DONE:
         other_picks = known.picks is not None and not np.array_equal(known.picks, record["picks"])
@@ -136,7 +133,7 @@ def _asked(known: Known, settings: Extraction) -> Record:
     return {"n_frames": known.n_frames, "allow_truncated": settings.allow_truncated}
 
 
-def _extract_one(settings: Extraction, recipe: Recipe, job: tuple[str, Record, Known]) -> Record:
+def _extract_one(settings: Extraction, recipe: Recipe, job: Job) -> Record:
     from vsumbench.builders.decode import BadVideoError
 
     _, fetched, known = job
@@ -162,7 +159,7 @@ def extract(
     """
     import torch
 
-    from vsumbench.builders.decode import FRAME_SLACK, Frames, open_video, sampled_pictures
+    from vsumbench.builders.decode import Frames, open_video, sampled_pictures
     from vsumbench.modeling.devices import choose_device
 
     known = known or Known()
@@ -191,19 +188,8 @@ def extract(
     if not np.isfinite(features).all():
         raise InputError(f"{settings.extractor} gives NaN or infinity for {path}. Check its weights.")
     if known.n_frames:
-        times = np.pad(times, (0, FRAME_SLACK), "edge")[: known.n_frames + 1]
+        times = np.append(times, times[-1] + np.arange(1, known.n_frames + 2 - len(times)) / float(frames.rate))
+        times = times[: known.n_frames + 1]
     shots = find_shots(features, steps, times, settings)
     facts = {"shot_rule": settings.shot_rule, "truncated": frames.truncated}
     return {"features": features, "picks": steps, "times": times, "shots": shots, **facts}
-
-
-def find_shots(features: Floats, picks: Ints, times: Floats, settings: Extraction) -> Ints:
-    """(shots, 2) first and last frames, by KTS on unit-length rows."""
-    if settings.shots == "auto":
-        count = None
-    else:
-        # A millisecond of slack: exactly ten seconds make two shots, however the timestamps were rounded.
-        count = min(settings.shots or max(1, math.ceil((times[-1] - 1e-3) / settings.shot_seconds)), len(picks))
-    unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
-    firsts = picks[kts(unit, count)]
-    return np.stack((firsts, np.append(firsts[1:], len(times) - 1) - 1), axis=1).astype(np.int64)

@@ -1,7 +1,7 @@
 """From a build's records into the store. Without `replace`, a build may only add to what is there."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -43,14 +43,18 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
         raise _taken(name, f"{counted(len(lost), 'video')} that this build lacks ({listed(lost, 3)})")
 
 
-def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, usual: Sampling | None = None) -> Build:
-    """Loads the model, and refuses a name for its features that is taken."""
-    recipe = make_recipe(settings, usual)
-    name = check_name(settings.features or features_name(recipe), "feature set")
-    if family(name) == GOOGLENET:
+def check_features_name(name: str) -> str:
+    if family(check_name(name, "feature set")) == GOOGLENET:
         raise InputError(
             f"The name {GOOGLENET!r} is kept for the community's files. Choose other {option('features')}."
         )
+    return name
+
+
+def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, usual: Sampling | None = None) -> Build:
+    """Loads the model, and refuses a name for its features that is taken."""
+    recipe = make_recipe(settings, usual)
+    name = check_features_name(settings.features or features_name(recipe))
     path = features_path(dataset, name)
     if not replace and path.exists() and differences((old := Pack(path).header)["recipe"], recipe):
         raise _features_taken(dataset, name, f"from {old['origin']}")
@@ -73,19 +77,27 @@ def _features_taken(dataset: str, name: str, what: str) -> InputError:
 def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> None:
     """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
     name, build = info.name, extracted.build
-    for video in videos:
-        _check_scorable(video, extracted.record(video.id)["shots"])
     with writing(dataset_folder(name)):
-        change = _first_change(info, {video.id: video for video in videos})
-        if change and not build.replace:
-            raise _taken(name, change)
-        _check_features_kept(name, extracted)
-        if change:
-            _remove_stale(name, videos)
-        default = Stored(name).parts.get("videos")
-        kept = default.header.get("features") if default is not None and not change else None
-        save_dataset(info, videos, replace=True, features=kept or build.features)
+        store_videos(info, videos, build.features, build.replace, lambda: _check_features_kept(name, extracted))
         _store_features(open_dataset(name), extracted)
+
+
+def store_videos(
+    info: DatasetInfo, videos: list[Video], features: str, replace: bool, last_check: Callable[[], None] = lambda: None
+) -> None:
+    """The caller holds the dataset's lock. `features` becomes the default set, unless the videos have one."""
+    for video in videos:
+        assert video.shots is not None
+        _check_scorable(video, video.shots)
+    change = _first_change(info, {video.id: video for video in videos})
+    if change and not replace:
+        raise _taken(info.name, change)
+    last_check()
+    if change:
+        _remove_stale(info.name, videos)
+    default = Stored(info.name).parts.get("videos")
+    kept = default.header.get("features") if default is not None and not change else None
+    save_dataset(info, videos, replace=True, features=kept or features)
 
 
 def _check_scorable(video: Video, shots: Ints) -> None:

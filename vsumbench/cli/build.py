@@ -7,18 +7,21 @@ from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.build_options import Retry, extraction, rebuilding, searching, youtube
+from vsumbench.cli.build_options import Retry, cutting, extraction, rebuilding, searching, youtube
 from vsumbench.cli.display import Formats, say, warn
-from vsumbench.cli.options import with_options
+from vsumbench.cli.options import Replace, with_options
 from vsumbench.core.errors import counted
 
 SHOWN_FAILURES = 10
 
 commands = typer.Typer(
-    name="build", help="Make datasets and features from video files and YouTube.", no_args_is_help=True
+    name="build", help="Make datasets and features from videos, YouTube, arrays and subtitles.", no_args_is_help=True
 )
 Existing = Annotated[str, typer.Argument(help="A name from `vsumbench data list`.")]
 NewName = Annotated[str, typer.Option("--name", help="What to call the dataset.")]
+AnnotationFile = Annotated[Path | None, typer.Option(help="A table of time spans, or JSON of values.")]
+Annotators = Annotated[str, typer.Option(help="F against several annotators is their mean or max.")]
+NewFeatures = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
 PerQuery = Annotated[int, typer.Option(help="Videos for each query.")]
 MinMinutes = Annotated[float, typer.Option(help="The shortest video.")]
 MaxMinutes = Annotated[float, typer.Option(help="The longest video.")]
@@ -30,11 +33,11 @@ def folder(
     folder: Annotated[Path, typer.Argument(help="Video files, in this folder and below it.")],
     name: NewName,
     text: Annotated[Path | None, typer.Option(help="Text and classes: a table or JSON.")] = None,
-    annotations: Annotated[Path | None, typer.Option(help="A table of time spans, or JSON of values.")] = None,
+    annotations: AnnotationFile = None,
     classes_from_folders: Annotated[
         bool, typer.Option("--classes-from-folders", help="Each sub-folder is a class.")
     ] = False,
-    annotators: Annotated[str, typer.Option(help="F against several annotators is their mean or max.")] = "mean",
+    annotators: Annotators = "mean",
     *,
     display: Formats,
     **options: Any,
@@ -60,6 +63,49 @@ def features(
     from vsumbench.builders.existing_dataset import build_features
 
     _show(display, build_features(dataset, folder, **options))
+
+
+@commands.command("from-features")
+@with_options(cutting)
+def from_features(
+    path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 file for each video, or one h5.")],
+    name: NewName,
+    annotations: AnnotationFile = None,
+    seconds_per_row: Annotated[float | None, typer.Option(help="The time that a row spans.")] = None,
+    frames_per_row: Annotated[float | None, typer.Option(help="Or its frames, with --fps.")] = None,
+    fps: Annotated[float | None, typer.Option(help="The videos' frame rate; 30 with --seconds-per-row.")] = None,
+    suffix: Annotated[str | None, typer.Option(help="Take only VIDEO_SUFFIX.npy, such as rgb.")] = None,
+    features: NewFeatures = "imported",
+    annotators: Annotators = "mean",
+    replace: Replace = False,
+    **options: Any,
+) -> None:
+    """Make a dataset of your own from features and annotations, without videos."""
+    from vsumbench.builders.from_features import build_from_features
+
+    options |= {"seconds_per_row": seconds_per_row, "frames_per_row": frames_per_row, "fps": fps}
+    options |= {"suffix": suffix, "replace": replace}
+    built = build_from_features(
+        path, name, annotations=annotations, features=features, annotators=annotators, **options
+    )
+    say(f"{built.name}: {counted(len(built), 'video')}, {len(built.catalog.labelled_ids):,} with annotations.")
+    say(f"Features: {features}")
+
+
+@commands.command("text-features")
+def text_features(
+    dataset: Existing,
+    paths: Annotated[list[Path], typer.Argument(help="SRT, WebVTT or JSON files, or folders of them.")],
+    model: Annotated[str | None, typer.Option(help="A Hugging Face sentence model; all-MiniLM-L6-v2.")] = None,
+    features: NewFeatures = "subtitles",
+    replace: Replace = False,
+) -> None:
+    """Add features to a dataset from subtitles or captions."""
+    from vsumbench.builders.from_features import build_text_features
+    from vsumbench.modeling.sentences import DEFAULT_MODEL
+
+    count = build_text_features(dataset, paths, features, model=model or DEFAULT_MODEL, replace=replace)
+    say(f"{dataset}: stored the features {features!r} of {counted(count, 'video')}.")
 
 
 @commands.command()

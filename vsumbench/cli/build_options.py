@@ -34,19 +34,27 @@ def searching(
     return {"queries": queries, "manifest": manifest, "dry_run": dry_run}
 
 
+def cutting(
+    shots: Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")] = None,
+    shot_seconds: Annotated[
+        float | None, about_features("Otherwise, one shot for this many seconds: 5, or less in a short video.")
+    ] = None,
+) -> dict[str, Any]:
+    return {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
+
+
+@with_options(cutting)
 def decoding(
     weights: Annotated[Path | None, about_features("GoogLeNet's weights, in place of the download.")] = None,
-    shots: Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")] = None,
-    shot_seconds: Annotated[float, about_features("Otherwise, one shot for this many seconds.")] = 5.0,
     allow_truncated: Annotated[
         bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")
     ] = False,
     batch_size: Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")] = None,
     device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
+    **options: Any,
 ) -> dict[str, Any]:
     """The part of an extraction that a checkpoint does not fix, so that `summarize` has it too."""
-    cutting = {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
-    return cutting | {
+    return options | {
         "weights": weights,
         "allow_truncated": allow_truncated,
         "batch_size": batch_size,

@@ -21,6 +21,7 @@ MODULES = {
     "split": ("split",),
     "build": ("build",),
     "leaderboard": ("leaderboard",),
+    "doctor": ("doctor",),
 }
 
 

@@ -12,6 +12,7 @@ from vsumbench.core.files import PathLike
 
 GOOGLENET = "googlenet"
 DEFAULT_FPS = 2.0
+SHOT_SECONDS = 5.0
 
 Recipe = dict[str, Any]
 Sampling = dict[str, float]
@@ -28,7 +29,7 @@ class Extraction:
     fps: float | None = None
     every: int | None = None
     shots: int | Literal["auto"] | None = None  # by default one per `shot_seconds`
-    shot_seconds: float = 5.0
+    shot_seconds: float | None = None  # by default 5, and less in a short video
     allow_truncated: bool = False
     batch_size: int | None = None
     device: str | None = None
@@ -67,7 +68,9 @@ class Extraction:
 
     @property
     def shot_rule(self) -> str:
-        return f"one per {self.shot_seconds:g} s" if self.shots is None else str(self.shots)
+        if self.shots is not None:
+            return str(self.shots)
+        return "default" if self.shot_seconds is None else f"one per {self.shot_seconds:g} s"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from vsumbench.builders.journal import DONE, PENDING, UNREACHED, Journal, brief, failure, item_key
+from vsumbench.builders.journal import BLOCKED, DONE, PENDING, UNREACHED, Journal, brief, failure, item_key
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, option, require_extra
 from vsumbench.core.files import PathLike, read_text
@@ -139,15 +139,13 @@ class Client:
             if _DISK.search(reason):
                 raise OSError(f"{reason.strip()}. Make room and build again.")
             if not _THROTTLED.search(reason):
-                status = UNAVAILABLE if _GONE.search(reason) else UNREACHED
+                status = UNAVAILABLE if _GONE.search(reason) and not BLOCKED.search(reason) else UNREACHED
                 return failure(status, re.split(r" Use -+cookies", reason)[0])
             if factor:
                 log.warning("YouTube is refusing requests. Waiting %g s.", factor * self._settings.backoff)
                 time.sleep(factor * self._settings.backoff)
         raise MissingDataError(
-            f"YouTube still refuses after {len(WAITS)} waits: {brief(reason.split('. ')[0])}. "
-            f"Everything finished is kept. Build again in an hour or so, with a longer {option('pause')}, or "
-            f"signed in with {option('cookies')} or {option('cookies_from_browser')}."
+            f"YouTube still refuses after {len(WAITS)} waits: {brief(reason.split('. ')[0])}. " + _after_refusal()
         )
 
     def _open(self) -> Any:
@@ -195,6 +193,13 @@ class Client:
             advice = "A file must be in the Netscape format."
             raise InputError(f"The cookies cannot be read ({brief(error)}). {advice}") from None
         return ydl
+
+
+def _after_refusal() -> str:
+    return (
+        f"Everything finished is kept. Build again in an hour or so, with a longer {option('pause')}, or "
+        f"signed in with {option('cookies')} or {option('cookies_from_browser')}."
+    )
 
 
 def _address(id: str) -> str:
@@ -273,6 +278,11 @@ class Downloads:
         self._journal.put(key, record)
         # Only first tries count, so that a few videos that always fail cannot keep a build from ending.
         self._failures = self._failures + first_try if record["status"] == UNREACHED else 0
+        if self._failures == FAILURES_IN_A_ROW and BLOCKED.search(record["reason"]):
+            raise MissingDataError(
+                f"YouTube is blocking this client: of {FAILURES_IN_A_ROW} videos in a row, the last got "
+                f"{record['reason']!r}. {_after_refusal()}"
+            )
         if self._failures == FAILURES_IN_A_ROW:
             raise MissingDataError(
                 f"{FAILURES_IN_A_ROW} videos in a row could not be reached; the last: {record['reason']}. Check the "

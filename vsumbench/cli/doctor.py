@@ -1,0 +1,83 @@
+"""`vsumbench doctor`"""
+
+import os
+import platform
+import re
+import shutil
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import typer
+
+from vsumbench.cli.display import Formats
+from vsumbench.cli.options import with_options
+from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.version import __version__
+
+commands = typer.Typer()
+LIBRARIES = {
+    "core": ("numpy", "scipy", "h5py", "pyarrow", "pandas", "pydantic", "datasets", "typer"),
+    "baselines": ("torch", "transformers"),
+    "build": ("av", "torchvision", "pillow", "yt-dlp", "pytrends"),
+    "cluster": ("dask", "distributed"),
+    "report": ("jinja2", "matplotlib"),
+}
+# Only their names are shown: an address may hold a password.
+_SETTINGS = re.compile(r"(?i)VSUMBENCH_\w+|HF_(HOME|ENDPOINT|HUB_OFFLINE)|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES")
+
+
+@commands.command()
+@with_options(display=Formats)
+def doctor(display: Formats) -> None:
+    """Show versions, devices, the store and what is missing, for a bug report. It uses no network."""
+    from vsumbench.core.parallel import usable_cores
+    from vsumbench.report.table import Listing, simple_table
+
+    facts = {"vsumbench": __version__, "python": platform.python_version(), "system": platform.platform()}
+    facts |= {extra: _versions(extra) for extra in LIBRARIES}
+    facts |= {"cores": str(usable_cores()), "device": _device(), **dict(_store())}
+    facts["variables set"] = ", ".join(sorted(filter(_SETTINGS.fullmatch, os.environ))) or "none"
+    facts = {name: text.replace(f"{Path.home()}{os.sep}", f"~{os.sep}") for name, text in facts.items()}
+    table = simple_table(["what", "found"], list(facts.items()))
+    display.show(Listing([table], {"format": "vsumbench-doctor", "version": 1, "facts": facts}))
+
+
+def _versions(extra: str) -> str:
+    found = {
+        name: next((each.version for each in metadata.distributions(name=name)), None) for name in LIBRARIES[extra]
+    }
+    text = ", ".join(f"{name} {version or 'missing'}" for name, version in found.items())
+    return text if all(found.values()) else f"{text}; pip install '.{'' if extra == 'core' else f'[{extra}]'}'"
+
+
+def _device() -> str:
+    try:
+        import torch
+
+        from vsumbench.modeling.devices import choose_device
+
+        device = choose_device("auto")
+        return f"cuda: {torch.cuda.get_device_name()}, CUDA {torch.version.cuda}" if device == "cuda" else device
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"cpu; torch does not load: {error}"
+
+
+def _store() -> Iterator[tuple[str, str]]:
+    from vsumbench.core.catalog import builtin_names
+    from vsumbench.core.home import home
+    from vsumbench.store.downloads import size_text
+    from vsumbench.store.library import open_dataset
+
+    nearest = next(folder for folder in (home(), *home().parents) if folder.exists())
+    access = "writable" if os.access(nearest, os.W_OK) else "read-only"
+    yield "store", f"{home()}; {access}, {size_text(shutil.disk_usage(nearest).free)} free"
+    for name in builtin_names():
+        try:
+            dataset = open_dataset(name)
+            held = [field for field in ("gtscore", "shots") if dataset.catalog.labelled_ids and dataset.holds(field)]
+            yield name, ", ".join([*held, *(f"features {each}" for each in dataset.feature_names)]) or "nothing stored"
+        except (VsumbenchError, OSError) as error:
+            yield name, str(error)
+    own = {folder.name for folder in home().glob("datasets/*")} - set(builtin_names())
+    yield "own datasets", str(len(own))
