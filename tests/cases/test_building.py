@@ -179,7 +179,18 @@ def test_a_summary_never_takes_the_place_of_its_models_files(cli, clips, model, 
     vb.build_folder(clips, "red", annotations=tmp_path / "red.csv", extraction=vb.Extraction(str(model)))
     vb.train("ridge", "red", tmp_path / "ridge")
     (tmp_path / "ridge" / "notes.json").write_text("{}")
-    command = ["summarize", clips / "a.mp4", "--checkpoint", tmp_path / "ridge", "--extractor", model, "--budget", 0.2]
+    command = [
+        "summarize",
+        clips / "a.mp4",
+        "--checkpoint",
+        tmp_path / "ridge",
+        "--extractor",
+        model,
+        "--shot-seconds",
+        5,
+        "--budget",
+        0.2,
+    ]
     for own in (model / "config.json", tmp_path / "ridge" / "notes.json"):
         before = own.read_bytes()
         assert "part of the input" in cli(*command, "-o", own.with_suffix(".mp4"), "--replace", code=2).err
