@@ -74,6 +74,17 @@ def test_queries_about_one_video_are_a_leak():
     assert not leaks(identities(dataset, ["a1"]), identities(dataset, ["b1"]))
 
 
+def test_a_made_split_keeps_groups_whole_and_one_that_cuts_them_is_refused():
+    dataset, methods = queries(3)
+    split = vb.make_split("canonical", dataset, folds=4)
+    assert [len({key[:-3] for key in fold.test}) * 3 for fold in split.folds] == [len(f.test) for f in split.folds]
+    assert vb.evaluate(methods["a"], dataset, split=split).scored_videos == 36
+    first = split.folds[0]
+    cut = replace(split, folds=(replace(first, train=(*first.train, first.test[0]), test=first.test[1:]),))
+    with pytest.raises(vb.InputError, match="leaks"):
+        vb.evaluate(methods["a"], dataset, split=cut)
+
+
 def test_each_category_weighs_the_same(tmp_path):
     videos = [item(f"v{n}", n, label="rare" if n == 0 else "common") for n in range(10)]
     dataset = InMemory(DatasetInfo("clips", protocol="youtube-highlights"), videos, {})

@@ -46,6 +46,17 @@ def _keys(catalog: Catalog) -> Keys:
     return tuple(f"{catalog.info.name}/{id}" for id in catalog.labelled_ids)
 
 
+def _videos(catalog: Catalog) -> dict[str, list[str]]:
+    """The keys of each video's items: its own, or those of the queries about it, which no split may part."""
+    videos: dict[str, list[str]] = {}
+    for id, key in zip(catalog.labelled_ids, _keys(catalog), strict=True):
+        entry = catalog.entries[id]
+        # Groups that were cut from one YouTube video stay together too: the audit takes them for the same.
+        video = (entry.get("youtube_id") or entry["group"]) if entry.get("group") else id
+        videos.setdefault(f"{catalog.info.name}/{video}", []).append(key)
+    return videos
+
+
 def _draw(keys: Sequence[str], share: float, seed: int, purpose: str) -> list[str]:
     """The share of the keys, to the nearest video; at least one is drawn and at least one is left."""
     count = min(max(int(share * len(keys) + 0.5), 1), len(keys) - 1) if share else 0
@@ -58,7 +69,8 @@ def _fold(everything: Keys, validation: Iterable[str], test: Iterable[str]) -> F
 
 
 def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    keys = _keys(catalog)
+    everything, videos = _keys(catalog), _videos(catalog)
+    keys = list(videos)
     if not 2 - recipe.random <= recipe.folds <= len(keys) or len(keys) < 2:
         raise InputError(
             f"{catalog.info.name} has {len(keys)} labelled videos, which cannot make {recipe.folds} folds."
@@ -67,8 +79,9 @@ def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     folds = []
     for i in range(recipe.folds):
         test = set(_draw(keys, TEST_SHARE, recipe.seed, f"test{i}") if recipe.random else order[i :: recipe.folds])
-        rest = [key for key in keys if key not in test]
-        folds.append(_fold(keys, _draw(rest, recipe.validation, recipe.seed, f"validation{i}"), test))
+        validation = _draw([key for key in keys if key not in test], recipe.validation, recipe.seed, f"validation{i}")
+        parts = ([item for key in part for item in videos[key]] for part in (validation, test))
+        folds.append(_fold(everything, *parts))
     return folds
 
 
