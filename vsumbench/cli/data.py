@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(name="data", help="Get, list, verify, extend, export and remove datasets.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A dataset's name.")]
+ArrayName = Annotated[str | None, typer.Option(help="Which array of a .npz or an h5 group; by default `features`.")]
 RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")]
 
 
@@ -25,6 +26,11 @@ def list_datasets(display: Formats) -> None:
     from vsumbench.store.backings import dataset_names
 
     display.show(_inventory(dataset_names()))
+
+
+def _in_words(features: dict[str, object]) -> str:
+    where = ", in place" if "in_place" in features else ""
+    return f"{features['name']} ({features['width']}-d, {features['time_base']}{where})"
 
 
 def _inventory(names: list[str]) -> "Listing":
@@ -39,7 +45,7 @@ def _inventory(names: list[str]) -> "Listing":
             " ".join([d["name"], *(f"({key.replace('_', ' ')})" for key in ("synthetic", "training_only") if d[key])]),
             d["videos"] or None,
             ", ".join(d["stored"]) or "-",
-            "; ".join(f"{f['name']} ({f['width']}-d, {f['time_base']})" for f in d["features"]) or "-",
+            "; ".join(map(_in_words, d["features"])) or "-",
             ", ".join(f"{p['features'] or p['part']} ({size_text(p['bytes'])})" for p in d["downloadable"]) or "-",
         ]
         for d in described
@@ -134,12 +140,17 @@ def remove(
 @commands.command("add-features")
 def add_features(
     dataset: Name,
-    path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 for each video, or one h5.")],
+    path: Annotated[Path, typer.Argument(help="A folder with a .npy, .npz or .h5 for each video, or one h5.")],
     name: Annotated[str, typer.Option(help="What to call the feature set.")],
     seconds_per_row: RowLength = None,
     frames_per_row: RowLength = None,
     origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
     suffix: Annotated[str | None, typer.Option(help="Take the files named VIDEO_SUFFIX, such as rgb.")] = None,
+    array: ArrayName = None,
+    rows_off_by: Annotated[int, typer.Option(min=0, help="Cut or repeat up to this many last rows to fit.")] = 0,
+    in_place: Annotated[
+        bool | None, typer.Option("--in-place/--copy", help="Read the files where they lie; the default above 2 GB.")
+    ] = None,
     replace: Replace = False,
 ) -> None:
     """Store features as a named set. By default a row is a step."""
@@ -153,6 +164,9 @@ def add_features(
         frames_per_row=frames_per_row,
         origin=origin,
         suffix=suffix,
+        array=array,
+        rows_off_by=rows_off_by,
+        in_place=in_place,
         replace=replace,
     )
     say(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")

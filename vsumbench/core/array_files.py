@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -106,6 +106,30 @@ def read_npz(path: Path) -> dict[str, Array]:
         if len(set(names)) < len(names):
             raise InputError(f"{path} holds two arrays under one name. Write it again.")
         return {name[:-4]: _read_npy_stream(archive.open(name), f"{path}: {name}") for name in names}
+
+
+class Place(NamedTuple):
+    """Where one array lies."""
+
+    path: Path
+    inner: str = ""  # its name in a .npz, or its path in an h5
+
+    def read(self) -> Array:
+        if not self.inner:
+            return read_npy(self.path)
+        if is_npz(self.path):
+            with damage_named(self.path):
+                return read_npz(self.path)[self.inner]
+        with open_h5(self.path) as node:
+            for name in self.inner.split("/"):
+                if name not in node:
+                    raise InputError(f"{self.path} has no {self.inner}.")
+                node = child(node, name)
+            return read_h5_array(node)
+
+
+def is_npz(path: Path) -> bool:
+    return path.suffix.casefold() == ".npz"
 
 
 def _read_npy_stream(file: IO[bytes], where: object) -> Array:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -52,6 +52,17 @@ class Catalog:
         stem = _FILE_SUFFIX.sub("", name)
         # An apostrophe is how a spreadsheet keeps an id that begins with "-" from becoming a formula.
         return exact.get(name) or exact.get(stem) or exact.get(stem.lstrip("'")) or folded.get(_fold(stem))
+
+    def items_of(self, key: str) -> Sequence[str]:
+        """The id that `key` names, or those of all the queries about that video."""
+        return [found] if (found := self.find(key)) else self._groups.get(key, [])
+
+    @cached_property
+    def _groups(self) -> dict[str | None, list[str]]:
+        groups: dict[str | None, list[str]] = {}
+        for id, entry in self.entries.items():
+            groups.setdefault(entry.get("group"), []).append(id)
+        return groups
 
     def resolve(self, key: str) -> str:
         id = self.find(key)

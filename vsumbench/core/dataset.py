@@ -26,6 +26,7 @@ class FeatureSet:
     dataset: "Dataset" = field(repr=False)
     arrays: Mapping[str, Array] = field(repr=False)
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    marks: Mapping[str, str | None] | None = field(default=None, repr=False)  # of each video's rows, if on record
 
     @property
     def ids(self) -> tuple[str, ...]:

@@ -11,8 +11,8 @@ from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.video import MAX_FRAMES, Video
 
-Unit = Literal["step", "frame", "second", "listed", "spread", "decoded"]
-UNITS = ("step", "frame", "second", "listed", "spread", "decoded")
+Unit = Literal["step", "frame", "second", "listed", "spread", "decoded", "query"]
+UNITS = ("step", "frame", "second", "listed", "spread", "decoded", "query")
 MAX_FRAMES_OFF = 30
 
 
@@ -23,7 +23,8 @@ class TimeBase:
     A last, partial row may be there or not. Each row holds until the next, and the last to the end.
 
     For scores only: `spread` is any number of rows, spread evenly over the video; `decoded` is a row per frame from a
-    decoder that found up to `size` frames more or fewer than the dataset has.
+    decoder that found up to `size` frames more or fewer than the dataset has. For features only: `query` is one
+    row, which stands for an item's query.
     """
 
     unit: Unit = "step"
@@ -35,7 +36,7 @@ class TimeBase:
             raise unknown_name("time unit", self.unit, UNITS)
         if self.unit == "decoded" and self.size not in range(1, MAX_FRAMES_OFF + 1):
             raise InputError(f"A count of frames may be off by 1 to {MAX_FRAMES_OFF}; found {self.size:g}.")
-        if not 0 < self.size < math.inf or (self.unit in ("step", "listed", "spread") and self.size != 1):
+        if not 0 < self.size < math.inf or (self.unit in ("step", "listed", "spread", "query") and self.size != 1):
             raise InputError(f"A row cannot span {self.size} {self.unit}s.")
 
     def __str__(self) -> str:
@@ -55,6 +56,8 @@ class TimeBase:
             return range(max(1, video.n_frames - int(self.size)), video.n_frames + int(self.size) + 1)
         if self.unit == "step":
             return (video.n_steps,)
+        if self.unit == "query":
+            return (1,)
         if self.unit == "listed":
             return (len(self._listed_starts(video)),)
         span = self._frames_per_row(video)
@@ -82,7 +85,7 @@ class TimeBase:
             raise InputError(f"{video.id} has {rows} rows, but {self} makes {self.lengths_in_words(video)}.")
         if self.unit == "spread":  # frame i takes row i * rows // n_frames
             return -(-np.arange(rows) * video.n_frames // rows)
-        if self.unit == "decoded":
+        if self.unit in ("decoded", "query"):
             return np.arange(rows)
         if self.unit == "step":
             return video.picks

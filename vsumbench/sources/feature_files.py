@@ -1,16 +1,27 @@
-"""Features as people keep them: a `.npy` or `.h5` per video, or one h5 with an array or group per video."""
+"""Features as people keep them: a `.npy`, `.npz` or `.h5` per video, or one h5 with an array or group per video."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from zipfile import ZipFile
 
-from vsumbench.core.array_files import child, is_group, is_h5, is_npy, open_h5, read_h5_array, read_npy
+from vsumbench.core.array_files import (
+    Place,
+    child,
+    damage_named,
+    is_group,
+    is_h5,
+    is_npy,
+    is_npz,
+    open_h5,
+)
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import explain_unreadable, visible
 
 _SEPARATORS = "_-. "
+FEATURES = "features"
 
 
 def is_one_videos_h5(path: Path) -> bool:
@@ -25,11 +36,11 @@ def feature_files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} is not there. Check the path.")
     candidates = visible(path) if path.is_dir() else [path]
-    files = [file for file in candidates if file.is_file() and (is_npy(file) or is_h5(file))]
+    files = [file for file in candidates if file.is_file() and (is_npy(file) or is_npz(file) or is_h5(file))]
     if not files:
         if why := next(filter(None, map(explain_unreadable, filter(Path.is_file, candidates))), None):
             raise InputError(why)
-        raise InputError(f"{path} is neither an h5 file nor a folder with a .npy or .h5 file for each video.")
+        raise InputError(f"{path} is neither an h5 file nor a folder with a .npy, .npz or .h5 file for each video.")
     return files
 
 
@@ -40,7 +51,7 @@ def files_by_video(files: Iterable[Path], catalog: Catalog, suffix: str | None =
     for path in files:
         stem = path.stem
         ends = [len(stem), *(at for at in reversed(range(1, len(stem))) if stem[at] in _SEPARATORS)]
-        if end := next((end for end in ends if catalog.find(stem[:end])), None):
+        if end := next((end for end in ends if catalog.items_of(stem[:end])), None):
             kinds[stem[end + 1 :]][path] = stem[:end]
         else:
             unknown[path] = stem
@@ -53,20 +64,35 @@ def files_by_video(files: Iterable[Path], catalog: Catalog, suffix: str | None =
     return kinds[chosen] | {path: stem for path, stem in unknown.items() if suffix is None or stem.endswith(chosen)}
 
 
-def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[str, Array]]:
-    """(video as the files name it, array), one video at a time. A mapping gives each file's video."""
+def find_features(files: Iterable[Path] | Mapping[Path, str], array: str | None = None) -> Iterator[tuple[str, Place]]:
+    """(video as the files name it, place). A mapping gives each file's video, and `array` one of its arrays."""
+    wanted = array or FEATURES
+
+    def lacking(where: object, names: Iterable[str]) -> InputError:
+        return InputError(f"{where} has no `{wanted}`. Choose one of {listed(names) or 'none'} with {option('array')}.")
+
     for path in files:
         video = files[path] if isinstance(files, Mapping) else path.stem
         if is_npy(path):
-            yield video, read_npy(path)
-            continue
-        with open_h5(path) as file:
-            for name in ["features"] if "features" in file else file:
-                node = child(file, name)
-                if is_group(node) and "features" not in node:
-                    raise InputError(f"{path}: {name} has no `features`.")
-                array = read_h5_array(child(node, "features") if is_group(node) else node)
-                yield video if name == "features" else name, array
+            yield video, Place(path)
+        elif is_npz(path):
+            with damage_named(path), ZipFile(path) as archive:
+                names = [name.removesuffix(".npy") for name in archive.namelist()]
+            if wanted not in names and (array or len(names) != 1):
+                raise lacking(path, names)
+            yield video, Place(path, wanted if wanted in names else names[0])
+        else:
+            with open_h5(path) as file:
+                for name in [wanted] if wanted in file else file:
+                    node = child(file, name)
+                    if is_group(node) and wanted not in node:
+                        raise lacking(f"{path}: {name}", node)
+                    yield video if name == wanted else name, Place(path, f"{name}/{wanted}" if is_group(node) else name)
+
+
+def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[str, Array]]:
+    """One video at a time."""
+    return ((video, place.read()) for video, place in find_features(files))
 
 
 def unread_keys(files: Iterable[Path]) -> set[str]:

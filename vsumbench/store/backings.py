@@ -15,6 +15,7 @@ from vsumbench.core.errors import InputError, MissingDataError, listed, option, 
 from vsumbench.core.home import dataset_folder, home
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
+from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest
 from vsumbench.store.pack import SUFFIX, Column, Pack
 
@@ -181,9 +182,11 @@ class Stored(Dataset):
         header = pack.header
         unit, size = header["time_base"]
         time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
-        arrays = Column(pack, "features")
+        arrays, marks = (
+            (InPlace(pack), Column(pack, "mark")) if "in_place" in header else (Column(pack, "features"), None)
+        )
         width, origin, content = header["width"], header["origin"], header["digest"]
-        return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"])
+        return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"], marks)
 
     def _named(self, wanted: str) -> list[str]:
         """The stored sets that answer to a name."""
@@ -195,7 +198,8 @@ class Stored(Dataset):
         names, published = self.feature_names, feature_parts(self._name)
         if wanted is None:
             preferred = [GOOGLENET, *(pack.header.get("features") for pack in self.parts.values())]
-            found = [name for name in preferred if name in names][:1] or list(names)
+            found = [name for name in preferred if name in names][:1]
+            found = found or [name for name in names if self._read_features(name).time_base.unit != "query"]
         else:
             found = self._named(wanted)
         others = [name for name in published if not self._named(name)]

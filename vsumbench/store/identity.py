@@ -21,6 +21,7 @@ from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.metrics.rank import Rankings
 from vsumbench.store.backings import Stored
+from vsumbench.store.in_place import rows_mark
 
 _ANNOTATIONS = ("user_summary", "gtscore")
 _FEWEST_TURNS = 6  # two videos can share plainer annotations by chance
@@ -68,8 +69,10 @@ def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None
     marks, found = _marks_of(dataset, ids), {}
     for id in ids:
         found[f"{dataset.name}/{id}"] = own = list(marks[id])
-        if features is not None and id in features.arrays and np.ptp(rows := features[id]):
-            own.append(f"features:{digest(rows)[:12]}")
+        # Two videos may be asked the same query.
+        if features is not None and features.time_base.unit != "query" and id in features.arrays:
+            mark = rows_mark(features[id]) if features.marks is None else features.marks[id]
+            own += [f"features:{mark}"] if mark else []
     return found
 
 

@@ -13,6 +13,7 @@ from vsumbench.core.errors import InputError, MissingDataError, option, spelled,
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
 from vsumbench.store.backings import DEMO, InMemory, Stored, dataset_names, open_stored
+from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
 from vsumbench.store.pack import SUFFIX, Pack
 
@@ -142,6 +143,7 @@ def describe(name: str) -> dict[str, Any]:
                 "videos": len(f.arrays),
                 "origin": f.origin,
             }
+            | ({"in_place": str(f.arrays.root)} if isinstance(f.arrays, InPlace) else {})
             for f in sets
         ],
         "downloadable": [
@@ -156,7 +158,9 @@ def verify(name: str) -> Iterator[tuple[Path, str | None]]:
     """Each of a dataset's files, with what is wrong with it or None."""
     for path in sorted(dataset_folder(name).rglob(f"*{SUFFIX}")):
         try:
-            Pack(path).verify()
+            (pack := Pack(path)).verify()
+            if "in_place" in pack.header:
+                InPlace(pack).verify()
             yield path, None
         except InputError as error:
             yield path, str(error)

@@ -131,13 +131,14 @@ class Pack(Mapping[str, Record]):
 
 
 class Column(Mapping[str, Any]):
-    """One field of every record."""
+    """One field of every record. A record that has `same_as` takes it from the record of that key."""
 
     def __init__(self, pack: Pack, field: str) -> None:
         self._pack, self._field = pack, field
 
     def __getitem__(self, key: str) -> Any:
-        return self._pack[key][self._field]
+        record = self._pack[key]
+        return (self._pack[record["same_as"]] if "same_as" in record else record)[self._field]
 
     def __contains__(self, key: object) -> bool:
         return key in self._pack

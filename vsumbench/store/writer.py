@@ -18,6 +18,7 @@ from vsumbench.core.home import dataset_folder, writing
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.backings import DEMO, features_path, full_record, has_fixed_videos, part_path
+from vsumbench.store.in_place import Index, as_stored
 from vsumbench.store.pack import SUFFIX, Pack, write_pack
 
 
@@ -98,17 +99,23 @@ def save_features(
     time_base: TimeBase | None = None,
     recipe: Mapping[str, Any] | None = None,
     replace: bool = False,
+    index: Index | None = None,
+    rows_off_by: int = 0,
 ) -> int:
     """Check and store (video key, rows x width) arrays, one at a time, and return their number.
 
-    The default time base is a row per step. Nothing is stored unless every array is right.
+    The default time base is a row per step. Nothing is stored unless every array is right. With an `index`, only
+    their places and checksums are. A video's array serves every query about it.
     """
     check_stored(dataset.name)
     base = time_base or TimeBase()
     header = {"origin": origin, "time_base": (base.unit, base.size), "recipe": dict(recipe or {})}
+    header |= {"in_place": str(index.root)} if index else {}
     path = features_path(dataset.name, check_name(name, "feature set"))
     with writing(dataset_folder(dataset.name)), atomic_path(path) as partial:
-        written = write_pack(partial, _checked(dataset, arrays, base, header), header, compress=False)
+        written = write_pack(
+            partial, _checked(dataset, arrays, base, header, index, rows_off_by), header, compress=False
+        )
         if not replace and path.exists():
             old = Pack(path).header
             if old["digest"] != written["digest"] or tuple(old["time_base"]) != written["time_base"]:
@@ -120,33 +127,43 @@ def save_features(
 
 
 def _checked(
-    dataset: Dataset, arrays: Iterable[tuple[str, Array]], base: TimeBase, header: dict[str, Any]
+    dataset: Dataset,
+    arrays: Iterable[tuple[str, Array]],
+    base: TimeBase,
+    header: dict[str, Any],
+    index: Index | None,
+    rows_off_by: int,
 ) -> Iterator[tuple[str, Record]]:
     """Sets the header's width. Faults are raised together at the end, so that one run names them all."""
     faults: list[str] = []
     widths: dict[str, int] = {}
     other_time_base = False
     for key, array in arrays:
-        id = dataset.catalog.find(key)
-        if id is None or id in widths:
-            faults.append(f"{key} is {f'{id} a second time' if id else f'not a video of {dataset.name}'}")
+        ids = dataset.catalog.items_of(key)
+        if not ids or ids[0] in widths:
+            faults.append(f"{key} is {f'{ids[0]} a second time' if ids else f'not a video of {dataset.name}'}")
         elif array.ndim != 2 or not array.size or array.dtype.kind not in "iuf":
             faults.append(f"{key} should be rows x width numbers, not {array.dtype} of shape {array.shape}")
         else:
-            widths[id] = array.shape[1]
-            with np.errstate(over="ignore"):
-                rows = array.astype(np.float16 if array.dtype == np.float16 else np.float32)
-            video = dataset[id]
+            widths |= dict.fromkeys(ids, int(array.shape[1]))
+            rows, video = as_stored(array, len(array)), dataset[ids[0]]
             if not np.isfinite(rows).all():
                 faults.append(f"{key} has NaN or infinity in row {np.isfinite(rows).all(axis=1).argmin()}")
-            elif not video.n_frames:
+                continue
+            if not video.n_frames:
                 faults.append(f"{key} has no known number of frames")
-            elif len(rows) not in (fitting := base.lengths(video)):
+                continue
+            fitting = base.lengths(video)
+            count = min(max(len(rows), fitting[0]), fitting[-1])
+            if abs(count - len(rows)) > rows_off_by or any(count not in base.lengths(dataset[id]) for id in ids[1:]):
                 other_time_base = True
                 faults.append(f"{key} has {len(rows)} rows, but {base} makes {' or '.join(map(str, fitting))}")
             elif not faults:
-                starts = {"starts": base.starts(video, len(rows))} if base.unit == "listed" else {}
-                yield id, {"features": rows, **starts}
+                rows = as_stored(rows, count)
+                starts = {"starts": base.starts(video, count)} if base.unit == "listed" else {}
+                record = index.record(key, rows) if index else {"features": rows, **starts}
+                yield ids[0], record
+                yield from ((id, record if index else {"same_as": ids[0]}) for id in ids[1:])
     if not widths and not faults:
         raise InputError(f"No features were found for {dataset.name}.")
     found = list(widths.values())
@@ -156,4 +173,5 @@ def _checked(
         message = f"The features were not stored: {listed(faults, 5)}."
         if other_time_base:
             message += f" Say what a row spans with {option('seconds_per_row')} or {option('frames_per_row')}."
+            message += f" If the count is a row or two off, give {option('rows_off_by')}."
         raise InputError(message)
