@@ -133,10 +133,7 @@ def test_qvhighlights(folder):
     assert [(len(part), len(set(part))) for part in parts] == [(7218, 7100), (1550, 1519), (1542, 1529)]
 
     dataset = in_memory({id: r for id, r in records.items() if r["subset"] == "validation"}, "qvhighlights")
-    scores = {
-        str(line["qid"]): line["pred_saliency_scores"] for line in lines(folder / "predictions/moment_detr.jsonl")
-    }
-    result = vb.evaluate(scores, dataset)
+    result = vb.evaluate(folder / "predictions/moment_detr.jsonl", dataset)
     names = [f"{metric}_{level}" for level in ("fair", "good", "very_good") for metric in ("map", "hit1")]
     assert [round(100 * result.metrics[name], 2) for name in names] == [67.77, 66.45, 58.09, 64.45, 35.65, 55.55]
     assert "13 predictions of another length" in result.notes[0]
@@ -184,3 +181,28 @@ def test_tvsums_clips_have_the_published_ratings(folder, real):
     for line in published:
         ratings = TopFive.of(prepare(tvsum[line["vid"]], tvsum.info, protocol))._ratings
         assert ratings.T.tolist() == line["label"], line["vid"]
+
+
+@pytest.mark.parametrize("videos", ["ab", "aa"])
+def test_records_go_by_query_or_by_video_as_the_datasets_items_do(tmp_path, videos):
+    def dataset(ids, groups):
+        shared = {"n_frames": 3, "picks": np.arange(3), "gtscore": np.arange(3.0)}
+        items = [vb.Video(id, group=group, **shared) for id, group in zip(ids, groups, strict=True)]
+        return InMemory(DatasetInfo("own"), items, {})
+
+    def taus(dataset):
+        return {row.video: round(row.values["kendall"]) for row in vb.evaluate(path, dataset, metrics="tau").videos}
+
+    records = [
+        {"qid": 1, "vid": videos[0], "pred_saliency_scores": [1, 2, 3]},
+        {"qid": 2, "vid": videos[1], "pred_saliency_scores": [3, 2, 1]},
+    ]
+    path = tmp_path / "p.jsonl"
+    path.write_text("\n".join(map(json.dumps, records)))
+    assert taus(dataset("12", videos)) == {"1": 1, "2": -1}
+    of_videos = dataset("ab12", [None] * 4)  # two of them are named as the queries are
+    if videos == "ab":
+        assert taus(of_videos) == {"a": 1, "b": -1}
+    else:
+        with pytest.raises(vb.InputError, match="has the video a twice"):
+            taus(of_videos)

@@ -145,14 +145,13 @@ def parse_json(text: str, where: object) -> Any:
 
 
 def read_json_lines(path: PathLike) -> list[Any]:
-    """Parse a file that has a JSON value on each line. Empty lines are passed over."""
-    values = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        try:
-            values += [json.loads(line)] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number} is not valid JSON: {error}.") from None
-    return values
+    return list(parse_json_lines(read_text(path), path).values())
+
+
+def parse_json_lines(text: str, path: PathLike) -> dict[str, Any]:
+    """The JSON value on each line, by where it stands. Empty lines are passed over."""
+    lines = {f"{path}, line {number}": line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    return {where: parse_json(line, where) for where, line in lines.items()}
 
 
 def check_format(document: object, name: str, version: int, where: object) -> None:

@@ -13,6 +13,7 @@ from vsumbench.core.errors import InputError, option
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import VIDEO_COLUMN, plain_name
 from vsumbench.formats.fields import FOLD, MAX_DEPTH, Found, from_fields, may_be_scores, no_scores, score_field
+from vsumbench.formats.video_keys import QueryKey
 
 _NAMES = ("vid", *VIDEO_COLUMN)
 _WRAPPERS = ("results", "videos", "data", "test")
@@ -40,8 +41,9 @@ def from_document(document: Any, path: Path, column: str | None) -> Predictions:
 
 
 def from_records(records: dict[str, Any], path: Path, column: str | None) -> Predictions:
-    """By where each stands: `{vid, pred_saliency_scores}` (Moment-DETR, UMT), `{video, scores}` or `{video: [...]}`."""
+    """By where each stands: `{qid, vid, pred_saliency_scores}` (Moment-DETR), `{video, scores}` or `{video: [...]}`."""
     folds: Folds = defaultdict(dict)
+    by_query = _repeats_a_video(records)
     for where, record in records.items():
         if not isinstance(record, dict):
             raise InputError(f"{where} should be an object with a video's name and its scores.")
@@ -53,13 +55,26 @@ def from_records(records: dict[str, Any], path: Path, column: str | None) -> Pre
                 raise InputError(f"{where}: {field!r} should list all of a video's scores. For a row each, save a CSV.")
             fold, part = _fold_of(record, where)
             beside = [other for other in record if other not in (name, part)]
-            videos = {record[name]: Found(record[field], field, beside)}
+            key, query = str(record[name]), _query_field(record)
+            if query:
+                key = QueryKey.of(str(record[query]), key, by_query)
+            videos = {key: Found(record[field], field, beside)}
         else:
             raise InputError(no_scores(record, column, where))
         if twice := videos.keys() & folds[fold].keys():
             raise InputError(f"{where} has {min(twice)} a second time. Keep one for each video, or give each a `fold`.")
         folds[fold] |= videos
     return _checked_folds(folds, path, [])
+
+
+def _repeats_a_video(records: dict[str, Any]) -> bool:
+    """Whether only their queries tell a fold's records apart."""
+    videos = [
+        (_fold_of(record, where)[0], record[name])
+        for where, record in records.items()
+        if isinstance(record, dict) and _query_field(record) and (name := _name_field(record))
+    ]
+    return len(set(videos)) < len(videos)
 
 
 def _fold_of(record: dict[str, Any], where: str) -> tuple[int | None, str | None]:
@@ -126,7 +141,11 @@ def _field(video: dict[str, Any], column: str | None, where: object) -> str | No
 
 def _name_field(record: dict[str, Any]) -> str | None:
     texts = {plain_name(name): name for name, value in record.items() if isinstance(value, str)}
-    return next((texts[name] for name in _NAMES if name in texts), None)
+    return next((texts[name] for name in _NAMES if name in texts), None) or _query_field(record)
+
+
+def _query_field(record: dict[str, Any]) -> str | None:
+    return next((name for name in record if isinstance(record[name], int | str) and plain_name(name) == "qid"), None)
 
 
 def _is_array(value: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from vsumbench.core import array_files
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_npy
 from vsumbench.core.errors import InputError, spelled
-from vsumbench.core.files import check_readable, first_bytes, parse_json, read_text
+from vsumbench.core.files import check_readable, first_bytes, parse_json, parse_json_lines, read_text
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import is_json, plain_name
 from vsumbench.formats import documents, matlab
@@ -72,8 +72,7 @@ def _read_json(path: Path, column: str | None) -> Predictions:
     text = read_text(path)
     named_so = path.suffix.casefold() in (".jsonl", ".ndjson") and text.lstrip().startswith("{")
     if named_so or re.match(r"\s*{[^\n]*}\s*\n\s*{", text):
-        lines = {f"{path}, line {i}": line for i, line in enumerate(text.split("\n"), 1) if line.strip()}
-        return documents.from_records({at: parse_json(line, at) for at, line in lines.items()}, path, column)
+        return documents.from_records(parse_json_lines(text, path), path, column)
     document = parse_json(text, path)
     if isinstance(document, dict) and "format" in document and not set(FIELDS) & set(document):
         from vsumbench.formats.own_predictions import from_document

@@ -1,15 +1,43 @@
-"""Keys that say more than their video: `Jumps_scores`, `pred_Jumps`, `SumMe/Jumps/similarity`."""
+"""Keys that say more than their video: `Jumps_scores`, `pred_Jumps`, `SumMe/Jumps/similarity`, or a query about it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from vsumbench.core.catalog import Catalog, named_dataset
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.formats.fields import is_annotation, may_be_scores, no_scores, score_field
 
 MAX_KEY = 500
+
+
+class QueryKey(str):
+    """The key of a record that names both a query and its video. Only the dataset can say which is its item."""
+
+    query: str
+    video: str
+
+    @classmethod
+    def of(cls, query: str, video: str, by_query: bool) -> Self:
+        key = cls(query if by_query else video)
+        key.query, key.video = query, video
+        return key
+
+
+def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapping[str, Any]:
+    """Such records go by their query where the dataset's items are queries, and by their video elsewhere."""
+    if not any(isinstance(key, QueryKey) for key in videos):
+        return videos
+    of_queries = any(entry.get("group") for entry in catalog.entries.values())
+    items = {}
+    for key, values in videos.items():
+        item = (key.query if of_queries else key.video) if isinstance(key, QueryKey) else key
+        if item in items:
+            what = "query" if of_queries else "video"
+            raise InputError(f"{source} has the {what} {item} twice. {catalog.info.name} takes one record a {what}.")
+        items[item] = values
+    return items
 
 
 def without_affixes(

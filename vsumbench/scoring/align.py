@@ -21,7 +21,7 @@ from vsumbench.core.provenance import HeldOut, Identities, Provenance, leaks
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
-from vsumbench.formats.video_keys import without_affixes
+from vsumbench.formats.video_keys import by_item, without_affixes
 from vsumbench.scoring.method import named_folds
 from vsumbench.scoring.request import Request
 from vsumbench.store.identity import identities
@@ -137,7 +137,7 @@ def _by_id(
     given: Predictions, fold: int | None, request: Request, left_out: LeftOut, notes: list[str]
 ) -> dict[str, Any]:
     dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
-    catalog, videos = dataset.catalog, given.folds[fold]
+    catalog, videos = dataset.catalog, by_item(given.folds[fold], dataset.catalog, source)
     videos = without_affixes(videos, catalog, request.column, source, notes) if videos else videos
     labelled, builtin = set(catalog.labelled_ids), dataset.name in builtin_names()
     spellings: dict[str, list[str]] = defaultdict(list)

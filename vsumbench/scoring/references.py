@@ -29,7 +29,7 @@ from vsumbench.store.library import as_dataset
 RANDOM = "random"
 # A measure's other rows stand between these.
 _FIRST, _LAST = (RANDOM, UNIFORM, "constant"), (HUMAN, OTHERS_MEAN, GROUND_TRUTH, PUBLISHED_HUMAN)
-MOST_DRAWS, DRAWS_PER_DATASET = 100, 10_000
+FEWEST_DRAWS, MOST_DRAWS, DRAWS_PER_DATASET = 5, 100, 10_000
 _VARIANCE = "variance"
 
 Rows = dict[str, dict[str, float]]
@@ -52,7 +52,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
     dataset = as_dataset(dataset)
     if result.dataset != dataset.name:
         raise InputError(f"{result.name} was scored on {result.dataset}, not {dataset.name}.")
-    draws = max(1, min(MOST_DRAWS, DRAWS_PER_DATASET // max(result.dataset_videos, 1)))
+    draws = max(FEWEST_DRAWS, min(MOST_DRAWS, DRAWS_PER_DATASET // max(result.dataset_videos, 1)))
     measures = measures_of(result.protocol, result.definitions)
     ids = list(dict.fromkeys(dataset.catalog.resolve(row.video) for row in result.videos))
     for field in {field for measure in measures for field in measure.needs(dataset.info, result.protocol)}:
@@ -90,7 +90,7 @@ def references(result: Result, dataset: Dataset | str) -> References:
         )
     others = [name for name in by_video[ids[0]] if name not in (*_FIRST, *_LAST, _VARIANCE)]
     results = {name: row for name in (*_FIRST, *others, *_LAST) if (row := _as_result(result, by_video, name))}
-    return References(results, draws, _spread(result, by_video) if draws > 1 else {})
+    return References(results, draws, _spread(result, by_video))
 
 
 def warm_references(dataset: Dataset) -> None:
@@ -114,7 +114,7 @@ def _rows(measure: Measure, draws: int) -> Rows:
     if rows[RANDOM] is None:
         random = np.random.RandomState(int(digest(video.id)[:8], 16))
         drawn = np.array([scored(random.random_sample(video.n_steps)) for _ in range(draws)], np.float64)
-        rows[RANDOM], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=min(1, draws - 1))
+        rows[RANDOM], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=1)
     if measure.protocol.selection == "top-frames":
         # Multiples of the golden ratio, modulo 1: the highest 15% of them are spread evenly.
         rows[UNIFORM] = scored(np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1)
