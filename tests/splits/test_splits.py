@@ -78,7 +78,7 @@ def test_classification_is_stratified(name, tested):
         ("canonical", "ovp", {}, "training only"),
         ("canonical", "summe", {"folds": 26}, "cannot make 26 folds"),
         ("canonical", "summe", {"validation": 1}, "validation share"),
-        ("transfer", "summe", {"folds": 3}, "one fold"),
+        ("transfer", "summe", {"folds": 3}, "fixed folds"),
         ("transfer", "summe", {"without": ["ovp", "tvsum", "youtube"]}, "no other dataset"),
         ("augmented", "summe", {"without": ["ovb"]}, "Did you mean 'ovp'"),
         ("fpvsum", "summe", {}, "dataset='fpvsum'"),

@@ -260,7 +260,7 @@ def train(
 
 
 def default_split(dataset: Dataset) -> str:
-    return "fpvsum" if dataset.name == "fpvsum" else "canonical"
+    return dataset.info.split
 
 
 def whole(dataset: Dataset, ids: Iterable[str]) -> Split:

@@ -11,10 +11,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from vsumbench.core.arrays import digest
-from vsumbench.core.catalog import check_name
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import atomic_path, check_format, read_json, write_json
-from vsumbench.core.home import home, writing
+from vsumbench.core.home import check_name, home, writing
 from vsumbench.core.video import Record
 from vsumbench.store.pack import SUFFIX, Pack, write_pack
 

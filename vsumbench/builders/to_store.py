@@ -10,10 +10,10 @@ from vsumbench.builders.extractors.recipe import describe, differences, features
 from vsumbench.builders.journal import Journal
 from vsumbench.builders.pipeline import Build, Extracted
 from vsumbench.core.arrays import Ints
-from vsumbench.core.catalog import DatasetInfo, check_name
+from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
-from vsumbench.core.home import dataset_folder, writing
+from vsumbench.core.home import check_name, dataset_folder, writing
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video

@@ -5,27 +5,13 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal
+from typing import Any
 
 from vsumbench.core.errors import InputError, UnknownNameError, listed
 from vsumbench.core.files import read_json, shipped
+from vsumbench.core.spec import DatasetInfo, builtin_names, dataset_spec
 
 _FILE_SUFFIX = re.compile(r"\.(mp4|avi|webm|mkv|mov|mpe?g|flv|m4v|mat|npy|json|h5)$", re.IGNORECASE)
-_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,79}")
-
-
-@dataclass(frozen=True)
-class DatasetInfo:
-    name: str
-    title: str = ""
-    credit: str = ""
-    licence: str = ""
-    annotators: Literal["max", "mean"] = "mean"  # how F-scores against several annotators become one
-    ranks_against: Literal["user_scores", "gtscore"] = "gtscore"
-    protocol: str = "standard"
-    training_only: bool = False
-    synthetic: bool = False
-    community_file: str | None = None  # the stem of the h5 that other code reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +75,7 @@ class Catalog:
             for name in {id, youtube_id or id, *entry.get("aliases", ())}:
                 # A spelling that two videos share names neither.
                 exact[name] = id if exact.get(name, id) == id else None
-                if name != youtube_id:
+                if name != youtube_id and not self.info.case_sensitive:
                     folded[_fold(name)] = id if folded.get(_fold(name), id) == id else None
         return exact | {id: id for id in self.ids}, folded
 
@@ -107,26 +93,22 @@ def named_dataset(key: str) -> str | None:
     parts = re.split(r"[/\\]", key)
     if len(parts) < 2:
         return None
-    names = set(re.findall(r"[a-z0-9]+", parts[-2].casefold())) & set(builtin_names())
-    return names.pop() if len(names) == 1 else None
-
-
-def check_name(name: str, what: str) -> str:
-    """Names become file names in the store, so they are kept plain."""
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{name!r} cannot name a {what}. Use up to 80 lower-case letters, digits, '-', '_' and '.', "
-            "beginning with a letter or digit."
-        )
-    return name
+    words = "-".join(["", *re.findall(r"[a-z0-9]+", parts[-2].casefold()), ""])
+    names = []
+    for name in sorted(builtin_names(), key=len, reverse=True):  # one name may be part of another
+        if f"-{name}-" in words:
+            names.append(name)
+            words = words.replace(f"-{name}-", "-")
+    return names[0] if len(names) == 1 else None
 
 
 @cache
-def builtin_names() -> tuple[str, ...]:
-    return tuple(sorted(path.parent.name for path in shipped("datasets").glob("*/catalog.json")))
+def catalogued_names() -> tuple[str, ...]:
+    """The built-in datasets whose videos are known without any download."""
+    return tuple(name for name in builtin_names() if (shipped("datasets") / name / "catalog.json").is_file())
 
 
 @cache
 def builtin_catalog(name: str) -> Catalog:
-    document = read_json(shipped("datasets") / name / "catalog.json")
-    return Catalog(DatasetInfo(**document["info"]), document["videos"])
+    videos = read_json(shipped("datasets") / name / "catalog.json")["videos"] if name in catalogued_names() else {}
+    return Catalog(dataset_spec(name).info, videos)

@@ -1,6 +1,7 @@
 """Where things are kept. Readers take no lock, since every file appears whole; writers take turns."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.arrays import digest
-from vsumbench.core.catalog import check_name
+from vsumbench.core.errors import InputError
 from vsumbench.core.files import PARTIAL
 
 
@@ -78,3 +79,13 @@ def taking_turns(output: Path) -> Iterator[None]:
     """A lock on a path outside the store. The lock's file stays in the store, out of the user's way."""
     with writing(cache_folder() / "locks" / digest(output.resolve())[:16]):
         yield
+
+
+def check_name(name: str, what: str) -> str:
+    """Names become file names in the store, so they are kept plain."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,79}", name):
+        raise InputError(
+            f"{name!r} cannot name a {what}. Use up to 80 lower-case letters, digits, '-', '_' and '.', "
+            "beginning with a letter or digit."
+        )
+    return name

@@ -14,9 +14,9 @@ from vsumbench.classification.result import FORMAT as TABLE_FORMAT
 from vsumbench.classification.result import Classification, Judged, read_classification
 from vsumbench.classification.statistics import Predicted, hit_rates, wilson
 from vsumbench.core.array_files import damage_named
-from vsumbench.core.catalog import check_name
 from vsumbench.core.errors import InputError, listed, option, spelled
 from vsumbench.core.files import PathLike, has_format, validated
+from vsumbench.core.home import check_name
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.split import Split, split_key
 from vsumbench.leaderboard.boards import Board, boards_root, check_writable, open_boards, refuse_synthetic

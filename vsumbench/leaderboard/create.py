@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace as with_changes
 from pathlib import Path
 
-from vsumbench.core.catalog import check_name
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, validated, write_json
-from vsumbench.core.home import writing
+from vsumbench.core.home import check_name, writing
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split

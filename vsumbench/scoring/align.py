@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.core.catalog import builtin_catalog, builtin_names, named_dataset
+from vsumbench.core.catalog import builtin_catalog, builtin_names, catalogued_names, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, option
 from vsumbench.core.predictions import Predictions, as_scores
@@ -268,7 +268,7 @@ def fitting_dataset(predictions: Predictions, dataset: Dataset) -> str | None:
         return frames > 0 and length in (frames, -(-frames // STEP_FRAMES))
 
     pairs = [pair for videos in predictions.folds.values() for pair in videos.items()]
-    for name in builtin_names():
+    for name in catalogued_names():
         catalog = builtin_catalog(name)
         if name != dataset.name and all(
             (id := catalog.find(str(key))) and fits(catalog.entries[id], values) for key, values in pairs

@@ -7,6 +7,7 @@ import numpy as np
 from vsumbench.core.array_files import read_mat
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec
 from vsumbench.core.video import STEP_FRAMES, Record
 
 
@@ -25,3 +26,27 @@ def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
     summaries = segments > 0
     gtscore = summaries.mean(axis=0)[::STEP_FRAMES].astype(np.float32)
     return {id: {"user_segments": segments, "user_summary": summaries, "gtscore": gtscore}}
+
+
+SPEC = DatasetSpec(
+    DatasetInfo(
+        name="summe",
+        title="SumMe",
+        credit="Gygli, Grabner, Riemenschneider and Van Gool, ECCV 2014",
+        licence="Research use only",
+        annotators="max",
+        community_file="eccv16_dataset_summe_google_pool5",
+    ),
+    annotations=("shots", "gtscore", "gtsummary", "user_summary", "user_segments"),
+    citation=Citation(
+        "inproceedings",
+        "gygli2014summe",
+        {
+            "author": "Michael Gygli and Helmut Grabner and Hayko Riemenschneider and Luc Van Gool",
+            "title": "Creating Summaries from User Videos",
+            "booktitle": "ECCV",
+            "year": "2014",
+        },
+    ),
+    read_file=read,
+)

@@ -11,9 +11,15 @@ from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import first_bytes, read_text
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec
+from vsumbench.core.split import Fold
 from vsumbench.core.video import STEP_FRAMES, Record
+from vsumbench.splits.generate import Recipe, by_class
 
 ANNOTATORS = 20
+# One of each category, as in UMT and Lighthouse.
+_HIGHLIGHT_TESTS = """Se3oxnaPsz0 JgHubY5Vw3Y E11zDS9XGzg JKpqYvAdIsw Bhxk-O1Y7Ho
+Yi4Ij2NM7U4 cjibtmSLxQ4 fWutDQy1nnY J0nA4VgnoCo sTEELN-vY30"""
 _RATINGS_LINE = re.compile(r'([\w-]{11})\t[A-Z]{2}\t"?(\d,[\d,]*)"?\s*')
 
 
@@ -72,3 +78,33 @@ def _record(ratings: Array, id: str, catalog: Catalog, path: Path) -> Record:
         )
     gtscore = (ratings[:, ::STEP_FRAMES].mean(axis=0) - 1) / 4
     return {"user_scores": ratings.astype(np.uint8), "gtscore": gtscore.astype(np.float32)}
+
+
+def highlights(catalog: Catalog, recipe: Recipe) -> list[Fold]:
+    return by_class(catalog, map(catalog.resolve, _HIGHLIGHT_TESTS.split()), recipe)
+
+
+SPEC = DatasetSpec(
+    DatasetInfo(
+        name="tvsum",
+        title="TVSum",
+        credit="Song, Vallmitjana, Stent and Jaimes, CVPR 2015",
+        licence="Research use; the archive's terms are reported to forbid redistribution",
+        annotators="mean",
+        ranks_against="user_scores",
+        community_file="eccv16_dataset_tvsum_google_pool5",
+    ),
+    annotations=("shots", "gtscore", "gtsummary", "user_summary", "user_scores"),
+    citation=Citation(
+        "inproceedings",
+        "song2015tvsum",
+        {
+            "author": "Yale Song and Jordi Vallmitjana and Amanda Stent and Alejandro Jaimes",
+            "title": "TVSum: Summarizing Web Videos Using Titles",
+            "booktitle": "CVPR",
+            "year": "2015",
+        },
+    ),
+    read_file=read,
+    splits={"highlights": highlights},
+)

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 
-from vsumbench.core.catalog import Catalog, builtin_catalog
-from vsumbench.core.errors import InputError, listed, option, unknown_name
-from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.core.catalog import Catalog, builtin_catalog, catalogued_names
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
+from vsumbench.core.spec import builtin_names, dataset_spec
+from vsumbench.core.split import PARTS, Fold, Split, split_key
 
-BENCHMARKS = ("summe", "tvsum")
-TRAINING_ONLY = ("ovp", "youtube")
 TEST_SHARE = 0.2
 CLASSIFICATION_TEST_SHARE = 0.3
 
@@ -46,14 +45,14 @@ def _keys(catalog: Catalog) -> Keys:
     return tuple(f"{catalog.info.name}/{id}" for id in catalog.labelled_ids)
 
 
-def _videos(catalog: Catalog) -> dict[str, list[str]]:
+def _videos(catalog: Catalog, ids: Iterable[str]) -> dict[str, list[str]]:
     """The keys of each video's items: its own, or those of the queries about it, which no split may part."""
     videos: dict[str, list[str]] = {}
-    for id, key in zip(catalog.labelled_ids, _keys(catalog), strict=True):
+    for id in ids:
         entry = catalog.entries[id]
         # Groups that were cut from one YouTube video stay together too: the audit takes them for the same.
         video = (entry.get("youtube_id") or entry["group"]) if entry.get("group") else id
-        videos.setdefault(f"{catalog.info.name}/{video}", []).append(key)
+        videos.setdefault(f"{catalog.info.name}/{video}", []).append(f"{catalog.info.name}/{id}")
     return videos
 
 
@@ -69,7 +68,7 @@ def _fold(everything: Keys, validation: Iterable[str], test: Iterable[str]) -> F
 
 
 def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    everything, videos = _keys(catalog), _videos(catalog)
+    everything, videos = _keys(catalog), _videos(catalog, catalog.labelled_ids)
     keys = list(videos)
     if not 2 - recipe.random <= recipe.folds <= len(keys) or len(keys) < 2:
         raise InputError(
@@ -85,14 +84,24 @@ def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     return folds
 
 
-def _others(catalog: Catalog, recipe: Recipe, names: Sequence[str] = BENCHMARKS + TRAINING_ONLY) -> Keys:
-    others = [name for name in names if name != catalog.info.name]
+def other_datasets(catalog: Catalog, recipe: Recipe, scorable: bool = False) -> list[Catalog]:
+    """Those of the community's h5 files, which papers add to a training set: the benchmarks first."""
+    shared = (other for other in map(builtin_catalog, catalogued_names()) if other.info.community_file)
+    others = {
+        other.info.name: other
+        for other in sorted(shared, key=lambda other: other.info.training_only)
+        if other.info.name != catalog.info.name and not (scorable and other.info.training_only)
+    }
     for name in recipe.without:
         if name not in others:
             raise unknown_name("training dataset", name, others)
     if set(others) <= set(recipe.without):
         raise InputError(f"Without {listed(others)}, no other dataset is left to train on.")
-    return tuple(key for name in others if name not in recipe.without for key in _keys(builtin_catalog(name)))
+    return [other for name, other in others.items() if name not in recipe.without]
+
+
+def _others(catalog: Catalog, recipe: Recipe) -> Keys:
+    return tuple(key for other in other_datasets(catalog, recipe) for key in _keys(other))
 
 
 def augmented(catalog: Catalog, recipe: Recipe) -> list[Fold]:
@@ -100,35 +109,22 @@ def augmented(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     return [Fold(fold.train + others, fold.validation, fold.test) for fold in canonical(catalog, recipe)]
 
 
-def _from_others(catalog: Catalog, training: Keys, recipe: Recipe) -> list[Fold]:
+def from_others(catalog: Catalog, training: Keys, recipe: Recipe) -> list[Fold]:
     # Only videos that can be scored are any use for validation.
-    scorable = [key for key in training if split_key(key)[0] in BENCHMARKS]
+    scorable = [key for key in training if not dataset_spec(split_key(key)[0]).info.training_only]
     test = _keys(catalog)
     return [_fold(training + test, _draw(scorable, recipe.validation, recipe.seed, "validation"), test)]
 
 
 def transfer(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    return _from_others(catalog, _others(catalog, recipe), recipe)
-
-
-def fpvsum(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    if catalog.info.name != "fpvsum":
-        raise InputError(
-            f"The fpvsum split tests on FPVSum, not {catalog.info.name}. Use {option('dataset', 'fpvsum')}."
-        )
-    third_person = tuple(
-        key
-        for key in _others(catalog, recipe, BENCHMARKS)
-        if not builtin_catalog(split_key(key)[0]).entries[split_key(key)[1]].get("first_person")
-    )
-    return _from_others(catalog, third_person, recipe)
+    return from_others(catalog, _others(catalog, recipe), recipe)
 
 
 def classification(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    labels = {f"{catalog.info.name}/{id}": e["label"] for id, e in catalog.entries.items() if e.get("label")}
-    classes = defaultdict(list)
-    for key, label in labels.items():
-        classes[label].append(key)
+    labels = {id: entry["label"] for id, entry in catalog.entries.items() if entry.get("label")}
+    videos, classes = _videos(catalog, labels), defaultdict(list)
+    for video, items in videos.items():
+        classes[labels[split_key(items[0])[1]]].append(video)
     if len(classes) < 2:
         raise InputError(f"{catalog.info.name} has {len(classes)} classes; classification needs at least 2.")
     if lone := [label for label, keys in classes.items() if len(keys) < 2]:
@@ -143,28 +139,107 @@ def classification(catalog: Catalog, recipe: Recipe) -> list[Fold]:
         count = min(max(int(CLASSIFICATION_TEST_SHARE * seen + 0.5) - len(test), 1), len(keys) - 1)
         test += keys[:count]
         validation += _draw(keys[count:], recipe.validation, recipe.seed, "validation")
-    return [_fold(tuple(labels), validation, test)]
+    parts = ([item for video in part for item in videos[video]] for part in (validation, test))
+    return [_fold(tuple(f"{catalog.info.name}/{id}" for id in labels), *parts)]
 
 
-KINDS: dict[str, Callable[[Catalog, Recipe], list[Fold]]] = {
-    generator.__name__: generator for generator in (canonical, augmented, transfer, fpvsum, classification)
+def _subsets(catalog: Catalog, needed: str) -> dict[str, list[str]]:
+    """The ids in each of the authors' parts. Items without labels count, so that the split stays the published one."""
+    subsets = defaultdict(list)
+    for id, entry in catalog.entries.items():
+        subsets[entry.get("subset", "")].append(id)
+    if not subsets[needed]:
+        name, held = catalog.info.name, [part for part in PARTS if subsets[part]]
+        raise MissingDataError(
+            f"This split tests on the {needed} part of {name}, and the store has {listed(held) or 'no part'}. Get it "
+            f"with {spelled(f'vb.get_data({name!r})', f'`vsumbench data get {name}`')}, or import its file."
+        )
+    return subsets
+
+
+def official(catalog: Catalog, recipe: Recipe) -> list[Fold]:
+    """The authors' three parts."""
+    subsets = _subsets(catalog, "test")
+    return [Fold(*(tuple(f"{catalog.info.name}/{id}" for id in subsets[part]) for part in PARTS))]
+
+
+def official_validation(catalog: Catalog, recipe: Recipe) -> list[Fold]:
+    """Tests on the authors' validation part, and leaves their test part alone."""
+    subsets = _subsets(catalog, "validation")
+    return [_with_validation(catalog, subsets["train"], subsets["validation"], recipe)]
+
+
+def official_by_class(catalog: Catalog, recipe: Recipe) -> list[Fold]:
+    return by_class(catalog, _subsets(catalog, "test")["test"], recipe)
+
+
+def by_class(catalog: Catalog, tested: Iterable[str], recipe: Recipe) -> list[Fold]:
+    """A fold for each class, in alphabetical order, which trains on the class's other videos."""
+    test, classes = set(tested), defaultdict(list)
+    for id, entry in catalog.entries.items():
+        classes[entry["label"]].append(id)
+    return [
+        _with_validation(catalog, [id for id in ids if id not in test], [id for id in ids if id in test], recipe)
+        for _, ids in sorted(classes.items())
+        if test.intersection(ids)
+    ]
+
+
+def leave_one_video_out(catalog: Catalog, recipe: Recipe) -> list[Fold]:
+    videos = [[split_key(key)[1] for key in keys] for _, keys in sorted(_videos(catalog, catalog.ids).items())]
+    return [
+        _with_validation(catalog, [id for other in videos if other is not test for id in other], test, recipe)
+        for test in videos
+    ]
+
+
+def _with_validation(catalog: Catalog, training: list[str], tested: list[str], recipe: Recipe) -> Fold:
+    """Where the authors set no videos aside to choose an epoch on, some training videos are drawn."""
+    videos = _videos(catalog, training)
+    drawn = _draw(list(videos), recipe.validation, recipe.seed, f"validation {min(tested)}")
+    keys = tuple(f"{catalog.info.name}/{id}" for id in training + tested)
+    return _fold(keys, (key for video in drawn for key in videos[video]), keys[len(training) :])
+
+
+Generator = Callable[[Catalog, Recipe], list[Fold]]
+KINDS: dict[str, Generator] = {
+    generator.__name__: generator for generator in (canonical, augmented, transfer, classification)
 }
 
 
+def kinds(dataset: str) -> dict[str, Generator]:
+    """A dataset's own kinds of split, then those that any dataset has."""
+    return {**dataset_spec(dataset).splits, **KINDS}
+
+
+def check_kind(kind: str, dataset: str) -> None:
+    """Refuses the name of another dataset's split."""
+    if kind not in kinds(dataset) and (owners := [name for name in builtin_names() if kind in kinds(name)]):
+        raise InputError(
+            f"The {kind} split tests on {listed(owners, 8)}, not {dataset}. Use {option('dataset', owners[0])}, or "
+            f"one of {listed(kinds(dataset), 8)}."
+        )
+
+
 def generate(catalog: Catalog, recipe: Recipe) -> Split:
-    if recipe.kind not in KINDS:
-        raise unknown_name("kind of split", recipe.kind, KINDS)
+    generators = kinds(catalog.info.name)
+    if recipe.kind not in generators:
+        check_kind(recipe.kind, catalog.info.name)
+        raise unknown_name("kind of split", recipe.kind, generators)
     if catalog.info.training_only and recipe.kind != "classification":
         raise InputError(f"{catalog.info.name} is for training only, so no split tests on it.")
     if not 0 <= recipe.validation < 1:
         raise InputError(f"The validation share must be from 0 to below 1; found {recipe.validation}.")
     if (recipe.random or recipe.folds != 5) and recipe.kind not in ("canonical", "augmented"):
         raise InputError(
-            f"A {recipe.kind} split has one fold. Leave out {option('folds')} and {option('random', True)}."
+            f"The {recipe.kind} split has fixed folds. Leave out {option('folds')} and {option('random', True)}."
         )
-    if recipe.without and recipe.kind in ("canonical", "classification"):
-        raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out {option('without')}.")
-    folds = KINDS[recipe.kind](catalog, recipe)
-    if not all(fold.test for fold in folds):
+    folds = generators[recipe.kind](catalog, recipe)
+    if not folds or not all(fold.test for fold in folds):
         raise InputError(f"{catalog.info.name} has no labelled videos to test on.")
-    return Split(recipe.name, catalog.info.name, tuple(folds), asdict(recipe) | {"without": list(recipe.without)})
+    recorded = asdict(recipe) | {"without": list(recipe.without)}
+    # Whoever follows the authors' three parts does not train on the second.
+    split = Split(recipe.name, catalog.info.name, tuple(folds), recorded, generators[recipe.kind] is official)
+    if recipe.without and split.datasets == (catalog.info.name,):
+        raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out {option('without')}.")
+    return split

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.arrays import Array, digest
-from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
+from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.home import dataset_folder, home
+from vsumbench.core.spec import generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.in_place import InPlace
@@ -21,7 +22,7 @@ from vsumbench.store.pack import SUFFIX, Column, Pack
 
 # Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
 PARTS = ("videos", "timing", "annotations", "shots", "text")
-DEMO, GOOGLENET = "demo", "googlenet"
+GOOGLENET = "googlenet"
 GOOGLENET_WIDTH = 1024
 CACHE_BYTES = 256 * 2**20
 PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
@@ -37,11 +38,11 @@ def features_path(name: str, features: str) -> Path:
 
 def dataset_names() -> list[str]:
     own = {path.parent.name for path in home().glob(f"datasets/*/videos{SUFFIX}")}
-    return [*builtin_names(), DEMO, *sorted(own - set(builtin_names()))]
+    return [*builtin_names(), *generated_names(), *sorted(own - set(builtin_names()))]
 
 
 def has_fixed_videos(name: str) -> bool:
-    return name in builtin_names() and bool(builtin_catalog(name).entries)
+    return name in catalogued_names()
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class _Entries(Mapping[str, Record]):
 
 
 class Stored(Dataset):
-    """Every dataset but the demo. `install` downloads and imports a part."""
+    """Every dataset but a generated one. `install` downloads and imports a part."""
 
     def __init__(self, name: str, install: Callable[[str, Download], None] | None = None) -> None:
         self._name, self._install = name, install
@@ -88,10 +89,8 @@ class Stored(Dataset):
         base: Mapping[str, Any]
         if "videos" in self.parts:
             info, base = DatasetInfo(**self.parts["videos"].header["info"]), self.parts["videos"]
-        elif self._name in builtin_names():
-            info, base = builtin_catalog(self._name).info, builtin_catalog(self._name).entries
         else:
-            info, base = DatasetInfo(self._name), {}
+            info, base = builtin_catalog(self._name).info, builtin_catalog(self._name).entries
         self.catalog = Catalog(info, _Entries(base, tuple(p for p in self.parts.values() if p is not base)))
 
     def video(self, id: str) -> Video:

@@ -11,7 +11,7 @@ import numpy as np
 
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, digest
-from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names
+from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json, write_json
@@ -138,8 +138,10 @@ def _turns(annotation: Array) -> int:
 def _originals(dataset: Dataset) -> dict[str, list[str]]:
     """For the videos of a user's dataset that are a benchmark's, by name and length: their keys there."""
     found: dict[str, list[str]] = defaultdict(list)
-    entries = {} if dataset.name in builtin_names() else dict(dataset.catalog.entries)
-    for benchmark in map(builtin_catalog, builtin_names()):
+    if dataset.name in builtin_names():
+        return found
+    entries = dict(dataset.catalog.entries.items())
+    for benchmark in map(builtin_catalog, catalogued_names()):
         named: dict[str, str] = {}
         numbered: dict[str, str] = {}
         for id, entry in entries.items():

@@ -15,14 +15,14 @@ from tqdm import tqdm
 
 from vsumbench.core.array_files import Place, is_npy
 from vsumbench.core.arrays import Ints
-from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, named_dataset
+from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike, atomic_path, explain_unreadable
 from vsumbench.core.home import writing
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
-from vsumbench.sources import READERS
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
 from vsumbench.sources.feature_files import (
@@ -33,7 +33,6 @@ from vsumbench.sources.feature_files import (
     unread_keys,
 )
 from vsumbench.sources.text_files import read_text_file
-from vsumbench.sources.ytvt import YOUTUBE_ID
 from vsumbench.store.backings import (
     GOOGLENET,
     InMemory,
@@ -78,7 +77,7 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
 
 
 def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
-    catalog = builtin_catalog(name) if name in builtin_names() else Catalog(DatasetInfo(name), {})
+    catalog = builtin_catalog(name)
     found = _Found()
     for given in paths:
         useful = False
@@ -109,19 +108,20 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
 def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, InputError] | None) -> bool:
     """Add a file to `found`, if it is of this dataset. `refused` is None for a file that the user named."""
     name, named = catalog.info.name, refused is None
+    spec = dataset_spec(name)
     later = [part for part in parts_and_splits(name) if not part.provides]
     if same := [file for part in later for file in part.files if file.matches(path)]:
         found.published[path] = same
     elif not named and _is_anothers_download(path, name):
         return False
-    elif name in READERS and (records := READERS[name](path, catalog)) is not None:
+    elif spec.read_file and (records := spec.read_file(path, catalog)) is not None:
         for id, record in records.items():
             found.annotations[id] |= record
     elif shots := standard_shots_in(path, catalog):
         found.shots |= shots
     elif is_community(path) and (named or other_dataset(name, path) is None):
         found.h5.append(path)
-    elif name == "ytvt" and (is_npy(path) or is_one_videos_h5(path)) and (named or _are_its([path.stem], catalog)):
+    elif spec.any_id and (is_npy(path) or is_one_videos_h5(path)) and (named or _are_its([path.stem], catalog)):
         found.features.append(path)
     elif (text := _text_in(path, catalog, refused)) is not None:
         found.text[path] = text
@@ -149,10 +149,10 @@ def _are_its(keys: list[str], catalog: Catalog) -> bool:
     """A built-in dataset that lists no videos takes any YouTube ids, unless they all are one benchmark's."""
     if catalog.ids:
         return any(map(catalog.find, keys))
-    if catalog.info.name not in builtin_names():
+    if (any_id := dataset_spec(catalog.info.name).any_id) is None:
         return True
     anothers = any(all(map(other.find, keys)) for other in _benchmarks_besides(catalog.info.name))
-    return not anothers and any(map(YOUTUBE_ID.fullmatch, keys))
+    return not anothers and any(map(any_id.fullmatch, keys))
 
 
 def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | None) -> dict[str, Record] | None:
@@ -193,8 +193,8 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         log.info("Standard shots: %s", counted(len(found.shots), "video"))
     for path in found.h5:
         log.info("%s: %s", path.name, import_h5(name, path, options))
-    if name == "ytvt":
-        _list_videos(name, found)
+    if any_id := dataset_spec(name).any_id:
+        _list_videos(name, found, any_id)
     elif found.annotations:
         update_part(name, "annotations", found.annotations)
         log.info("Annotations: %s", counted(len(found.annotations), "video"))
@@ -218,11 +218,11 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         log.info("Passed over, as not of %s: %s", name, listed(found.passed_over, 4))
 
 
-def _list_videos(name: str, found: _Found) -> None:
-    """YTVT's releases differ, so its videos are whichever its lists, text and features name."""
+def _list_videos(name: str, found: _Found, any_id: re.Pattern[str]) -> None:
+    """For a dataset whose releases differ: its videos are whichever its lists, text and features name."""
     known = open_stored(name).catalog
     named = [*(path.stem for path in found.features), *(key for text in found.text.values() for key in text)]
-    new = {id: {"youtube_id": id} for id in named if YOUTUBE_ID.fullmatch(id) and id not in known.entries}
+    new = {id: {"youtube_id": id} for id in named if any_id.fullmatch(id) and id not in known.entries}
     videos = {id: r if id in known.entries else r | {"labelled": False} for id, r in (new | found.annotations).items()}
     if videos:
         update_part(name, "videos", videos, info=asdict(known.info))
@@ -315,7 +315,7 @@ def of_imported_items(dataset: Dataset, places: list[tuple[str, Place]]) -> list
 
 
 def _timing_from_rows(dataset: Dataset, places: list[tuple[str, Place]], time_base: TimeBase) -> dict[str, Record]:
-    """Where a video's length is not known (YTVT), the first features say it: each row counts as a frame."""
+    """Where a video's length is not known, the first features say it: each row counts as a frame."""
     unknown = {id for id, entry in dataset.catalog.entries.items() if not entry.get("n_frames")}
     timing = {}
     for key, place in places if unknown else []:

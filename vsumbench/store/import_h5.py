@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.arrays import Array
-from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names
+from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.files import sha256
@@ -181,7 +181,7 @@ def other_dataset(name: str, path: Path) -> str | None:
 
 
 def _other_dataset(name: str, found: Mapping[str, Record]) -> str | None:
-    catalogs = [builtin_catalog(other) for other in builtin_names()]
+    catalogs = [builtin_catalog(other) for other in catalogued_names()]
     fitting = [catalog.info.name for catalog in catalogs if _same_lengths(catalog, found)]
     fitting = fitting or [catalog.info.name for catalog in catalogs if _same_keys(catalog, found)]
     return fitting[0] if fitting and name not in fitting else None

@@ -12,7 +12,8 @@ from vsumbench.core.dataset import Dataset, FindDataset
 from vsumbench.core.errors import InputError, MissingDataError, option, spelled, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
-from vsumbench.store.backings import DEMO, InMemory, Stored, dataset_names, open_stored
+from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
+from vsumbench.store.backings import InMemory, Stored, dataset_names, open_stored
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
 from vsumbench.store.pack import SUFFIX, Pack
@@ -23,11 +24,9 @@ log = logging.getLogger("vsumbench")
 def open_dataset(name: str) -> Dataset:
     """As `load`, but nothing is downloaded until it is required."""
     name = name.casefold()
-    if name == DEMO:
-        from vsumbench.sources import demo
-
-        videos, features = demo.generate()
-        return InMemory(demo.INFO, videos.values(), {"synthetic": features})
+    if name in generated_names() and isinstance(spec := dataset_spec(name), GeneratedSpec):
+        videos, features = spec.generate()
+        return InMemory(spec.info, videos.values(), {"synthetic": features})
     return open_stored(name, _install)
 
 
@@ -40,6 +39,14 @@ def load(name: str) -> Dataset:
     parts = list(manifest(dataset.name).values())
     if parts and isinstance(dataset, Stored) and not dataset.parts:
         dataset.require(parts[0].provides[0])
+    return dataset
+
+
+def with_items(dataset: Dataset) -> Dataset:
+    """Where only a dataset's files say which items it has, and the store has none, its first part is downloaded."""
+    spec = dataset_spec(dataset.name)
+    if spec.read_release and spec.parts and not dataset.catalog.entries:
+        dataset.require(spec.parts[0].provides[0])
     return dataset
 
 
@@ -91,7 +98,7 @@ def get_data(
         from vsumbench.store.import_h5 import ImportOptions
 
         import_files(name, paths, ImportOptions(replace, annotators, fps))
-    elif name != DEMO:
+    elif name not in generated_names():
         _download_parts(open_stored(name, _install), only)
     return open_dataset(name)
 

@@ -2,25 +2,25 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from vsumbench.core.catalog import builtin_names
+from vsumbench.core.catalog import builtin_names, catalogued_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, unknown_name
 from vsumbench.core.files import PathLike, sha256, shipped
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import Split
 from vsumbench.splits.audit import Audit, audit, normalize
-from vsumbench.splits.generate import KINDS, Recipe, generate
+from vsumbench.splits.generate import Recipe, check_kind, generate, kinds
 from vsumbench.store.downloads import download
 from vsumbench.store.identity import identify
-from vsumbench.store.library import as_dataset, dataset_finder
+from vsumbench.store.library import as_dataset, dataset_finder, with_items
 from vsumbench.store.manifest import manifest
 
-_GENERATED = re.compile(
-    rf"({'|'.join(KINDS)})(-random)?(?:-(\d{{1,6}})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{{1,20}}))?"
-)
+_OPTIONS = r"(-random)?(?:-(\d{1,6})fold)?(?:-without((?:-[a-z]+)+?))?(?:-seed(-?\d{1,20}))?"
 
 
 def make_split(
@@ -33,10 +33,10 @@ def make_split(
     validation: float = 0.2,
     without: Iterable[str] = (),
 ) -> Split:
-    """Generate a canonical, augmented, transfer, fpvsum or classification split. Nothing is downloaded."""
+    """Generate a canonical, augmented, transfer or classification split, or one of the dataset's own kinds."""
     left_out = {name.casefold() for name in ([without] if isinstance(without, str) else without)}
     recipe = Recipe(kind, seed, folds, random, float(validation), tuple(sorted(left_out)))
-    return generate(as_dataset(dataset).catalog, recipe)
+    return generate(with_items(as_dataset(dataset)).catalog, recipe)
 
 
 def _frozen(dataset: str) -> dict[str, Path]:
@@ -46,7 +46,7 @@ def _frozen(dataset: str) -> dict[str, Path]:
 
 def split_names(dataset: Dataset) -> list[str]:
     catalog = dataset.catalog
-    ours = list(_frozen(dataset.name))
+    ours = [*_frozen(dataset.name), *(dataset_spec(dataset.name).splits if catalog.ids else ())]
     if catalog.labelled_ids and not catalog.info.training_only:
         ours.append("canonical")
     if any(entry.get("label") for entry in catalog.entries.values()):
@@ -56,7 +56,7 @@ def split_names(dataset: Dataset) -> list[str]:
 
 def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     """As `load_split`, but faults are left for the audit to report."""
-    dataset = as_dataset(dataset)
+    dataset = with_items(as_dataset(dataset))
     name, published = str(split), manifest(dataset.name, "splits")
     if isinstance(split, Split):
         found = split
@@ -64,7 +64,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         found = replace(_read(download(published[name])[0], dataset.name), name=name)
     elif isinstance(split, str) and name in _frozen(dataset.name):
         found = _read(_frozen(dataset.name)[name], dataset.name)
-    elif isinstance(split, str) and (match := _GENERATED.fullmatch(name)):
+    elif isinstance(split, str) and (match := re.fullmatch(f"({'|'.join(kinds(dataset.name))}){_OPTIONS}", name)):
         kind, random, folds, without, seed = match.groups()
         left_out = (without or "").split("-")[1:]
         found = make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
@@ -72,6 +72,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         found = _read(Path(split), dataset.name)
         _refuse_anothers(Path(split), dataset.name)
     else:
+        check_kind(name, dataset.name)
         raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
     if found.dataset != dataset.name:
         raise InputError(f"The split {found.name!r} tests on {found.dataset}, not {dataset.name}.")
@@ -81,7 +82,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
 def _refuse_anothers(path: Path, dataset: str) -> None:
     """SumMe's keys, video_1 to video_25, are TVSum's too, so only the checksum tells that a file is SumMe's."""
     found = sha256(path)
-    for other in set(builtin_names()) - {dataset} if dataset in builtin_names() else ():
+    for other in set(catalogued_names()) - {dataset} if dataset in builtin_names() else ():
         for name, published in manifest(other, "splits").items():
             if published.files[0].sha256 == found:
                 raise InputError(f"{path} is the {name} split of {other}, not of {dataset}.")
@@ -95,19 +96,28 @@ def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     audited.refuse_faults()
     if audited.validation_leaks:
         found = replace(found, validation_held_out=False)
-    return replace(found, name=known_name(found) or found.name) if found.name == "custom" else found
+    return replace(found, name=_published_name(found, dataset)) if found.name == "custom" else found
 
 
 def audit_split(split: Split | PathLike, dataset: Dataset | str) -> Audit:
     """Leaks, repeated and never-tested videos, and unknown keys."""
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
-    return _audit(replace(found, name=known_name(found) or found.name), dataset)
+    return _audit(replace(found, name=_published_name(found, dataset)), dataset)
 
 
 def _audit(split: Split, dataset: Dataset) -> Audit:
     find = dataset_finder(dataset)
     return audit(split, find, partial(identify, find_dataset=find))
+
+
+def _published_name(split: Split, dataset: Dataset) -> str:
+    """As `known_name`, with the splits that follow from the dataset's own files."""
+    for kind in dataset_spec(dataset.name).splits if split.name == "custom" else ():
+        with suppress(MissingDataError):
+            if make_split(kind, dataset).digest == split.digest:
+                return kind
+    return known_name(split) or split.name
 
 
 def known_name(split: Split) -> str | None:

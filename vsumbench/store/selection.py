@@ -56,7 +56,7 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
         except MissingDataError as error:
             raise MissingDataError(f"The split trains on {name}, which is not in the store. {error}") from None
     for dataset in datasets.values():
-        # A YTVT that was built must not have the published ids added to it.
+        # A dataset that was built must not have the published ids added to it.
         complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
         for part in () if complete else manifest(dataset.name).values():
             try:

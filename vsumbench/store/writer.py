@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.arrays import Array
-from vsumbench.core.catalog import DatasetInfo, check_name
+from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import atomic_path
-from vsumbench.core.home import dataset_folder, writing
+from vsumbench.core.home import check_name, dataset_folder, writing
+from vsumbench.core.spec import generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.backings import DEMO, features_path, full_record, has_fixed_videos, part_path
+from vsumbench.store.backings import features_path, full_record, has_fixed_videos, part_path
 from vsumbench.store.in_place import Index, as_stored
 from vsumbench.store.pack import SUFFIX, Pack, write_pack
 
 
 def check_stored(name: str) -> str:
-    if check_name(name, "dataset") == DEMO:
-        raise InputError("The demo dataset is built in and cannot be changed. Choose another name.")
+    if check_name(name, "dataset") in generated_names():
+        raise InputError(f"The {name} dataset is built in and cannot be changed. Choose another name.")
     return name
 
 

@@ -1,0 +1,143 @@
+"""All that is particular to one built-in dataset, which its module in `sources/` states as `SPEC`."""
+
+import importlib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from vsumbench.core.arrays import Floats
+from vsumbench.core.files import sha256
+from vsumbench.core.home import downloads_folder
+from vsumbench.core.video import Record, Video
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    name: str
+    title: str = ""
+    credit: str = ""
+    licence: str = ""
+    annotators: Literal["max", "mean"] = "mean"  # how F-scores against several annotators become one
+    ranks_against: Literal["user_scores", "gtscore"] = "gtscore"
+    protocol: str = "standard"
+    training_only: bool = False
+    synthetic: bool = False
+    community_file: str | None = None  # the stem of the h5 that other code reads
+    split: str = "canonical"  # what training uses by default
+    case_sensitive: bool = False  # ids that differ only by case are different videos
+
+
+class Citation(NamedTuple):
+    """A BibTeX entry, with only the fields that are known."""
+
+    kind: Literal["inproceedings", "article", "misc"]
+    key: str
+    fields: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A published file. Where its size and checksum are unknown, its reader checks the content."""
+
+    dataset: str
+    name: str
+    urls: list[str]
+    bytes: int = 0
+    sha256: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return downloads_folder(self.dataset) / self.name
+
+    def matches(self, path: Path) -> bool:
+        """Whether `path` is known to be this file."""
+        return path.is_file() and path.stat().st_size == self.bytes and sha256(path) == self.sha256
+
+    def may_be(self, path: Path) -> bool:
+        return self.matches(path) if self.sha256 else path.is_file()
+
+
+def published(*urls: str, name: str = "", bytes: int = 0, sha256: str | None = None) -> Remote:
+    """A file of a spec, by default named as in its first address. The manifest fills in the dataset."""
+    return Remote("", name or urls[0].rpartition("/")[2], list(urls), bytes, sha256)
+
+
+@dataclass(frozen=True)
+class PublishedFeatures:
+    """The feature set that a part's files make: a file for each video, or timed text for `sentence_model`."""
+
+    name: str
+    origin: str = ""
+    seconds_per_row: float | None = None
+    sentence_model: str | None = None
+    same_as: list[str] = field(default_factory=list)  # digests of sets that hold these values, up to rounding
+
+
+@dataclass(frozen=True)
+class Download:
+    """Files that together give a part of a dataset, or one published split."""
+
+    name: str
+    files: list[Remote]
+    provides: list[str] = field(default_factory=list)  # Video fields
+    needs: list[str] = field(default_factory=list)  # Video fields that are fetched first
+    features: PublishedFeatures | None = None
+    elsewhere: list[str] = field(default_factory=list)  # where a person can get the files
+    digest: str | None = None  # a split's
+    advice: str | None = None  # what to do if the download fails, where the files are no part of a dataset
+
+    @property
+    def bytes(self) -> int:
+        return sum(file.bytes for file in self.files)
+
+
+@dataclass(frozen=True)
+class DatasetSpec:
+    """A dataset with a `datasets/NAME/catalog.json` has those videos; any other has those that its files name."""
+
+    info: DatasetInfo
+    annotations: tuple[str, ...] = ()  # names in core/annotations.py, which has their kinds and time bases
+    citation: Citation | None = None
+    # (file, catalog) -> {id: fields}, or None if the file is not of its kind.
+    read_file: Callable[[Path, Any], dict[str, Record] | None] | None = None
+    # Or all the files at once -> {id: fields}. These are then the dataset's items.
+    read_release: Callable[[Iterable[Path]], dict[str, Record]] | None = None
+    items: int = 0  # in the whole release
+    parts: Sequence[Download] = ()  # long lists of files are in datasets/NAME/downloads.json
+    splits: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # generators, as in splits/generate.py
+    any_id: re.Pattern[str] | None = None  # its videos are whichever ids of this form its text and features name
+
+
+@dataclass(frozen=True, kw_only=True)
+class GeneratedSpec(DatasetSpec):
+    """A dataset that is made in memory, and never stored."""
+
+    generate: Callable[[], tuple[dict[str, Video], dict[str, Floats]]]  # videos and their features, by id
+
+
+@cache
+def _names(kind: type[DatasetSpec]) -> tuple[str, ...]:
+    """Modules are searched and not imported, so that no command waits for the readers of other datasets."""
+    declaration = f"\nSPEC = {kind.__name__}(".encode()
+    modules = (Path(__file__).parents[1] / "sources").glob("*.py")
+    return tuple(sorted(path.stem.replace("_", "-") for path in modules if declaration in path.read_bytes()))
+
+
+def builtin_names() -> tuple[str, ...]:
+    """The published datasets."""
+    return _names(DatasetSpec)
+
+
+def generated_names() -> tuple[str, ...]:
+    return _names(GeneratedSpec)
+
+
+def dataset_spec(name: str) -> DatasetSpec:
+    """That of a user's own dataset is empty."""
+    if name not in builtin_names() + generated_names():
+        return DatasetSpec(DatasetInfo(name))
+    spec: DatasetSpec = importlib.import_module(f"vsumbench.sources.{name.replace('-', '_')}").SPEC
+    return spec

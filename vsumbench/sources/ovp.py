@@ -1,0 +1,48 @@
+"""OVP: for training only, from the h5 that the field shares."""
+
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, PublishedFeatures, published
+
+SPEC = DatasetSpec(
+    DatasetInfo(
+        name="ovp",
+        title="OVP",
+        credit="The Open Video Project; summaries by de Avila, Lopes, da Luz and Araújo, 2011",
+        licence="See the Open Video Project and the VSUMM authors",
+        training_only=True,
+        community_file="eccv16_dataset_ovp_google_pool5",
+    ),
+    annotations=("gtscore", "gtsummary"),
+    citation=Citation(
+        "article",
+        "avila2011vsumm",
+        {
+            "author": "Sandra de Avila and Ana Lopes and Antonio da Luz and Arnaldo Araújo",
+            "title": "VSUMM",
+            "journal": "Pattern Recognition Letters",
+            "volume": "32",
+            "number": "1",
+            "year": "2011",
+        },
+    ),
+    parts=[
+        Download(
+            "h5",
+            [
+                published(
+                    "https://media.githubusercontent.com/media/sylvainma/Summarizer/1e8541014da22ae3b3d62343855a60702271b974/"
+                    "summarizer/datasets/eccv16_dataset_ovp_google_pool5.h5",
+                    "https://media.githubusercontent.com/media/mehryar72/RS-SUM/69461015f54ebbd2dfe21303edec46a1d41e3ad2/"
+                    "data/ovp/eccv16_dataset_ovp_google_pool5.h5",
+                    bytes=40_816_768,
+                    sha256="cdb0ffb5bdfaa8d416d61f9ff5dcdd8cfd57e58647f641f189a6f690d17e4398",
+                ),
+            ],
+            features=PublishedFeatures("googlenet"),
+            provides=["gtscore", "gtsummary"],
+            elsewhere=[
+                "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
+                "the bundle that the README of https://github.com/li-plus/DSNet links to",
+            ],
+        ),
+    ],
+)
