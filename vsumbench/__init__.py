@@ -16,6 +16,7 @@ _HOMES = {
     "baselines.model": ("Model",),
     "baselines.network": ("Network",),
     "baselines.own_loop": ("PredictionWriter", "collate", "unpad"),
+    "baselines.query_features": ("add_queries",),
     "baselines.settings": ("Settings", "TrainingSettings"),
     "baselines.torch_metric": ("TorchMetric",),
     "baselines.tuning": ("tune",),

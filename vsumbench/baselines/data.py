@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Labels:
     ranks_annotators: bool = False  # whether correlations are with each annotator, or with the target
     shots: Ints | None = None  # (shots, 2) first and last frames, for a model that learns from a summary
     edges: Ints | None = None  # (rows + 1,) the frame where each row begins, then the number of frames
+    judge: Callable[[Floats], float] | None = None  # a protocol's main metric of (rows,) scores, where it has no tau
 
     @property
     def ranked(self) -> Floats:
@@ -47,6 +48,7 @@ class Example:
     places: Floats | None = None  # (rows,) where each row begins, as a share of the video; None: evenly spaced
     class_name: str | None = None  # what the classifier learns
     inputs: Mapping[str, Callable[[], Array]] = field(default_factory=dict, repr=False)  # what reads each, by name
+    query: str | None = None  # the input that holds the query's features, which are the same on every row
 
     @classmethod
     def of(cls, features: Array, text: Text | None = None, places: Floats | None = None) -> "Example":
@@ -64,9 +66,15 @@ class Example:
 
     @property
     def features(self) -> Floats:
-        """(rows, width) float32. Several sets lie side by side, each with rows of length 1 so that none dominates."""
+        """(rows, width) float32. Several sets lie side by side, each with rows of length 1 so that none dominates.
+
+        After a query's features comes their product with each other set, by which even a linear model can match them.
+        """
         if len(self.inputs) > 1:
-            return np.hstack([scaled(self.input(name), "unit") for name in self.inputs])
+            sets = {name: scaled(self.input(name), "unit") for name in self.inputs}
+            query = self.query
+            products = [_product(sets[name], sets[query][:1]) for name in sets if name != query] if query else []
+            return np.hstack([*sets.values(), *products])
         return np.array(self.arrays[self.id], np.float32)
 
     @property
@@ -91,6 +99,20 @@ def scaled(features: Floats, how: str) -> Floats:
         return features
     unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
     return unit - unit.mean(axis=0) if how == "centred" else unit
+
+
+def _product(rows: Floats, query: Floats) -> Floats:
+    """Entry by entry, for rows of length 1, and about that long itself. A query of another width is projected."""
+    width = rows.shape[1]
+    if query.shape[1] != width:
+        query = scaled(query @ _projection(query.shape[1], width), "unit")
+    return rows * query * np.float32(width**0.5)
+
+
+@cache
+def _projection(rows: int, columns: int) -> Floats:
+    """Checkpoints depend on it, and NumPy never changes what RandomState draws."""
+    return np.random.RandomState(0).standard_normal((rows, columns)).astype(np.float32)
 
 
 def stretched(values: Array) -> Floats:
@@ -150,7 +172,8 @@ class FeatureInfo(BaseModel):
         """On the time base of the first."""
         if len(parts) == 1:
             return parts[0]
-        facts = {"name": ",".join(part.name for part in parts), "width": sum(part.width for part in parts)}
+        products = sum(part.width for part in parts[:-1]) if parts[-1].unit == "query" else 0
+        facts = {"name": ",".join(part.name for part in parts), "width": sum(part.width for part in parts) + products}
         facts |= {"origin": "; ".join(part.origin for part in parts), "digest": digest(*(p.digest for p in parts))}
         return parts[0].model_copy(update=facts | {"recipe": {}, "parts": list(parts)})
 
@@ -170,6 +193,11 @@ class FeatureInfo(BaseModel):
         """Of each set, by the name under which a model reads it."""
         return {family(part.name): part.width for part in self.parts or [self]}
 
+    @property
+    def query(self) -> str | None:
+        """The name of the set that stands for the query. It comes last."""
+        return family(self.parts[-1].name) if self.parts and self.parts[-1].unit == "query" else None
+
     def is_published_as(self, other: "FeatureInfo") -> bool:
         """Whether `other` is a known file of the values that this recipe makes."""
         return other.digest in self.recipe.get("same_as", ())
@@ -180,6 +208,8 @@ class FeatureInfo(BaseModel):
             return f"{self.name!r} and {other.name!r} are not the same sets"
         if self.parts and other.parts:
             return next(filter(None, map(FeatureInfo.difference, self.parts, other.parts)), None)
+        if (self.unit == "query") != (other.unit == "query"):
+            return f"one of {self.name!r} and {other.name!r} stands for queries, and the other for videos"
         if self.width != other.width:
             return f"{self.name!r} has width {self.width} and {other.name!r} {other.width}"
         if self.recipe and other.recipe:
@@ -201,7 +231,7 @@ def features_like(name: str, dataset: Dataset) -> FeatureSet:
     except MissingDataError:
         if len(dataset.feature_names) != 1:
             raise
-        return dataset.features()
+        return dataset.features(dataset.feature_names[0])
 
 
 def _recipe_changes(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:

@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
-from vsumbench.baselines.folds import TrainingData, plan_folds
+from vsumbench.baselines.folds import TrainingData, plan_folds, warn_if_blind_to_queries
 from vsumbench.baselines.model import FoldJob, derived_seed
 from vsumbench.baselines.models import ConfiguredModel, configure_model
 from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, provenance_of, time_base_of
 from vsumbench.baselines.run_record import WHOLE_DATASET, RunFolders
+from vsumbench.baselines.validation import TAU, choosing_metric
 from vsumbench.baselines.workers import Resources, Task, progress_shown, run_job, worker_count
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
@@ -31,6 +32,7 @@ from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, SPLIT
 from vsumbench.formats.split_files import split_text
 from vsumbench.scoring.evaluate import evaluate, joined
+from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
@@ -55,9 +57,11 @@ class Experiment:
         replace: bool,
         name: str | None = None,
         keep_epochs: bool = False,
+        protocol: Protocol | None = None,
     ) -> None:
         self.method, self.split, self.name, self._keep_epochs = method, split, name or "", keep_epochs
-        self.data = data = TrainingData(dataset, features, split)
+        self.data = data = TrainingData(dataset, features, split, get_protocol(protocol, dataset.info))
+        warn_if_blind_to_queries(method, data)
         self.plans = plan_folds(method, data, split)
         self.methods = [method] * len(self.plans)  # by fold
         self.inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
@@ -66,6 +70,8 @@ class Experiment:
         config = {"model": method.name, "preset": method.preset, "settings": method.settings.model_dump(mode="json")}
         config |= {"dataset": dataset.name, "split": split.name, "features": data.info.model_dump(mode="json")}
         config |= {"data_digest": digest(*given), **method.digests(data.info)}
+        if method.epoch_choice == "validation" and choosing_metric(data.protocol) != TAU:
+            config["validation_protocol"] = protocol_label(data.protocol)
         self.config: dict[str, Any] = config | {"keep_epochs": True} if keep_epochs else config
         self.claim = RunFolders(Path(output), seeds, self.config, replace)
         self.folders = self.claim.by_seed
@@ -112,8 +118,8 @@ class Experiment:
         for (_, job), outcome in parallel_map(work, sent(), workers=workers, scheduler=resources.scheduler):
             yield job, outcome
 
-    def scored(self, resources: Resources, protocol: Protocol) -> "RunOutcome":
-        results = {}
+    def scored(self, resources: Resources) -> "RunOutcome":
+        results, protocol = {}, self.data.protocol
         with self.trained(resources) as trained:
             for seed, folds in trained.items():
                 predictions = self._predictions(seed, {index: saved.scores for index, saved in enumerate(folds)})
@@ -216,7 +222,7 @@ def run(
 
     `model` is a name, `"FILE.py:CLASS"`, a class derived from `Network` or `Model`, a `torch.nn.Module`, or a function
     from the feature width to one. Several seeds go into `output/seed0`, `output/seed1` and so on. `name` is the
-    method's name in tables. A baseline's `preset` is `paper` by default. `protocol` changes the scoring alone.
+    method's name in tables. A baseline's `preset` is `paper` by default. `protocol` scores the run.
     `keep_epochs` also writes every epoch's test scores into `epochs`, for analysis. The `resources` are `workers`,
     `scheduler`, `device`, `threads` and `save_every`.
     """
@@ -226,9 +232,9 @@ def run(
         raise InputError(f"{method.default_name} has no epochs. Leave out {option('keep_epochs', True)}.")
     split = load_split(split or default_split(request.dataset), request.dataset)
     experiment = Experiment(
-        method, request.dataset, features, split, output, seed_list(seed), replace, name, keep_epochs
+        method, request.dataset, features, split, output, seed_list(seed), replace, name, keep_epochs, request.protocol
     )
-    return experiment.scored(Resources(**resources), request.protocol)
+    return experiment.scored(Resources(**resources))
 
 
 def seed_list(seed: int | Iterable[int]) -> list[int]:

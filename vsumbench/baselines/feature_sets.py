@@ -14,7 +14,7 @@ from vsumbench.store.identity import identities
 from vsumbench.summary.hold import row_lengths
 
 FeatureNames = str | Sequence[str] | None
-"""`rgb`, `rgb,captions` or a list of names. None is the dataset's default set."""
+"""`rgb`, `rgb,captions` or a list of names. None is the dataset's default set, with that of its queries."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,14 @@ class FeatureSets:
         if isinstance(names, str) and names not in dataset.feature_names:
             names = [name.strip() for name in names.split(",") if name.strip()]
         wanted = [names] if isinstance(names, str) else names
-        sets = cls(tuple(map(dataset.features, wanted)) if wanted else (dataset.features(),))
+        parts = list(map(dataset.features, wanted)) if wanted else [dataset.features(), *query_sets(dataset)]
+        queries = [part for part in parts if part.time_base.unit == "query"]
+        if len(queries) > 1 or queries == parts:
+            raise InputError(
+                f"A model reads features of the video, and at most one set of the query's; found "
+                f"{listed(part.name for part in parts)}. Choose with {option('features')}."
+            )
+        sets = cls(tuple(sorted(parts, key=lambda part: part in queries)))
         if len(sets.info.widths) < len(sets.parts):
             raise InputError(f"{option('features')} names a set twice: {listed(part.name for part in sets.parts)}.")
         return sets
@@ -69,7 +76,17 @@ class FeatureSets:
             name: partial(_read, part.arrays, id, _starts(part, id), starts, frames)
             for name, part in zip(self.info.widths, self.parts, strict=True)
         }
-        return Example(f"{self.dataset.name}/{id}", self.first.arrays, places=starts / frames, inputs=inputs)
+        key = f"{self.dataset.name}/{id}"
+        return Example(key, self.first.arrays, places=starts / frames, inputs=inputs, query=self.info.query)
+
+
+def has_queries(dataset: Dataset) -> bool:
+    """Whether its items are queries about videos."""
+    return any(dataset.catalog.entries[id].get("group") for id in dataset.ids[:1])
+
+
+def query_sets(dataset: Dataset) -> list[FeatureSet]:
+    return [each for each in map(dataset.features, dataset.feature_names) if each.time_base.unit == "query"]
 
 
 def _starts(features: FeatureSet, id: str) -> Ints:
@@ -82,6 +99,8 @@ def _read(arrays: Mapping[str, Array], id: str, own_starts: Ints, starts: Ints, 
     rows = arrays[id]
     if np.array_equal(own_starts, starts):
         return rows
+    if len(rows) == 1:
+        return np.broadcast_to(rows, (len(starts), rows.shape[1]))
     # Between the starts of either set nothing changes, so no array needs a row for each frame.
     cuts = np.union1d(own_starts, starts)
     pieces = rows[np.searchsorted(own_starts, cuts, "right") - 1] * row_lengths(cuts, n_frames)[:, None]

@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
 from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged, on_rows
-from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries, query_sets
 from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.baselines.settings import VALIDATION_SHARE
 from vsumbench.baselines.spool import Spool
+from vsumbench.baselines.validation import TAU, Judge, choosing_measure, choosing_metric
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
@@ -25,7 +26,7 @@ from vsumbench.scoring.evaluate import Evaluation
 from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
-from vsumbench.splits.generate import shuffled
+from vsumbench.splits.generate import keys_by_video, shuffled
 from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
@@ -34,9 +35,11 @@ MOST_IN_MEMORY = 1000  # examples of one part of a fold
 
 
 class TrainingData:
-    def __init__(self, dataset: Dataset, features: FeatureNames, split: Split) -> None:
-        self.dataset, self.features = dataset, FeatureSets.of(dataset, features)
+    def __init__(self, dataset: Dataset, features: FeatureNames, split: Split, protocol: Protocol) -> None:
+        self.dataset, self.features, self.protocol = dataset, FeatureSets.of(dataset, features), protocol
         self.info = self.features.info
+        if choosing_metric(protocol) != TAU:
+            dataset.require(*choosing_measure(protocol).needs(dataset.info, protocol))
         self.sets = {dataset.name: self.features}
         self._examples: dict[tuple[str, bool, bool], Example] = {}
         self._spools: dict[str, Spool] = {}
@@ -65,6 +68,24 @@ class TrainingData:
 
     def videos(self, keys: Iterable[str]) -> dict[str, list[str]]:
         return {key: self._marks[key] for key in keys}
+
+    @cached_property
+    def video_of(self) -> dict[str, str]:
+        """For the key of a query: the video that it is about."""
+        datasets = filter(has_queries, (sets.dataset for sets in self.sets.values()))
+        asked = (keys_by_video(dataset.catalog, dataset.ids) for dataset in datasets)
+        return {key: video for videos in asked for video, keys in videos.items() for key in keys}
+
+    def require_shots(self, method: ConfiguredModel, keys: Iterable[str]) -> None:
+        """Datasets that only train were published without any."""
+        for name in sorted({split_key(key)[0] for key in keys}):
+            if not (dataset := self.sets[name].dataset).info.training_only and not dataset.holds("shots"):
+                try:
+                    dataset.require("shots")
+                except MissingDataError as error:
+                    message = f"{method.default_name} learns from shots. {error} {method.kind.without_shots}"
+                    raise MissingDataError(message.strip()) from None
+                self._examples, self._spools = {}, {}
 
     def starts(self, key: str) -> Ints:
         name, id = split_key(key)
@@ -95,8 +116,11 @@ class TrainingData:
         sets = self.sets[name]
         video, example = sets.dataset[id], sets.example(id)
         labels = labels_of(video, sets.dataset.info, sets.starts(id)) if labelled else None
+        if labels and name == self.dataset.name and choosing_metric(self.protocol) != TAU:
+            labels = replace(labels, judge=Judge(video, self.dataset.info, self.protocol, sets.starts(id)))
         inputs = dict(zip(self.info.widths, example.inputs.values(), strict=True))  # under the tested dataset's names
-        return replace(example, text=video.raw_text if text else Text(), labels=labels, inputs=inputs)
+        words = video.raw_text if text else Text()
+        return replace(example, text=words, labels=labels, inputs=inputs, query=self.info.query)
 
 
 def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
@@ -117,6 +141,22 @@ def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> lis
     return jobs
 
 
+def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> None:
+    needs, name = method.needs, data.dataset.name
+    if not has_queries(data.dataset) or needs.text or (needs.features and data.info.query):
+        return
+    if not needs.features:
+        advice = "It reads no features."
+    elif stored := query_sets(data.dataset):
+        advice = f"Give {option('features', f'{data.info.name},{stored[0].name}')}."
+    else:
+        adding = spelled(f"`vb.add_queries({name!r})`", f"`vsumbench data add-queries {name}`")
+        advice = f"Store the queries' features with {adding}."
+    log.warning(
+        "%s ignores the queries of %s, and scores all about one video alike. %s", method.default_name, name, advice
+    )
+
+
 def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
     needs, fold = method.needs, split.folds[number]
     synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
@@ -125,7 +165,9 @@ def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number:
     if fold.test:
         header.fold, header.tested_on = number, split.dataset
         header.split, header.split_digest = split.name, split.digest
-    train, validation = _parts(fold, method)
+    if needs.shots:
+        data.require_shots(method, fold.training)
+    train, validation = _parts(fold, method, data)
     base = _base_file(Path(needs.checkpoint), header.fold) if needs.checkpoint else None
     inherited: Identities = {}
     starts: dict[str, Floats] = {}
@@ -160,20 +202,23 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> He
     return header
 
 
-def _parts(fold: Fold, method: ConfiguredModel) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
     validates = method.epoch_choice == "validation" or method.needs.held_out
     validation = set(fold.validation) if validates else set()
     if validates and not validation:
-        validation = set(drawn_for_validation(fold.train, method))
+        validation = set(drawn_for_validation(fold.train, method, data))
     if not (train := set(fold.training) - validation):
         raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
     return tuple(sorted(train)), tuple(sorted(validation))
 
 
-def drawn_for_validation(train: Sequence[str], method: ConfiguredModel) -> Sequence[str]:
+def drawn_for_validation(train: Sequence[str], method: ConfiguredModel, data: TrainingData) -> Sequence[str]:
+    """A video is drawn with all the queries about it."""
     share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
-    return shuffled(train, 0, "validation")[: max(1 + method.needs.held_out, round(share * len(train)))]
+    videos = shuffled({data.video_of.get(key, key) for key in train}, 0, "validation")
+    drawn = set(videos[: max(1 + method.needs.held_out, round(share * len(videos)))])
+    return [key for key in train if data.video_of.get(key, key) in drawn]
 
 
 def _base_file(path: Path, fold: int | None) -> Path:

@@ -74,6 +74,8 @@ class Needs:
 
     labels: bool = True
     text: bool = False
+    features: bool = True  # False if it looks at no features, and so at no query's
+    shots: bool = False  # whether `Labels.shots` must be there
     scores: bool = True  # whether it scores frames; pretraining does not
     held_out: bool = False  # validation videos, even if they choose no epoch
     checkpoint: str | None = None  # the path of a checkpoint to build on, or of a run with one for each fold
@@ -85,6 +87,7 @@ class Model:
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     small: ClassVar[Mapping[str, Any]] = {}  # what the preset `small` changes
     uses_torch: ClassVar[bool] = False
+    without_shots: ClassVar[str] = ""  # what to do, for a user whose dataset lacks the shots that it needs
     by_name: ClassVar[bool] = False  # if so, it is given {name: width} of the feature sets in place of their sum
 
     def __init__(self, settings: Any, width: Any) -> None:

@@ -42,7 +42,9 @@ class Batch:
 
     def input(self, name: str) -> Tensor:
         """(videos, rows, its width): one feature set, scaled and padded as `features` is."""
-        rows = [scaled(e.input(name), self.scaling)[span] for e, span in zip(self.examples, self.spans, strict=True)]
+        # A query is the same on every row, so centring would leave nothing of it.
+        scaling = "unit" if self.scaling == "centred" and name == self.examples[0].query else self.scaling
+        rows = [scaled(e.input(name), scaling)[span] for e, span in zip(self.examples, self.spans, strict=True)]
         return _padded(rows).to(self.features.device)
 
     @property
@@ -114,7 +116,9 @@ class Network(Model, nn.Module):
         return examples
 
     def validate(self, examples: Sequence[Example]) -> float:
-        """Higher is better. The default is Kendall's tau as the dataset is scored, over rows."""
+        """Higher is better. The default is Kendall's tau over rows, or the main metric of a protocol without tau."""
+        if judged := [judge(self.predict(example)) for example in examples if (judge := example.known_labels.judge)]:
+            return fmean(judged)
         return fmean(kendall_tau(self.predict(example), example.known_labels.ranked) for example in examples)
 
     def choose_epoch(self, curve: list[dict[str, float]]) -> int:

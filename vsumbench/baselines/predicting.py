@@ -20,7 +20,7 @@ from vsumbench.baselines.checkpoint import (
     checkpoint_path,
 )
 from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged
-from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import Model, checked_scores
 from vsumbench.baselines.model_file import ModelFile
 from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind, own_kind
@@ -99,8 +99,8 @@ class Checkpoint:
     ) -> Floats:
         """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1.
 
-        A model of several feature sets takes {name: features}, all on the same rows. `places` says where each row
-        begins, as a share of the video. Only `position` reads it.
+        A model of several feature sets takes {name: features}, all on the same rows; a query's may be one vector.
+        `places` says where each row begins, as a share of the video. Only `position` reads it.
         """
         widths = self.features.widths
         given = features if isinstance(features, Mapping) else {next(iter(widths)): features}
@@ -108,10 +108,12 @@ class Checkpoint:
             raise InputError(f"The model reads {listed(widths)}. Give {{name: features}} with each of them.")
         inputs = {name: np.asarray(given[name], np.float32) for name in widths}
         first = next(iter(inputs.values()))
+        if (query := self.features.query) and inputs[query].size == widths[query] and first.ndim:
+            inputs[query] = np.tile(inputs[query].ravel(), (len(first), 1))
         for name, rows in inputs.items():
             if not rows.size or rows.shape != (*first.shape[:1], widths[name]) or not np.isfinite(rows).all():
                 raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
-        example, scores = Example.of(first, text, places).holding(inputs), []
+        example, scores = replace(Example.of(first, text, places).holding(inputs), query=query), []
         for model, header in zip(self._models, self.headers, strict=True):
             with model.session(0, self._device, header.threads):
                 scores.append(checked_scores(model, example))
@@ -190,6 +192,8 @@ def predict(
         parts = checkpoint.features.parts or [checkpoint.features]
         sets = FeatureSets(tuple(features_like(part.name, dataset) for part in parts))
     checkpoint.headers[0].check_sets(sets.parts, checkpoint.files[0])
+    if has_queries(dataset) and not checkpoint.features.query:
+        log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
     ids = list(sets.ids if videos is None else map(dataset.catalog.resolve, videos))
     seen = {split_key(key)[1] for key in leaks(checkpoint.seen, sets.identities(ids))}
     if seen and not include_seen:

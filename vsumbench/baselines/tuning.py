@@ -15,6 +15,7 @@ from vsumbench.baselines.folds import drawn_for_validation, plan_fold, plan_fold
 from vsumbench.baselines.models import ConfiguredModel, configure_model
 from vsumbench.baselines.predicting import time_base_of
 from vsumbench.baselines.settings import setting_name
+from vsumbench.baselines.validation import choosing_metric
 from vsumbench.baselines.workers import Resources, Task, run_job
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
@@ -26,6 +27,7 @@ from vsumbench.core.provenance import Search
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.formats.run_folder import PROGRESS, TRIALS, WEIGHTS_SUFFIX
 from vsumbench.scoring.evaluate import evaluate
+from vsumbench.scoring.measures import measures_of, wanted_metrics
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import Request
@@ -51,7 +53,7 @@ def tune(
     output: PathLike,
     grid: Mapping[str, Iterable[Any]],
     *,
-    select_by: str | Metric = "kendall",
+    select_by: str | Metric | None = None,
     split: Split | PathLike | None = None,
     features: FeatureNames = None,
     protocol: Protocol | str | None = None,
@@ -66,13 +68,16 @@ def tune(
 
     A trial trains without the fold's validation videos, and is scored on them by `select_by`. The best one's settings
     (the first of equals) are then trained as `run` would, and tested. An unfinished search is continued.
+    `select_by` is by default tau, or the main metric of a protocol that has no tau.
     """
-    request = Request.of(dataset, protocol=protocol, metrics=[select_by])
+    request = Request.of(dataset, protocol=protocol)
+    request = replaced(request, metrics=wanted_metrics([select_by or choosing_metric(request.protocol)]))
+    measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
     names, candidates = _candidates(model, preset, settings or {}, grid)
     folds = load_split(split or default_split(request.dataset), request.dataset)
     options = {"features": features, "split": folds, "output": output, "replace": replace, "name": name}
     tuning = _Tuning(candidates, names, request, seeds=seed_list(seed), **options)
-    done = tuning.scored(Resources(**resources), request.protocol)
+    done = tuning.scored(Resources(**resources))
     return TuneOutcome(**vars(done), search=tuning.search(), candidates=tuning.tried, validation=tuning.figures())
 
 
@@ -109,7 +114,7 @@ class _Tuning(Experiment):
         self._metric, self._protocol = request.metrics[0], request.protocol
         self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
         self._figures: dict[tuple[int, int], float] = {}
-        super().__init__(candidates[0], request.dataset, **options)
+        super().__init__(candidates[0], request.dataset, protocol=request.protocol, **options)
         self._inner = replaced(self.split, folds=tuple(map(self._trial_fold, self.split.folds)))
         # One for each thing that candidates build on: planning it refuses a leak before any training.
         distinct = {(each.needs, each.epoch_choice): each for each in candidates}.values()
@@ -141,7 +146,7 @@ class _Tuning(Experiment):
             raise InputError(f"No training video of the split {self.split.name!r} can be scored, so none can validate.")
         judged = self.split.dataset if self.split.dataset in scorable else scorable[0]
         train, named = ([key for key in part if split_key(key)[0] == judged] for part in (fold.train, fold.validation))
-        validation = set(named or drawn_for_validation(train, self.method))
+        validation = set(named or drawn_for_validation(train, self.method, self.data))
         return Fold(tuple(key for key in fold.training if key not in validation), (), tuple(sorted(validation)))
 
     def settle(self, resources: Resources) -> None:

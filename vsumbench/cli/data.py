@@ -172,6 +172,22 @@ def add_features(
     say(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")
 
 
+@commands.command("add-queries")
+def add_queries(
+    dataset: Name,
+    path: Annotated[Path | None, typer.Argument(help="A folder with a file for each query, or one h5.")] = None,
+    name: Annotated[str, typer.Option(help="What to call the feature set.")] = "query",
+    model: Annotated[str | None, typer.Option(help="Without a path: the sentence model that embeds the text.")] = None,
+    array: ArrayName = None,
+    replace: Replace = False,
+) -> None:
+    """Store a row of features for each item's query, from files or by embedding its text."""
+    from vsumbench.baselines import query_features
+
+    count = query_features.add_queries(dataset, path, name, model=model, array=array, replace=replace)
+    say(f"Stored {name!r} for {counted(count, 'item')} of {dataset}.")
+
+
 @commands.command("add-text")
 def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON file or a table.")]) -> None:
     """Store videos' category, query, title, description and class."""

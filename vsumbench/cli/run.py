@@ -56,11 +56,13 @@ def scored_run(
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
     submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
+    board: Annotated[str | None, typer.Option(help="With --submit: which board, if several take the run.")] = None,
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
 ) -> dict[str, Any]:
-    if boards and not submit:
-        raise InputError("--boards says where --submit enters the run. Add --submit.")
-    return {"split": split, "protocol": protocol, "seeds": seeds, "name": name, "submit": submit, "boards": boards}
+    if (board or boards) and not submit:
+        raise InputError(f"{'--board' if board else '--boards'} says where --submit enters the run. Add --submit.")
+    entry = {"submit": submit, "board": board, "boards": boards}
+    return {"split": split, "protocol": protocol, "seeds": seeds, "name": name} | entry
 
 
 @commands.command()
@@ -74,7 +76,7 @@ def run(
     ] = False,
     **options: Any,
 ) -> None:
-    """Train a model on each fold of a split (canonical by default), and score it."""
+    """Train a model on each fold of a split (the dataset's own by default), and score it."""
     from vsumbench.baselines import experiment
 
     _train_and_show(partial(experiment.run, model, keep_epochs=keep_epochs), dataset, output, **options)
@@ -87,7 +89,9 @@ def tune(
     dataset: DatasetName,
     output: Output,
     grid: Annotated[list[str], typer.Option("--try", help="NAME=A,B,C. Every combination is tried.")],
-    select_by: Annotated[str, typer.Option(help="The metric that chooses, on validation videos.")] = "kendall",
+    select_by: Annotated[
+        str | None, typer.Option(help="The metric that chooses; by default kendall, or the protocol's main one.")
+    ] = None,
     **options: Any,
 ) -> None:
     """As `run`, but each fold first chooses its settings on its own validation videos."""
@@ -104,6 +108,7 @@ def _train_and_show(
     *,
     seeds: int,
     submit: bool,
+    board: str | None,
     boards: Path | None,
     display: Display,
     **options: Any,
@@ -118,7 +123,7 @@ def _train_and_show(
         from vsumbench.leaderboard.submit import submit as submit_run
 
         # Refuses before the training.
-        board_for(dataset, options["split"] or default_split(open_dataset(dataset)), boards)
+        board_for(dataset, options["split"] or default_split(open_dataset(dataset)), boards, board)
     options["seed"] = range(options["seed"], options["seed"] + seeds)
     done = trainer(dataset, output, **options)
     card = score(list(done.folders.values()), dataset, protocol=options["protocol"])
@@ -130,7 +135,7 @@ def _train_and_show(
             warn(f"Fold {fold} chose {', '.join(f'{name}={value}' for name, value in chosen.items())}.")
     warn(f"The run is in {output}.")
     if submit:
-        warn(str(submit_run(output, None, boards)))
+        warn(str(submit_run(output, board, boards)))
 
 
 @commands.command()

@@ -60,15 +60,17 @@ class Submission:
         )
 
 
-def board_for(dataset: str, split: Split | PathLike, boards_folder: PathLike | None = None) -> Board:
-    """The one board that takes runs on this split, if it may be written to."""
+def board_for(
+    dataset: str, split: Split | PathLike, boards_folder: PathLike | None = None, name: str | None = None
+) -> Board:
+    """The one board that takes runs on this split, or the named one of them, if it may be written to."""
     check_writable(boards_root(boards_folder))
     target = open_dataset(dataset)
     split = load_split(split, target)
     refuse_synthetic(target, split)
     boards = [
         board
-        for board in open_boards(boards_folder)
+        for board in open_boards(boards_folder, name)
         if (board.file.task, board.file.dataset) == ("summarization", target.name)
         # One that lacks its signature is asked for it, and so refuses, only if the split is its own.
         and (board.file.signature or board.file.split == split.name)
@@ -77,6 +79,8 @@ def board_for(dataset: str, split: Split | PathLike, boards_folder: PathLike | N
     if len(boards) > 1:
         names = listed(board.name for board in boards)
         raise InputError(f"Several boards take this run: {names}. Name one with {option('board')}.")
+    if name and not boards:
+        raise InputError(f"The board {name} does not have the split {split.name} of {target.name}. Name another.")
     if not boards:
         raise InputError(
             f"No board in {boards_root(boards_folder)} has the split {split.name}#{split.digest} of {target.name}. "

@@ -1,6 +1,6 @@
-"""Features from timed text: each step's text, embedded by a Hugging Face sentence model."""
+"""Features from text: each step's text or an item's query, embedded by a Hugging Face sentence model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,15 @@ MAX_TOKENS, BATCH = 256, 64
 def embed_timed_text(
     dataset: Dataset, paths: Sequence[Path], model: str = DEFAULT_MODEL
 ) -> tuple[Iterator[tuple[str, Array]], dict[str, Any]]:
-    """(video, a float32 row for each step) for the videos that have text, and the recipe.
-
-    A row is the mean over the tokens, of unit length and rounded to float16. A step without text has zeros.
-    """
-    require_extra("baselines", "torch", "transformers")
+    """(video, a float32 row for each step) for the videos that have text, and the recipe."""
     texts = texts_by_step(dataset, paths)
+    rows, recipe = embed_texts(texts, model)
+    return rows, recipe | {"text": digest(*texts.items())[:16]}
+
+
+def embed_texts(texts: Mapping[str, Sequence[str]], model: str) -> tuple[Iterator[tuple[str, Array]], dict[str, Any]]:
+    """A row is the mean over a text's tokens, of unit length and rounded to float16. An empty text has zeros."""
+    require_extra("baselines", "torch", "transformers")
     from transformers import AutoModel, AutoTokenizer
 
     advice = "The model is the name or folder of a Hugging Face text encoder, with safetensors weights."
@@ -42,7 +45,6 @@ def embed_timed_text(
         "weights": digest(*(weights.numpy() for weights in network.state_dict().values()))[:16],
         "pooling": "mean over tokens, unit length, float16",
         "max_tokens": min(MAX_TOKENS, tokenizer.model_max_length),
-        "text": digest(*texts.items())[:16],
     }
 
     def videos() -> Iterator[tuple[str, Array]]:

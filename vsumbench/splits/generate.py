@@ -45,7 +45,7 @@ def _keys(catalog: Catalog) -> Keys:
     return tuple(f"{catalog.info.name}/{id}" for id in catalog.labelled_ids)
 
 
-def _videos(catalog: Catalog, ids: Iterable[str]) -> dict[str, list[str]]:
+def keys_by_video(catalog: Catalog, ids: Iterable[str]) -> dict[str, list[str]]:
     """The keys of each video's items: its own, or those of the queries about it, which no split may part."""
     videos: dict[str, list[str]] = {}
     for id in ids:
@@ -68,7 +68,7 @@ def _fold(everything: Keys, validation: Iterable[str], test: Iterable[str]) -> F
 
 
 def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    everything, videos = _keys(catalog), _videos(catalog, catalog.labelled_ids)
+    everything, videos = _keys(catalog), keys_by_video(catalog, catalog.labelled_ids)
     keys = list(videos)
     if not 2 - recipe.random <= recipe.folds <= len(keys) or len(keys) < 2:
         raise InputError(
@@ -122,7 +122,7 @@ def transfer(catalog: Catalog, recipe: Recipe) -> list[Fold]:
 
 def classification(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     labels = {id: entry["label"] for id, entry in catalog.entries.items() if entry.get("label")}
-    videos, classes = _videos(catalog, labels), defaultdict(list)
+    videos, classes = keys_by_video(catalog, labels), defaultdict(list)
     for video, items in videos.items():
         classes[labels[split_key(items[0])[1]]].append(video)
     if len(classes) < 2:
@@ -186,7 +186,7 @@ def by_class(catalog: Catalog, tested: Iterable[str], recipe: Recipe) -> list[Fo
 
 
 def leave_one_video_out(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    videos = [[split_key(key)[1] for key in keys] for _, keys in sorted(_videos(catalog, catalog.ids).items())]
+    videos = [[split_key(key)[1] for key in keys] for _, keys in sorted(keys_by_video(catalog, catalog.ids).items())]
     return [
         _with_validation(catalog, [id for other in videos if other is not test for id in other], test, recipe)
         for test in videos
@@ -195,7 +195,7 @@ def leave_one_video_out(catalog: Catalog, recipe: Recipe) -> list[Fold]:
 
 def _with_validation(catalog: Catalog, training: list[str], tested: list[str], recipe: Recipe) -> Fold:
     """Where the authors set no videos aside to choose an epoch on, some training videos are drawn."""
-    videos = _videos(catalog, training)
+    videos = keys_by_video(catalog, training)
     drawn = _draw(list(videos), recipe.validation, recipe.seed, f"validation {min(tested)}")
     keys = tuple(f"{catalog.info.name}/{id}" for id in training + tested)
     return _fold(keys, (key for video in drawn for key in videos[video]), keys[len(training) :])

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from vsumbench.baselines.data import Example, Labels
 from vsumbench.baselines.layers import SelfAttention, start_from_xavier
+from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch, Network
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.arrays import Floats, Mask
@@ -169,6 +170,7 @@ class AnchorFree(nn.Module):
 
 class DsNet(Network):
     Settings = DsNetSettings
+    without_shots = "With the setting targets=rows, it needs none."
     small = {
         "hidden": 32,
         "heads": 2,
@@ -187,6 +189,10 @@ class DsNet(Network):
         self.head = AnchorBased(settings, width) if settings.kind == "anchor-based" else AnchorFree(settings, width)
         if settings.kind == "anchor-based":
             start_from_xavier(self)
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs(shots=settings.targets == "shots")
 
     def trunk(self, batch: Batch) -> Tensor:
         rows = batch.features[0]

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from vsumbench.baselines.data import Example, scaled
+from vsumbench.baselines.model import Needs
 from vsumbench.baselines.models.ridge import Ridge, RidgeSettings
 from vsumbench.core.arrays import Floats
 
@@ -20,6 +21,10 @@ class Position(Ridge):
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
         self.weights = np.zeros(settings.bins)
+
+    @classmethod
+    def needs(cls, settings: Any) -> Needs:
+        return Needs(features=False)
 
     def design(self, example: Example) -> Floats:
         places, bins = example.places, self.settings.bins
