@@ -15,6 +15,7 @@ DATA = Path(os.environ.get("VSUMBENCH_TEST_DATA", Path(__file__).resolve().paren
 
 class Usage(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
     output: bytes
 
@@ -25,29 +26,42 @@ def seconds(function, *arguments):
     return time.perf_counter() - start, result
 
 
+def cpu_seconds(function, *arguments):
+    start = time.process_time()
+    result = function(*arguments)
+    return time.process_time() - start, result
+
+
 def vsumbench(*arguments):
-    """Wall time and peak memory of one whole command."""
+    """Wall time, CPU time and peak memory of one whole command."""
     # A small parent, since a child's peak memory starts at its parent's.
     measure = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); subprocess.run(sys.argv[1:], check=True);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
     command = [sys.executable, "-c", measure, sys.executable, "-m", "vsumbench", *map(str, arguments)]
     run = subprocess.run(command, capture_output=True)
     if run.returncode:
         sys.exit(run.stderr.decode())
     output, _, usage = run.stdout.rstrip().rpartition(b"\n")
-    taken, peak = map(float, usage.split())
-    return Usage(taken, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output)
+    taken, computed, peak = map(float, usage.split())
+    return Usage(taken, computed, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), output)
 
 
 @contextmanager
-def store_with_tvsum():
+def empty_store():
     if not DATA.is_dir():
         sys.exit(f"No real data at {DATA}; set VSUMBENCH_TEST_DATA.")
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.dict(os.environ, VSUMBENCH_HOME=scratch, VSUMBENCH_OFFLINE="1"),
     ):
-        vsumbench("data", "get", "tvsum", "--from", DATA / "upstream/tvsum", "--from", DATA / "h5/tvsum_captions.h5")
         yield Path(scratch)
+
+
+@contextmanager
+def store_with_tvsum():
+    with empty_store() as home:
+        vsumbench("data", "get", "tvsum", "--from", DATA / "upstream/tvsum", "--from", DATA / "h5/tvsum_captions.h5")
+        yield home

@@ -6,9 +6,12 @@ from sklearn.metrics import average_precision_score, precision_recall_fscore_sup
 
 from support import oracle
 from vsumbench import InputError, metrics
+from vsumbench.metrics.average_precision import ClipMeans, average_precisions, clip_means
+from vsumbench.metrics.rank import frame_correlations
+from vsumbench.summary.batches import BATCH_FRAMES, in_batches
 from vsumbench.summary.hold import hold, row_means
-from vsumbench.summary.knapsack import knapsack
-from vsumbench.summary.select import ShotMeans, budget_frames, summarize, top_frames
+from vsumbench.summary.knapsack import knapsack, knapsacks
+from vsumbench.summary.select import ShotMeans, budget_frames, shot_means, summarize, top_frames
 
 seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -102,9 +105,52 @@ def test_knapsack_equals_the_full_table_even_where_rounding_decides(random, leve
     assert knapsack(values, weights, capacity).tolist() == expected
 
 
-@pytest.mark.parametrize("n", [300, 3000])
+@pytest.mark.parametrize("n", [300, 3000, 70_000])
 def test_correlations_with_many_levels_equal_scipys(n):
     random = np.random.default_rng(0)
-    scores, ratings = in_runs(random, n, 100), random.integers(200, size=(2, n))
+    scores, ratings = in_runs(random, n, 100), random.integers(n, size=(2, n))
     found = metrics.kendall_tau(scores, ratings), metrics.spearman_rho(scores, ratings)
     assert found == pytest.approx(oracle.correlations(scores, ratings), abs=1e-12)
+
+
+@given(seeds, st.sampled_from([1, 3, 10**6]), st.sampled_from([0.1, 0.25, 1 / 3]))
+def test_knapsacks_side_by_side_equal_each_alone_ties_included(random, levels, unit):
+    counts, capacities = random.integers(1, 40, 60), random.integers(random.choice([3, 60, 160]), size=60).tolist()
+    values = [random.integers(levels + 1, size=n) * unit + random.integers(2, size=n) * 1e-16 for n in counts]
+    weights = [random.integers(1, random.choice([4, 70]), n) for n in counts]
+    alone = [knapsack(*problem).tolist() for problem in zip(values, weights, capacities, strict=True)]
+    assert [mask.tolist() for mask in knapsacks(values, weights, capacities)] == alone
+
+
+@given(seeds, st.integers(1, 6))
+def test_many_videos_correlations_and_precisions_equal_scipys_and_scikit_learns(random, count):
+    lengths = random.integers(2, random.choice([4, 300]), count)
+    scores, levels = ([in_runs(random, n, random.choice([1, 2, 5, 500])) for n in lengths] for _ in range(2))
+    scores = [each / 7 if random.random() < 0.7 else random.random(len(each)) for each in scores]
+    positives = [random.random((2, n)) < 0.4 for n in lengths]
+    found = zip(frame_correlations(scores, levels), average_precisions(scores, positives), strict=True)
+    for own, rated, labels, (correlations, precisions) in zip(scores, levels, positives, found, strict=True):
+        assert correlations == pytest.approx(oracle.correlations(own, rated[None]), abs=1e-12)
+        assert precisions == pytest.approx([average_precision_score(row, own) if row.any() else None for row in labels])
+        # To the last bit, whatever else is in the batch.
+        assert [correlations] == frame_correlations([own], [rated])
+        assert [precisions] == average_precisions([own], [labels])
+
+
+@given(seeds)
+def test_many_videos_shot_and_clip_means_equal_each_alone(random):
+    shots, clips, scores = [], [], []
+    for n in random.integers(20, 400, 5):
+        starts = np.unique(np.append(random.integers(n, size=40), 0))
+        shots.append(ShotMeans(np.sort(random.choice(n, 8, replace=False)).reshape(-1, 2), starts))
+        clips.append(ClipMeans(np.arange(0, n, 5), starts, n))
+        scores.append(random.normal(size=len(starts)) * 10.0 ** random.integers(-9, 9))
+    for together, videos in ((shot_means, shots), (clip_means, clips)):
+        alone = [means(own).tolist() for means, own in zip(videos, scores, strict=True)]
+        assert [means.tolist() for means in together(videos, scores)] == alone
+
+
+def test_batches_keep_their_order_and_their_limit():
+    half, over = BATCH_FRAMES // 2, BATCH_FRAMES + 1
+    assert list(in_batches([half, half, 1, over, 2], int)) == [[half, half], [1], [over], [2]]
+    assert max(map(len, in_batches([1] * 5000, int))) == 512

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -206,3 +207,20 @@ def test_records_go_by_query_or_by_video_as_the_datasets_items_do(tmp_path, vide
     else:
         with pytest.raises(vb.InputError, match="has the video a twice"):
             taus(of_videos)
+
+
+def test_a_videos_figures_do_not_depend_on_those_scored_with_it_and_random_keeps_its_spread():
+    random, videos = np.random.default_rng(0), []
+    for index, n in enumerate([*random.integers(40, 300, 60), 70_000, 1500]):
+        firsts = np.unique(np.append(random.integers(n, size=20), 0))
+        shots = np.column_stack((firsts, np.append(firsts[1:], n) - 1))
+        labels = {"gtscore": random.random(n).round(2), "binary_summary": random.random(n) < 0.15, "shots": shots}
+        videos.append(vb.Video(f"v{index}", int(n), 1.0, picks=np.arange(n), **labels))
+    others = [replace(videos[0], id=f"unscored{index}") for index in range(5001)]
+    dataset = InMemory(DatasetInfo("large", protocol="mrhisum"), videos + others, {})
+    scores = {video.id: random.random(video.n_frames).round(1) for video in videos}
+    result = vb.evaluate(scores, dataset)
+    assert list(result.videos) == [vb.evaluate({id: own}, dataset).videos[0] for id, own in scores.items()]
+    beside = vb.references(result, dataset)
+    assert beside.draws == 5
+    assert min(beside.random_spread[name] for name in ("f1", "map50", "map15")) > 0

@@ -19,7 +19,8 @@ def file(tmp_path):
 def test_demo_beats_random_and_loads_no_heavy_library():
     program = (
         "import sys\nfrom vsumbench.cli.main import main\ntry: main(['demo'])\n"
-        "finally: print({'torch', 'datasets', 'pandas', 'scipy', 'requests'} & set(sys.modules))"
+        "finally: print({'torch', 'datasets', 'pandas', 'scipy', 'requests', 'vsumbench.formats.split_files'}"
+        " & set(sys.modules))"
     )
     out = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     rows = {line[:16].strip(): line.split()[-5:] for line in out.splitlines()}

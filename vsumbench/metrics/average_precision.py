@@ -5,12 +5,14 @@ are positive, ties to the earlier. With no positive clip, as for the top 15% of 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.core.arrays import Array, Floats, Ints, Mask
 from vsumbench.core.errors import InputError
+from vsumbench.summary.batches import Joined
 from vsumbench.summary.hold import row_lengths
 from vsumbench.summary.select import top_frames
 
@@ -27,16 +29,24 @@ class ClipMeans:
 
     def __init__(self, clips: Ints, starts: Ints, n_frames: int) -> None:
         cuts = np.union1d(clips, starts)
-        self._rows = np.searchsorted(starts, cuts, "right") - 1
-        self._firsts = np.searchsorted(cuts, clips)
+        self.rows = np.searchsorted(starts, cuts, "right") - 1
+        self.firsts = np.searchsorted(cuts, clips)
         clip_lengths = row_lengths(clips, n_frames)[np.searchsorted(clips, cuts, "right") - 1]
-        self._weights = row_lengths(cuts, n_frames) / clip_lengths
+        self.weights = row_lengths(cuts, n_frames) / clip_lengths
 
     def __call__(self, scores: Floats, digits: int = 12) -> Floats:
-        """Rounded, so that clips with equal means tie whatever the order of their sums."""
-        shifted = scores - scores.min()
-        means = np.add.reduceat(shifted[self._rows] * self._weights, self._firsts)
-        return np.rint(means * (10.0**digits / max(shifted.max(), 1e-280))) / 10.0**digits
+        return clip_means([self], [scores], digits)[0]
+
+
+def clip_means(videos: Sequence[ClipMeans], scores: Sequence[Floats], digits: int = 12) -> list[Floats]:
+    """Rounded, so that clips with equal means tie whatever the order of their sums."""
+    own_rows, own_firsts = [video.rows for video in videos], [video.firsts for video in videos]
+    rows, pieces, clips, shifted = Joined(scores), Joined(own_rows), Joined(own_firsts), np.concatenate(scores)
+    shifted -= rows.spread(np.minimum.reduceat(shifted, rows.starts))
+    weighted = shifted[pieces.indices(own_rows, rows)] * np.concatenate([video.weights for video in videos])
+    means = np.add.reduceat(weighted, clips.indices(own_firsts, pieces))
+    scales = 10.0**digits / np.maximum(np.maximum.reduceat(shifted, rows.starts), 1e-280)
+    return clips.apart(np.rint(means * clips.spread(scales)) / 10.0**digits)
 
 
 def positive_clips(reference: Array, starts: Ints, clips: Ints, n_frames: int, shares: list[float]) -> Mask:
@@ -58,21 +68,24 @@ def ceiling_clips(means: Floats, shares: list[float]) -> Mask:
     return np.array([places < math.ceil(share * len(means)) for share in shares])
 
 
-def average_precisions(scores: Floats, positives: Mask) -> list[float | None]:
-    """(items,) scores against each row of (rows, items) positives; tied scores share one threshold."""
-    order = scores.argsort()[::-1]
-    falling = -scores[order]
-    retrieved = falling.searchsorted(falling, "right")
-    hits = positives[:, order]
-    found = hits.cumsum(axis=1)
-    sums = (hits * found[:, retrieved - 1] / retrieved).sum(axis=1)
-    return [total / count if count else None for total, count in zip(sums.tolist(), found[:, -1].tolist(), strict=True)]
+def average_precisions(scores: Sequence[Floats], positives: Sequence[Mask]) -> list[list[float | None]]:
+    """For each video, (items,) scores against each row of (rows, items) positives; tied scores share one threshold."""
+    items = Joined(scores)
+    order = items.indices([each.argsort()[::-1] for each in scores], items)
+    _, ends = items.ties(np.concatenate(scores)[order])
+    hits = np.concatenate(positives, axis=1).take(order, axis=1)
+    running = np.zeros((len(hits), len(order) + 1), np.int64)
+    hits.cumsum(axis=1, out=running[:, 1:])
+    found = running.take(ends, axis=1) - items.spread(running[:, items.starts])
+    sums = items.sums(hits * found / (ends - items.spread(items.starts)))
+    counts = found[:, items.starts + items.lengths - 1]
+    return list(np.where(counts > 0, (sums / np.maximum(counts, 1)).astype(object), np.array(None)).T.tolist())
 
 
 def average_precision(scores: ArrayLike, positives: ArrayLike) -> float | None:
     """None if nothing is positive."""
     values, labels = _same_shape(scores, positives)
-    return average_precisions(values, labels[None] > 0)[0]
+    return average_precisions([values], [labels[None] > 0])[0][0]
 
 
 def highlight_average_precision(
@@ -83,7 +96,7 @@ def highlight_average_precision(
     n = len(values)
     frames, clips = np.arange(n), clip_starts(n, fps, clip_seconds)
     positives = positive_clips(truth, frames, clips, n, [share])
-    return average_precisions(ClipMeans(clips, frames, n)(values), positives)[0]
+    return average_precisions([ClipMeans(clips, frames, n)(values)], [positives])[0][0]
 
 
 def _same_shape(scores: ArrayLike, reference: ArrayLike) -> tuple[Floats, Floats]:

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, unknown_name
 
 
@@ -19,19 +18,22 @@ class Overlap(NamedTuple):
     f1_mean: float
 
 
-def overlap_from_counts(shared: Array, size: int, user_sizes: Array, annotators: str) -> Overlap:
-    """`shared` and `user_sizes` hold a number of frames for each annotator; `size` is the summary's."""
+def overlap_from_counts(shared: list[float], size: int, user_sizes: list[int], annotators: str) -> Overlap:
+    """`shared` and `user_sizes` hold a number of frames for each annotator; `size` is the summary's.
+
+    Lists are faster than arrays at twenty annotators.
+    """
     if not size:
         return Overlap(0.0, 0.0, 0.0, 0.0, 0.0)
-    # Lists are faster than arrays at twenty annotators.
-    pairs = list(zip(shared.tolist(), user_sizes.tolist(), strict=True))
-    each = [2 * both / (user + size) for both, user in pairs]
-    best, mean = max(each), sum(each) / len(each)
+    each, recalls = [], []
+    for both, user in zip(shared, user_sizes, strict=True):
+        each.append(2 * both / (user + size))
+        recalls.append(both / user if user else 0.0)
+    best, count = max(each), len(each)
+    mean = sum(each) / count
     if annotators == "max":
-        pairs = [pairs[each.index(best)]]
-    precision = sum([both for both, _ in pairs]) / size / len(pairs)
-    recall = sum([both / user for both, user in pairs if user]) / len(pairs)
-    return Overlap(best if annotators == "max" else mean, precision, recall, best, mean)
+        return Overlap(best, shared[each.index(best)] / size, recalls[each.index(best)], best, mean)
+    return Overlap(mean, sum(shared) / size / count, sum(recalls) / count, best, mean)
 
 
 def precision_recall_f(
@@ -46,4 +48,5 @@ def precision_recall_f(
             f"The summary has shape {mask.shape} and the annotators' {users.shape}; they should be "
             "(frames,) and (annotators, frames)."
         )
-    return overlap_from_counts(users[:, mask].sum(axis=1), int(mask.sum()), users.sum(axis=1), annotators)
+    shared, sizes = users[:, mask].sum(axis=1).tolist(), users.sum(axis=1).tolist()
+    return overlap_from_counts(shared, int(mask.sum()), sizes, annotators)

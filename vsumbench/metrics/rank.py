@@ -5,18 +5,21 @@ everything here works on runs weighted by their frames, and gives what SciPy giv
 """
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.errors import InputError
+from vsumbench.summary.batches import Joined, in_batches
 from vsumbench.summary.hold import hold, row_lengths, run_starts
 
 # Counting by level costs rows x levels; past this, working on the frames is cheaper.
 MAX_LEVELS = 32
-# Up to here, comparing every pair of frames is quicker than SciPy's merge sort.
-MAX_FRAMES_BY_PAIRS = 700
+# Up to here, one annotator's frames are cheaper than runs, since many videos go together.
+SHORT_FRAMES = 1000
 
 
 class Rankings:
@@ -27,7 +30,7 @@ class Rankings:
         self.starts = run_starts(ratings)
         self.levels = np.array([np.searchsorted(np.unique(row), row) for row in ratings[:, self.starts]], np.int64)
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Of the orderings alone: the same for any rising rescaling of the ratings."""
         return digest(self.n_frames, self.starts.astype(np.int64), self.levels)
@@ -101,21 +104,61 @@ class Correlator:
         return _clipped(surplus / math.sqrt((n * n - lengths @ lengths) / 2)), _clipped(rho)
 
     def _tau_over_frames(self, scores: Floats) -> float:
-        n = self._rankings.n_frames
-        frames = hold(scores, self._starts, n)
-        rows = hold(self._rankings.levels, self._rankings.starts, n)
-        return sum(_plain_tau(frames, row) for row in rows if row.any()) / len(rows)
+        rankings, n = self._rankings, self._rankings.n_frames
+        frames, rows = hold(scores, self._starts, n), hold(rankings.levels, rankings.starts, n)
+        taus = [tau for some in in_batches(rows, len) for tau, _ in frame_correlations([frames] * len(some), some)]
+        return sum(taus) / len(taus)
 
 
-def _plain_tau(scores: Floats, levels: Ints) -> float:
-    if len(scores) > MAX_FRAMES_BY_PAIRS:
-        from scipy.stats import kendalltau
+def frame_correlations(scores: Sequence[Floats], levels: Sequence[Ints]) -> list[tuple[float, float]]:
+    """(tau, rho) for each pair of (frames,) scores and (frames,) levels from 0."""
+    frames = Joined(scores)
+    order = frames.indices([each.argsort() for each in scores], frames)
+    first, after = frames.ties(np.concatenate(scores)[order])
+    rated = np.concatenate(levels)[order]
+    depth, n = int(rated.max()).bit_length(), frames.lengths
+    joint = n  # each frame counts those that tie with it in both, itself included
+    if (score_ties := frames.sums(after - first)).sum() > len(order):
+        both = np.sort(first << depth | rated)  # tied scores by rising level, so that they make no inversion
+        rated, (begin, end) = both & (2**depth - 1), frames.ties(both)
+        joint = frames.sums(end - begin)
+    labels = frames.spread(np.arange(len(n)) << depth) | rated
+    counts = np.bincount(labels, minlength=len(n) << depth).reshape(len(n), -1)
+    level_ties = (counts * counts).sum(axis=1)
+    surplus = (n * n - score_ties - level_ties + joint) // 2 - 2 * _inversions(labels, depth, frames)
+    tau = _ratio(surplus, (n * n - score_ties) / 2, (n * n - level_ties) / 2)
 
-        return float(kendalltau(scores, levels)[0])
-    ranks, levels = np.sort(scores).searchsorted(scores).astype(np.int16), levels.astype(np.int16)
-    ahead, above, below = ranks[:, None] > ranks, levels[:, None] > levels, levels[:, None] < levels
-    count = np.count_nonzero
-    return float(count(ahead & above) - count(ahead & below)) / math.sqrt(float(count(ahead)) * count(above))
+    # Twice the centred ranks: whole numbers, so a video's sums do not depend on the others.
+    own = (first + after - frames.spread(2 * frames.starts + n)).astype(np.float64)
+    theirs = (2.0 * counts.cumsum(axis=1) - counts - n[:, None]).ravel()[labels]
+    rho = _ratio(frames.sums(own * theirs), frames.sums(own * own), frames.sums(theirs * theirs))
+    return list(zip(tau, rho, strict=True))
+
+
+def _inversions(labels: Ints, depth: int, frames: Joined) -> Ints:
+    """How many pairs of each video fall. A label is the video's number, followed by `depth` bits of level.
+
+    Among the labels that agree above some bit, sorting by that bit moves each 1 past the 0s that follow it. Those are
+    the falling pairs that this bit decides, so the 1s' places before and after count them.
+    """
+    places = np.arange(len(labels)) - frames.spread(frames.starts)
+    width = int(frames.lengths.max()).bit_length() + 1
+    kind: type[np.unsignedinteger] = np.uint32 if len(frames.lengths) << (depth + width) < 2**32 else np.uint64
+    keys, middle = labels.astype(kind), places.astype(kind) << 1
+    ordered, moved = np.sort(keys), np.zeros(len(keys), kind)
+    for _ in range(depth):
+        bits = keys & 1
+        keys >>= 1
+        grouped = keys << width | middle | bits
+        grouped.sort()
+        moved += (ordered & 1) + (~grouped & 1)  # 1 too many, since the type has no sign
+        ordered >>= 1
+    return frames.sums((moved.astype(np.int64) - depth) * places)
+
+
+def _ratio(product: Array, one: Floats, other: Floats) -> list[float]:
+    norm = np.sqrt(one * other)
+    return list(np.divide(product, norm, out=np.zeros(len(norm)), where=norm > 0).clip(-1, 1).tolist())
 
 
 def _running_totals(columns: Floats) -> Floats:

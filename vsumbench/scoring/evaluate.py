@@ -1,7 +1,7 @@
 """From a method to its result. Every command that shows a figure comes through `Evaluation`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,8 +18,8 @@ from vsumbench.scoring.align import fitting_dataset
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
 from vsumbench.scoring.measures import MetricNames, measures_of
 from vsumbench.scoring.method import Method, Source, path_names, read_method, shared_provenance
-from vsumbench.scoring.metric import Measure, Metric
-from vsumbench.scoring.outputs import LengthError, checked_output, prepare
+from vsumbench.scoring.metric import Measure, Metric, measured
+from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result
@@ -33,6 +33,7 @@ from vsumbench.scoring.signature import (
     videos_label,
 )
 from vsumbench.scoring.significance import VideoResult
+from vsumbench.summary.batches import in_batches
 
 
 def evaluate(
@@ -179,34 +180,31 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     kept = [[(i, metric.name) for i, metric in enumerate(m.metrics) if metric in metrics] for m in measures]
 
     rows = []
-    fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in measures if measure.signed}
+    signed = [measure for measure in measures if measure.signed]
+    fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in signed}
     remarks: dict[str, dict[str, None]] = defaultdict(dict)
     refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
-    for fold, videos in predictions.folds.items():
-        for id in videos:
-            prepared = prepare(dataset.video(id), info, protocol)
-            try:
-                output = checked_output(predictions, fold, prepared, request.rescale, knapsack)
-            except LengthError as error:
-                hint = fitting_dataset(predictions, dataset)
-                raise InputError(f"{error.found} {hint}" if hint else str(error)) from None
-            scored: dict[str, float] = {}
-            for kind, names in zip(measures, kept, strict=True):
-                measure = kind.of(prepared)
-                values = measure(output)
-                for position, name in names:
+    for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item[1].video.n_frames):
+        _, prepared_videos, outputs = zip(*batch, strict=True)
+        scored: list[dict[str, float]] = [{} for _ in batch]
+        for names, found in zip(kept, measured(measures, prepared_videos, outputs), strict=True):
+            for position, name in names:
+                for own, values in zip(scored, found, strict=True):
                     if (value := values[position]) is not None:
-                        scored[name] = value
-                if kind.signed:
-                    fingerprints[kind.name][id] = measure.fingerprint
-                    for field in measure.nonstandard:
-                        nonstandard[field][id] = None
+                        own[name] = value
+        for (fold, prepared, output), own in zip(batch, scored, strict=True):
+            video, id = prepared.video, prepared.video.id
+            for kind in signed:
+                measure = prepared.measures[kind]
+                fingerprints[kind.name][id] = measure.fingerprint
+                for field in measure.nonstandard:
+                    nonstandard[field][id] = None
             if output.uncut is not None:
                 refitted[id] = None
             for remark in output.remarks:
                 remarks[remark][id] = None
-            rows.append(VideoResult(fold, id, scored, prepared.video.group, _category(prepared.video, protocol)))
+            rows.append(VideoResult(fold, id, own, video.group, _category(video, protocol)))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
     if refitted:
@@ -237,6 +235,20 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         rescale=None if predictions.kind == "summary" else request.rescale,
         notes=tuple(notes),
     )
+
+
+def _outputs(
+    predictions: Predictions, request: Request, knapsack: bool
+) -> Iterator[tuple[int | None, Prepared, Output]]:
+    dataset, info = request.dataset, request.dataset.info
+    for fold, videos in predictions.folds.items():
+        for id in videos:
+            prepared = prepare(dataset.video(id), info, request.protocol)
+            try:
+                yield fold, prepared, checked_output(predictions, fold, prepared, request.rescale, knapsack)
+            except LengthError as error:
+                hint = fitting_dataset(predictions, dataset)
+                raise InputError(f"{error.found} {hint}" if hint else str(error)) from None
 
 
 def _category(video: Video, protocol: Protocol) -> str | None:

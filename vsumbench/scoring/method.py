@@ -61,10 +61,10 @@ class Run:
 
     def own_split(self, dataset: Dataset) -> Split | None:
         """The split that lies beside the predictions, if it is one of this dataset."""
-        from vsumbench.formats.split_files import read_split_file
-
         if self.folder is None or not (self.folder / SPLIT).is_file():
             return None
+        from vsumbench.formats.split_files import read_split_file  # its models take a twentieth of a whole `score`
+
         split = read_split_file(self.folder / SPLIT, dataset.name)
         return load_split(split, dataset) if split.dataset == dataset.name else None
 

@@ -10,8 +10,6 @@ from functools import cached_property, partial
 from numbers import Real
 from typing import ClassVar, Literal, Self
 
-import numpy as np
-
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import DatasetInfo
@@ -19,7 +17,7 @@ from vsumbench.core.errors import InputError, one_line, unknown_name
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
 from vsumbench.report.cells import Cell
-from vsumbench.scoring.outputs import Output, Prepared
+from vsumbench.scoring.outputs import Output, Prepared, choose_shots
 from vsumbench.store.identity import checksum, holds_standard, is_standard
 from vsumbench.summary.hold import hold
 
@@ -130,6 +128,11 @@ class Measure(ABC):
     @abstractmethod
     def __call__(self, output: Output) -> Values: ...
 
+    @classmethod
+    def of_many(cls, measures: Sequence[Self], outputs: Sequence[Output]) -> Sequence[Values]:
+        """Each measure's values for its output, under one protocol. To be overridden where together is quicker."""
+        return [measure(output) for measure, output in zip(measures, outputs, strict=True)]
+
     def known_rows(self) -> Mapping[str, Values | None]:
         """The reference rows that are no output's score, such as the annotators against each other. None omits one."""
         return {}
@@ -137,11 +140,6 @@ class Measure(ABC):
     def known_rows_read(self) -> Sequence[object]:
         """What the known rows depend on, beyond the fingerprint, `gtscore` and `user_summary`."""
         return ()
-
-    def on_steps(self, scores: Array) -> Values:
-        """The values of a score for each step."""
-        scores = scores.astype(np.float64, copy=False)
-        return self(Output(scores, scores, self.video.picks))
 
     def chance(self) -> Values | None:
         """What random scores get on average, where that is known without drawing any."""
@@ -166,6 +164,17 @@ class Measure(ABC):
         dataset, id = self.prepared.info.name, self.video.id
         odd = [name for name, found in self.checksums.items() if not is_standard(dataset, id, name, found)]
         return [name for name in odd if not holds_standard(dataset, id, name, getattr(self.video, name))]
+
+
+def measured(
+    kinds: Sequence[type[Measure]], videos: Sequence[Prepared], outputs: Sequence[Output]
+) -> list[Sequence[Values]]:
+    """For each kind of measure, its values for each output of a batch."""
+    info, protocol = videos[0].info, videos[0].protocol
+    selects = protocol.selection == "knapsack" and outputs[0].summary is None
+    if selects and any(kind.judges_summary(info, protocol) for kind in kinds):
+        choose_shots(videos, outputs)
+    return [kind.of_many([kind.of(video) for video in videos], outputs) for kind in kinds]
 
 
 def own_measure(metric: Metric) -> type[Measure]:

@@ -1,6 +1,6 @@
 """A method's checked output for one video, and what is worked out once to turn any output into a summary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
@@ -16,8 +16,8 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.time_base import MAX_FRAMES_OFF, TimeBase
 from vsumbench.core.video import Video
 from vsumbench.summary.hold import hold, run_starts
-from vsumbench.summary.knapsack import knapsack
-from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, top_frames
+from vsumbench.summary.knapsack import knapsacks
+from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, shot_means, top_frames
 
 T = TypeVar("T")
 MAX_SCORE = 1e30  # sums of more would overflow float32
@@ -33,6 +33,7 @@ class Output:
     summary: Mask | None = None  # if the method gave one
     remarks: list[str] = field(default_factory=list)
     uncut: Floats | None = None  # the scores as given, if the protocol cut or padded them
+    chosen: tuple[Protocol, Mask] | None = None  # the shots that a protocol last chose
 
 
 class ByStarts(Generic[T]):
@@ -70,15 +71,17 @@ class Prepared:
         return self.shots[:, 1] - self.shots[:, 0] + 1
 
     @cached_property
-    def _shot_means(self) -> ByStarts[ShotMeans]:
+    def shot_means(self) -> ByStarts[ShotMeans]:
         shots = self.shots
         if self.protocol.shot_values == "inclusive":
             shots = np.minimum(shots + np.array([0, 1]), self.video.n_frames - 1)
         return ByStarts(partial(ShotMeans, shots))
 
     def chosen_shots(self, output: Output) -> Mask:
-        values = self._shot_means(output.starts)(output.scaled, self.protocol.shot_values == "thousandths")
-        return knapsack(values, self.shot_lengths, self.capacity)
+        if output.chosen is None or output.chosen[0] is not self.protocol:
+            choose_shots([self], [output])
+        assert output.chosen is not None
+        return output.chosen[1]
 
     def summary(self, output: Output) -> Mask:
         """The frames that the protocol selects."""
@@ -90,16 +93,26 @@ class Prepared:
         return shot_mask(self.shots[self.chosen_shots(output)], self.video.n_frames)
 
 
-_prepared: WeakKeyDictionary[Video, dict[tuple[DatasetInfo, Protocol], Prepared]] = WeakKeyDictionary()
+def choose_shots(videos: Sequence[Prepared], outputs: Sequence[Output]) -> None:
+    """Solve the knapsacks of many outputs together, ahead of `chosen_shots`."""
+    layouts = [video.shot_means(output.starts) for video, output in zip(videos, outputs, strict=True)]
+    values = shot_means(layouts, [output.scaled for output in outputs], videos[0].protocol.shot_values == "thousandths")
+    masks = knapsacks(values, [video.shot_lengths for video in videos], [video.capacity for video in videos])
+    for video, output, mask in zip(videos, outputs, masks, strict=True):
+        output.chosen = video.protocol, mask
+
+
+_prepared: WeakKeyDictionary[Video, list[Prepared]] = WeakKeyDictionary()
 
 
 def prepare(video: Video, info: DatasetInfo, protocol: Protocol) -> Prepared:
-    known = _prepared.setdefault(video, {})
-    prepared = known.get((info, protocol))
-    if prepared is None:
-        # A copy that shares the arrays: holding the key itself would keep it alive for ever.
-        prepared = known[info, protocol] = Prepared(replace(video), info, protocol)
-    return prepared
+    known = _prepared.get(video) or _prepared.setdefault(video, [])
+    for prepared in known:
+        if (prepared.info, prepared.protocol) == (info, protocol):  # quicker than hashing them
+            return prepared
+    # A copy that shares the arrays: holding the key itself would keep it alive for ever.
+    known.append(Prepared(replace(video), info, protocol))
+    return known[-1]
 
 
 def sigmoid(scores: Floats) -> Floats:
@@ -169,7 +182,7 @@ def _scores_output(
     values: Floats, video: Video, time_base: TimeBase | None, rescale: str | None, knapsack: bool, where: str
 ) -> Output:
     scores, starts = _rows(values, video, time_base, where)
-    low, high = scores.min(), scores.max()
+    low, high = scores[scores.argmin()], scores[scores.argmax()]  # several times quicker than min and max
     if max(high, -low) > MAX_SCORE:
         position = np.abs(values).argmax()
         raise InputError(f"{where} has {values[position]:g} at position {position}; the limit is {MAX_SCORE:g}.")

@@ -3,13 +3,14 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from vsumbench.core.arrays import digest
+from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
@@ -18,13 +19,23 @@ from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
 from vsumbench.scoring.evaluate import evaluate, require_field
 from vsumbench.scoring.measures import measures_of
-from vsumbench.scoring.metric import GROUND_TRUTH, HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN, UNIFORM, Measure
-from vsumbench.scoring.outputs import prepare
+from vsumbench.scoring.metric import (
+    GROUND_TRUTH,
+    HUMAN,
+    OTHERS_MEAN,
+    PUBLISHED_HUMAN,
+    UNIFORM,
+    Measure,
+    Values,
+    measured,
+)
+from vsumbench.scoring.outputs import Output, Prepared, prepare
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest
 from vsumbench.scoring.significance import shares
 from vsumbench.store.library import as_dataset
+from vsumbench.summary.batches import in_batches
 
 RANDOM = "random"
 # A measure's other rows stand between these.
@@ -64,22 +75,21 @@ def references(result: Result, dataset: Dataset | str) -> References:
         cached = json.loads(path.read_bytes())
     known = len(cached)
 
-    by_video: dict[str, Rows] = {}
+    by_video: dict[str, Rows] = {id: {} for id in ids}
     fingerprints = defaultdict(list)
-    for id in ids:
-        prepared = prepare(dataset.video(id), dataset.info, result.protocol)
-        video, rows = prepared.video, by_video.setdefault(id, {})
-        users = None if video.user_summary is None else np.packbits(video.user_summary)
-        inputs = digest(__version__, draws, video.picks, video.gtscore, users, video.user_segments is None)
-        for measure in (kind.of(prepared) for kind in measures):
-            if measure.signed:
-                fingerprints[measure.name].append(measure.fingerprint)
-                key = digest(inputs, measure.name, measure.fingerprint, *measure.known_rows_read())[:20]
-                found = cached[key] = cached.get(key) or _rows(measure, draws)
-            else:
-                found = _rows(measure, draws)  # no key can tell whether a user's function has changed
-            for name, values in found.items():
-                rows.setdefault(name, {}).update(values)
+    every = (prepare(dataset.video(id), dataset.info, result.protocol) for id in ids)
+    for videos in in_batches(every, lambda prepared: prepared.video.n_frames):
+        keys = [_cache_keys(prepared, measures, draws) for prepared in videos]
+        lacking = [kind for kind in measures if any(own.get(kind) not in cached for own in keys)]
+        fresh = dict(zip(lacking, _rows(lacking, videos, draws), strict=True)) if lacking else {}
+        for index, (prepared, own) in enumerate(zip(videos, keys, strict=True)):
+            for kind in measures:
+                found = fresh[kind][index] if kind in fresh else cached[own[kind]]
+                if kind.signed:
+                    fingerprints[kind.name].append(kind.of(prepared).fingerprint)
+                    cached[own[kind]] = found
+                for name, values in found.items():
+                    by_video[prepared.video.id].setdefault(name, {}).update(values)
     if len(cached) > known:
         with suppress(OSError):  # a read-only store still scores
             write_json(path, cached, indent=None)
@@ -108,21 +118,69 @@ def warm_references(dataset: Dataset) -> None:
             references(evaluate({id: [0.5] * dataset[id].n_steps for id in ids}, dataset, metrics=metrics), dataset)
 
 
-def _rows(measure: Measure, draws: int) -> Rows:
-    video, scored = measure.video, measure.on_steps
-    rows: dict[str, Any] = {RANDOM: measure.chance(), "constant": scored(np.full(video.n_steps, 0.5))}
-    if rows[RANDOM] is None:
-        random = np.random.RandomState(int(digest(video.id)[:8], 16))
-        drawn = np.array([scored(random.random_sample(video.n_steps)) for _ in range(draws)], np.float64)
-        rows[RANDOM], rows[_VARIANCE] = drawn.mean(axis=0), drawn.var(axis=0, ddof=1)
-    if measure.protocol.selection == "top-frames":
+def _cache_keys(prepared: Prepared, kinds: Sequence[type[Measure]], draws: int) -> dict[type[Measure], str]:
+    """A user's metric has none, since no key can tell whether its function has changed."""
+    video = prepared.video
+    users = None if video.user_summary is None else np.packbits(video.user_summary)
+    inputs = digest(__version__, draws, video.picks, video.gtscore, users, video.user_segments is None)
+    measures = [kind.of(prepared) for kind in kinds if kind.signed]
+    return {type(m): digest(inputs, m.name, m.fingerprint, *m.known_rows_read())[:20] for m in measures}
+
+
+def _rows(kinds: Sequence[type[Measure]], videos: Sequence[Prepared], draws: int) -> list[list[Rows]]:
+    """For each kind of measure, the rows of each video of a batch."""
+    found: dict[type[Measure], list[dict[str, Any]]] = {
+        kind: [{RANDOM: kind.of(prepared).chance()} for prepared in videos] for kind in kinds
+    }
+    if by_drawing := [kind for kind in kinds if found[kind][0][RANDOM] is None]:
+        for kind, values in zip(by_drawing, _on_steps(by_drawing, _random_scores(videos, draws)), strict=True):
+            drawn = np.array(values, np.float64).reshape(len(videos), draws, -1)
+            means, variances = drawn.mean(axis=1).tolist(), drawn.var(axis=1, ddof=1).tolist()
+            for rows, mean, variance in zip(found[kind], means, variances, strict=True):
+                rows |= {RANDOM: mean, _VARIANCE: variance}
+    fixed = [(index, *pair) for index, prepared in enumerate(videos) for pair in _fixed_scores(prepared).items()]
+    for kind, values in zip(kinds, _on_steps(kinds, ((videos[i], scores) for i, _, scores in fixed)), strict=True):
+        for (index, name, _), row in zip(fixed, values, strict=True):
+            found[kind][index][name] = row
+    return [
+        [_named(kind, rows | dict(kind.of(video).known_rows())) for video, rows in zip(videos, each, strict=True)]
+        for kind, each in found.items()
+    ]
+
+
+def _random_scores(videos: Sequence[Prepared], draws: int) -> Iterator[tuple[Prepared, Floats]]:
+    random = np.random.RandomState()  # seeding one again is quicker than making one
+    for prepared in videos:
+        random.seed(int(digest(prepared.video.id)[:8], 16))
+        for _ in range(draws):
+            yield prepared, random.random_sample(prepared.video.n_steps)
+
+
+def _fixed_scores(prepared: Prepared) -> dict[str, Floats]:
+    video = prepared.video
+    scores = {"constant": np.full(video.n_steps, 0.5)}
+    if prepared.protocol.selection == "top-frames":
         # Multiples of the golden ratio, modulo 1: the highest 15% of them are spread evenly.
-        rows[UNIFORM] = scored(np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1)
+        scores[UNIFORM] = np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1
     if video.gtscore is not None:
-        rows[GROUND_TRUTH] = scored(video.gtscore)
+        scores[GROUND_TRUTH] = video.gtscore.astype(np.float64)
+    return scores
+
+
+def _on_steps(kinds: Sequence[type[Measure]], pairs: Iterable[tuple[Prepared, Floats]]) -> list[list[Values]]:
+    """For each kind of measure, its values for each video with a score for each step."""
+    found: list[list[Values]] = [[] for _ in kinds]
+    for batch in in_batches(pairs, lambda pair: pair[0].video.n_frames):
+        outputs = [Output(scores, scores, prepared.video.picks) for prepared, scores in batch]
+        for values, more in zip(found, measured(kinds, [prepared for prepared, _ in batch], outputs), strict=True):
+            values += more
+    return found
+
+
+def _named(kind: type[Measure], rows: Mapping[str, Values | None]) -> Rows:
     return {
-        name: {m.name: float(v) for m, v in zip(measure.metrics, values, strict=True) if v is not None and v == v}
-        for name, values in (rows | dict(measure.known_rows())).items()
+        name: {m.name: float(v) for m, v in zip(kind.metrics, values, strict=True) if v is not None and v == v}
+        for name, values in rows.items()
         if values is not None
     }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from vsumbench.metrics.average_precision import (
     ClipMeans,
     average_precisions,
     ceiling_clips,
+    clip_means,
     clip_starts,
     padded_clip_means,
     positive_clips,
 )
 from vsumbench.metrics.fscore import overlap_from_counts
-from vsumbench.metrics.rank import Correlator, Rankings, rank_correlations
+from vsumbench.metrics.rank import SHORT_FRAMES, Correlator, Rankings, frame_correlations, rank_correlations
 from vsumbench.metrics.semantic import semantic_overlap
 from vsumbench.scoring.metric import (
     HUMAN,
@@ -48,7 +49,7 @@ class FScore(Measure):
     def __init__(self, prepared: Prepared) -> None:
         super().__init__(prepared)
         self._users = np.atleast_2d(self._summaries())
-        self._sizes = np.count_nonzero(self._users, axis=1)
+        self._sizes = np.count_nonzero(self._users, axis=1).tolist()
         chosen = self.protocol.annotators
         self._annotators = prepared.info.annotators if chosen == "dataset" else chosen
 
@@ -76,11 +77,11 @@ class FScore(Measure):
 
     def __call__(self, output: Output) -> Values:
         if output.summary is None and self.protocol.selection == "knapsack":
-            counts = self._per_shot @ self.prepared.chosen_shots(output)
-            shared, size = counts[:-1], int(counts[-1])
+            shared = self._per_shot.dot(self.prepared.chosen_shots(output)).tolist()
+            size = int(shared.pop())
         else:
             summary = self.prepared.summary(output)
-            shared, size = np.count_nonzero(self._users & summary, axis=1), int(summary.sum())
+            shared, size = np.count_nonzero(self._users & summary, axis=1).tolist(), int(summary.sum())
         if not size:
             output.remarks.append(f"F is 0 because {self._why_empty(output)}")
         return overlap_from_counts(shared, size, self._sizes, self._annotators)
@@ -104,7 +105,7 @@ class FScore(Measure):
                 votes = others.sum(axis=0)
                 others = (votes >= max(np.sort(votes)[-max(self.prepared.capacity, 1)], 1))[None]
             shared, sizes = np.count_nonzero(others & user, axis=1), np.count_nonzero(others, axis=1)
-            rows.append(overlap_from_counts(shared, int(user.sum()), sizes, self._annotators))
+            rows.append(overlap_from_counts(shared.tolist(), int(user.sum()), sizes.tolist(), self._annotators))
         return {HUMAN: np.mean(rows, axis=0).tolist()}
 
 
@@ -187,6 +188,9 @@ class Correlation(Measure):
             reference = hold(np.asarray(video.gtscore), video.picks, video.n_frames)[None]
         self._rankings = Rankings(reference)
         self._correlator = ByStarts(partial(Correlator, self._rankings))
+        self._short_levels = None
+        if len(reference) == 1 and reference.size <= SHORT_FRAMES:
+            self._short_levels = hold(self._rankings.levels[0], self._rankings.starts, reference.size)
 
     @staticmethod
     def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
@@ -208,6 +212,23 @@ class Correlation(Measure):
         return [*super().depends_on(), self._rankings.digest]
 
     def __call__(self, output: Output) -> Values:
+        return self.of_many([self], [output])[0]
+
+    @classmethod
+    def of_many(cls, measures: Sequence[Self], outputs: Sequence[Output]) -> Sequence[Values]:
+        rows = [measure._rows(output) for measure, output in zip(measures, outputs, strict=True)]
+        short = {i: levels for i, measure in enumerate(measures) if (levels := measure._short_levels) is not None}
+        frames = [hold(*rows[i], len(levels)) for i, levels in short.items()]
+        together = dict(zip(short, frame_correlations(frames, list(short.values())), strict=True)) if short else {}
+        found = []
+        for i, (scores, starts) in enumerate(rows):
+            found.append(together[i] if i in together else measures[i]._correlator(starts)(scores))
+            if found[i] == (0, 0) and scores.min() == scores.max():
+                outputs[i].remarks.append("Constant scores, so the correlation counts as 0")
+        return found
+
+    def _rows(self, output: Output) -> tuple[Floats, Ints]:
+        """What is correlated, and where each value starts among the rated frames."""
         scores, starts = output.scores, output.starts
         if self._of_summary:
             summary = self.prepared.summary(output)
@@ -219,10 +240,7 @@ class Correlation(Measure):
                 return_index=True,
             )[::-1]
             scores = scores[rows]
-        values = self._correlator(starts)(scores)
-        if values == (0, 0) and scores.min() == scores.max():
-            output.remarks.append("Constant scores, so the correlation counts as 0")
-        return values
+        return scores, starts
 
     def chance(self) -> Values | None:
         # Random scores are as likely as their reverse. Summaries are not: the knapsack favours short shots.
@@ -289,9 +307,16 @@ class Highlights(Measure):
         return (self._clips.astype(np.int64), self._positives)  # the clips and their labels are all that counts
 
     def __call__(self, output: Output) -> Values:
-        if self.protocol.map_rule == "floor":
-            return average_precisions(self._clip_means(output.starts)(output.scaled), self._positives)
-        return average_precisions(self._padded_means(output.scaled, output.starts), self._positives)
+        return self.of_many([self], [output])[0]
+
+    @classmethod
+    def of_many(cls, measures: Sequence[Self], outputs: Sequence[Output]) -> Sequence[Values]:
+        pairs = list(zip(measures, outputs, strict=True))
+        if measures[0].protocol.map_rule == "floor":
+            means = clip_means([m._clip_means(output.starts) for m, output in pairs], [o.scaled for o in outputs])
+        else:
+            means = [measure._padded_means(output.scaled, output.starts) for measure, output in pairs]
+        return average_precisions(means, [measure._positives for measure in measures])
 
     def _padded_means(self, rows: Floats, starts: Ints) -> Floats:
         return padded_clip_means(hold(rows, starts, self.video.n_frames), self._clips, self._span)

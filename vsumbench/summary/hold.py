@@ -6,11 +6,13 @@ from vsumbench.core.arrays import Array, Floats, Ints
 
 
 def row_lengths(starts: Ints, n_frames: int) -> Ints:
-    return np.diff(starts, append=n_frames)
+    return np.concatenate((starts[1:], [n_frames])) - starts
 
 
 def hold(values: Array, starts: Ints, n_frames: int) -> Array:
     """(..., rows) -> (..., frames): each value lasts until the next row starts."""
+    if len(starts) == n_frames:
+        return np.array(values)
     return np.repeat(values, row_lengths(starts, n_frames), axis=-1)
 
 

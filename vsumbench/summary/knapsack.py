@@ -1,12 +1,17 @@
 """The 0/1 knapsack that picks shots."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vsumbench.core.arrays import Mask
+from vsumbench.core.arrays import Floats, Ints, Mask
 from vsumbench.core.errors import InputError
 
 MAX_CELLS = 2**31
+# For this many problems with this few items and this little capacity, full tables side by side are quickest.
+_FEWEST_TOGETHER, _SMALL = 8, 128
 
 
 def check_limit(shots: int, capacity: int, where: str = "") -> None:
@@ -47,6 +52,45 @@ def knapsack(values: ArrayLike, weights: ArrayLike, capacity: int) -> Mask:
             chosen[item] = True
             capacity = left
     return chosen
+
+
+def knapsacks(values: Sequence[Floats], weights: Sequence[Ints], capacities: Sequence[int]) -> list[Mask]:
+    """`knapsack` of each problem, with the same ties."""
+    alike = defaultdict(list)
+    for index, (sizes, capacity) in enumerate(zip(weights, capacities, strict=True)):
+        if (size := max(len(sizes), capacity)) < _SMALL:
+            alike[size.bit_length()].append(index)
+    solved: dict[int, Mask] = {}
+    for group in alike.values():
+        if len(group) >= _FEWEST_TOGETHER:
+            found = _side_by_side(
+                [values[i] for i in group], [weights[i] for i in group], [capacities[i] for i in group]
+            )
+            solved.update(zip(group, found, strict=True))
+    return [solved[i] if i in solved else knapsack(values[i], weights[i], capacities[i]) for i in range(len(values))]
+
+
+def _side_by_side(values: Sequence[Floats], weights: Sequence[Ints], capacities: Sequence[int]) -> list[Mask]:
+    """The full tables of small problems, filled an item at a time for all of them."""
+    counts, width, problems = [len(each) for each in values], max(capacities) + 1, np.arange(len(values))
+    present = np.arange(max(counts)) < np.array(counts)[:, None]
+    worth, sizes = np.zeros(present.shape), np.full(present.shape, width)
+    worth[present], sizes[present] = np.concatenate(values), np.minimum(np.concatenate(weights), width)
+    # The left half stands for capacities below 0, so an item that does not fit never improves anything.
+    table = np.zeros((len(problems), 2 * width))
+    table[:, :width] = -np.inf
+    best, shifted = table[:, width:], np.lib.stride_tricks.sliding_window_view(table, width, axis=1)
+    improved = np.empty((max(counts), *best.shape), bool)
+    for item, better in enumerate(improved):
+        with_item = shifted[problems, width - sizes[:, item]]
+        with_item += worth[:, item, None]
+        np.greater(with_item, best, out=better)
+        np.maximum(best, with_item, out=best)
+    chosen, left = np.zeros(present.shape, bool), np.array(capacities)
+    for item in reversed(range(len(improved))):
+        chosen[:, item] = taken = improved[item, problems, left]
+        left -= sizes[:, item] * taken
+    return [row[:count] for row, count in zip(chosen, counts, strict=True)]
 
 
 def _narrow(worth: list[float], sizes: list[int], capacity: int) -> tuple[set[int], list[int]]:

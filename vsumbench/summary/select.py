@@ -1,9 +1,12 @@
 """Summaries from scores. Shots are (first, last) frames, from 0, both ends included, in order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.summary.batches import Joined
 from vsumbench.summary.knapsack import knapsack
 
 
@@ -25,19 +28,28 @@ class ShotMeans:
         first_rows, row_ends = starts.searchsorted(first, "right") - 1, np.append(starts[1:], after.max())
         # Each shot's rows, behind a place for its zero. Shots may overlap.
         counts = starts.searchsorted(after) - first_rows + 1
-        self._zeros, shot = counts.cumsum() - counts, np.arange(len(shots)).repeat(counts)
-        rows = self._rows = np.arange(len(shot)) + (first_rows - 1 - self._zeros)[shot]
-        self._repeats = np.minimum(row_ends[rows], after[shot]) - np.maximum(starts[rows], first[shot])
-        self._repeats[self._zeros] = 1
-        self._lengths = after - first
-        self._offsets = np.cumsum(self._lengths + 1) - self._lengths - 1
+        zeros, shot = counts.cumsum() - counts, np.arange(len(shots)).repeat(counts)
+        rows = self.rows = np.arange(len(shot)) + (first_rows - 1 - zeros)[shot]
+        self.repeats = np.minimum(row_ends[rows], after[shot]) - np.maximum(starts[rows], first[shot])
+        self.repeats[zeros] = 1
+        self.lengths = after - first
 
     def __call__(self, scores: Floats, thousandths: bool = False) -> Floats:
-        """With `thousandths`: float32 means, times 1000, truncated, as scripts that use OR-Tools have it."""
-        pieces = scores.astype(np.float32 if thousandths else np.float64, copy=False)[self._rows]
-        pieces[self._zeros] = 0
-        means = np.add.reduceat(pieces.repeat(self._repeats), self._offsets) / self._lengths
-        return np.trunc(means.astype(np.float32).astype(np.float64) * 1000) if thousandths else means
+        return shot_means([self], [scores], thousandths)[0]
+
+
+def shot_means(videos: Sequence[ShotMeans], scores: Sequence[Floats], thousandths: bool = False) -> list[Floats]:
+    """With `thousandths`: float32 means, times 1000, truncated, as scripts that use OR-Tools have it."""
+    rows, own_lengths = [video.rows for video in videos], [video.lengths for video in videos]
+    pieces = np.concatenate(scores, dtype=np.float32 if thousandths else np.float64)
+    frames = pieces[Joined(rows).indices(rows, Joined(scores))].repeat(np.concatenate([v.repeats for v in videos]))
+    lengths = np.concatenate(own_lengths)
+    zeros = np.cumsum(lengths + 1) - lengths - 1
+    frames[zeros] = 0
+    means = np.add.reduceat(frames, zeros) / lengths
+    if thousandths:
+        means = np.trunc(means.astype(np.float32).astype(np.float64) * 1000)
+    return Joined(own_lengths).apart(means)
 
 
 def shot_mask(shots: Ints, n_frames: int) -> Mask:
