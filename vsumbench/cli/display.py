@@ -60,7 +60,7 @@ class Display(Formats):
         bool | None, _option("--percent/--fractions", help="F, mAP and accuracy times 100, or not.", show_default=False)
     ] = None
     digits: Annotated[int | None, _option(min=1, max=8, help="Decimals of a figure.")] = None
-    intervals: Annotated[bool, _option(help="Show intervals, where there are any.")] = True
+    intervals: Annotated[bool | None, _option(help="Show intervals, where there are any.", show_default=False)] = None
 
     def text(self, shown: "Tabular", format: str) -> str:
         return shown.render(format, percent=self.percent, digits=self.digits, intervals=self.intervals)

@@ -17,6 +17,7 @@ from vsumbench.core.version import __version__
 MODULES = {
     "score": ("demo", "score", "compare", "classify"),
     "run": ("run", "train", "predict", "models", "pretrain", "ablate", "summarize"),
+    "paper": ("table", "cite"),
     "data": ("data",),
     "split": ("split",),
     "build": ("build",),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from vsumbench.cli.display import Display, DisplayAndSave, say
+from vsumbench.cli.display import Display, DisplayAndSave, say, warn
 from vsumbench.cli.options import DatasetName, Device, FeaturesName, Replace, SelectBy, SplitName, reading, with_options
 from vsumbench.core.errors import InputError, one_line
 
@@ -133,6 +133,9 @@ def compare(
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
     resamples: Annotated[int, typer.Option(help="For the bootstrap and the permutations.")] = 9999,
     seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
+    figure: Annotated[Path | None, picture("--plot", help="Draw the methods on one video: .pdf, .svg or .png.")] = None,
+    video: Annotated[str | None, picture(help="The video to draw; by default the first.")] = None,
+    video_file: Annotated[Path | None, picture(help="That video's file, for thumbnails.")] = None,
     *,
     display: DisplayAndSave,
     **options: Any,
@@ -143,7 +146,16 @@ def compare(
     files = display.files("compare", [*paths, split])
     options |= {"split": split, "protocol": protocol, "metrics": metrics}
     methods = with_names(paths, name)
+    if figure:
+        from vsumbench.paper.comparison_plot import plot_comparison, plot_file
+
+        plot_file(figure, video_file, display.replace)
+    elif video or video_file:
+        raise InputError("--video and --video-file need --plot.")
     found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **options)
+    if figure:
+        drawn = plot_comparison(found, figure, video=video, video_file=video_file, replace=display.replace)
+        warn(f"Wrote {figure}, of {drawn}.")
     display.show_and_save(found, files)
 
 

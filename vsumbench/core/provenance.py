@@ -1,5 +1,6 @@
 """Where predictions came from, and the one test for a leak."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
@@ -69,6 +70,13 @@ class Provenance:
         if self.epoch == "validation" and not self.validation_held_out:
             return "chosen on validation (unchecked)"
         return EPOCH_CHOICES.get(self.epoch or "unknown", f"number {self.epoch}")
+
+    @property
+    def variant(self) -> str:
+        """The preset, and the settings that differ from it."""
+        changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
+        changed += [f"{name} tuned" for name in self.search.grid] if self.search else []
+        return ", ".join([f"{self.preset} preset", *changed] if self.preset else changed)
 
     def seen_in(self, fold: int | None) -> Identities | None:
         return self.seen.get(fold, self.seen.get(None))

@@ -146,10 +146,7 @@ class Description(Strict):
 
     @property
     def variant(self) -> str:
-        """The preset, and the settings that differ from it."""
-        changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
-        changed += [f"{name} tuned" for name in self.search.grid] if self.search else []
-        return ", ".join([f"{self.preset} preset", *changed] if self.preset else changed)
+        return self.provenance.variant
 
     @property
     def id(self) -> str:

@@ -25,12 +25,12 @@ def differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> d
         first, second = ({(row.fold, row.video) for row in rows} for rows in pair)
         if first != second:
             raise InputError(f"{id} and its board's other rows differ in their videos. Check the board.")
-    rows = [(_results(first), _results(second)) for first, second in pairs.values()]
+    rows = [(video_results(first), video_results(second)) for first, second in pairs.values()]
     tests = compare_rows(rows, metric.name, metric.higher_is_better) if rows else []
     return dict(zip(pairs, tests, strict=False))
 
 
-def _results(videos: Videos) -> list[VideoResult]:
+def video_results(videos: Videos) -> list[VideoResult]:
     return [VideoResult(row.fold, row.video, row.metrics, row.group, row.category) for row in videos]
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from html import escape
@@ -17,7 +18,7 @@ class Cell:
     high: float | None = None
     share: bool = False  # whether it can be shown in percent, as an F-score can and a correlation cannot
     best: bool = False  # set in bold
-    marks: str = ""  # letters that the table's caption explains
+    marks: str = ""  # letters or signs that the table's caption explains
     kind: Literal["figure", "difference", "p"] = "figure"
 
 
@@ -39,9 +40,12 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
 }
 # pdfLaTeX stops at a Greek letter in text.
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho varsigma sigma tau"
-_GREEK += " upsilon phi chi psi omega"
-_LATEX |= {chr(code): f"$\\{name}$" for code, name in enumerate(_GREEK.split(), 0x3B1) if name != "-"}
+for _letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _LATEX[_letter] = f"$\\{_name if _letter.islower() else _name.title()}$"
+_LATEX |= {"≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$"}
+# What else pdfLaTeX sets with no package: most Latin letters, and some signs.
+_SETTABLE = re.compile(r"(?![«»ÐðÞþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų])[ -ž\u2013\u2014\u2018\u2019“”†‡•…€™←→Șș-ț]")
 
 
 def printable(text: str) -> str:
@@ -54,8 +58,15 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    line = printable(" ".join(text.splitlines()))
-    return re.sub("-(?=-)", "-{}", "".join(_LATEX.get(character, character) for character in line))
+    line = unicodedata.normalize("NFC", printable(" ".join(text.splitlines())))
+    return re.sub("-(?=-)", "-{}", "".join(map(_latex_character, line)))
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX or _SETTABLE.match(character):
+        return _LATEX.get(character, character)
+    # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop, so it shows the code.
+    return f"{{\\ifdefined\\Umathcode {character}\\else[U+{ord(character):04X}]\\fi}}"
 
 
 def p_text(p: float) -> str:
@@ -71,6 +82,8 @@ class Markup:
     best: str = "{}"
     interval: str = " [{}, {}]"
     marks: str = " {}"
+    signs: Mapping[str, str] = field(default_factory=dict)  # the marks that cannot be written as they are
+    section: str = "{}:"
     absent: str = "-"
 
     def figure(self, cell: Cell, digits: int, interval: bool, scale: int) -> str:
@@ -80,12 +93,13 @@ class Markup:
             text = self.best.format(text)
         if interval and cell.low is not None and cell.high is not None and cell.low < cell.high:
             text += self.interval.format(*(f"{scale * end:z.{digits}f}" for end in (cell.low, cell.high)))
-        return text + self.marks.format(cell.marks) if cell.marks else text
+        marks = "".join(self.signs.get(mark, mark) for mark in cell.marks)
+        return text + self.marks.format(marks) if marks else text
 
 
 PLAIN = Markup()
-MARKDOWN = Markup(markdown_text, best="**{}**", marks="<sup>{}</sup>")
-HTML = Markup(escape, best="<b>{}</b>", interval=" <small>[{}, {}]</small>", marks="<sup>{}</sup>")
+MARKDOWN = Markup(markdown_text, best="**{}**", marks="<sup>{}</sup>", signs={"*": r"\*"}, section="*{}*")
+HTML = Markup(escape, best="<b>{}</b>", interval=" <small>[{}, {}]</small>", marks="<sup>{}</sup>", section="<i>{}</i>")
 LATEX = Markup(
     latex_text,
     {"tau": r"$\tau$", "rho": r"$\rho$"},
@@ -93,5 +107,7 @@ LATEX = Markup(
     best=r"{{\boldmath{}}}",
     interval=r" {{\scriptsize$[{}, {}]$}}",
     marks=r"$^{{\mathrm{{{}}}}}$",
+    signs={"†": r"\dagger"},
+    section=r"\textit{{{}}}",
     absent="--",
 )

@@ -7,7 +7,8 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ class Tabular:
         *,
         percent: bool | None = None,
         digits: int | None = None,
-        intervals: bool = True,
+        intervals: bool | None = None,
     ) -> str:
         """As terminal, markdown, latex, csv, json or html.
 
@@ -64,16 +65,18 @@ class Tabular:
         if format not in _RENDERERS:
             raise unknown_name("format", format, FORMATS)
         tables = [table.restyled(percent, digits, intervals) for table in self.tables()]
+        if format != "terminal":
+            tables = [replace(t, caption=[*t.caption, t.bold_caption]) if t.bold_caption else t for t in tables]
         return "\n".join(map(_RENDERERS[format], tables))
 
     def save(self, path: PathLike, *, replace: bool = False, **style: Any) -> None:
         """Write a .json, .csv, .md or .tex. `style` is as for `render`."""
         OutputFile(Path(path), "save", replace).write(self.render(format_of(path), **style))
 
-    def to_markdown(self, intervals: bool = True, digits: int | None = None, percent: bool | None = None) -> str:
+    def to_markdown(self, intervals: bool | None = None, digits: int | None = None, percent: bool | None = None) -> str:
         return self.render("markdown", intervals=intervals, digits=digits, percent=percent)
 
-    def to_latex(self, intervals: bool = True, digits: int | None = None, percent: bool | None = None) -> str:
+    def to_latex(self, intervals: bool | None = None, digits: int | None = None, percent: bool | None = None) -> str:
         """Needs the package booktabs and, for a wide table, graphicx."""
         return self.render("latex", intervals=intervals, digits=digits, percent=percent)
 
@@ -96,13 +99,16 @@ class Table(Tabular):
     sections: Sequence[Sequence[Row]]
     title: str = ""
     caption: Sequence[str] = ()  # what a reader must know to read the figures
-    signature: str = ""
+    signature: str = ""  # several have a line each
     notes: Sequence[str] = ()  # remarks on the input; in a terminal they go to standard error
     digits: int = 3  # of a fraction; a percentage has two fewer
     percent: bool = False
     share_digits: int | None = None
     intervals: bool = True
     interval_caption: str = ""  # it joins the caption where intervals are shown
+    bold_caption: str = ""  # and this where the format has bold
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by key: the headings above its own, top first
+    section_titles: Mapping[int, str] = field(default_factory=dict)  # by a section's position
 
     @property
     def rows(self) -> list[Row]:
@@ -117,7 +123,8 @@ class Table(Tabular):
     def tables(self) -> Sequence["Table"]:
         return [self]
 
-    def restyled(self, percent: bool | None, digits: int | None, intervals: bool) -> "Table":
+    def restyled(self, percent: bool | None, digits: int | None, intervals: bool | None) -> "Table":
+        intervals = self.intervals if intervals is None else intervals
         styled = replace(self, percent=self.percent if percent is None else percent, intervals=intervals)
         if intervals and self.interval_caption:
             styled = replace(styled, caption=[*self.caption, self.interval_caption])
@@ -135,7 +142,16 @@ class Table(Tabular):
         return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
 
     def content(self, percent: bool) -> dict[str, Any]:
-        return self.facts | {"percent": percent, "rows": self.flat_rows(percent)}
+        groups = {"groups": {key: list(titles) for key, titles in self.groups.items()}} if self.groups else {}
+        return self.facts | groups | {"percent": percent, "rows": self.flat_rows(percent)}
+
+    def spans(self) -> list[list[tuple[str, int]]]:
+        """For each line of headings above the columns' own: its titles, with how many columns each stands over."""
+        lines = []
+        for level in range(max(map(len, self.groups.values()), default=0)):
+            runs = groupby(self.groups.get(key, ())[: level + 1] for key in self.columns)
+            lines.append([(titles[level] if len(titles) > level else "", len(list(run))) for titles, run in runs])
+        return lines
 
     def is_numeric(self, key: str) -> bool:
         return any(isinstance(row.get(key), Cell | int | float) for row in self.rows)
@@ -160,6 +176,9 @@ class Table(Tabular):
             return markup.text(f"{cell:,}" if isinstance(cell, int) else str(cell))
 
         sections = [[[text(key, row.get(key)) for key in self.columns] for row in rows] for rows in self.sections]
+        for position, title in self.section_titles.items():
+            if sections[position]:
+                sections[position].insert(0, [markup.section.format(markup.text(title))] + [""] * (len(numeric) - 1))
         return [heading(*column) for column in self.columns.items()], [rows for rows in sections if rows]
 
 
@@ -214,7 +233,10 @@ def _terminal(table: Table) -> str:
 
     headings, sections = table.marked_up(PLAIN)
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    # rich cannot span columns, so a group's title stands over the first of them.
+    above = [[cell for title, width in line for cell in [title] + [""] * (width - 1)] for line in table.spans()]
     for position, (key, heading) in enumerate(zip(table.columns, headings, strict=True)):
+        heading = "\n".join([*(printable(line[position]) for line in above), heading])
         if table.is_numeric(key):
             _align_figures([row for rows in sections for row in rows], position)
         grid.add_column(Text(heading), justify="right" if table.is_numeric(key) else "left", overflow="fold")
@@ -228,7 +250,7 @@ def _terminal(table: Table) -> str:
     Console(file=out, highlight=False, color_system=None, width=width).print(grid)
     body = "\n".join(line.replace(_PADDING, " ").rstrip() for line in out.getvalue().splitlines())
     below = [textwrap.fill(printable(line), TEXT_WIDTH, break_on_hyphens=False) for line in table.caption]
-    below += [f"Signature: {printable(table.signature)}"] if table.signature else []
+    below += [f"Signature: {printable(line)}" for line in table.signature.splitlines()]
     return "\n\n".join(filter(None, (printable(table.title), body, "\n".join(below)))) + "\n"
 
 
@@ -245,11 +267,15 @@ def _align_figures(rows: Sequence[list[str]], position: int) -> None:
 
 def _markdown(table: Table) -> str:
     headings, sections = table.marked_up(MARKDOWN)
+    headings = [  # Markdown has one line of headings
+        " ".join([*map(MARKDOWN.text, table.groups.get(key, ())), heading])
+        for key, heading in zip(table.columns, headings, strict=True)
+    ]
     rule = ["--:" if table.is_numeric(key) else ":--" for key in table.columns]
     lines = [headings, rule, *(row for rows in sections for row in rows)]
     blocks = [MARKDOWN.text(table.title), "\n".join(f"| {' | '.join(cells)} |" for cells in lines)]
     blocks += [MARKDOWN.text(" ".join(table.caption)), *map(MARKDOWN.text, table.notes)]
-    blocks += [f"Signature: `{printable(table.signature).replace('`', '')}`"] if table.signature else []
+    blocks += [f"Signature: `{printable(line).replace('`', '')}`" for line in table.signature.splitlines()]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -265,12 +291,13 @@ def _latex(table: Table) -> str:
     title = f"{table.title.rstrip('.')}." if table.title else ""
     caption = LATEX.text(" ".join(filter(None, (title, *table.caption, *table.notes))))
     alignment = "".join("c" if table.is_numeric(key) else "l" for key in table.columns)
+    head = "".join(map(_latex_spans, table.spans())) + " & ".join(headings)
     text = f"% Needs \\usepackage{{{'booktabs,graphicx' if wide else 'booktabs'}}}.\n"
-    text += f"% {printable(' '.join(table.signature.split()))}\n" if table.signature else ""
+    text += "".join(f"% {printable(line)}\n" for line in table.signature.splitlines())
     for first in range(0, len(lines) or 1, LATEX_ROWS):
         body = "".join(lines[first : first + LATEX_ROWS]).removesuffix("\\midrule\n")
         tabular = (
-            f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{' & '.join(headings)} \\\\\n\\midrule\n"
+            f"\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{head} \\\\\n\\midrule\n"
             f"{body}\\bottomrule\n\\end{{tabular}}"
         )
         if wide:
@@ -282,6 +309,16 @@ def _latex(table: Table) -> str:
     return text
 
 
+def _latex_spans(line: Sequence[tuple[str, int]]) -> str:
+    cells, rules, last = [], "", 0
+    for title, width in line:
+        cells.append(f"\\multicolumn{{{width}}}{{c}}{{{LATEX.text(title)}}}")
+        if title:
+            rules += f"\\cmidrule(lr){{{last + 1}-{last + width}}}"
+        last += width
+    return f"{' & '.join(cells)} \\\\\n{rules}\n"
+
+
 def _html(table: Table) -> str:
     headings, sections = table.marked_up(HTML)
     classes = [' class="number"' if table.is_numeric(key) else "" for key in table.columns]
@@ -289,11 +326,13 @@ def _html(table: Table) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         return f"<tr>{''.join(f'<{tag}{c}>{cell}</{tag}>' for c, cell in zip(classes, cells, strict=True))}</tr>\n"
 
+    spans = [[f'<th colspan="{width}">{HTML.text(title)}</th>' for title, width in each] for each in table.spans()]
+    head = "".join(f"<tr>{''.join(cells)}</tr>\n" for cells in spans) + line("th", headings)
     bodies = "".join(f"<tbody>\n{''.join(line('td', row) for row in rows)}</tbody>\n" for rows in sections)
     below = [*map(HTML.text, table.caption), *map(HTML.text, table.notes)]
-    below += [f"Signature: <code>{HTML.text(table.signature)}</code>"] if table.signature else []
+    below += [f"Signature: <code>{HTML.text(line)}</code>" for line in table.signature.splitlines()]
     return (
-        f'<p>{HTML.text(table.title)}</p>\n<div class="scrolls"><table>\n<thead>{line("th", headings)}</thead>\n'
+        f'<p>{HTML.text(table.title)}</p>\n<div class="scrolls"><table>\n<thead>{head}</thead>\n'
         f"{bodies}</table></div>\n" + "".join(f'<p class="soft">{text}</p>\n' for text in below)
     )
 

@@ -1,14 +1,15 @@
 """Predicted against annotated scores, video by video: as a figure for a paper, or as a page."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.core.arrays import Array, Floats, Ints, Mask
 from vsumbench.core.errors import InputError, require_extra
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Video
@@ -30,6 +31,8 @@ STYLE: Any = {
     "axes.spines.right": False,
 }
 WIDTH_INCHES, PANEL_INCHES = 7, 1.9
+METHOD_INCHES, THUMBNAIL_INCHES, THUMBNAILS = 0.7, 0.6, 6
+CHOSEN: dict[str, Any] = {"color": COLOURS["chosen"], "alpha": 0.3}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,11 @@ class Trace:
         return self.video.raw_text.title or next(iter(self.video.aliases), "")
 
     @property
+    def rate(self) -> float:
+        """Frames in one unit of the time axis."""
+        return self.video.fps or 1
+
+    @property
     def kept(self) -> float | None:
         """The summary's share of the frames."""
         return None if self.chosen is None else float(np.diff(self.chosen).sum()) / self.video.n_frames
@@ -86,54 +94,119 @@ def figure_format(path: PathLike) -> str:
     return format
 
 
-def write_figure(path: Path, format: str, traces: Sequence[Trace], name: str, footer: str) -> None:
-    """The `footer` qualifies the figures."""
+def key_frames(trace: Trace) -> list[int]:
+    """In order: the middles of the summary's longest parts or, without a summary, the peak of each sixth."""
+    if trace.chosen is not None:
+        longest = trace.chosen[np.argsort(trace.chosen[:, 0] - trace.chosen[:, 1], kind="stable")[:THUMBNAILS]]
+        return sorted((longest.sum(axis=1) // 2).tolist())
+    if trace.predicted is None:
+        return []
+    middles, heights = (trace.predicted.edges[:-1] + trace.predicted.edges[1:]) // 2, trace.predicted.heights
+    parts = middles * THUMBNAILS // trace.video.n_frames
+    return [int(middles[parts == part][heights[parts == part].argmax()]) for part in np.unique(parts)]
+
+
+@contextmanager
+def _figure(path: Path, format: str, inches: float, footer: str) -> Iterator[Any]:
+    """It is saved when the block ends. The `footer` qualifies the values."""
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(WIDTH_INCHES, 0.5 + PANEL_INCHES * len(traces)), layout="constrained")
-        keys: dict[str, Any] = {}
-        for panel, trace in zip(figure.subfigures(len(traces), squeeze=False).flat, traces, strict=True):
-            keys |= _draw(panel, trace, name)
-        columns = len(keys) if len(name) <= 10 else 2
-        figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=columns, frameon=False)
+        figure = Figure(figsize=(WIDTH_INCHES, inches), layout="constrained")
+        yield figure
         figure.supxlabel(textwrap.fill(footer, 150), fontsize=6, color=COLOURS["annotator"])
         figure.savefig(path, format=format, dpi=200, metadata=METADATA[format])
 
 
-def _draw(panel: Any, trace: Trace, name: str) -> dict[str, Any]:
+def write_figure(path: Path, format: str, traces: Sequence[Trace], name: str, footer: str) -> None:
+    """One method, with a panel for each video."""
+    with _figure(path, format, 0.5 + PANEL_INCHES * len(traces), footer) as figure:
+        keys: dict[str, Any] = {}
+        for panel, trace in zip(figure.subfigures(len(traces), squeeze=False).flat, traces, strict=True):
+            heights = [2, 1] if trace.annotators else [1]
+            axes = panel.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+            keys |= _draw_scores(axes[0], trace, _place(trace), f"predicted: {textwrap.fill(name, 50)}")
+            if trace.annotators:
+                if trace.chosen is not None:
+                    _bars(axes[1], trace, trace.chosen, (0.5, len(trace.annotators)), **CHOSEN)
+                keys |= _draw_annotators(axes[1], trace)
+            axes[-1].set_xlabel("seconds" if trace.video.fps else "frame", labelpad=1)
+        columns = len(keys) if len(name) <= 10 else 2
+        figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=columns, frameon=False)
+
+
+def write_methods_figure(
+    path: Path, format: str, traces: Mapping[str, Trace], thumbnails: Mapping[int, Array], footer: str
+) -> None:
+    """One video, with a panel for each method. `thumbnails` is empty, or has the `key_frames` of every trace."""
+    first = next(iter(traces.values()))
+    heights = [METHOD_INCHES, THUMBNAIL_INCHES] * len(traces) if thumbnails else [METHOD_INCHES] * len(traces)
+    heights += [METHOD_INCHES] if first.annotators else []
+    with _figure(path, format, 0.8 + sum(heights) + 0.4 * (len(traces) + 1), footer) as figure:
+        axes = iter(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
+        keys: dict[str, Any] = {}
+        for name, trace in traces.items():
+            axis = next(axes)
+            keys |= _draw_scores(axis, trace, name if len(name) <= 60 else f"{name[:57]}...", "predicted")
+            if thumbnails:
+                _draw_thumbnails(next(axes), axis, trace, thumbnails)
+        if first.annotators:
+            axis = next(axes)
+            keys |= _draw_annotators(axis, first)
+        axis.set_xlabel(f"{'seconds' if first.video.fps else 'frame'} of {_place(first)}", labelpad=1)
+        figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=len(keys), frameon=False)
+
+
+def _place(trace: Trace) -> str:
+    return trace.video.id if trace.fold is None else f"{trace.video.id}, fold {trace.fold}"
+
+
+def _bars(axis: Any, trace: Trace, spans: Ints, band: tuple[float, float], **style: Any) -> Any:
+    ranges = np.column_stack((spans[:, 0], np.diff(spans))) / trace.rate
+    return axis.broken_barh(ranges, band, linewidth=0, **style)
+
+
+def _draw_scores(axis: Any, trace: Trace, title: str, predicted: str) -> dict[str, Any]:
     """Returns what the legend explains."""
-    video, keys = trace.video, {}
-    heights = [2, 1] if trace.annotators else [1]
-    axes = panel.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    rate = video.fps or 1
-
-    def bars(axis: Any, spans: Any, band: tuple[float, float], **style: Any) -> Any:
-        return axis.broken_barh(np.column_stack((spans[:, 0], np.diff(spans))) / rate, band, linewidth=0, **style)
-
+    keys = {}
     for label, curve, colour, width in (
         ("mean annotation", trace.annotated, COLOURS["annotated"], 0.7),
-        (f"predicted: {textwrap.fill(name, 50)}", trace.predicted, COLOURS["predicted"], 1.3),
+        (predicted, trace.predicted, COLOURS["predicted"], 1.3),
     ):
         if curve is not None:
-            steps = (curve.edges / rate, np.append(curve.heights, curve.heights[-1]))
-            (keys[label],) = axes[0].step(*steps, where="post", color=colour, linewidth=width)
+            steps = (curve.edges / trace.rate, np.append(curve.heights, curve.heights[-1]))
+            (keys[label],) = axis.step(*steps, where="post", color=colour, linewidth=width)
     if trace.chosen is not None:
-        for axis, band in zip(axes, [(-0.05, 1.1), (0.5, len(trace.annotators))], strict=False):
-            keys["chosen for the summary"] = bars(axis, trace.chosen, band, color=COLOURS["chosen"], alpha=0.3)
-    for number, spans in enumerate(trace.annotators, 1):
-        keys["an annotator's summary"] = bars(axes[1], spans, (number - 0.4, 0.8), color=COLOURS["annotator"])
-    if trace.annotators:
-        count = len(trace.annotators)
-        axes[1].set(ylim=(count + 0.5, 0.5), yticks=sorted({1, count}), ylabel="annotator")
-    axes[0].set(xlim=(0, video.n_frames / rate), ylim=(-0.05, 1.05), ylabel="score")
-    axes[0].set_yticks([0, 1], ["min", "max"])
-    axes[-1].set_xlabel("seconds" if video.fps else "frame", labelpad=1)
-    title = video.id if trace.fold is None else f"{video.id}, fold {trace.fold}"
-    axes[0].set_title(title, loc="left", fontsize=8, fontweight="bold")
-    axes[0].set_title("   ".join(f"{m} {v:z.3f}" for m, v in list(trace.figures.items())[:3]), loc="right", fontsize=8)
+        keys["chosen for the summary"] = _bars(axis, trace, trace.chosen, (-0.05, 1.1), **CHOSEN)
+    axis.set(xlim=(0, trace.video.n_frames / trace.rate), ylim=(-0.05, 1.05), ylabel="score")
+    axis.set_yticks([0, 1], ["min", "max"])
+    axis.set_title(title, loc="left", fontsize=8, fontweight="bold")
+    axis.set_title("   ".join(f"{m} {v:z.3f}" for m, v in list(trace.figures.items())[:3]), loc="right", fontsize=8)
     return keys
+
+
+def _draw_annotators(axis: Any, trace: Trace) -> dict[str, Any]:
+    count = len(trace.annotators)
+    for number, spans in enumerate(trace.annotators, 1):
+        bars = _bars(axis, trace, spans, (number - 0.4, 0.8), color=COLOURS["annotator"])
+    axis.set(xlim=(0, trace.video.n_frames / trace.rate), ylim=(count + 0.5, 0.5))
+    axis.set(yticks=sorted({1, count}), ylabel="annotator")
+    return {"an annotator's summary": bars}
+
+
+def _draw_thumbnails(strip: Any, scores: Any, trace: Trace, thumbnails: Mapping[int, Array]) -> None:
+    """A number ties each one to its moment in the scores above it."""
+    strip.set_axis_off()
+    tag = {"fontsize": 6, "ha": "center", "va": "center", "bbox": {"boxstyle": "circle,pad=0.15", "fc": "w", "lw": 0.5}}
+    frames = key_frames(trace)
+    for position, frame in enumerate(frames):
+        left = (position + (THUMBNAILS - len(frames)) / 2) / THUMBNAILS
+        inset = strip.inset_axes((left + 0.004, 0, 1 / THUMBNAILS - 0.008, 1))
+        inset.imshow(thumbnails[frame])
+        inset.set_axis_off()
+        inset.annotate(str(position + 1), (0, 1), (6, -6), "axes fraction", "offset points", **tag)
+        scores.text(frame / trace.rate, 0.05, str(position + 1), **tag)
 
 
 def _line(curve: Curve) -> str:

@@ -72,6 +72,7 @@ class Comparison(Tabular):
     seed: int
     baseline: str | None = None
     notes: tuple[str, ...] = ()
+    evaluations: Mapping[str, Evaluation] = field(default_factory=dict, repr=False)  # of those given as predictions
 
     @property
     def signature(self) -> Signature:
@@ -250,14 +251,13 @@ def compare(
         raise InputError(
             f"alpha is above 0 and up to 0.5, resamples 100 to {MOST_RESAMPLES:,}, and a seed not negative."
         )
-    results, wanted = _results(sources, request, metrics, options.get("protocol") is not None)
+    results, evaluations, wanted = _results(sources, request, metrics, options.get("protocol") is not None)
     if not isinstance(methods, Mapping):
         names = recorded_names({name: result.provenance.method for name, result in results.items()}, SHOWN_REFERENCES)
-        results, baseline = (
-            {names[name]: result for name, result in results.items()},
-            names.get(baseline or "", baseline),
-        )
-    _check_comparable(results, request.dataset)
+        results = {names[name]: result for name, result in results.items()}
+        evaluations = {names[name]: evaluation for name, evaluation in evaluations.items()}
+        baseline = names.get(baseline or "", baseline)
+    check_comparable(results, request.dataset.name)
     fullest = max(results.values(), key=lambda result: len(result.definitions))
     if fullest.distinct_videos < 2:
         raise InputError("Intervals and tests need at least two videos.")
@@ -292,13 +292,15 @@ def compare(
             f"{option('resamples')}."
         )
     title = request.dataset.info.title or request.dataset.name
-    return Comparison((*rows,), (*pairs,), (*shown,), fullest, title, alpha, resamples, seed, baseline, (*notes,))
+    return Comparison(
+        (*rows,), (*pairs,), (*shown,), fullest, title, alpha, resamples, seed, baseline, (*notes,), evaluations
+    )
 
 
 def _results(
     sources: Mapping[str, Any], request: Request, metrics: MetricNames, protocol_given: bool
-) -> tuple[dict[str, Result], tuple[Metric, ...]]:
-    """Each method's result, and the metrics that were asked for."""
+) -> tuple[dict[str, Result], dict[str, Evaluation], tuple[Metric, ...]]:
+    """Each method's result, the evaluations of those that came as predictions, and the metrics that were asked for."""
     found = {name: _result_or_method(name, source, request) for name, source in sources.items()}
     results = {name: each for name, each in found.items() if isinstance(each, Result)}
     methods = {name: each for name, each in found.items() if isinstance(each, Method)}
@@ -324,7 +326,8 @@ def _results(
     evaluations = {name: Evaluation(method, request, len(digests) == 1) for name, method in methods.items()}
     check_epoch_applies(list(evaluations.values()))
     results |= {name: evaluation.result for name, evaluation in evaluations.items()}
-    return {name: results[name] for name in sources}, (*computed, *(stored[each] for each in given if each in stored))
+    wanted = (*computed, *(stored[each] for each in given if each in stored))
+    return {name: results[name] for name in sources}, evaluations, wanted
 
 
 def _result_or_method(name: str, source: Any, request: Request) -> Result | Method:
@@ -339,10 +342,10 @@ def _result_or_method(name: str, source: Any, request: Request) -> Result | Meth
     return source
 
 
-def _check_comparable(results: Mapping[str, Result], dataset: Dataset) -> None:
+def check_comparable(results: Mapping[str, Result], dataset: str) -> None:
     for name, result in results.items():
-        if result.dataset != dataset.name:
-            raise InputError(f"{name} was scored on {result.dataset}, not {dataset.name}.")
+        if result.dataset != dataset:
+            raise InputError(f"{name} was scored on {result.dataset}, not {dataset}.")
         if SEEN in result.signature.marks:
             raise InputError(f"{name} is refused: it was scored on videos that its model was trained on.")
     for (one, first), (other, second) in combinations(results.items(), 2):

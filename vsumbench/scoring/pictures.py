@@ -3,16 +3,18 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vsumbench.core.errors import InputError, listed, option, require_extra
 from vsumbench.core.outputs import OutputFile
 from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
 from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, spans, write_figure
+from vsumbench.scoring.evaluate import Evaluation
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import HUMAN
+from vsumbench.scoring.metric import HUMAN, Metric
 from vsumbench.scoring.outputs import checked_output, prepare
 from vsumbench.scoring.references import RANDOM
+from vsumbench.scoring.result import Result
 from vsumbench.scoring.scorecard import Scorecard
 from vsumbench.scoring.significance import VideoResult
 
@@ -91,25 +93,34 @@ def _folds_of(card: Scorecard) -> dict[str, list[int | None]]:
     return folds
 
 
+def _labelled(values: Mapping[str, float], metrics: Sequence[Metric]) -> dict[str, float]:
+    return {metric.label: values[metric.name] for metric in metrics if metric.name in values}
+
+
 def _trace(row: VideoResult, card: Scorecard) -> Trace:
-    result, dataset = card.result, card.evaluation.request.dataset
+    metrics = card.result.shown_metrics
+    references = {
+        name: _labelled(next(each.values for each in result.videos if each.video == row.video), metrics)
+        for name, result in card.references.rows.items()
+        if name in (RANDOM, HUMAN)
+    }
+    return replace(video_trace(row, card.result, card.evaluation, metrics), references=references)
+
+
+def video_trace(row: VideoResult, result: Result, evaluation: Evaluation, metrics: Sequence[Metric]) -> Trace:
+    """Of a row of the result's first run."""
+    dataset = evaluation.request.dataset
     prepared = prepare(dataset[row.video], dataset.info, result.protocol)
-    output = checked_output(card.evaluation.chosen[0].predictions, row.fold, prepared, result.rescale, False)
+    output = checked_output(evaluation.chosen[0].predictions, row.fold, prepared, result.rescale, False)
     video, selects = prepared.video, any(metric.judges == "summary" for metric in result.definitions)
-
-    def labelled(values: Mapping[str, float]) -> dict[str, float]:
-        return {metric.label: values[metric.name] for metric in result.shown_metrics if metric.name in values}
-
-    beside = {name: rows.videos for name, rows in card.references.rows.items() if name in (RANDOM, HUMAN)}
     by_shots = selects and output.summary is None and result.protocol.selection == "knapsack"
     return Trace(
         video,
         row.fold,
-        labelled(row.values),
+        _labelled(row.values, metrics),
         None if output.summary is not None else curve(output.scaled, output.starts, video.n_frames),
         None if video.gtscore is None else curve(video.gtscore, video.picks, video.n_frames),
         spans(prepared.summary(output)) if selects or output.summary is not None else None,
         [] if video.user_summary is None else [spans(user) for user in video.user_summary],
         video.shots[:, 0] if by_shots and video.shots is not None else None,
-        {name: labelled(next(r.values for r in rows if r.video == row.video)) for name, rows in beside.items()},
     )

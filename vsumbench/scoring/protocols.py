@@ -8,6 +8,7 @@ from typing import Any
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.protocol import Protocol
+from vsumbench.core.spec import Citation
 
 PROTOCOLS = {
     protocol.name: protocol
@@ -96,6 +97,25 @@ PROTOCOLS = {
     )
 }
 ALIASES = {"vasnet": "sspvs", "dsnet": "sspvs", "llmvs": "csta", "summdiff": "csta"}
+
+_RANK_CORRELATION = Citation(
+    "inproceedings",
+    "otani2019rethinking",
+    {
+        "author": "Mayu Otani and Yuta Nakashima and Esa Rahtu and Janne Heikkila",
+        "title": "Rethinking the evaluation of video summaries",
+        "booktitle": "Proceedings of the IEEE/CVF Conference on Computer Vision and Pattern Recognition",
+        "pages": "7596--7604",
+        "year": "2019",
+    },
+)
+# A name stands for the paper of that method or dataset. F on a knapsack's summary is that of vsLSTM's paper.
+CITATIONS: dict[str, tuple[Citation | str, ...]] = {
+    "standard": ("vslstm", _RANK_CORRELATION),
+    **{name: (name, "vslstm", _RANK_CORRELATION) for name in ("sspvs", "ca-sum", "csta")},
+    **{name: (name,) for name in ("fpvsum", "mrhisum", "triplesumm", "videoxum", "qfvs", "qvhighlights")},
+    "youtube-highlights": ("youtube-highlights",),
+}
 
 
 def get_protocol(protocol: Protocol | str | None, info: DatasetInfo | None = None) -> Protocol:

@@ -1,0 +1,84 @@
+"""`vsumbench table` and `cite`: a paper's main table, and its references."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from vsumbench.cli.display import DisplayAndSave, warn
+from vsumbench.cli.leaderboard import Boards
+from vsumbench.cli.options import Replace, reading, with_options
+from vsumbench.cli.score import epochs
+from vsumbench.core.errors import InputError
+
+commands = typer.Typer()
+
+
+def _named(text: str) -> tuple[str | None, str]:
+    """`NAME=PATH`. Either may hold a `=` of its own, as in `lr=0.1`."""
+    if "=" not in text or Path(text).exists():
+        return None, text
+    cuts = [(text[:i], text[i + 1 :]) for i, character in enumerate(text) if character == "="]
+    return next((cut for cut in cuts if cut[1] and Path(cut[1]).exists()), cuts[-1])
+
+
+@commands.command()
+@with_options(epochs, reading, display=DisplayAndSave)
+def table(
+    paths: Annotated[
+        list[str],
+        typer.Argument(help="Runs, predictions, saved results, BOARD or BOARD:ENTRY. NAME=PATH names a row."),
+    ],
+    name: Annotated[
+        list[str] | None, typer.Option(help="A name for each path, in order; equal ones share a row.")
+    ] = None,
+    metrics: Annotated[
+        str | None, typer.Option(help="Such as f1,kendall; each protocol's main ones by default.")
+    ] = None,
+    baseline: Annotated[str | None, typer.Option(help="Mark who beats this method, or random or human.")] = None,
+    reported: Annotated[bool, typer.Option(help="With a whole board, show what it quotes from papers.")] = True,
+    boards: Boards = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option("--dataset", "-d", help="For predictions that record none; by default the one in their path."),
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="For predictions that bring none.")] = None,
+    protocol: Annotated[str | None, typer.Option(help="For runs and predictions; by default the dataset's.")] = None,
+    *,
+    display: DisplayAndSave,
+    **options: Any,
+) -> None:
+    """A paper's main table: methods as rows, datasets and settings side by side."""
+    from vsumbench.paper import main_table
+
+    if name and len(name) != len(paths):
+        raise InputError(f"Give a --name for each of the {len(paths)} paths, or name some as NAME=PATH.")
+    named = list(zip(name, paths, strict=True)) if name else list(map(_named, paths))
+    files = display.files("table", [*(path for _, path in named), split, boards])
+    options |= {"metrics": metrics, "dataset": dataset, "split": split, "protocol": protocol}
+    inputs = [path if row is None else (row, path) for row, path in named]
+    made = main_table.table(inputs, baseline=baseline, reported=reported, boards_folder=boards, **options)
+    display.show_and_save(made, files)
+
+
+@commands.command()
+def cite(
+    names: Annotated[
+        list[str], typer.Argument(help="Datasets, models, protocols, runs, saved results, BOARD or BOARD:ENTRY.")
+    ],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write a .bib file.")] = None,
+    replace: Replace = False,
+    boards: Boards = None,
+) -> None:
+    """BibTeX for the datasets, protocols and methods behind a name or a result."""
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.paper import bibliography
+
+    found = bibliography.cite(*names, boards_folder=boards)
+    if output:
+        OutputFile(output, "cite", replace, [*names, boards]).write(str(found))
+        warn(f"Wrote {output}.")
+    sys.stdout.write(str(found))
+    for note in found.notes:
+        warn(f"Note: {note}")

@@ -1,0 +1,247 @@
+"""BibTeX for the datasets, splits, protocols and methods behind a name or a result."""
+
+import os
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from vsumbench.baselines.models import model_names
+from vsumbench.baselines.papers import METHODS, method_papers
+from vsumbench.core.arrays import digest
+from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.files import PathLike
+from vsumbench.core.outputs import OutputFile
+from vsumbench.core.provenance import Provenance
+from vsumbench.core.spec import Citation, builtin_names, dataset_spec, generated_names
+from vsumbench.core.version import __version__
+from vsumbench.formats.run_folder import RECORD, SPLIT, read_record
+from vsumbench.formats.split_files import read_split_file
+from vsumbench.leaderboard.boards import REPORTED, SPLIT_FILE, open_boards, read_file
+from vsumbench.leaderboard.reproduce import baseline_of
+from vsumbench.leaderboard.schema import Reported
+from vsumbench.paper.inputs import Input, OnBoard, open_input
+from vsumbench.report.cells import latex_text, printable
+from vsumbench.scoring.method import Method
+from vsumbench.scoring.protocols import ALIASES, CITATIONS, PROTOCOLS
+from vsumbench.scoring.result import Result
+from vsumbench.store.manifest import manifest
+from vsumbench.store.named_splits import open_split
+
+TOOL = "vsumbench"
+TOOL_CITATION = Citation(
+    "misc",
+    TOOL,
+    {
+        "author": "{The vsumbench maintainers}",
+        "title": "vsumbench: datasets, splits, scoring and baselines for video summarization",
+        "note": f"Version {__version__}",
+    },
+)
+
+
+@dataclass
+class Bibliography:
+    """References. `str()` of it is BibTeX, with each entry once, under a comment that says what it is cited for."""
+
+    citations: dict[str, Citation] = field(default_factory=dict)  # by key
+    cited_for: dict[str, list[str]] = field(default_factory=dict)
+    lacking: list[str] = field(default_factory=list)  # what has no reference on record
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user must add by hand."""
+        notes = [f"No reference is on record for {'; '.join(self.lacking)}."] if self.lacking else []
+        for key, citation in self.citations.items():
+            if missing := [name for name in ("author", "title", "year") if name not in citation.fields]:
+                notes += [] if key == TOOL else [f"{key} lacks {', '.join(missing)}. Complete it from the paper."]
+        return notes
+
+    def __str__(self) -> str:
+        blocks = [
+            f"{_comment('For ' + '; '.join(self.cited_for[key]) + '.')}\n{_bibtex(c)}"
+            for key, c in self.citations.items()
+        ]
+        return "\n\n".join(filter(None, [*blocks, "\n".join(map(_comment, self.notes))])) + "\n"
+
+    def save(self, path: PathLike, *, replace: bool = False) -> None:
+        """Write a .bib file. It overwrites only its own earlier output, unless `replace` is true."""
+        OutputFile(Path(path), "cite", replace).write(str(self))
+
+    def add(self, purpose: str, citations: Iterable[Citation | None]) -> None:
+        found = list(filter(None, citations))
+        if not found and purpose not in self.lacking:
+            self.lacking.append(purpose)
+        for citation in found:
+            self.citations.setdefault(citation.key, citation)
+            if purpose not in self.cited_for.setdefault(citation.key, []):
+                self.cited_for[citation.key].append(purpose)
+
+
+def _comment(text: str) -> str:
+    # BibTeX has no comments. It skips text between entries, but begins an entry at any @.
+    return textwrap.fill(printable(text).replace("@", " at "), 120, initial_indent="% ", subsequent_indent="% ")
+
+
+def _bibtex(citation: Citation) -> str:
+    fields = dict(citation.fields)
+    if "author" not in fields:
+        fields["key"] = citation.key  # styles sort by this
+    lines = [f"  {name} = {{{_field(name, value)}}}," for name, value in fields.items()]
+    return "\n".join([f"@{citation.kind}{{{citation.key},", *lines, "}"])
+
+
+def _field(name: str, value: str) -> str:
+    if name == "url":
+        return quote(value, safe=":/?#@!$&'()*+,;=%")
+    if name in ("author", "pages"):  # never a user's text
+        # BibTeX abbreviates a name to its first byte, unless that letter is in braces.
+        return re.sub(r"[^\x00-\x7f]", r"{\g<0>}", value)
+    # BibTeX counts braces even after a backslash.
+    text = latex_text(value).replace(r"\{", r"\textbraceleft{}").replace(r"\}", r"\textbraceright{}")
+    return f"{{{text}}}" if name == "title" else text  # so that styles keep the capitals of TVSum
+
+
+def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography:
+    """The references behind names and results. Nothing is downloaded, and no field is guessed.
+
+    Args:
+        sources: Names of datasets, models or protocols, "vsumbench", run folders, predictions, `Result`s, saved
+            results, "BOARD" or "BOARD:ENTRY". A name comes before a path: write "./vasnet" for a folder of that name.
+        boards_folder: Where the boards are. By default, the shipped ones.
+
+    Returns:
+        A `Bibliography`. Print it for BibTeX, or call its `save`. Its `notes` say what is missing.
+
+    Example:
+        >>> print(vb.cite("tvsum", "vasnet"))
+    """
+    found = Bibliography()
+    given = [each for source in sources for each in (source if isinstance(source, list | tuple) else [source])]
+    if not given or not all(isinstance(source, str | os.PathLike | Result) for source in given):
+        raise InputError("Give names, paths or results to cite, such as 'tvsum'.")
+    for source in given:
+        if isinstance(source, str) and _add_name(found, source, boards_folder):
+            continue
+        opened = open_input(source, boards_folder)
+        if isinstance(opened, OnBoard):
+            _add_board(found, opened)
+        elif isinstance(opened, Method):
+            _add_predictions(found, opened)
+        else:
+            _add_setting(found, opened.dataset, opened.split, opened.protocol.name)
+            _add_provenance(found, opened.provenance, opened.name)
+        found.add("the scoring", [TOOL_CITATION])
+    return found
+
+
+def _add_name(found: Bibliography, text: str, boards_folder: PathLike | None) -> bool:
+    """False for what may be a path or a board."""
+    name, datasets = text.casefold().replace("_", "-"), (*builtin_names(), *generated_names())
+    if name == TOOL:
+        found.add("the scoring", [TOOL_CITATION])
+    elif name in datasets:
+        _add_dataset(found, name)
+    elif name in METHODS or name in model_names():
+        _add_method(found, name)
+    elif name in PROTOCOLS or name in ALIASES:
+        _add_protocol(found, ALIASES.get(name, name))
+    else:
+        if re.fullmatch(r"[\w -]+", text) and not Path(text).exists():
+            boards = [board.name for board in open_boards(boards_folder)]
+            if text not in boards:
+                known = dict.fromkeys([*datasets, *model_names(), *METHODS, *PROTOCOLS, *boards])
+                raise unknown_name("dataset, method, protocol, board or path", text, known)
+        return False
+    return True
+
+
+def _add_dataset(found: Bibliography, name: str) -> None:
+    found.add(f"the dataset {name}", [dataset_spec(name).citation])
+
+
+def _add_protocol(found: Bibliography, name: str) -> None:
+    papers: list[Citation | None] = []
+    for each in CITATIONS.get(name, ()):
+        papers += [each] if isinstance(each, Citation) else method_papers(each) or [dataset_spec(each).citation]
+    found.add(f"the protocol {name}", papers)
+
+
+def _add_method(found: Bibliography, name: str, paper: str | None = None, code: str | None = None) -> None:
+    """A paper on record comes before the words that a submitter gave for it."""
+    if papers := method_papers(name.casefold()):
+        found.add(f"the method {name}", papers)
+    elif paper or name not in model_names():
+        found.add(f"the method {name}", [_as_stated(paper, code) if paper else None])
+
+
+def _as_stated(paper: str, code: str | None = None) -> Citation:
+    """Free text cannot be parted into fields without guessing, so it is a note."""
+    words = re.findall(r"[a-z0-9]+", paper.casefold())
+    fields = {"note": paper}
+    if code and re.fullmatch(r"https?://\S+", code):
+        fields["note"] += ". The URL is of the code that was run"
+        fields["url"] = code
+    return Citation("misc", "-".join([*words[:2], digest(paper)[:4]]), fields)
+
+
+def _add_setting(found: Bibliography, dataset: str, split: str | None, protocol: str) -> None:
+    _add_dataset(found, dataset)
+    if split in manifest(dataset, "splits"):
+        author = next((name for name in METHODS if f"{split}-".startswith(f"{name}-")), "")
+        found.add(f"the split {split}", method_papers(author))
+    elif split and dataset in builtin_names() and re.match("augmented|transfer", split):
+        try:
+            trained_on = open_split(split, dataset).datasets
+        except InputError:  # a user's own split, with a name like ours
+            trained_on = ()
+        for name in trained_on:
+            _add_dataset(found, name)
+    _add_protocol(found, protocol)
+
+
+def _add_provenance(found: Bibliography, record: Provenance, name: str, model: str | None = None) -> None:
+    for dataset in record.trained_on:
+        _add_dataset(found, dataset)
+    _add_method(found, model or record.method or name, record.paper, record.code)
+
+
+def _add_split_file(found: Bibliography, path: Path, dataset: str) -> None:
+    for name in read_split_file(path, dataset).datasets if path.is_file() else ():
+        _add_dataset(found, name)
+
+
+def _add_predictions(found: Bibliography, method: Method) -> None:
+    run = method.runs[0]
+    predictions = run.read()
+    if predictions.dataset is None:
+        raise InputError(f"{method.path} records no dataset. Cite its dataset and method by name, or its saved result.")
+    config = read_record(run.folder).get("config") if run.folder and (run.folder / RECORD).is_file() else None
+    config = config if isinstance(config, Mapping) else {}
+    protocol = str(config.get("validation_protocol") or dataset_spec(predictions.dataset).info.protocol)
+    _add_setting(found, predictions.dataset, predictions.provenance.split, _protocol_name(protocol))
+    if run.folder:
+        _add_split_file(found, run.folder / SPLIT, predictions.dataset)
+    model = config.get("model") if config.get("model") in model_names() else None
+    _add_provenance(found, predictions.provenance, str(method.path), model)
+
+
+def _protocol_name(label: str) -> str:
+    return re.sub(r"\.v\d+(,.*)?$", "", label)
+
+
+def _add_board(found: Bibliography, place: OnBoard) -> None:
+    board, file = place.board, place.board.file
+    # The boards of classification state a way to select frames, and their evaluation is that of SSPVS.
+    _add_setting(
+        found, file.dataset, file.split, _protocol_name(file.protocol) if file.task == "summarization" else "sspvs"
+    )
+    _add_split_file(found, board.folder / SPLIT_FILE, file.dataset)
+    for entry in place.entries:
+        _add_provenance(found, entry.provenance, entry.method, baseline_of(entry))
+    for path in [] if place.entry else board.paths(REPORTED):
+        source = read_file(Reported, path)
+        papers = method_papers(path.stem) or [_as_stated(f"{source.name}. {source.paper.rstrip('.')}")]
+        found.add("reported rows", papers)
