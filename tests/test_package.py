@@ -34,3 +34,13 @@ def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("vsumbench", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_a_type_checker_sees_the_public_names(tmp_path):
+    program = tmp_path / "program.py"
+    program.write_text("import vsumbench as vb\nreveal_type(vb.evaluate({}, 'demo'))\nvb.evalaute\n")
+    # From the checkout, to use the cache that checking the source leaves there.
+    out = subprocess.run([sys.executable, "-m", "mypy", program], capture_output=True, text=True, cwd=ROOT).stdout
+    assert 'Revealed type is "vsumbench.scoring.result.Result"' in out
+    assert 'has no attribute "evalaute"; maybe "evaluate"' in out
+    assert "Found 1 error" in out

@@ -5,7 +5,7 @@ import io
 import logging
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -16,7 +16,7 @@ from vsumbench.core.version import __version__
 # Each module of commands, with the first words that it answers to.
 MODULES = {
     "score": ("demo", "score", "compare", "classify"),
-    "run": ("run", "train", "predict", "models", "pretrain", "ablate", "summarize"),
+    "run": ("run", "tune", "train", "predict", "models", "pretrain", "ablate", "summarize"),
     "paper": ("table", "cite"),
     "data": ("data",),
     "split": ("split",),
@@ -40,14 +40,25 @@ def _options(
     """Datasets, splits, scoring and baselines for video summarization. Start with `vsumbench demo`."""
 
 
-def build_app(command: str | None = None) -> typer.Typer:
-    """Only the module of `command` where that is plain, since setting up all commands takes a tenth of a second."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+def build_command(first_word: str | None = None) -> Any:
+    """The tree of commands. Given a known first word, only its module: setting up all takes a tenth of a second."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    wanted = [module for module, words in MODULES.items() if command in words]
+    wanted = [module for module, words in MODULES.items() if first_word in words]
     for module in wanted or MODULES:
         app.add_typer(import_module(f"vsumbench.cli.{module}").commands)
-    return app
+    command = typer.main.get_command(app)
+    _hide_flag_types(command)
+    return command
+
+
+def _hide_flag_types(command: Any) -> None:
+    """Typer's help shows `<bool>` beside a flag, as if it took a value."""
+    for parameter in command.get_params(typer.Context(command)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -60,7 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     Caller.on_command_line = True
     try:
-        build_app(arguments[0] if arguments else None)(arguments, prog_name="vsumbench")
+        build_command(arguments[0] if arguments else None)(arguments, prog_name="vsumbench")
     except (VsumbenchError, OSError) as error:
         warn(f"Error: {error}")
         sys.exit(2)
