@@ -25,10 +25,27 @@ def test_help_shows_no_flag_as_taking_a_value(cli, words):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("sc", ["score"]), ("data ve", ["verify"]), ("score x --per-v", ["--per-video"])],
+    [
+        ("sc", ["score"]),
+        ("data ve", ["verify"]),
+        ("score x --per-v", ["--per-video"]),
+        ("score x --format la", ["latex"]),
+        ("score x -d tv", ["tvsum"]),
+        ("score x -d tvsum --split canon", ["canonical"]),
+        ("score x -d nothing --split c", []),
+        ("score x --protocol ca", ["ca-sum"]),
+        ("run pgl", ["pgl-sum"]),
+        ("leaderboard show tvsum-pg", ["tvsum-pgl-sum"]),
+    ],
 )
 def test_completion(cli, monkeypatch, typed, offered):
     monkeypatch.setenv("_VSUMBENCH_COMPLETE", "complete_bash")
     monkeypatch.setenv("COMP_WORDS", f"vsumbench {typed}")
     monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
     assert cli().out.split() == offered
+
+
+def test_choices_are_listed_in_the_help_and_in_a_refusal(cli, monkeypatch):
+    monkeypatch.setattr("typer.rich_utils.MAX_WIDTH", 200)
+    assert "terminal|markdown|latex|csv|json" in cli("score", "--help").out
+    assert "'paper', 'small'" in cli("run", "ridge", "-d", "demo", "-o", "x", "--preset", "tiny", code=2).err

@@ -48,7 +48,7 @@ def test_seeds_have_folders_and_more_can_be_added(cli, tmp_path):
     ("arguments", "message"),
     [
         (["rigde"], "Did you mean 'ridge'"),
-        (["ridge", "--preset", "tiny"], "Unknown preset"),
+        (["ridge", "--preset", "tiny"], "--preset"),
         (["ridge", "--set", "penalti=1"], "Did you mean 'penalty'"),
         (["ridge", "--set", "penalty"], "NAME=VALUE"),
         (["ridge", "--set", "penalty=nan"], "penalty"),

@@ -88,7 +88,7 @@ def test_too_few_videos_are_said_to_decide_nothing(toy):
         (["--name", "one"], "--name of its own"),
         (["--name", "a\x1b[2J", "--name", "b"], "printable"),
         (["--baseline", "randm"], "Did you mean 'random'"),
-        (["--format", "pdf"], "Unknown format"),
+        (["--format", "pdf"], "--format"),
         (["--alpha", "5"], "alpha"),
         (["--epoch", "best-on-test"], "--epoch takes"),
         (["--epoch", "3"], "Leave out --epoch"),

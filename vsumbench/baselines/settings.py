@@ -1,14 +1,15 @@
 """Settings of models. The defaults are the `paper` preset; `small` and the user's overrides are laid over them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from vsumbench.core.choices import Preset
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import validated
 
-PRESETS = ("paper", "small")
+PRESETS = get_args(Preset)
 VALIDATION_SHARE = 0.2
 
 

@@ -10,6 +10,7 @@ import typer
 from vsumbench.cli.build_options import Retry, cutting, extraction, rebuilding, searching, youtube
 from vsumbench.cli.display import Formats, say, warn
 from vsumbench.cli.options import Replace, with_options
+from vsumbench.core.choices import Annotators
 from vsumbench.core.errors import counted
 
 SHOWN_FAILURES = 10
@@ -20,7 +21,7 @@ commands = typer.Typer(
 Existing = Annotated[str, typer.Argument(help="A name from `vsumbench data list`.")]
 NewName = Annotated[str, typer.Option("--name", help="What to call the dataset.")]
 AnnotationFile = Annotated[Path | None, typer.Option(help="A table of time spans, or JSON of values.")]
-Annotators = Annotated[str, typer.Option(help="F against several annotators is their mean or max.")]
+OverAnnotators = Annotated[Annotators, typer.Option(help="How the F-scores against several annotators become one.")]
 NewFeatures = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
 PerQuery = Annotated[int, typer.Option(help="Videos for each query.")]
 MinMinutes = Annotated[float, typer.Option(help="The shortest video.")]
@@ -37,7 +38,7 @@ def folder(
     classes_from_folders: Annotated[
         bool, typer.Option("--classes-from-folders", help="Each sub-folder is a class.")
     ] = False,
-    annotators: Annotators = "mean",
+    annotators: OverAnnotators = "mean",
     *,
     display: Formats,
     **options: Any,
@@ -76,7 +77,7 @@ def from_features(
     fps: Annotated[float | None, typer.Option(help="The videos' frame rate; 30 with --seconds-per-row.")] = None,
     suffix: Annotated[str | None, typer.Option(help="Take only VIDEO_SUFFIX.npy, such as rgb.")] = None,
     features: NewFeatures = "imported",
-    annotators: Annotators = "mean",
+    annotators: OverAnnotators = "mean",
     replace: Replace = False,
     **options: Any,
 ) -> None:

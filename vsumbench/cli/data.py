@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from vsumbench.cli import completion
 from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import FeaturesName, Replace, SplitName, with_options
 from vsumbench.cli.split import HoldOut
+from vsumbench.core.choices import Annotators, ExportFormat
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 
 if TYPE_CHECKING:
     from vsumbench.report.table import Listing
 
 commands = typer.Typer(name="data", help="Get, list, verify, extend, export and remove datasets.", no_args_is_help=True)
-Name = Annotated[str, typer.Argument(help="A dataset's name.")]
+Name = Annotated[str, typer.Argument(help="A dataset's name.", autocompletion=completion.datasets)]
 ArrayName = Annotated[str | None, typer.Option(help="Which array of a .npz or an h5 group; by default `features`.")]
 RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")]
 
@@ -68,7 +70,9 @@ def get(
     only: Annotated[
         list[str] | None, typer.Option(help="Download this alone, as `data list` names it; may be repeated.")
     ] = None,
-    annotators: Annotated[str | None, typer.Option(help="For your own dataset: F is the mean or max.")] = None,
+    annotators: Annotated[
+        Annotators | None, typer.Option(help="For your own dataset: how its annotators' F-scores become one.")
+    ] = None,
     fps: Annotated[float | None, typer.Option(help="For your own dataset: its frame rate, for mAP.")] = None,
     replace: Replace = False,
 ) -> None:
@@ -202,7 +206,9 @@ def export(
     output: Annotated[Path, typer.Argument(help="The folder (hf) or file (h5) to write.")],
     split: SplitName = None,
     features: FeaturesName = None,
-    format: Annotated[str | None, typer.Option(help="hf or h5; by default h5 if the name ends so.")] = None,
+    format: Annotated[
+        ExportFormat | None, typer.Option(help="By default h5 for a name that ends in .h5, else hf.")
+    ] = None,
     hold_out_validation: HoldOut = False,
     replace: Replace = False,
 ) -> None:

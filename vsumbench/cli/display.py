@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vsumbench.core.errors import InputError, unknown_name
+from vsumbench.core.choices import TableFormat
+from vsumbench.core.errors import InputError
 from vsumbench.report.cells import printable
 
 if TYPE_CHECKING:
@@ -31,17 +32,13 @@ def warn(message: str) -> None:
 class Formats:
     """For a table without figures."""
 
-    format: Annotated[str | None, _option(help="terminal, markdown, latex, csv or json.")] = None
+    format: Annotated[TableFormat | None, _option(help="By default terminal.")] = None
     as_json: Annotated[bool, _option("--json", help="Short for --format json.")] = False
 
     def __post_init__(self) -> None:
-        from vsumbench.report.table import FORMATS
-
         if self.as_json and self.format not in (None, "json"):
             raise InputError("Give --json or --format, not both.")
         self.format = "json" if self.as_json else self.format or "terminal"
-        if self.format not in FORMATS:
-            raise unknown_name("format", self.format, FORMATS)
 
     def text(self, shown: "Tabular", format: str) -> str:
         return shown.render(format)

@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from vsumbench.cli import completion
 from vsumbench.cli.display import DisplayAndSave, Formats, say, warn
 from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_options
+from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import InputError, counted, unknown_name
 
 commands = typer.Typer(
@@ -15,7 +17,9 @@ commands = typer.Typer(
 )
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
-OneBoard = Annotated[str | None, typer.Argument(help="A board's name; by default all.")]
+OneBoard = Annotated[
+    str | None, typer.Argument(help="A board's name; by default all.", autocompletion=completion.boards)
+]
 Copies = Annotated[
     list[Path] | None, typer.Option("--from", help="A folder to search for linked predictions; may be repeated.")
 ]
@@ -30,12 +34,12 @@ def submit(
     boards: Boards = None,
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
-    epoch_choice: Annotated[str | None, typer.Option(help="last, validation, loss, none, test or unknown.")] = None,
+    epoch_choice: Annotated[EpochChoice | None, typer.Option(help="How the epoch was chosen.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
     paper: Annotated[str | None, typer.Option(help="A citation or an address.")] = None,
     code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,
     notes: Notes = None,
-    run_by: Annotated[str | None, typer.Option(help="authors, or 'third party'.")] = None,
+    run_by: Annotated[Literal["authors", "third party"] | None, typer.Option(help="Who ran the method.")] = None,
     link: Annotated[
         list[str] | None, typer.Option(help="The https address of each path: link to the files, and keep no copy.")
     ] = None,
@@ -80,7 +84,10 @@ def check(board: OneBoard = None, boards: Boards = None, copies: Copies = None, 
 @commands.command()
 @with_options(display=DisplayAndSave)
 def show(
-    board: Annotated[str | None, typer.Argument(help="A board's name. Without one, the boards are listed.")] = None,
+    board: Annotated[
+        str | None,
+        typer.Argument(help="A board's name. Without one, the boards are listed.", autocompletion=completion.boards),
+    ] = None,
     entry: Annotated[str | None, typer.Argument(help="An entry's id or method: how to reproduce it.")] = None,
     boards: Boards = None,
     features: Annotated[str | None, typer.Option(help="Only entries with these features.")] = None,

@@ -7,11 +7,22 @@ from typing import Annotated, Any
 
 import typer
 
+from vsumbench.cli import completion
+from vsumbench.core.choices import Kind, Rescaling
 from vsumbench.core.errors import InputError
 
 Function = Callable[..., Any]
-DatasetName = Annotated[str, typer.Option("--dataset", "-d", help="A name from `vsumbench data list`.")]
-SplitName = Annotated[str | None, typer.Option("--split", help="A name from `vsumbench split list`, or a file.")]
+DatasetName = Annotated[
+    str, typer.Option("--dataset", "-d", help="A name from `vsumbench data list`.", autocompletion=completion.datasets)
+]
+SplitName = Annotated[
+    str | None,
+    typer.Option("--split", help="A name from `vsumbench split list`, or a file.", autocompletion=completion.splits),
+]
+ProtocolName = Annotated[
+    str | None,
+    typer.Option(help="How to score; by default the dataset's own protocol.", autocompletion=completion.protocols),
+]
 FeaturesName = Annotated[str | None, typer.Option("--features", help="A feature set from `vsumbench data list`.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite other content of the same name.")]
@@ -21,8 +32,8 @@ _reading = functools.partial(typer.Option, rich_help_panel="Reading predictions"
 
 
 def reading(
-    rescale: Annotated[str | None, _reading(help="sigmoid or minmax, for scores below 0.")] = None,
-    kind: Annotated[str | None, _reading(help="scores or summary; by default told from the values.")] = None,
+    rescale: Annotated[Rescaling | None, _reading(help="Needed for scores below 0.")] = None,
+    kind: Annotated[Kind | None, _reading(help="What the values are; by default they tell.")] = None,
     seconds_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
     frames_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
     spread_rows: Annotated[bool, _reading("--spread-rows", help="The rows are spread evenly over a video.")] = False,

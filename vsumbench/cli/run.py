@@ -4,17 +4,24 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from vsumbench.cli import completion
 from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
-from vsumbench.cli.options import DatasetName, Device, FeaturesName, SplitName, with_options
+from vsumbench.cli.options import DatasetName, Device, FeaturesName, ProtocolName, SplitName, with_options
+from vsumbench.core.choices import Preset
 from vsumbench.core.errors import InputError, counted
 
 commands = typer.Typer()
-ModelName = Annotated[str, typer.Argument(help="A name from `vsumbench models`, or your own as FILE.py:CLASS.")]
+ModelName = Annotated[
+    str,
+    typer.Argument(
+        help="A name from `vsumbench models`, or your own as FILE.py:CLASS.", autocompletion=completion.models
+    ),
+]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
 OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, for a checkpoint of your own model.")]
 Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
@@ -24,7 +31,7 @@ def training(
     features: Annotated[
         str | None, typer.Option(help="A feature set from `vsumbench data list`, or several: rgb,captions.")
     ] = None,
-    preset: Annotated[str | None, typer.Option(help="paper (the default), or small for a laptop.")] = None,
+    preset: Annotated[Preset | None, typer.Option(help="By default paper; small runs on a laptop.")] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")
     ] = None,
@@ -52,7 +59,7 @@ def parallel_folds(
 
 def scored_run(
     split: SplitName = None,
-    protocol: Annotated[str | None, typer.Option(help="How the run is scored, as for `score`.")] = None,
+    protocol: ProtocolName = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
     submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
@@ -227,7 +234,7 @@ def pretrain(
 @with_options(training, parallel_folds, display=Display)
 def ablate(
     display: Display,
-    model: Annotated[str, typer.Argument(help="sspvs (its paper's Table 5) or ddpm (its Table 4).")],
+    model: Annotated[Literal["sspvs", "ddpm"], typer.Argument(help="Table 5 of SSPVS's paper, or Table 4 of DDPM's.")],
     dataset: DatasetName,
     output: Output,
     split: SplitName = None,

@@ -4,12 +4,24 @@ import shlex
 from dataclasses import replace as with_changes
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from vsumbench.cli import completion
 from vsumbench.cli.display import Display, DisplayAndSave, say, warn
-from vsumbench.cli.options import DatasetName, Device, FeaturesName, Replace, SelectBy, SplitName, reading, with_options
+from vsumbench.cli.options import (
+    DatasetName,
+    Device,
+    FeaturesName,
+    ProtocolName,
+    Replace,
+    SelectBy,
+    SplitName,
+    reading,
+    with_options,
+)
+from vsumbench.core.choices import Preset, ScoredPart
 from vsumbench.core.errors import InputError, one_line
 
 commands = typer.Typer()
@@ -67,9 +79,12 @@ def score(
     dataset: DatasetName,
     split: SplitName = None,
     fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
-    part: Annotated[str, typer.Option(help="The videos to score: test or validation.")] = "test",
+    part: Annotated[ScoredPart, typer.Option(help="Which of a fold's videos to score.")] = "test",
     protocol: Annotated[
-        str | None, typer.Option(help="The dataset's own by default; a name such as csta, or all.")
+        str | None,
+        typer.Option(
+            help="The dataset's own by default; a name such as csta, or all.", autocompletion=completion.protocols
+        ),
     ] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
     include_seen: Annotated[
@@ -126,7 +141,7 @@ def compare(
     split: SplitName = None,
     name: Names = None,
     baseline: Annotated[str | None, typer.Option(help="Test only against this method, or random or human.")] = None,
-    protocol: Annotated[str | None, typer.Option(help="The dataset's own by default; or a name such as csta.")] = None,
+    protocol: ProtocolName = None,
     metrics: Annotated[
         str | None, typer.Option(help="Such as f1,kendall; the protocol's main ones by default.")
     ] = None,
@@ -169,14 +184,16 @@ def classify(
     split: Annotated[str, typer.Option(help="A split with one fold: a name or a file.")] = "classification",
     ratios: Annotated[str, typer.Option(help="The lengths of summaries and crops.")] = "5%,10%,15%",
     draws: Annotated[int, typer.Option(help="Random crops, and random scores, for each video.")] = 10,
-    selection: Annotated[str, typer.Option(help="knapsack over shots, or top-frames.")] = "knapsack",
+    selection: Annotated[
+        Literal["knapsack", "top-frames"], typer.Option(help="How scores become a summary.")
+    ] = "knapsack",
     classifier: Annotated[Path | None, typer.Option(help="Judge with this classifier file.")] = None,
-    preset: Annotated[str | None, typer.Option(help="The classifier's: paper (the default) or small.")] = None,
+    preset: Annotated[Preset | None, typer.Option(help="The classifier's settings; by default paper.")] = None,
     overrides: Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE, of the classifier.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the classifier, and of what --train-on trains.")] = 0,
     train_on: Annotated[str | None, typer.Option(help="Also judge baselines, trained on all of this dataset.")] = None,
     models: Annotated[str | None, typer.Option(help="Which baselines; by default the paper's eight.")] = None,
-    train_preset: Annotated[str | None, typer.Option(help="The baselines': paper (the default) or small.")] = None,
+    train_preset: Annotated[Preset | None, typer.Option(help="The baselines' settings; by default paper.")] = None,
     pretrained: Annotated[Path | None, typer.Option(help="What `vsumbench pretrain` wrote, for SSPVS.")] = None,
     device: Device = "auto",
     threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,

@@ -7,12 +7,13 @@ import typer
 
 from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import DatasetName, Replace, with_options
+from vsumbench.core.choices import SplitFormat
 from vsumbench.core.errors import counted
 
 commands = typer.Typer(name="split", help="Make, list, audit and export splits.", no_args_is_help=True)
 Named = Annotated[str, typer.Argument(help="A split's name, or a file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-Format = Annotated[str, typer.Option("--format", help="vsumbench, vasnet, pgl-sum, sspvs, dsnet or csta.")]
+Format = Annotated[SplitFormat, typer.Option("--format", help="Ours, or the one that a paper's code reads.")]
 HoldOut = Annotated[
     bool, typer.Option("--hold-out-validation", help="In a paper's format: write validation videos as val_keys.")
 ]

@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from vsumbench.core.arrays import Floats
+from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.time_base import TimeBase
-
-Kind = Literal["scores", "summary"]
 
 
 @dataclass(frozen=True, eq=False)

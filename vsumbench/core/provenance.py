@@ -15,7 +15,6 @@ HELD_OUT: dict[HeldOut, str] = {
     "unchecked": "nothing shows that the model did not train on the scored videos",
 }
 
-EpochChoice = Literal["last", "validation", "loss", "none", "test", "unknown"]
 EPOCH_CHOICES = {
     "last": "last",
     "validation": "chosen on validation",

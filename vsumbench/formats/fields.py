@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.predictions import Kind, Predictions
+from vsumbench.core.predictions import Predictions
 from vsumbench.core.tables import plain_name, warn_unread
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES

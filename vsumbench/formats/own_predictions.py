@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError, spelled
 from vsumbench.core.files import PathLike, check_format, has_format, json_text, validated
 from vsumbench.core.outputs import OutputFile
-from vsumbench.core.predictions import Kind, Predictions, as_scores
+from vsumbench.core.predictions import Predictions, as_scores
 from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
 from vsumbench.core.time_base import TimeBase, Unit
 

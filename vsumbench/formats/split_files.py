@@ -7,11 +7,12 @@ Ours is versioned JSON with `folds` of `train`, `validation` and `test`. VASNet,
 import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 from vsumbench.core.catalog import builtin_catalog, builtin_names, last_name, named_dataset
+from vsumbench.core.choices import SplitFormat
 from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.files import (
     PathLike,
@@ -28,7 +29,7 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import PARTS, Fold, Split, split_key
 
 FORMAT, VERSION = "vsumbench-split", 1
-FORMATS = ("vsumbench", "vasnet", "pgl-sum", "sspvs", "dsnet", "csta")
+FORMATS = get_args(SplitFormat)
 log = logging.getLogger("vsumbench")
 
 

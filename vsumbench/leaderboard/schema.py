@@ -19,8 +19,9 @@ from pydantic import (
 )
 
 from vsumbench.core.arrays import digest
+from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import one_line
-from vsumbench.core.provenance import EpochChoice, HeldOut, Provenance, Search
+from vsumbench.core.provenance import HeldOut, Provenance, Search
 
 VERSION = 2  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")

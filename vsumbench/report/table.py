@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from vsumbench.core.choices import TableFormat
 from vsumbench.core.errors import InputError, listed, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.outputs import OutputFile
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json"}
-FORMATS = ("terminal", *SUFFIXES.values())
+FORMATS = get_args(TableFormat)
 LATEX_ROWS = 40  # a float cannot break across pages
 LATEX_WIDTH = 90  # in characters; a wider table is scaled to the line
 TEXT_WIDTH = 100

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option
 from vsumbench.core.files import PathLike
-from vsumbench.core.predictions import Kind, Predictions
+from vsumbench.core.predictions import Predictions
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
-from vsumbench.core.predictions import Kind
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase

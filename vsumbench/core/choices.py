@@ -1,0 +1,13 @@
+"""Options that take one of a few words. The command line lists them in its help, so this file imports nothing heavy."""
+
+from typing import Literal
+
+Annotators = Literal["mean", "max"]
+EpochChoice = Literal["last", "validation", "loss", "none", "test", "unknown"]
+ExportFormat = Literal["hf", "h5"]
+Kind = Literal["scores", "summary"]
+Preset = Literal["paper", "small"]
+Rescaling = Literal["sigmoid", "minmax"]
+ScoredPart = Literal["test", "validation"]
+SplitFormat = Literal["vsumbench", "vasnet", "pgl-sum", "sspvs", "dsnet", "csta"]
+TableFormat = Literal["terminal", "markdown", "latex", "csv", "json"]
