@@ -55,8 +55,29 @@ def filled_store(data, tmp_path_factory):
 @pytest.fixture
 def real(filled_store, home):
     """Fills this test's store: TVSum (features `tvsum_captions`, `rgb`), SumMe, FPVSum and the published splits."""
+    return linked(filled_store, home)
+
+
+@pytest.fixture(scope="session")
+def store_of_releases(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("releases")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSUMBENCH_HOME", str(path))
+        patch.setenv("VSUMBENCH_OFFLINE", "1")
+        for name in ("qfvs", "qvhighlights", "youtube-highlights"):
+            vb.get_data(name, data / "benchmarks" / name)
+    return path
+
+
+@pytest.fixture
+def releases(store_of_releases, home):
+    """Adds the real QFVS, QVHighlights and YouTube Highlights to this test's store."""
+    return linked(store_of_releases, home)
+
+
+def linked(store, home):
     # Hard links are safe, since the store replaces files and never changes one in place.
-    shutil.copytree(filled_store, home, copy_function=os.link, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    shutil.copytree(store, home, copy_function=os.link, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
     return home
 
 

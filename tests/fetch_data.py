@@ -12,6 +12,7 @@ import vsumbench as vb
 from support.made_up import write_h5
 from support.real_data import upstream_path
 from vsumbench.core.catalog import builtin_names
+from vsumbench.core.spec import dataset_spec
 from vsumbench.store.downloads import download
 from vsumbench.store.manifest import parts_and_splits
 
@@ -19,7 +20,8 @@ from vsumbench.store.manifest import parts_and_splits
 def fetch(folder):
     # A store of its own, which a second run resumes from.
     os.environ["VSUMBENCH_HOME"] = str(folder / ".store")
-    parts = [part for name in builtin_names() for part in parts_and_splits(name) if part.name != "h5"]
+    names = [name for name in builtin_names() if not dataset_spec(name).read_release]
+    parts = [part for name in names for part in parts_and_splits(name) if part.name != "h5"]
     for part in parts:
         download(part)
 

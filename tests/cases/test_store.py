@@ -183,7 +183,7 @@ def test_h5_keys_that_are_not_read_are_named(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "meant"), [("gt_score", "gtscore"), ("User_Summaries", "user_summary"), ("changepoints", "change_points")]
+    ("key", "meant"), [("gt_scores", "gtscore"), ("User_Summaries", "user_summary"), ("changepoints", "change_points")]
 )
 def test_a_near_spelling_of_an_annotation_is_refused(tmp_path, home, key, meant):
     with pytest.raises(vb.InputError, match=f"has {key} and no {meant}"):

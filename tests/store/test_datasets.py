@@ -1,40 +1,73 @@
 """What every dataset promises; and text and features."""
 
+import ast
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vsumbench as vb
-from support.made_up import community_h5, training_only_h5, write_h5
+from support.made_up import community_h5, write_h5
+from support.releases import write_sample
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.files import shipped
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.text import clean_text
-
-SIZES = {"tvsum": 50, "summe": 25, "fpvsum": 98, "ovp": 50, "youtube": 39, "ytvt": 3081, "demo": 30, "mine": 6}
-LABELLED = SIZES | {"fpvsum": 56, "ytvt": 0}
 
 
 @pytest.mark.parametrize("name", [*builtin_names(), "demo", "mine"])
-def test_the_contract_of_every_loader(real, data, tmp_path, name):
-    if name in ("ovp", "youtube"):
-        vb.get_data(name, training_only_h5(tmp_path / "a.h5", name))
-    elif name in ("ytvt", "mine"):
-        vb.get_data(name, data / "upstream/ytvt" if name == "ytvt" else community_h5(tmp_path / "a.h5"))
-    dataset = pickle.loads(pickle.dumps(vb.load(name)))
-    assert len(dataset) == len(set(dataset.ids)) == SIZES[name]
+def test_the_contract_of_every_loader_on_a_synthetic_sample(tmp_path, name):
+    if name != "demo":
+        vb.get_data(name, community_h5(tmp_path / "a.h5") if name == "mine" else write_sample(name, tmp_path))
+    dataset = keeps_the_contract(name)
+    held = {annotation for video in dataset for annotation in video.annotations}
+    assert len(dataset) and bool(held) == (name != "ytvt")
+    if name in builtin_names():
+        spec = dataset_spec(name)
+        assert held == set(spec.annotations) if spec.read_release else held <= set(spec.annotations)
+        assert spec.citation.fields["title"]
+
+
+@pytest.mark.parametrize(
+    ("name", "items", "labelled"),
+    [
+        ("tvsum", 50, 50),
+        ("summe", 25, 25),
+        ("fpvsum", 98, 56),
+        ("ytvt", 3081, 0),
+        ("qfvs", 180, 180),
+        ("qvhighlights", 10_310, 10_310),
+        ("youtube-highlights", 385, 385),
+    ],
+)
+def test_the_contract_on_real_files(real, releases, data, name, items, labelled):
+    if name == "ytvt":
+        vb.get_data(name, data / "upstream/ytvt")
+    dataset = keeps_the_contract(name)
+    assert (len(dataset), len(dataset.catalog.labelled_ids)) == (items, labelled)
     assert tuple(video.id for video in dataset if video.labelled) == dataset.catalog.labelled_ids
-    assert len(dataset.catalog.labelled_ids) == LABELLED[name]
+    assert dataset_spec(name).items in (0, items)
+
+
+def keeps_the_contract(name):
+    dataset = pickle.loads(pickle.dumps(vb.load(name)))
+    labelled = set(dataset.catalog.labelled_ids)
+    assert len(dataset) == len(set(dataset.ids))
     for video in dataset:
-        assert {dataset[key].id for key in (f"{name}/{video.id}", video.youtube_id or video.id, *video.aliases)} == {
-            video.id
-        }
+        # A query's YouTube id names its video, which other queries share.
+        keys = [f"{name}/{video.id}", *video.aliases, *([] if video.group else [video.youtube_id or video.id])]
+        assert {dataset[key].id for key in keys} == {video.id}
         if video.labelled:
+            assert video.id in labelled
             assert video.picks[0] == 0 and video.picks[-1] < video.n_frames
             assert video.gtscore.shape == (video.n_steps,) and 0 <= video.gtscore.min() <= video.gtscore.max() <= 1
-        for frames in (video.user_summary, video.user_scores, video.binary_summary):
-            assert frames is None or frames.shape[-1] == video.n_frames
+        for annotation, values in video.annotations.items():
+            kind, per, _, _ = ANNOTATIONS[annotation]
+            assert values.shape[-1] == {"frame": video.n_frames, "step": video.n_steps, None: 2}[per]
+            assert (values.dtype == bool) == (kind == "mask")
         if video.shots is not None:
             assert [*video.shots[:, 0], video.n_frames] == [0, *(video.shots[:, 1] + 1)]
     for features in map(dataset.features, dataset.feature_names):
@@ -46,6 +79,21 @@ def test_the_contract_of_every_loader(real, data, tmp_path, name):
         assert dataset.info.credit and dataset.info.licence and "Credit" in card and "Licence" in card
         held = {field for video in dataset for field, value in video.to_record().items() if np.count_nonzero(value)}
         assert {field for field in held if f"`{field}`" not in card} == set()
+    return dataset
+
+
+def test_no_general_code_names_a_dataset_that_its_spec_states():
+    """Only a protocol may share such a name."""
+    names = {name for name in builtin_names() if dataset_spec(name).read_release}
+    package = Path(vb.__file__).parent
+    own = {package / "sources" / f"{name.replace('-', '_')}.py" for name in names} | {package / "scoring/protocols.py"}
+    found = [
+        f"{path.relative_to(package)}:{node.lineno}"
+        for path in set(package.rglob("*.py")) - own
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and node.value in names
+    ]
+    assert len(names) >= 7 and found == []
 
 
 def test_fpvsum_has_all_annotations_and_classes(real):

@@ -4,6 +4,7 @@ import re
 import socket
 import time
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -22,7 +23,11 @@ def test_the_manifests_are_the_known_addresses(data):
         with (data / "upstream" / name).open() as file:
             known |= {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
     ours = {(url, f.bytes, f.sha256) for name in builtin_names() for f in remote_files(name) for url in f.urls}
-    assert ours <= known
+    with (data / "benchmarks" / "sources.tsv").open() as file:
+        newer = {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
+    unchecked_hosts = {urlsplit(url).netloc for url, _, _ in ours - known - newer}
+    assert unchecked_hosts == {"drive.google.com", "huggingface.co", "www.cis.jhu.edu"}
+    assert {(size, checksum) for _, size, checksum in ours - known - newer} == {(0, None)}
     assert {url.rsplit("/")[-1] for url, _, _ in known - ours} == {"FPVSum_videolist.csv", "tvsum50_ver_1_1.tgz"}
 
 

@@ -38,7 +38,7 @@ def _in_words(features: dict[str, object]) -> str:
 def _inventory(names: list[str]) -> "Listing":
     from vsumbench.core.home import home
     from vsumbench.report.table import Listing, simple_table
-    from vsumbench.store.downloads import size_text
+    from vsumbench.store.downloads import download_size
     from vsumbench.store.library import describe
 
     described = [describe(name) for name in names]
@@ -48,7 +48,7 @@ def _inventory(names: list[str]) -> "Listing":
             d["videos"] or None,
             ", ".join(d["stored"]) or "-",
             "; ".join(map(_in_words, d["features"])) or "-",
-            ", ".join(f"{p['features'] or p['part']} ({size_text(p['bytes'])})" for p in d["downloadable"]) or "-",
+            ", ".join(f"{p['features'] or p['part']} ({download_size(p['bytes'])})" for p in d["downloadable"]) or "-",
         ]
         for d in described
     ]

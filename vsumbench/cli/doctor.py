@@ -17,7 +17,18 @@ from vsumbench.core.version import __version__
 
 commands = typer.Typer()
 LIBRARIES = {
-    "core": ("numpy", "scipy", "h5py", "pyarrow", "pandas", "pydantic", "datasets", "typer"),
+    "core": (
+        "numpy",
+        "scipy",
+        "h5py",
+        "pyarrow",
+        "pandas",
+        "pydantic",
+        "datasets",
+        "huggingface-hub",
+        "gdown",
+        "typer",
+    ),
     "baselines": ("torch", "transformers"),
     "build": ("av", "torchvision", "pillow", "yt-dlp", "pytrends"),
     "cluster": ("dask", "distributed"),

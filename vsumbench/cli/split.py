@@ -21,7 +21,7 @@ HoldOut = Annotated[
 
 @commands.command()
 def make(
-    kind: Annotated[str, typer.Argument(help="canonical, augmented, transfer, fpvsum or classification.")],
+    kind: Annotated[str, typer.Argument(help="canonical, augmented, transfer, classification, or a dataset's own.")],
     dataset: DatasetName,
     output: Output,
     seed: Annotated[int, typer.Option(help="Seed 0 gives the frozen splits.")] = 0,
@@ -51,14 +51,14 @@ def list_splits(dataset: DatasetName, display: Formats) -> None:
     from vsumbench.report.table import simple_table
     from vsumbench.store.library import open_dataset
     from vsumbench.store.manifest import manifest
-    from vsumbench.store.named_splits import split_names
+    from vsumbench.store.named_splits import is_the_authors, split_names
 
     target = open_dataset(dataset)
     published = manifest(target.name, "splits")
 
     def origin(name: str) -> str:
         if name not in published:
-            return "ours, seed 0"
+            return "published, part of the dataset" if is_the_authors(name, target.name) else "ours, seed 0"
         return "published, " + ("stored" if published[name].files[0].path.is_file() else "downloads when needed")
 
     display.show(simple_table(["split", "origin"], [[name, origin(name)] for name in split_names(target)]))

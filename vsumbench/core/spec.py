@@ -91,7 +91,9 @@ class Download:
 
     @property
     def bytes(self) -> int:
-        return sum(file.bytes for file in self.files)
+        """0 if any file's size is unknown."""
+        sizes = [file.bytes for file in self.files]
+        return sum(sizes) if all(sizes) else 0
 
 
 @dataclass(frozen=True)

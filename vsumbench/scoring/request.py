@@ -14,7 +14,7 @@ from vsumbench.scoring.measures import MetricNames, find_metric, wanted_metrics
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.outputs import RESCALE
 from vsumbench.scoring.protocols import get_protocol
-from vsumbench.store.library import as_dataset
+from vsumbench.store.library import as_dataset, with_items
 from vsumbench.store.named_splits import load_split
 
 LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "test"
@@ -61,7 +61,7 @@ class Request:
         **options: Any,
     ) -> Self:
         """From what a user gives."""
-        dataset, wanted = check_scorable(as_dataset(dataset)), wanted_metrics(metrics)
+        dataset, wanted = check_scorable(with_items(as_dataset(dataset))), wanted_metrics(metrics)
         if isinstance(select_by, str):
             select_by = next((metric for metric in wanted if metric.name == select_by), None) or find_metric(select_by)
         if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):

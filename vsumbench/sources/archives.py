@@ -1,5 +1,6 @@
 """The files under the paths that a user gives, archives opened."""
 
+import re
 import shutil
 import tarfile
 import zipfile
@@ -11,7 +12,7 @@ from vsumbench.core.array_files import damage_named
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import explain_unreadable, first_bytes
 
-SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
+SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
 ARCHIVES = {".zip", ".tgz", ".tar", ".gz", ".rar", ".7z"}  # the last two only so that they are reported
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_MEMBERS = 100_000
@@ -19,7 +20,7 @@ MAX_NESTING = 2
 
 
 class Unpacker:
-    """Members land in `scratch` under their last name alone, so no path in an archive leads anywhere."""
+    """Members land in `scratch` under their own and their folder's name, so no path in an archive leads anywhere."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
@@ -88,8 +89,10 @@ class Unpacker:
         return wanted
 
     def _copy(self, archive: Path, name: str, content: IO[bytes]) -> Path:
-        target = self._scratch / str(len(self._shown)) / PurePosixPath(name.replace("\\", "/")).name
-        target.parent.mkdir()
+        inside = PurePosixPath(name.replace("\\", "/"))
+        folder = re.sub(r"[^\w-]", "_", inside.parent.name, flags=re.ASCII)[:80]
+        target = self._scratch / str(len(self._shown)) / folder / inside.name
+        target.parent.mkdir(parents=True)
         with content, target.open("wb") as out:
             shutil.copyfileobj(content, out)
         self._shown[target] = f"{self._shown.get(archive, archive)}:{name}"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_h5, open_h5, read_h5_array
 from vsumbench.core.arrays import Array, Ints
 from vsumbench.core.errors import InputError
@@ -23,9 +24,10 @@ from vsumbench.summary.select import budget_frames
 ATTRIBUTE, FORMAT, VERSION = "vsumbench", "vsumbench-h5", 1
 FACTS = {"fps": int | float} | dict.fromkeys(("youtube_id", "label", "subset", "group", *TEXT_FIELDS), str)
 ARRAYS = ("gtscore", "gtsummary", "user_summary", "user_scores", "user_segments", "binary_summary")  # as in a Video
+FURTHER = tuple(name for name in ANNOTATIONS if name not in (*ARRAYS, "shots"))  # only our exports have these
 _ANNOTATIONS = (*ARRAYS, "gt_summary", "change_points", "picks", "n_frames")
 _OTHER_KEYS = ("features", "video_name", "n_steps", "n_frame_per_seg")  # the last two follow from picks and shots
-_MARKS = {"features", "gtscore", "user_summary", "user_scores", "change_points", "picks"}
+_MARKS = {"features", "gtscore", "gt_score", "user_summary", "user_scores", "change_points", "picks"}
 
 
 def is_community(path: Path) -> bool:
@@ -54,8 +56,10 @@ def read_videos(path: Path) -> tuple[dict[str, Record], set[str]]:
         for name in sorted(file, key=lambda name: (len(name), name) if name[:6] == "video_" else (0, name)):
             if is_group(group := child(file, name)):
                 keys = frozenset(group)
-                unread |= _unread(keys, f"{path}: {name}")
-                records[name] = _record(group, keys, f"{path}: {name}")
+                further = keys.intersection(FURTHER if ATTRIBUTE in group.attrs else ())
+                unread |= _unread(keys - further, f"{path}: {name}")
+                records[name] = record = _record(group, keys, f"{path}: {name}")
+                record |= {key: _further(group, key, record, f"{path}: {name}/{key}") for key in further}
             else:
                 unread.add(name)
     return records, unread
@@ -63,6 +67,8 @@ def read_videos(path: Path) -> tuple[dict[str, Record], set[str]]:
 
 def _unread(keys: frozenset[str], where: str) -> frozenset[str]:
     unknown = keys - {*_ANNOTATIONS, *_OTHER_KEYS}
+    if "gtscore" not in keys:
+        unknown -= {"gt_score"}  # MoSu's spelling
     for key in sorted(unknown):
         if (meant := _annotation_like(key)) and meant not in keys:
             raise InputError(f"{where} has {key} and no {meant}, which is the key that is read. Rename or remove it.")
@@ -88,7 +94,7 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
             raise InputError(f"{where}/{name} should hold finite numbers. Get a sound copy of the file.")
         return array
 
-    picks, gtscore, declared = numbers("picks"), numbers("gtscore"), numbers("n_frames")
+    picks, gtscore, declared = numbers("picks"), numbers("gtscore", "gt_score"), numbers("n_frames")
     summaries, ratings = numbers("user_summary", "gt_summary"), numbers("user_scores")
     shots = numbers("change_points")
     record: Record = {}
@@ -130,19 +136,30 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
         record["user_segments"] = _per_frame(segments, picks, n_frames, f"{where}/user_segments")
     if (consensus := numbers("binary_summary")) is not None:
         record["binary_summary"] = _per_frame(consensus, picks, n_frames, f"{where}/binary_summary")[0] > 0
+    per_second = "gt_summary" in names and "picks" not in names and steps == n_frames  # Mr.HiSum's layout
     if shots is not None:
+        if per_second and shots.flat[-1] == n_frames:
+            shots = closed_shots(shots, n_frames, f"{where}/change_points")
         record["shots"] = shots = _checked_shots(shots, n_frames, f"{where}/change_points")
         if shots[-1, 1] < n_frames // 2:
             raise InputError(
                 f"{where}/change_points end at {shots[-1, 1]} of {n_frames} frames. Give frames, not steps."
             )
-    if "gt_summary" in names and "picks" not in names and steps == n_frames:
-        record["fps"] = 1.0  # Mr.HiSum's layout, which has a row per second
+    if per_second:
+        record["fps"] = 1.0
     if "video_name" in names:
         name = read_h5_array(child(group, "video_name")).item()
         record["aliases"] = [name.decode() if isinstance(name, bytes) else str(name)]
     facts = json.loads(group.attrs.get(ATTRIBUTE, "{}"))
     return record | {name: facts[name] for name, kind in FACTS.items() if isinstance(facts.get(name), kind)}
+
+
+def _further(group: Any, name: str, record: Record, where: str) -> Array:
+    array, (kind, per, rows, _) = read_h5_array(child(group, name)), ANNOTATIONS[name]
+    length = {"frame": record["n_frames"], "step": len(record["picks"]), None: 2}[per]
+    if array.dtype.kind not in "biuf" or array.ndim != (2 if rows or not per else 1) or array.shape[-1] != length:
+        raise InputError(f"{where} has shape {array.shape}, which does not fit the video. Export the file again.")
+    return array > 0 if kind == "mask" else array
 
 
 def _whole(array: Array, where: str) -> Ints:
@@ -175,3 +192,17 @@ def _checked_shots(array: Array, n_frames: int, where: str) -> Ints:
         )
     check_limit(len(shots), budget_frames(n_frames), where)
     return shots
+
+
+def closed_shots(shots: Array, seconds: int, where: str) -> Ints:
+    """Half-open shots as first and last seconds. An empty one selects nothing, and is dropped."""
+    if shots.ndim != 2 or shots.shape[1] != 2 or not len(shots) or (shots % 1).any():
+        raise InputError(f"{where} has shape {shots.shape}; it should be shots x 2 whole seconds.")
+    starts, ends = shots.astype(np.int64).T
+    if not np.array_equal(np.append(starts, seconds), np.append(0, ends)) or (ends < starts).any():
+        raise InputError(
+            f"{where} runs from {shots[0].tolist()} to {shots[-1].tolist()}. In this layout each shot starts where "
+            f"the one before ends, the first at 0, and the last ends at the duration, {seconds}. A file in the "
+            "community layout is imported under a name of your own."
+        )
+    return np.column_stack((starts, ends - 1))[ends > starts]

@@ -32,6 +32,17 @@ def is_one_videos_h5(path: Path) -> bool:
         return "features" in file and not is_group(child(file, "features"))
 
 
+def holds_features_by_video(path: Path) -> bool:
+    """Whether it is one h5 with a matrix, or a group with `features`, for each video. The first video tells."""
+    if not is_h5(path):
+        return False
+    with open_h5(path) as file:
+        if not len(file) or FEATURES in file:
+            return False
+        first = child(file, next(iter(file)))
+        return FEATURES in first if is_group(first) else len(getattr(first, "shape", None) or ()) == 2
+
+
 def feature_files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} is not there. Check the path.")

@@ -1,5 +1,6 @@
-"""Mr.HiSum: `mr_hisum.h5`, `metadata.csv` and `mr_hisum_split.json`; or TripleSumm's version, laid out as MoSu."""
+"""Mr.HiSum: `mr_hisum.h5`, `metadata.csv` and `mr_hisum_split.json`. MoSu is laid out alike."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_array
-from vsumbench.core.arrays import Array, Ints
-from vsumbench.core.errors import InputError
-from vsumbench.core.files import read_json, validated
+from vsumbench.core.arrays import Array
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.files import read_json, read_text, validated
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.tables import read_table
 from vsumbench.core.video import Record
+from vsumbench.sources.community import closed_shots
 from vsumbench.sources.releases import PARTS, Records, has_keys, merged, timing
+from vsumbench.splits.generate import official
 
 _Found = Iterator[tuple[str, Record, Path | str]]
-_SCORES = ("gtscore", "gt_score")
 _COLUMNS = {"id": ("video_id",), "youtube_id": ("youtube_id",), "duration": ("duration",), "label": ("cluster_id",)}
 
 
@@ -28,12 +31,15 @@ class _Split:
 
 
 def read(files: Iterable[Path]) -> Records:
-    return read_most_replayed(files, "Mr.HiSum's mr_hisum.h5, metadata.csv or mr_hisum_split.json")
+    records = read_most_replayed(files, "gtscore", "Mr.HiSum's mr_hisum.h5, metadata.csv or mr_hisum_split.json")
+    if odd := [id for id in records if not id.startswith("video_")]:
+        raise InputError(f"Mr.HiSum's ids are video_1, video_2 and so on; these files have {listed(odd, 3)}.")
+    return records
 
 
-def read_most_replayed(files: Iterable[Path], wanted: str) -> Records:
+def read_most_replayed(files: Iterable[Path], scores_key: str, wanted: str) -> Records:
     """Labels for each second, a table of videos and a split. The labels' length counts before the table's duration."""
-    records = merged((found for path in files for found in _read_file(path)), wanted)
+    records = merged((found for path in files for found in _read_file(path, scores_key)), wanted)
     for id, record in records.items():
         seconds = record.pop("duration", None)
         if "n_frames" not in record and seconds is not None:
@@ -41,18 +47,18 @@ def read_most_replayed(files: Iterable[Path], wanted: str) -> Records:
     return records
 
 
-def _read_file(path: Path) -> _Found:
+def _read_file(path: Path, scores_key: str) -> _Found:
     if is_h5(path):
         with open_h5(path) as file:
             for id in sorted(file, key=lambda id: (len(id), id)):
                 if not is_group(group := child(file, id)):
                     return  # a file of features, which has an array for each video
-                yield id, _labels(group, f"{path}: {id}"), path
+                yield id, _labels(group, scores_key, f"{path}: {id}"), path
     elif any(has_keys(path, f"{part}_keys") for part in PARTS):
         split = validated(_Split, read_json(path), path)
         for spelling, part in PARTS.items():
             yield from ((id, {"subset": part}, path) for id in getattr(split, f"{spelling}_keys"))
-    elif path.suffix.casefold() in (".csv", ".tsv"):
+    elif path.suffix.casefold() in (".csv", ".tsv") and re.search("(?i)video.?id", read_text(path)[:4096]):
         for where, cells in read_table(path, _COLUMNS, ("id", "duration")).cells:
             if not cells["id"] or not cells["duration"].removesuffix(".0").isdecimal():
                 raise InputError(f"{where} should have a video_id, and a duration in whole seconds.")
@@ -60,7 +66,7 @@ def _read_file(path: Path) -> _Found:
             yield cells["id"], facts | {"duration": int(cells["duration"].removesuffix(".0"))}, where
 
 
-def _labels(group: Any, where: str) -> Record:
+def _labels(group: Any, scores_key: str, where: str) -> Record:
     def numbers(name: str) -> Array:
         array = read_h5_array(child(group, name))
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
@@ -68,9 +74,11 @@ def _labels(group: Any, where: str) -> Record:
         return array
 
     keys = set(group)
-    name = next((name for name in _SCORES if name in keys), None)
-    if name is None or (scores := numbers(name)).ndim != 1:
-        raise InputError(f"{where} should have {' or '.join(_SCORES)}, with a value for each second.")
+    if scores_key not in keys or (scores := numbers(scores_key)).ndim != 1:
+        raise InputError(
+            f"{where} should have {scores_key}, with a value for each second. The files of mrhisum have gtscore; those "
+            "of mrhisum-triplesumm and mosu have gt_score."
+        )
     record = timing(len(scores), 1.0, where) | {"gtscore": scores}
     if "gt_summary" in keys:
         summary = numbers("gt_summary")
@@ -78,18 +86,48 @@ def _labels(group: Any, where: str) -> Record:
             raise InputError(f"{where}/gt_summary should be 0 or 1 for each of {len(scores)} seconds.")
         record["binary_summary"] = summary > 0
     if "change_points" in keys:
-        record["shots"] = _closed(numbers("change_points"), len(scores), f"{where}/change_points")
+        record["shots"] = closed_shots(numbers("change_points"), len(scores), f"{where}/change_points")
     return record
 
 
-def _closed(shots: Array, seconds: int, where: str) -> Ints:
-    """Half-open shots as first and last seconds. An empty one selects nothing, and is dropped."""
-    if shots.ndim != 2 or shots.shape[1] != 2 or not len(shots) or (shots % 1).any():
-        raise InputError(f"{where} has shape {shots.shape}; it should be shots x 2 whole seconds.")
-    starts, ends = shots.astype(np.int64).T
-    if not np.array_equal(np.append(starts, seconds), np.append(0, ends)) or (ends < starts).any():
-        raise InputError(
-            f"{where} runs from {shots[0].tolist()} to {shots[-1].tolist()}. In this layout each shot starts where "
-            f"the one before ends, the first at 0, and the last ends at the duration, {seconds}."
-        )
-    return np.column_stack((starts, ends - 1))[ends > starts]
+SPEC = DatasetSpec(
+    DatasetInfo(
+        "mrhisum",
+        "Mr.HiSum",
+        credit="The authors of MRHiSum/MR.HiSum",
+        licence="CC BY 4.0",
+        protocol="mrhisum",
+        split="official",
+    ),
+    annotations=("shots", "gtscore", "binary_summary"),
+    citation=Citation("misc", "mrhisum", {"title": "Mr.HiSum", "url": "https://github.com/MRHiSum/MR.HiSum"}),
+    read_release=read,
+    items=31_892,
+    parts=[
+        Download(
+            "lists",
+            [
+                published(
+                    "https://raw.githubusercontent.com/MRHiSum/MR.HiSum/aeb667f71239887034c2974062a341d312762867/"
+                    "dataset/mr_hisum_split.json",
+                    bytes=722_487,
+                    sha256="5c571d1d9f00b33662d631d85a62468dfb7599b096dc640d67873a2a0ba93f63",
+                ),
+                published(
+                    "https://raw.githubusercontent.com/JinhwanSul/mrsumtest/03672ea6b961f65b887acb7c78dcf6650e1d017d/"
+                    "dataset/metadata.csv",
+                    bytes=2_096_852,
+                    sha256="a925b3ef5e56c01821a44012ce1be78ff92e2863fe5be5dfb12c39a0e5626d2e",
+                ),
+            ],
+            provides=["subset", "youtube_id"],
+            elsewhere=["metadata.csv is also at https://drive.google.com/uc?id=1GhUSEzPif5h2sUtHsSK9zn4qlEqeKcgY"],
+        ),
+        Download(
+            "labels",
+            [published("https://drive.google.com/uc?id=1ahLq7h-VE410cVTsRl1Kwno4mIQeQdkr", name="mr_hisum.h5")],
+            provides=["gtscore", "shots", "binary_summary", "fps"],
+        ),
+    ],
+    splits={"official": official},
+)

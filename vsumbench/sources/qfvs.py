@@ -14,7 +14,9 @@ from vsumbench.core.array_files import damage_named, read_mat
 from vsumbench.core.arrays import Mask
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_text
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.sources.releases import Records, merged, timing
+from vsumbench.splits.generate import leave_one_video_out
 
 SHOT_SECONDS = 5
 _SUMMARY = re.compile(r"(P0[1-4])/(?:([A-Za-z]+_[A-Za-z]+)_)?(oracle|user\d)\.txt")
@@ -66,3 +68,49 @@ def _shots(path: Path, count: int) -> Mask:
     chosen = np.zeros(count, bool)
     chosen[[int(word) - 1 for word in numbers]] = True
     return chosen
+
+
+SPEC = DatasetSpec(
+    DatasetInfo(
+        "qfvs",
+        "QFVS",
+        credit="Sharghi et al., CVPR 2017; the tags as in showlab/UniVTG",
+        licence="None stated",
+        protocol="qfvs",
+        split="official",
+    ),
+    annotations=("binary_summary", "gtscore", "user_summary", "query_free_summary", "tags"),
+    citation=Citation(
+        "misc",
+        "sharghi2017qfvs",
+        {
+            "author": "Aidean Sharghi and others",
+            "title": "QFVS",
+            "year": "2017",
+            "note": "CVPR 2017",
+            "url": "https://www.aidean-sharghi.com/cvpr2017/",
+        },
+    ),
+    read_release=read,
+    items=180,
+    parts=[
+        Download(
+            "annotations",
+            [
+                published(
+                    "https://raw.githubusercontent.com/showlab/UniVTG/32659ac7aeba21742a63274f30eba785fc57e247/"
+                    "eval/Tags.mat",
+                    bytes=53_859,
+                    sha256="a8fa35609e5f45c793fa7461855629ce0cbdd44b9a7b087deedd6f3b946ff9ad",
+                ),
+                published("https://www.cis.jhu.edu/~shraman/EgoVLPv2/datasets/QFVS.tgz"),
+            ],
+            provides=["binary_summary", "tags", "gtscore"],
+            elsewhere=[
+                "UniVTG's folder, https://drive.google.com/drive/folders/18RpOVDrroY2gZ82ISObjAwWZz-i84XhD",
+                "https://github.com/ckczzj/CHAN/tree/fd74d9fa90b61bc587c4af9927697690ee866d8e/data/origin_data",
+            ],
+        )
+    ],
+    splits={"official": leave_one_video_out},
+)

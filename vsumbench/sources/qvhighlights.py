@@ -9,8 +9,10 @@ import numpy as np
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json_lines, validated
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
 from vsumbench.sources.releases import Records, has_keys, merged, part_named, timing
+from vsumbench.splits.generate import official, official_validation
 
 CLIP_SECONDS, ANNOTATORS, BEST = 2, 3, 4
 _Rating = Literal[0, 1, 2, 3, 4]
@@ -51,3 +53,47 @@ def _record(query: _Query, where: str) -> Record:
     ratings = np.zeros((ANNOTATORS, clips), np.uint8)
     ratings[:, rated] = np.reshape(scores, (-1, ANNOTATORS)).T
     return record | {"user_scores": ratings, "gtscore": (ratings.mean(axis=0) / BEST).astype(np.float32)}
+
+
+_ROOT = "https://raw.githubusercontent.com/jayleicn/moment_detr/b7e553ac3b0c898ee6b85e03ee507c064eab89ca/data"
+SPEC = DatasetSpec(
+    DatasetInfo(
+        "qvhighlights",
+        "QVHighlights",
+        credit="The authors of jayleicn/moment_detr",
+        licence="CC BY-NC-SA 4.0",
+        ranks_against="user_scores",
+        protocol="qvhighlights",
+        split="official",
+    ),
+    annotations=("user_scores", "gtscore"),
+    citation=Citation(
+        "misc", "qvhighlights", {"title": "QVHighlights", "url": "https://github.com/jayleicn/moment_detr"}
+    ),
+    read_release=read,
+    items=10_310,
+    parts=[
+        Download(
+            "annotations",
+            [
+                published(
+                    f"{_ROOT}/highlight_train_release.jsonl",
+                    bytes=3_956_580,
+                    sha256="fd28404187468f57cf99242be2963127dc9b4aef26c7de3cb9469569801f2625",
+                ),
+                published(
+                    f"{_ROOT}/highlight_val_release.jsonl",
+                    bytes=821_101,
+                    sha256="f668a1eaea156ec5315e14718999cea043a8cf948d3cafbd8e8d655318c3cd02",
+                ),
+                published(
+                    f"{_ROOT}/highlight_test_with_gt.jsonl",
+                    bytes=824_658,
+                    sha256="bd50ec6bb5dd3f72571126ba5fdc7418efdd9219a9487984e483a02e2ce5d493",
+                ),
+            ],
+            provides=["user_scores", "gtscore", "subset"],
+        )
+    ],
+    splits={"official": official, "official-val": official_validation},
+)

@@ -12,8 +12,10 @@ import numpy as np
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json, validated
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
 from vsumbench.sources.releases import Records, has_keys, merged, part_named, timing
+from vsumbench.splits.generate import official
 
 
 @dataclass
@@ -42,3 +44,31 @@ def _record(video: _Video, where: str) -> Record:
         "user_summary": summaries,
         "gtscore": summaries.mean(axis=0).astype(np.float32),
     }
+
+
+_ROOT = "https://huggingface.co/datasets/jylins/videoxum/resolve/main"
+SPEC = DatasetSpec(
+    DatasetInfo(
+        "videoxum",
+        "VideoXum",
+        credit="The authors of jylins/videoxum",
+        licence="Reported to be Apache-2.0",
+        protocol="videoxum",
+        case_sensitive=True,
+        split="official",
+    ),
+    annotations=("user_summary", "gtscore"),
+    citation=Citation(
+        "misc", "videoxum", {"title": "VideoXum", "url": "https://huggingface.co/datasets/jylins/videoxum"}
+    ),
+    read_release=read,
+    items=14_001,
+    parts=[
+        Download(
+            "annotations",
+            [published(f"{_ROOT}/{part}_videoxum.json") for part in ("train", "val", "test")],
+            provides=["user_summary", "gtscore", "subset"],
+        )
+    ],
+    splits={"official": official},
+)

@@ -12,8 +12,10 @@ import numpy as np
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json_lines, validated
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
 from vsumbench.sources.releases import TEST, TRAIN, Records, has_keys, merged, part_named, timing
+from vsumbench.splits.generate import official_by_class
 
 
 @dataclass
@@ -47,3 +49,51 @@ def _record(video: _Video, path: Path) -> Record:
         "gtscore": highlights.astype(np.float32),
         "source_frames": np.array(video.clip, np.int64),
     }
+
+
+_ROOT = (
+    "https://raw.githubusercontent.com/line/lighthouse/d095eaa552cecef240897a8b750306b3b2a08740/data/youtube_highlight"
+)
+SPEC = DatasetSpec(
+    DatasetInfo(
+        "youtube-highlights",
+        "YouTube Highlights",
+        credit="Sun et al., 2014; the files of line/lighthouse",
+        licence="None stated",
+        protocol="youtube-highlights",
+        case_sensitive=True,
+        split="official",
+    ),
+    annotations=("highlights", "gtscore", "source_frames"),
+    citation=Citation(
+        "misc",
+        "sun2014highlights",
+        {
+            "author": "Sun and others",
+            "title": "YouTube Highlights",
+            "year": "2014",
+            "url": "https://github.com/aliensunmin/DomainSpecificHighlight",
+        },
+    ),
+    read_release=read,
+    items=385,
+    parts=[
+        Download(
+            "annotations",
+            [
+                published(
+                    f"{_ROOT}/youtube_highlight_train_release.jsonl",
+                    bytes=447_223,
+                    sha256="42eeb3ff6a600edadb8174cba3051cea2b323029b71e6aee750fef70f606a71e",
+                ),
+                published(
+                    f"{_ROOT}/youtube_highlight_val_release.jsonl",
+                    bytes=232_614,
+                    sha256="3a0ffaa30695952f9f8c882947825328f4fea71dd34ce47b30d4160c79b37785",
+                ),
+            ],
+            provides=["highlights", "gtscore", "subset"],
+        )
+    ],
+    splits={"official": official_by_class},
+)

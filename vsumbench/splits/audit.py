@@ -40,7 +40,7 @@ class Audit(Tabular):
     dataset_videos: int
     distinct_test_videos: int
     leaks: dict[int, list[str]]  # test videos that the same fold trains or validates on
-    same_videos: dict[str, str]  # for a leak under another key: the training video that the test video is
+    same_videos: dict[str, str]  # for a leak under another key: the training video that the other one is
     validation_leaks: dict[int, list[str]]  # validation videos that the same fold trains on
     duplicates: dict[int, list[str]]  # listed twice in one part
     repeated: dict[str, int]  # tested in several folds: how many
@@ -77,7 +77,7 @@ class Audit(Tabular):
             "Never tested": self.never_tested,
             "Leaks": [f"{self.named(key)} in fold {i}" for i, keys in self.leaks.items() for key in keys],
             "In both train and validation": [
-                f"{key} in fold {i}" for i, keys in self.validation_leaks.items() for key in keys
+                f"{self.named(key)} in fold {i}" for i, keys in self.validation_leaks.items() for key in keys
             ],
             "Unknown keys": self.unknown,
         }
@@ -115,12 +115,14 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         for fold in split.folds
     ]
     leaked = [shared(fold.training, fold.test) for fold in split.folds]
+    straddling = [shared(fold.train, fold.validation) for fold in split.folds]
     same_videos: dict[str, str] = {}
-    for fold, keys in zip(split.folds, leaked, strict=True):
-        if renamed := sorted(keys - set(fold.training)):
-            bearers = {mark: key for key in fold.training for mark in (key, *marks[key])}
-            for key in renamed:
-                same_videos[key] = next(bearers[mark] for mark in (key, *marks[key]) if mark in bearers)
+    for fold, tested_twice, validated_twice in zip(split.folds, leaked, straddling, strict=True):
+        for seen, keys in ((fold.train, validated_twice), (fold.training, tested_twice)):
+            if renamed := sorted(keys - set(seen)):
+                bearers = {mark: key for key in seen for mark in (key, *marks[key])}
+                for key in renamed:
+                    same_videos[key] = next(bearers[mark] for mark in (key, *marks[key]) if mark in bearers)
     return Audit(
         split=split.name,
         dataset=split.dataset,
@@ -130,7 +132,7 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         distinct_test_videos=len(tested.keys() & testable),
         leaks=by_fold(leaked),
         same_videos=same_videos,
-        validation_leaks=by_fold([shared(fold.train, fold.validation) for fold in split.folds]),
+        validation_leaks=by_fold(straddling),
         duplicates=by_fold(twice),
         repeated={key: count for key, count in sorted(tested.items()) if count > 1},
         never_tested=[key for key in testable if key not in tested],

@@ -13,7 +13,7 @@ from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builti
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.home import dataset_folder, home
-from vsumbench.core.spec import generated_names
+from vsumbench.core.spec import dataset_spec, generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.in_place import InPlace
@@ -53,7 +53,17 @@ class _Entries(Mapping[str, Record]):
     packs: tuple[Pack, ...]
 
     def __getitem__(self, id: str) -> Record:
-        entry = self.base.facts(id) if isinstance(self.base, Pack) else dict(self.base[id])
+        return self._overlaid(id, self.base.facts(id) if isinstance(self.base, Pack) else dict(self.base[id]))
+
+    def items(self) -> Any:
+        if not isinstance(self.base, Pack):
+            return super().items()
+        return ((id, self._overlaid(id, facts)) for id, facts in self.base.all_facts())
+
+    def values(self) -> Any:
+        return (entry for _, entry in self.items())
+
+    def _overlaid(self, id: str, entry: Record) -> Record:
         for pack in self.packs:
             entry |= pack.facts(id) if id in pack else {}
         return entry
@@ -89,6 +99,7 @@ class Stored(Dataset):
         base: Mapping[str, Any]
         if "videos" in self.parts:
             info, base = DatasetInfo(**self.parts["videos"].header["info"]), self.parts["videos"]
+            info = dataset_spec(self._name).info if base.header.get("release") else info
         else:
             info, base = builtin_catalog(self._name).info, builtin_catalog(self._name).entries
         self.catalog = Catalog(info, _Entries(base, tuple(p for p in self.parts.values() if p is not base)))
@@ -157,6 +168,10 @@ class Stored(Dataset):
 
     def holds_part(self, part: Download) -> bool:
         features = part.features is None or bool(self._named(part.features.name))
+        spec = dataset_spec(self._name)
+        if spec.read_release:  # of which a part may have been imported
+            counts = self.parts["videos"].header["fields"] if "videos" in self.parts else {}
+            return bool(counts.get(part.provides[0], 0) >= spec.items)
         return features and all(map(self.holds, part.provides))
 
     @property

@@ -4,13 +4,16 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
-from vsumbench.core.errors import MissingDataError, counted, spelled
+from vsumbench.core.errors import MissingDataError, counted, listed, spelled
 from vsumbench.core.files import atomic_path, first_bytes
 from vsumbench.core.home import is_offline, is_writable, writing
+from vsumbench.core.spec import builtin_names
+from vsumbench.store.hosts import AddressError, from_drive, from_hub, is_on_drive, is_on_hub
 from vsumbench.store.manifest import Download, Remote
 
 if TYPE_CHECKING:
@@ -19,16 +22,13 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS, READ_SECONDS = 5, 20
 RETRIES, BACKOFF_SECONDS, LONGEST_WAIT_SECONDS = 4, 0.5, 120
+MOST_UNKNOWN_BYTES = 4 * 2**30
 log = logging.getLogger("vsumbench")
-
-
-class _AddressError(Exception):
-    """Why one address did not give the file."""
 
 
 def download(wanted: Download) -> list[Path]:
     """The files' paths in the store. Each is checked, and is there whole or not at all."""
-    if lacking := [remote for remote in wanted.files if not remote.matches(remote.path)]:
+    if lacking := [remote for remote in wanted.files if not remote.may_be(remote.path)]:
         if is_offline():
             raise _not_downloaded(wanted, lacking, {}, "VSUMBENCH_OFFLINE is set")
         if not is_writable(folder := lacking[0].path.parent):
@@ -53,6 +53,10 @@ def size_text(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
 
 
+def download_size(size: int) -> str:
+    return size_text(size) if size else "size unknown"
+
+
 def _addresses(remote: Remote) -> list[str]:
     mirrors = os.environ.get("VSUMBENCH_MIRRORS", "").split()
     return [f"{mirror.rstrip('/')}/{remote.dataset}/{quote(remote.name)}" for mirror in mirrors] or remote.urls
@@ -61,19 +65,19 @@ def _addresses(remote: Remote) -> list[str]:
 def _download_all(wanted: Download, lacking: list[Remote]) -> None:
     from tqdm import tqdm
 
-    size = sum(remote.bytes for remote in lacking)
+    size = replace(wanted, files=lacking).bytes
     what = lacking[0].name if len(lacking) == 1 else counted(len(lacking), "file")
-    log.info("Downloading %s of %s: %s, %s", wanted.name, lacking[0].dataset, what, size_text(size))
+    log.info("Downloading %s of %s: %s, %s", wanted.name, lacking[0].dataset, what, download_size(size))
     failed_folders: set[str] = set()  # tried last, so that a dead mirror is waited for once
     quiet = not log.isEnabledFor(logging.INFO)
-    with _session() as session, tqdm(total=size, unit="B", unit_scale=True, delay=2, disable=quiet) as bar:
+    with _session() as session, tqdm(total=size or None, unit="B", unit_scale=True, delay=2, disable=quiet) as bar:
         for index, remote in enumerate(lacking):
             faults = {}
             for url in sorted(_addresses(remote), key=lambda url: url.rpartition("/")[0] in failed_folders):
                 try:
                     _save(session, url, remote, bar)
                     break
-                except _AddressError as error:
+                except AddressError as error:
                     faults[url] = str(error)
                     failed_folders.add(url.rpartition("/")[0])
             else:
@@ -110,40 +114,58 @@ def _answer(session: "Session", url: str, headers: dict[str, str] | None = None)
         with session.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
             if not response.ok:
                 later = " each time; try again later" if response.status_code == 429 else ""
-                raise _AddressError(f"answered {response.status_code} {response.reason}{later}")
+                raise AddressError(f"answered {response.status_code} {response.reason}{later}")
             yield response
     except exceptions.ProxyError:
-        raise _AddressError("the proxy could not be reached, or refused; check HTTPS_PROXY and HTTP_PROXY") from None
+        raise AddressError("the proxy could not be reached, or refused; check HTTPS_PROXY and HTTP_PROXY") from None
     except exceptions.SSLError:
-        raise _AddressError(
+        raise AddressError(
             f"TLS with {host} failed; if your network has its own certificate, set REQUESTS_CA_BUNDLE to its file"
         ) from None
     except exceptions.RequestException:
-        raise _AddressError(f"no connection to {host}, or it broke off") from None
+        raise AddressError(f"no connection to {host}, or it broke off") from None
 
 
 def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
     with writing(remote.path.parent):
-        if remote.matches(remote.path):  # another process got it while this one waited
+        if remote.may_be(remote.path):  # another process got it while this one waited
             return
-        with _answer(session, url) as response, atomic_path(remote.path) as partial:
-            with partial.open("wb") as file:
-                for chunk in response.iter_content(2**16):
-                    bar.update(file.write(chunk))
-                    if file.tell() > remote.bytes:
-                        break
-            if not remote.matches(partial):
-                raise _AddressError(_stand_in(first_bytes(partial)) or "sent a file with the wrong checksum")
+        with atomic_path(remote.path) as partial:
+            # The libraries stop at no size, so they fetch only what a spec names, and no link that a stranger sent.
+            trusted = remote.dataset in builtin_names()
+            if trusted and is_on_drive(url):
+                from_drive(url, partial, bool(bar.disable))
+            elif trusted and is_on_hub(url):
+                from_hub(url, partial)
+            else:
+                _stream(session, url, partial, remote.bytes or MOST_UNKNOWN_BYTES, bar)
+            if remote.sha256 and not remote.matches(partial):
+                raise AddressError(_stand_in(first_bytes(partial)) or "sent a file with the wrong checksum")
+            if not remote.sha256 and (fault := _stand_in(first_bytes(partial))):
+                raise AddressError(fault)
+
+
+def _stream(session: "Session", url: str, target: Path, most_bytes: int, bar: "tqdm") -> None:
+    with _answer(session, url) as response, target.open("wb") as file:
+        for chunk in response.iter_content(2**16):
+            bar.update(file.write(chunk))
+            if file.tell() > most_bytes:
+                file.flush()
+                too_long = f"sent more than {most_bytes:,} bytes: a file with the wrong checksum or size"
+                raise AddressError(_stand_in(first_bytes(target)) or too_long)
 
 
 def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
     try:
+        if is_on_drive(url):  # which answers a plain request for a large file with a web page
+            from_drive(url, None)
+            return None
         with _answer(session, url, {"Range": "bytes=0-1023", "Accept-Encoding": "identity"}) as response:
             head = next(response.iter_content(1024), b"")
             size = response.headers.get("Content-Range", response.headers.get("Content-Length", "")).rpartition("/")[2]
-    except _AddressError as error:
+    except AddressError as error:
         return str(error)
-    wrong_size = size.isdigit() and int(size) != remote.bytes
+    wrong_size = remote.bytes and size.isdigit() and int(size) != remote.bytes
     return _stand_in(head) or (f"has {int(size):,} bytes, not {remote.bytes:,}" if wrong_size else None)
 
 
@@ -158,7 +180,7 @@ def _stand_in(head: bytes) -> str | None:
 
 def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, str], why: str) -> MissingDataError:
     remote, name = lacking[0], lacking[0].dataset
-    lines = [f"Could not download {remote.name} ({size_text(remote.bytes)}): {why}."]
+    lines = [f"Could not download {remote.name} ({download_size(remote.bytes)}): {why}."]
     lines += [f"  {url}: {fault}" for url, fault in faults.items()]
     if wanted.advice:
         return MissingDataError("\n".join([f"Could not download {wanted.name}: {why}.", *lines[1:], wanted.advice]))
@@ -166,6 +188,6 @@ def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, s
     lines.append("Other ways to get it:")
     lines += [f"  {way}" for way in (*untried, *wanted.elsewhere, f"downloads/{name} in a colleague's store")]
     if len(lacking) > 1:
-        lines.append(f"It goes with {len(lacking) - 1} more, listed in datasets/{name}/downloads.json.")
+        lines.append(f"It goes with {len(lacking) - 1} more: {listed((file.name for file in lacking[1:]), 3)}.")
     lines.append(f"Then run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from PATH')}")
     return MissingDataError("\n".join(lines))

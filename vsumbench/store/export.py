@@ -18,7 +18,7 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
 from vsumbench.core.video import Video
 from vsumbench.formats.split_files import split_text
-from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, VERSION, read_header
+from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, FURTHER, VERSION, read_header
 from vsumbench.store.backings import GOOGLENET
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
@@ -116,7 +116,7 @@ def _write_video(group: Any, video: Video, features: FeatureSet | None) -> None:
     if video.shots is not None:
         group["change_points"] = video.shots.astype(np.int32)
         group["n_frame_per_seg"] = (video.shots[:, 1] - video.shots[:, 0] + 1).astype(np.int32)
-    for name in ARRAYS:
+    for name in (*ARRAYS, *FURTHER):
         if name in record:
             values = record[name].astype(np.float32) if record[name].dtype == bool else record[name]
             group.create_dataset(name, data=values, compression="gzip" if values.size > 4096 else None)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option
@@ -22,6 +23,7 @@ from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.formats.split_files import split_text
 from vsumbench.report.cells import markdown_text
+from vsumbench.sources.community import FURTHER
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
@@ -29,6 +31,7 @@ from vsumbench.summary.hold import hold, row_means
 
 # Small videos share a batch up to this size; a larger one has its own.
 BATCH_BYTES = 2**18
+_FACTS = {"group": "The video that the row's query is about", "subset": "The part that the authors put it in"}
 
 
 def columns(selection: Selection) -> datasets.Features:
@@ -47,10 +50,23 @@ def columns(selection: Selection) -> datasets.Features:
         "user_scores": many(many(real)),
         "binary_summary": many(flag),
     }
+    for name in _further_annotations(selection):
+        kind, _, rows, _ = ANNOTATIONS[name]
+        values = many({"mask": flag, "scores": real}.get(kind, whole))
+        found[name] = many(values) if rows or kind == "segments" else values
+    found |= dict.fromkeys(_further_facts(selection), text)
     if selection.features:
         width = selection.features[selection.target.name].width
         found |= {"features": datasets.Array2D((None, width), "float32"), "starts": many(whole), "target": many(real)}
     return datasets.Features(found)
+
+
+def _further_annotations(selection: Selection) -> list[str]:
+    return [name for name in FURTHER if selection.target.catalog.labelled_ids and selection.target.holds(name)]
+
+
+def _further_facts(selection: Selection) -> list[str]:
+    return [name for name in _FACTS if any(entry.get(name) for entry in selection.target.catalog.entries.values())]
 
 
 def _row(selection: Selection, key: str) -> dict[str, Any]:
@@ -107,7 +123,7 @@ def load_dataset(
     target = as_dataset(name)
     if split is None:
         if fold is not None:
-            raise InputError('A fold belongs to a split: add split="canonical".')
+            raise InputError(f'A fold belongs to a split: add split="{target.info.split}".')
         selection = select(target, (), features)
         parts: dict[str, Sequence[str]] = {"train": selection.all_keys()}
     else:
@@ -248,4 +264,9 @@ def _card(selection: Selection, split: Split | None) -> str:
         if features := selection.features.get(name):
             lines.append(f"  Features: {markdown_text(features.origin)}; {features.width} wide, {features.time_base}.")
     blocks += ["\n".join(lines), "## Columns", "What a video lacks is an empty list or empty text."]
-    return "\n\n".join([*blocks, _COLUMNS + _FEATURE_COLUMNS if selection.features else _COLUMNS])
+    meanings = {name: ANNOTATIONS[name].meaning.capitalize() for name in _further_annotations(selection)}
+    meanings |= {name: _FACTS[name] for name in _further_facts(selection)}
+    table = [_COLUMNS, *(f"| `{name}` | {meaning} |\n" for name, meaning in meanings.items())]
+    if selection.features:
+        table.append(_FEATURE_COLUMNS)
+    return "\n\n".join([*blocks, "".join(table)])

@@ -15,12 +15,12 @@ from tqdm import tqdm
 
 from vsumbench.core.array_files import Place, is_npy
 from vsumbench.core.arrays import Ints
-from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, named_dataset
+from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike, atomic_path, explain_unreadable
 from vsumbench.core.home import writing
-from vsumbench.core.spec import dataset_spec
+from vsumbench.core.spec import DatasetSpec, dataset_spec
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
@@ -29,6 +29,7 @@ from vsumbench.sources.feature_files import (
     feature_files,
     files_by_video,
     find_features,
+    holds_features_by_video,
     is_one_videos_h5,
     unread_keys,
 )
@@ -42,7 +43,8 @@ from vsumbench.store.backings import (
     how_to_add_features,
     open_stored,
 )
-from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
+from vsumbench.store.import_h5 import ImportOptions, feature_set_name, import_h5, other_dataset
+from vsumbench.store.import_release import release_files, store_release
 from vsumbench.store.in_place import MOST_COPIED_BYTES, Index
 from vsumbench.store.manifest import Remote, parts_and_splits, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
@@ -69,11 +71,30 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
     with tempfile.TemporaryDirectory(prefix="vsumbench-") as scratch:
         unpacker = Unpacker(Path(scratch))
         try:
+            if dataset_spec(name).read_release:
+                return _import_release(
+                    dataset_spec(name), release_files(paths, unpacker), Path(scratch), options.replace
+                )
             found = _sort_files(name, paths, unpacker)
             with all_or_nothing(name):
                 _store(name, found, options)
         except InputError as error:
             raise InputError(unpacker.reworded(error)) from None
+
+
+def _import_release(spec: DatasetSpec, files: list[Path], scratch: Path, replace: bool) -> None:
+    """An h5 with rows for each video becomes a feature set, whether or not it has labels too."""
+    assert spec.read_release is not None
+    name, with_features = spec.info.name, list(filter(holds_features_by_video, files))
+    with all_or_nothing(name):
+        if with_features != files or not files or any(map(is_community, files)) or not open_stored(name).ids:
+            store_release(spec, spec.read_release(files), replace)
+        for path in with_features:
+            # mosu_feat_visual_clip.h5 gives visual_clip.
+            features = "imported" if is_community(path) else feature_set_name(path.stem.rpartition("_feat_")[2])
+            in_place = False if path.is_relative_to(scratch) else None
+            count = add_features(name, path, features, in_place=in_place, replace=replace)
+            log.info("Features as %r: %s", features, counted(count, "item"))
 
 
 def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
@@ -141,7 +162,7 @@ def _is_anothers_download(path: Path, name: str) -> bool:
 
 
 def _benchmarks_besides(name: str) -> list[Catalog]:
-    others = (builtin_catalog(other) for other in builtin_names() if other != name and name in builtin_names())
+    others = (builtin_catalog(other) for other in catalogued_names() if other != name and name in builtin_names())
     return [other for other in others if not other.info.training_only]
 
 

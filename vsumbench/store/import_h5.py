@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,11 +97,13 @@ def _features_name(dataset: str, path: Path, header: Mapping[str, Any]) -> tuple
     part = feature_parts(dataset).get(GOOGLENET)
     if part and found in [file.sha256 for file in part.files]:
         return GOOGLENET, f"{builtin_catalog(dataset).info.community_file}.h5: GoogLeNet pool5"
-    name = re.sub(r"[^a-z0-9_.-]+", "_", path.stem.casefold()).strip("_.-")[:60] or "features"
-    if family(name) == GOOGLENET:
-        name = f"{name}-unverified"
     said = f", exported from {header['origin']}" if header.get("origin") else ""
-    return name, f"{path.name} (SHA-256 {found[:12]}){said}"
+    return feature_set_name(path.stem), f"{path.name} (SHA-256 {found[:12]}){said}"
+
+
+def feature_set_name(stem: str) -> str:
+    name = re.sub(r"[^a-z0-9_.-]+", "_", stem.casefold()).strip("_.-")[:60] or "features"
+    return f"{name}-unverified" if family(name) == GOOGLENET else name
 
 
 def _like(name: str, records: Mapping[str, Record]) -> Catalog | None:
@@ -119,7 +121,7 @@ def _own_info(
         return builtin_catalog(name).info
     rated = any("user_scores" in record for record in records.values())
     info = DatasetInfo(name, ranks_against="user_scores" if rated else "gtscore")
-    kept = ("credit", "licence", "annotators", "ranks_against", "protocol", "training_only", "synthetic")
+    kept = {field.name for field in fields(DatasetInfo)} - {"name", "title", "community_file", "split"}
     info = replace(info, **{key: value for key, value in header.get("info", {}).items() if key in kept})
     return replace(info, annotators=options.annotators or (model.info if model else info).annotators)
 

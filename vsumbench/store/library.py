@@ -114,7 +114,7 @@ def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
             if not dataset.holds_part(part):
                 dataset.fetch_part(part)
         except MissingDataError as error:
-            if only:
+            if only or dataset_spec(dataset.name).read_release:
                 raise
             log.warning("%s has all that scoring needs, but goes without its %s. %s", dataset.name, part.name, error)
 
@@ -128,6 +128,7 @@ def _install(name: str, part: Download) -> None:
 _CONTENT = {
     "shots": ("shots",),
     "summaries": ("user_summary", "binary_summary"),
+    "highlights": ("highlights",),
     "ratings": ("user_scores",),
     "gtscore": ("gtscore",),
 }
@@ -172,6 +173,6 @@ def verify(name: str) -> Iterator[tuple[Path, str | None]]:
         except InputError as error:
             yield path, str(error)
     for file in remote_files(name):
-        if file.path.is_file():
+        if file.sha256 and file.path.is_file():
             fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."
             yield file.path, None if file.matches(file.path) else fault

@@ -44,6 +44,11 @@ def _frozen(dataset: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.json"))} if dataset in builtin_names() else {}
 
 
+def is_the_authors(split: str, dataset: str) -> bool:
+    """Of a dataset's own kinds of split, those that we chose are frozen in a file."""
+    return split in dataset_spec(dataset).splits and split not in _frozen(dataset)
+
+
 def split_names(dataset: Dataset) -> list[str]:
     catalog = dataset.catalog
     ours = [*_frozen(dataset.name), *(dataset_spec(dataset.name).splits if catalog.ids else ())]

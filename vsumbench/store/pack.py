@@ -116,6 +116,9 @@ class Pack(Mapping[str, Record]):
             raise KeyError(key)
         return dict(json.loads(rows[0][0]))
 
+    def all_facts(self) -> Iterator[tuple[str, Record]]:
+        return ((key, json.loads(facts)) for key, facts in self._query("SELECT key, facts FROM records ORDER BY rowid"))
+
     def __contains__(self, key: object) -> bool:
         return bool(self._query("SELECT 1 FROM records WHERE key = ?", str(key)))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
@@ -58,6 +59,8 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
     for dataset in datasets.values():
         # A dataset that was built must not have the published ids added to it.
         complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
+        if dataset_spec(dataset.name).read_release:
+            complete = dataset.holds("gtscore")
         for part in () if complete else manifest(dataset.name).values():
             try:
                 if not (part.features and dataset.holds("gtscore")):

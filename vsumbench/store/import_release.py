@@ -1,0 +1,85 @@
+"""Importing a dataset whose items are those that its files name. The files may come at once, or a few at a time."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from vsumbench.core.annotations import ANNOTATIONS
+from vsumbench.core.errors import InputError, counted, listed, option
+from vsumbench.core.files import atomic_path, explain_unreadable
+from vsumbench.core.spec import DatasetSpec
+from vsumbench.core.split import PARTS
+from vsumbench.core.video import Record
+from vsumbench.sources.archives import Unpacker
+from vsumbench.store.backings import part_path
+from vsumbench.store.pack import Pack, write_pack
+
+log = logging.getLogger("vsumbench")
+
+
+def release_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
+    """A file that the user named must be readable. One in a folder may be of something else."""
+    files = []
+    for path in unpacker.files(paths):
+        if (why := explain_unreadable(path)) and path in paths:
+            raise InputError(why)
+        if why:
+            unpacker.left.append(unpacker.reworded(InputError(why)))
+        else:
+            files.append(path)
+    for why in unpacker.left[:4]:
+        log.warning("Left out: %s", why)
+    return files
+
+
+def store_release(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) -> None:
+    """Lays the items over those that the store has. The caller holds the dataset's lock."""
+    name = spec.info.name
+    records = _stored(name, replace)
+    for id, record in found.items():
+        old = records.get(id, {})
+        if _is_labelled(old) and not _is_labelled(record):  # the labels' length counts before a table's
+            record = {field: value for field, value in record.items() if field not in ("n_frames", "picks")}
+        lengths = () if _is_labelled(old) else ("n_frames", "picks")
+        changed = [f for f in record if f in old and f not in lengths and not np.array_equal(old[f], record[f])]
+        if changed and not replace:
+            raise InputError(
+                f"The store's {name} has {id} with other {listed(changed)}. To use the new files, add "
+                f"{option('replace', True)}."
+            )
+        if "n_frames" in changed:
+            old = {field: value for field, value in old.items() if field not in ANNOTATIONS}
+        records[id] = old | record
+    labelled = sum(map(_is_labelled, records.values()))
+    # Until any labels come, every item counts as labelled, so that whatever needs them downloads them.
+    marked = ((id, record | {"labelled": not labelled or _is_labelled(record)}) for id, record in records.items())
+    with atomic_path(part_path(name, "videos")) as partial:
+        write_pack(partial, marked, {"info": asdict(spec.info), "release": True})
+
+    parts = Counter(record.get("subset") for record in records.values())
+    sizes = "".join(f"; {part} {parts[part]:,}" for part in PARTS if parts[part])
+    log.info("%s: %s, %s with labels%s", name, counted(len(records), "item"), f"{labelled:,}", sizes)
+    if 0 < labelled < len(records):
+        log.warning("%s have no labels, and cannot be scored.", counted(len(records) - labelled, "item"))
+    if len(records) < spec.items:
+        log.warning("The whole release has %s items. A split of only a part is signed apart.", f"{spec.items:,}")
+
+
+def holds_own(name: str) -> bool:
+    """Whether a user stored a dataset of their own under this name before it was a built-in one's."""
+    return (path := part_path(name, "videos")).is_file() and not Pack(path).header.get("release")
+
+
+def _stored(name: str, replace: bool) -> dict[str, Record]:
+    if holds_own(name) and not replace:
+        raise InputError(f"The store's {name} is a dataset of your own. To replace it, add {option('replace', True)}.")
+    path = part_path(name, "videos")
+    return dict(Pack(path)) if path.is_file() and not holds_own(name) else {}
+
+
+def _is_labelled(record: Record) -> bool:
+    return not ANNOTATIONS.keys().isdisjoint(record)
