@@ -1,4 +1,7 @@
-"""Peak memory of one epoch on 3,000 videos of 1,024-wide features (2.5 GB), and on 30,000 of narrower ones."""
+"""Peak memory of one epoch on 3,000 videos of 1,024-wide features (2.5 GB), and on 30,000 of narrower ones.
+
+They are read in place, and also from a copy in the store.
+"""
 
 import os
 import tempfile
@@ -13,22 +16,25 @@ ROWS = 204
 
 
 def one_epoch(videos, width):
+    """Yields what each step took."""
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, VSUMBENCH_HOME=scratch):
-        path = Path(scratch) / "made-up.h5"
-        with h5py.File(path, "w") as file:
-            for index in range(videos):
-                video = {"features": random.random((ROWS, width), np.float32), "gtscore": random.random(ROWS)}
-                file.create_group(f"video_{index + 1}").update(video | {"change_points": [[0, ROWS - 1]]})
-        vsumbench("data", "get", "made-up", "--from", path)
-        path.unlink()
-        settings = ("--set", "epochs=1", "--set", "batch_size=16")
-        return vsumbench("train", "logistic", "-d", "made-up", "--preset", "small", *settings, "-o", f"{scratch}/run")
+        labels, features = Path(scratch) / "labels.h5", Path(scratch) / "features.h5"
+        with h5py.File(labels, "w") as by_group, h5py.File(features, "w") as by_id:
+            for id in (f"video_{index + 1}" for index in range(videos)):
+                by_group.create_group(id).update({"gtscore": random.random(ROWS), "change_points": [[0, ROWS - 1]]})
+                by_id[id] = random.random((ROWS, width), np.float32)
+        vsumbench("data", "get", "made-up", "--from", labels)
+        settings = ("--preset", "small", "--set", "epochs=1", "--set", "batch_size=16")
+        for way in ("in-place", "copy"):
+            yield f"add, {way}", vsumbench("data", "add-features", "made-up", features, "--name", way, f"--{way}")
+            run = ("--features", way, "-o", f"{scratch}/{way}")
+            yield f"one epoch, {way}", vsumbench("train", "logistic", "-d", "made-up", *settings, *run)
 
 
 if __name__ == "__main__":
-    wide = one_epoch(3_000, 1024)
-    print(f"3,000 videos, 1,024 wide: {wide.seconds:.0f} s, {wide.megabytes:.0f} MB", flush=True)
-    many = one_epoch(30_000, 16)
-    ratio = many.megabytes / wide.megabytes
-    print(f"30,000 videos, 16 wide: {many.seconds:.0f} s, {many.megabytes:.0f} MB, {ratio:.2f} times as much")
+    for videos, width in ((3_000, 1024), (30_000, 16)):
+        for step, usage in one_epoch(videos, width):
+            share = usage.megabytes / (videos * ROWS * width * 4 / 1e6)
+            taken = f"{usage.seconds:.0f} s, {usage.megabytes:.0f} MB, {share:.2f} of the features' size"
+            print(f"{videos:,} videos, {width:,} wide; {step}: {taken}", flush=True)

@@ -164,3 +164,12 @@ def test_run_takes_a_protocol(cli, tmp_path):
     expected = vb.evaluate(tmp_path, "demo", protocol="csta")
     assert json.loads(shown)["mean_over_seeds"] == expected.metrics
     assert json.loads(shown)["signature"] == str(expected.signature) != str(vb.evaluate(tmp_path, "demo").signature)
+
+
+@pytest.mark.parametrize("model", ["pgl-sum", "ca-sum", "dsnet", "csta", "kernel-ridge"])
+def test_a_released_method_is_tuned_on_two_sets(two_sets, tmp_path, bert, model):
+    grid = {"penalty": [0.1, 10]} if model == "kernel-ridge" else {"learning_rate": [1e-4, 1e-2]}
+    options = quick(model, bert) | {"features": "made-up,coarse", "split": one_fold(train="012", validation="3")}
+    assert len(vb.tune(model, two_sets, tmp_path, grid, **options).validation[0]) == 2
+    predicted = vb.predict(tmp_path, two_sets).folds[None]
+    np.testing.assert_allclose(predicted["v4"], scores_in(tmp_path)[0]["v4"], atol=1e-6)

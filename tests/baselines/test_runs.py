@@ -245,6 +245,10 @@ def test_submitting(cli, tmp_path):
     assert "No board" in cli(*command, *boards, "--split", "canonical-seed1", code=2).err
     assert not (tmp_path / "run").exists()
     assert "Added: ridge" in cli(*command, *boards).err
+    cli("leaderboard", "new", "twin", "-d", "mine", "--split", "canonical", *boards)
+    assert "Name one with --board" in cli(*command, *boards, code=2).err
+    assert "twin does not have" in cli(*command, *boards, "--board", "twin", "--split", "canonical-seed1", code=2).err
+    assert "on twin" in cli(*command, *boards, "--board", "twin").err
     cli("leaderboard", "check", *boards)
 
 
