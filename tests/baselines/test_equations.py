@@ -16,9 +16,10 @@ import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.data import Example, Labels, labels_of
 from vsumbench.baselines.experiment import run
+from vsumbench.baselines.layers import sinusoids
 from vsumbench.baselines.models import configure_model, ddpm
 from vsumbench.baselines.models.dr_dsn import rewards
-from vsumbench.baselines.network import rate_share, sinusoids, windows
+from vsumbench.baselines.network import rate_share, windows
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.baselines.video_text_matching import Matching
 from vsumbench.core.catalog import DatasetInfo

@@ -153,7 +153,7 @@ def test_a_module_is_copied_and_an_edited_one_does_not_resume(tmp_path):
     ("module", "message"),
     [
         (lambda width: torch.nn.Linear(width, 1), "outside 0 to 1"),
-        (lambda width: torch.nn.Linear(width, 2), "not a score a row"),
+        (lambda width: torch.nn.Linear(width, 2), "not a score for each row"),
         (lambda width: torch.nn.LSTM(width, 1), "gave a tuple"),
         (lambda width: torch.nn.Sigmoid(), "with parameters"),
         (3, "A model is a name"),

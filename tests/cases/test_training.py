@@ -82,7 +82,7 @@ def test_an_encoder_that_saw_a_copy_is_refused(mine, tmp_path, encoder_options):
 def test_pretraining_leaves_out_a_copy_of_a_benchmark(real, data, tmp_path, encoder_options, without):
     vb.get_data("alt", renamed(data / "h5" / "summe_captions.h5", tmp_path / "summe_captions.h5", without))
     with_text("alt", tmp_path)
-    with pytest.raises(vb.MissingDataError, match="alt offers 0"):
+    with pytest.raises(vb.MissingDataError, match="alt has 0"):
         vb.pretrain("alt", tmp_path / "encoder", **encoder_options)
 
 

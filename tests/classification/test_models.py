@@ -78,3 +78,8 @@ def test_h_rnn_scores_sub_shots_and_the_last_may_be_short():
     encoded = torch.stack([model.within(part)[1][0][0] for part in rows.split(4)])
     scores = model.head(torch.cat((model.across(encoded)[0], encoded), dim=1)).sigmoid().detach().numpy()
     assert model.predict(Example.of(ROWS)) == pytest.approx(scores[:, 0].repeat([4, 4, 2]), abs=1e-6)
+
+
+def test_the_classifiers_settings_are_listed(cli):
+    lines = [line.split() for line in cli("models", "classifier").out.splitlines()]
+    assert ["feed_forward", "2048", "64"] in lines

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.experiment import RunOutcome, default_split, run
+from vsumbench.baselines.experiment import RunOutcome, run
 from vsumbench.baselines.models import configure_model
 from vsumbench.baselines.pretraining import pretrain
 from vsumbench.core.dataset import Dataset
@@ -20,7 +20,14 @@ Settings = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class AblationRow:
-    labels: dict[str, str]  # its place in the table, by column
+    """One row of an ablation table.
+
+    Attributes:
+        labels: What the row varies, by column.
+        run: Its run.
+    """
+
+    labels: dict[str, str]
     run: RunOutcome
 
 
@@ -34,16 +41,35 @@ def ablate(
     settings: Settings | None = None,
     **options: Any,
 ) -> list[AblationRow]:
-    """Table 5 of the SSPVS paper or Table 4 of the DDPM paper. The other options are those of `run`, with one seed."""
+    """Run every row of a paper's ablation table.
+
+    Args:
+        model: `sspvs` for Table 5 of its paper, or `ddpm` for Table 4 of its paper.
+        dataset: A dataset or its name.
+        output: The folder to write. Each row is an ordinary run in a folder inside it.
+        split: A split, its name or its file. By default, the dataset's own.
+        preset: `paper`, or `small` for a laptop.
+        settings: Settings for every row.
+        **options: `features`, `seed` (one), `replace` and the resources, as for `run`.
+
+    Returns:
+        The table's rows.
+
+    Example:
+        ```python
+        for row in vb.ablate("ddpm", "demo", "runs/ablation", preset="small"):
+            print(row.labels, row.run.metrics["kendall"])
+        ```
+    """
     if model not in _TABLES:
         raise unknown_name("ablation", model, _TABLES)
     table, varied = _TABLES[model]
     settings = dict(settings or {})
     configure_model(model, preset, settings)  # a misspelt setting should not wait for the first long training
     if fixed := sorted(set(varied) & set(settings)):
-        raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that out.")
+        raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that setting out.")
     dataset = as_dataset(dataset)
-    options |= {"dataset": dataset, "split": load_split(split or default_split(dataset), dataset), "preset": preset}
+    options |= {"dataset": dataset, "split": load_split(split or dataset.info.split, dataset), "preset": preset}
     return list(table(Path(output), settings, options))
 
 
@@ -51,7 +77,7 @@ def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterato
     """Unless `pretrained` names an encoder, each fold pretrains one on its own training videos."""
     encoder = settings.get("pretrained")
     if not encoder:
-        same_bert = {name: settings[name] for name in ("bert",) if name in settings}
+        same_bert = {"bert": settings["bert"]} if "bert" in settings else {}
         encoder = pretrain(output=output / "pretraining", settings=same_bert, **options).folder
     # Every row gets the inputs that pretraining has, so that only the table's columns differ between rows.
     settings = {"inputs": "unit", **settings}

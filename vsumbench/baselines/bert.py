@@ -49,7 +49,9 @@ class Encoder(nn.Module):
         super().__init__()
         self.assets = dict(assets)
         dropouts = {"hidden_dropout_prob": settings.dropout, "attention_probs_dropout_prob": settings.attention_dropout}
-        sizes = {name: assets["sizes"][name] for name in _SIZES} | ({} if "tokenizer" in assets else {"vocab_size": 1})
+        sizes = {name: assets["sizes"][name] for name in _SIZES}
+        if "tokenizer" not in assets:
+            sizes["vocab_size"] = 1
         self.size: int = sizes["hidden_size"]
         self.bert: Any = BertModel(BertConfig.from_dict(sizes | dropouts), add_pooling_layer=False)
         self.bert.embeddings.word_embeddings.requires_grad_(settings.train_words)

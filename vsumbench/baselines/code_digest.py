@@ -41,7 +41,8 @@ def packaged_digest(model: type) -> str:
 def _imported(node: ast.ImportFrom, importer: str) -> list[str]:
     """The loaded modules of this package that the statement takes code from."""
     source = resolve_name("." * node.level + (node.module or ""), importer.rpartition(".")[0])
-    modules = [whole if (whole := f"{source}.{alias.name}") in sys.modules else source for alias in node.names]
+    submodules = [f"{source}.{alias.name}" for alias in node.names]
+    modules = [name if name in sys.modules else source for name in submodules]
     return [module for module in modules if module.startswith(_PACKAGE) and module in sys.modules]
 
 
@@ -83,7 +84,7 @@ def _is_library(module: str) -> bool:
 
 def _members(owner: type | FunctionType) -> list[object]:
     if isinstance(owner, type):
-        members = [(name, value) for name, value in vars(owner).items() if callable(value) or name[:2] != "__"]
+        members = [(name, value) for name, value in vars(owner).items() if callable(value) or not name.startswith("__")]
         return [*owner.__bases__, *members]
     global_names, names = _loaded(owner.__code__, "LOAD_GLOBAL"), _loaded(owner.__code__, "LOAD_ATTR", "LOAD_METHOD")
     named = [*inspect.getclosurevars(owner).nonlocals.values(), *map(owner.__globals__.get, global_names)]

@@ -83,6 +83,9 @@ class Example:
             raise LookupError(f"The labels of {self.key} are withheld from the model.")
         return self.labels
 
+    def with_labels(self, **changes: Any) -> "Example":
+        return replace(self, labels=replace(self.known_labels, **changes))
+
     def in_memory(self) -> "Example":
         """For a machine that cannot open the store."""
         return self.holding({name: read() for name, read in self.inputs.items()})
@@ -102,7 +105,7 @@ def scaled(features: Floats, how: str) -> Floats:
 
 
 def _product(rows: Floats, query: Floats) -> Floats:
-    """Entry by entry, for rows of length 1, and about that long itself. A query of another width is projected."""
+    """The elementwise product, scaled to a length of about 1. A query of another width is projected first."""
     width = rows.shape[1]
     if query.shape[1] != width:
         query = scaled(query @ _projection(query.shape[1], width), "unit")
@@ -173,15 +176,28 @@ class FeatureInfo(BaseModel):
         if len(parts) == 1:
             return parts[0]
         products = sum(part.width for part in parts[:-1]) if parts[-1].unit == "query" else 0
-        facts = {"name": ",".join(part.name for part in parts), "width": sum(part.width for part in parts) + products}
-        facts |= {"origin": "; ".join(part.origin for part in parts), "digest": digest(*(p.digest for p in parts))}
-        return parts[0].model_copy(update=facts | {"recipe": {}, "parts": list(parts)})
+        return cls(
+            name=",".join(part.name for part in parts),
+            width=sum(part.width for part in parts) + products,
+            origin="; ".join(part.origin for part in parts),
+            recipe={},
+            unit=parts[0].unit,
+            size=parts[0].size,
+            digest=digest(*(part.digest for part in parts)),
+            parts=list(parts),
+        )
 
     @classmethod
     def of(cls, features: FeatureSet) -> "FeatureInfo":
-        base = features.time_base
-        facts = {name: getattr(features, name) for name in ("name", "width", "origin", "digest")}
-        return cls(**facts, recipe=dict(features.recipe), unit=base.unit, size=base.size)
+        return cls(
+            name=features.name,
+            width=features.width,
+            origin=features.origin,
+            recipe=dict(features.recipe),
+            unit=features.time_base.unit,
+            size=features.time_base.size,
+            digest=features.digest,
+        )
 
     @property
     def family(self) -> str:
@@ -225,7 +241,7 @@ class FeatureInfo(BaseModel):
 
 
 def features_like(name: str, dataset: Dataset) -> FeatureSet:
-    """Those of this name, or else the dataset's only ones, which may have their recipe under another name."""
+    """The set of this name, or else the dataset's only set, which may have the same recipe under another name."""
     try:
         return dataset.features(name)
     except MissingDataError:

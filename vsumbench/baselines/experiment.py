@@ -67,25 +67,34 @@ class Experiment:
         self.inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
         self.inputs += [inside for path in method.builds_on for inside in (path, path / PREDICTIONS)]
         given = [*(sets.digests for sets in data.sets.values()), *(plan.digest for plan in self.plans)]
-        config = {"model": method.name, "preset": method.preset, "settings": method.settings.model_dump(mode="json")}
-        config |= {"dataset": dataset.name, "split": split.name, "features": data.info.model_dump(mode="json")}
-        config |= {"data_digest": digest(*given), **method.digests(data.info)}
+        self.config: dict[str, Any] = {
+            "model": method.name,
+            "preset": method.preset,
+            "settings": method.settings.model_dump(mode="json"),
+            "dataset": dataset.name,
+            "split": split.name,
+            "features": data.info.model_dump(mode="json"),
+            "data_digest": digest(*given),
+            **method.digests(data.info),
+        }
         if method.epoch_choice == "validation" and choosing_metric(data.protocol) != TAU:
-            config["validation_protocol"] = protocol_label(data.protocol)
-        self.config: dict[str, Any] = config | {"keep_epochs": True} if keep_epochs else config
+            self.config["validation_protocol"] = protocol_label(data.protocol)
+        if keep_epochs:
+            self.config["keep_epochs"] = True
         self.claim = RunFolders(Path(output), seeds, self.config, replace)
         self.folders = self.claim.by_seed
 
-    def settle(self, resources: Resources) -> None:
-        """A search sets `methods` and `plans` here, while the folders are held."""
+    def choose_settings(self, resources: Resources) -> None:
+        """Called with the folders locked. A search replaces `methods` and `plans` here."""
 
     @contextmanager
     def trained(self, resources: Resources) -> Iterator[dict[int, list[CheckpointFile]]]:
-        """Yields each seed's folds, without weights, while the folders are held. The caller ends with `finish`."""
+        """Train what is missing, and yield each seed's folds with the folders locked. The caller calls `finish`."""
         resources = replaced(resources, workers=worker_count(self.method, resources))
         claim = self.claim.claimed(self.name, self.method.default_name, self.inputs)
-        with progress_shown(log.level or logging.INFO), claim as self.name:
-            self.settle(resources)
+        with progress_shown(log.level or logging.INFO), claim as name:
+            self.name = name
+            self.choose_settings(resources)
             folds = list(zip(self.methods, self.plans, strict=True))
             tasks = [(method, self.job(seed, plan, resources)) for seed in self.folders for method, plan in folds]
             todo = [(method, job) for method, job in tasks if not self._file(job.header.seed, job).is_file()]
@@ -106,7 +115,7 @@ class Experiment:
     def mapped(
         self, work: Callable[[Task], Outcome], tasks: Iterable[Task], count: int, resources: Resources, later: int = 0
     ) -> Iterator[tuple[FoldJob, Outcome]]:
-        """As each of `count` tasks finishes. The first says how long they, and `later` ones like them, will take."""
+        """Yield each task's outcome as it finishes. The first task estimates the time of all, with `later` ones."""
         workers = max(1, min(resources.workers or 1, count))
         rounds = 0 if resources.scheduler else math.ceil((count + later) / workers)
 
@@ -155,7 +164,7 @@ class Experiment:
                 by_epoch[epoch][id] = scores
             for epoch, videos in by_epoch.items():
                 kept = self._predictions(seed, {index: videos})
-                # Whoever picks among these files has seen their test figures.
+                # Whoever picks among these files has seen their test scores.
                 kept = replaced(kept, provenance=replaced(kept.provenance, epoch="test", validation_held_out=False))
                 write_text(self.folders[seed] / EPOCHS / f"fold{index}" / f"epoch{epoch}.json", predictions_text(kept))
 
@@ -165,7 +174,8 @@ class Experiment:
     def job(self, seed: int, plan: FoldJob, resources: Resources) -> FoldJob:
         fold, folder = plan.header.fold, self.folders.get(seed)
         where = [f"seed {seed}"] if len(self.folders) > 1 else []
-        where += [] if fold is None else [f"fold {fold}"]
+        if fold is not None:
+            where.append(f"fold {fold}")
         return replaced(
             plan,
             header=plan.header.model_copy(update={"name": self.name, "seed": seed, "threads": resources.threads}),
@@ -173,7 +183,7 @@ class Experiment:
             epochs_seed=derived_seed(seed, fold),
             title=", ".join(where) or self.name,
             device=resources.device,
-            progress_file=folder and folder / PROGRESS / self._file(seed, plan).name,
+            progress_file=folder / PROGRESS / self._file(seed, plan).name if folder else None,
             save_every=resources.save_every,
             keep_epochs=self._keep_epochs,
             log_level=log.getEffectiveLevel(),
@@ -186,19 +196,30 @@ def _trained(task: Task) -> CheckpointFile:
 
 @dataclass(frozen=True)
 class RunOutcome:
+    """What `run` returns.
+
+    Attributes:
+        model: The model's name.
+        name: The method's name in tables.
+        split: The split that it was trained and tested on.
+        folders: Each seed's folder.
+        results: Each seed's result.
+    """
+
     model: str
-    name: str  # the method's, in tables
+    name: str
     split: Split
-    folders: dict[int, Path]  # by seed
+    folders: dict[int, Path]
     results: dict[int, Result]
 
     @property
     def result(self) -> Result:
-        """Of all seeds together."""
+        """The result of all seeds together."""
         return joined(list(self.results.values()), self.name)
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Each metric's mean over the seeds."""
         return self.result.metrics
 
 
@@ -218,19 +239,42 @@ def run(
     replace: bool = False,
     **resources: Any,
 ) -> RunOutcome:
-    """Train each fold, write the run into `output`, and score it. An unfinished run there is continued.
+    """Train a model on each fold of a split, save the run in a folder, and score it.
 
-    `model` is a name, `"FILE.py:CLASS"`, a class derived from `Network` or `Model`, a `torch.nn.Module`, or a function
-    from the feature width to one. Several seeds go into `output/seed0`, `output/seed1` and so on. `name` is the
-    method's name in tables. A baseline's `preset` is `paper` by default. `protocol` scores the run.
-    `keep_epochs` also writes every epoch's test scores into `epochs`, for analysis. The `resources` are `workers`,
-    `scheduler`, `device`, `threads` and `save_every`.
+    Calling it again resumes an unfinished run. A folder that holds a different run is refused.
+
+    Args:
+        model: A baseline's name, `"FILE.py:CLASS"`, a subclass of `Network` or `Model`, a `torch.nn.Module`, or a
+            function that takes the feature width and returns a module.
+        dataset: A dataset or its name.
+        output: The run's folder. Several seeds go into `seed0`, `seed1` and so on inside it.
+        split: A split, its name or its file. By default, the dataset's own.
+        features: A feature set's name, or several as `"rgb,captions"` or a list. By default, the dataset's own.
+        protocol: The protocol that scores the run. By default, the dataset's own.
+        preset: `paper` (the default), or `small` for a laptop.
+        settings: Settings that override the preset.
+        seed: One seed, or several.
+        name: The method's name in tables. By default, the model's.
+        keep_epochs: Also write every epoch's test predictions into `epochs`, for analysis.
+        replace: Discard the run that is in the folder, with all its seeds.
+        **resources: Where to train. `workers` (1) is the number of folds at once, or None for as many as fit.
+            `scheduler` is a Dask scheduler's URL. `device` is `auto`, `cpu`, `cuda`, `cuda:N` or `mps`. `threads` (1)
+            is each worker's CPU threads. `save_every` (30) is the seconds between saves of an unfinished fold.
+
+    Returns:
+        The run's folders and scores.
+
+    Example:
+        ```python
+        run = vb.run("ridge", "demo", "runs/ridge", settings={"penalty": 3})
+        print(run.metrics["kendall"], run.result.signature)
+        ```
     """
     request = Request.of(dataset, protocol=protocol)
     method = configure_model(model, preset, settings)
     if keep_epochs and method.epoch_choice == "none":
         raise InputError(f"{method.default_name} has no epochs. Leave out {option('keep_epochs', True)}.")
-    split = load_split(split or default_split(request.dataset), request.dataset)
+    split = load_split(split or request.dataset.info.split, request.dataset)
     experiment = Experiment(
         method, request.dataset, features, split, output, seed_list(seed), replace, name, keep_epochs, request.protocol
     )
@@ -253,21 +297,42 @@ def train(
     replace: bool = False,
     **resources: Any,
 ) -> Checkpoint:
-    """Train one model on every labelled video, with no test fold; a model that reads no labels takes every video."""
+    """Train one model on a whole dataset, with no test fold.
+
+    It learns from every labelled video. A model that needs no labels learns from every video.
+
+    Args:
+        model: A baseline's name or your own model, as for `run`.
+        dataset: A dataset or its name.
+        output: The folder to write. An unfinished training there is resumed.
+        features: A feature set's name, or several. By default, the dataset's own.
+        preset: `paper` (the default), or `small` for a laptop.
+        settings: Settings that override the preset.
+        seed: The random seed.
+        replace: Discard the run that is in the folder.
+        **resources: `device`, `threads` and `save_every`, as for `run`.
+
+    Returns:
+        The trained model.
+
+    Example:
+        ```python
+        checkpoint = vb.train("ridge", "demo", "runs/whole")
+        scores = checkpoint.predict(vb.load("demo").features()["video_1"])
+        ```
+    """
     dataset = as_dataset(dataset)
     method = configure_model(model, preset, settings)
     ids = dataset.catalog.labelled_ids if method.needs.labels else FeatureSets.of(dataset, features).ids
     if not ids:
         raise MissingDataError(f"{dataset.name} has no annotated videos, and {method.name} learns from annotations.")
-    experiment = Experiment(method, dataset, features, whole(dataset, ids), output, [seed], replace)
-    with experiment.trained(where := Resources(**resources)) as trained:
+    experiment = Experiment(method, dataset, features, training_split(dataset, ids), output, [seed], replace)
+    where = Resources(**resources)
+    with experiment.trained(where) as trained:
         experiment.finish(seed, trained[seed])
     return load_checkpoint(experiment.folders[seed], device=where.device, module=method.module)
 
 
-def default_split(dataset: Dataset) -> str:
-    return dataset.info.split
-
-
-def whole(dataset: Dataset, ids: Iterable[str]) -> Split:
+def training_split(dataset: Dataset, ids: Iterable[str]) -> Split:
+    """One fold that trains on these videos and tests on none."""
     return Split(WHOLE_DATASET, dataset.name, (Fold(tuple(f"{dataset.name}/{id}" for id in ids)),))

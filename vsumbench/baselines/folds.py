@@ -77,7 +77,7 @@ class TrainingData:
         return {key: video for videos in asked for video, keys in videos.items() for key in keys}
 
     def require_shots(self, method: ConfiguredModel, keys: Iterable[str]) -> None:
-        """Datasets that only train were published without any."""
+        """Refuse a dataset without shots. Training-only datasets are let through: they were published without."""
         for name in sorted({split_key(key)[0] for key in keys}):
             if not (dataset := self.sets[name].dataset).info.training_only and not dataset.holds("shots"):
                 try:
@@ -94,7 +94,7 @@ class TrainingData:
     def examples(
         self, keys: Sequence[str], labelled: bool, text: bool, starts: Mapping[str, Floats]
     ) -> Sequence[Example]:
-        """A few are shared between folds, and many are kept on disk."""
+        """Examples are cached, so that folds share them. A large part of a fold goes into a temporary file instead."""
         if len(keys) > MOST_IN_MEMORY:
             made = (replace(self._example(key, labelled, text), start=starts.get(key)) for key in keys)
             files = [part.arrays for sets in self.sets.values() for part in sets.parts]
@@ -153,7 +153,10 @@ def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> Non
         adding = spelled(f"`vb.add_queries({name!r})`", f"`vsumbench data add-queries {name}`")
         advice = f"Store the queries' features with {adding}."
     log.warning(
-        "%s ignores the queries of %s, and scores all about one video alike. %s", method.default_name, name, advice
+        "%s ignores the queries of %s, so all queries about a video get the same scores. %s",
+        method.default_name,
+        name,
+        advice,
     )
 
 
@@ -188,9 +191,13 @@ def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number:
         )
     header.seen = merged(inherited, header.seen) if inherited else header.seen
     labelled = needs.labels and needs.scores
-    learnt = [data.examples(keys, labelled, needs.text, starts) for keys in (train, validation)]
-    test = data.examples(fold.test if needs.scores else (), False, needs.text, starts)
-    return FoldJob(header, learnt[0], learnt[1], test, base)
+    return FoldJob(
+        header,
+        train=data.examples(train, labelled, needs.text, starts),
+        validation=data.examples(validation, labelled, needs.text, starts),
+        test=data.examples(fold.test if needs.scores else (), False, needs.text, starts),
+        base=base,
+    )
 
 
 def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
@@ -214,10 +221,11 @@ def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tup
 
 
 def drawn_for_validation(train: Sequence[str], method: ConfiguredModel, data: TrainingData) -> Sequence[str]:
-    """A video is drawn with all the queries about it."""
+    """A share of the training videos. All queries about a video go together."""
     share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
     videos = shuffled({data.video_of.get(key, key) for key in train}, 0, "validation")
-    drawn = set(videos[: max(1 + method.needs.held_out, round(share * len(videos)))])
+    fewest = 2 if method.needs.held_out else 1  # pretraining needs a second video for a wrong pair
+    drawn = set(videos[: max(fewest, round(share * len(videos)))])
     return [key for key in train if data.video_of.get(key, key) in drawn]
 
 
@@ -236,7 +244,7 @@ def _start_scores(
     """Another method's scores of a fold's test and validation videos, on the rows of the features, and its record."""
     dataset, method, starts = data.dataset, read_method(path), {}
     if fold is None:
-        raise InputError(f"{path} can start only the videos that it lists, so it needs a test fold.")
+        raise InputError(f"{path} has start scores only for test videos, so it needs a test fold.")
     if len(method.runs) > 1:
         raise InputError(f"{path} holds several seeds. Give one of the folders in it as the start.")
     split = replace(split, folds=tuple(replace(each, validation=validation) for each in split.folds))

@@ -13,13 +13,8 @@ from vsumbench.core.errors import InputError, MissingDataError, listed, spelled
 from vsumbench.modeling.hub import load_pretrained, published_file
 
 RESNET_18 = "timm/resnet18.a1_in1k"
-_RESNETS = (
-    "resnet18",
-    "resnet34",
-    "resnet50",
-    "resnet101",
-    "resnet152",
-)  # timm has torchvision's weight names
+# timm names the weights of these as torchvision does.
+_RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 _HEAD = ("aux1", "aux2", "avgpool", "dropout", "fc")
 
 
@@ -51,7 +46,10 @@ class ImageNetwork(nn.Module):
         """`googlenet`, a file of its weights, or the name or folder of a Hugging Face model."""
         other = spelled(f"settings={{'image_network': {RESNET_18!r}}}", f"--set image_network={RESNET_18}")
         advice = f"Give a file of GoogLeNet's weights, or another image model's name or folder, such as {other}."
-        design, weights = (_googlenet if name == GOOGLENET or Path(name).is_file() else _hugging_face)(name, advice)
+        if name == GOOGLENET or Path(name).is_file():
+            design, weights = _googlenet(name, advice)
+        else:
+            design, weights = _hugging_face(name, advice)
         network = cls(design)
         wanted = network.trunk.state_dict()
         if wrong := [key for key, value in wanted.items() if getattr(weights.get(key), "shape", None) != value.shape]:

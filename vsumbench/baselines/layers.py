@@ -1,8 +1,16 @@
-"""Parts that VASNet and the models after it have in common."""
+"""Parts that several networks share."""
+
+import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+
+def check_heads(hidden: int, heads: int, prefix: str = "") -> None:
+    """For a validator of settings. `prefix` begins the names of both."""
+    if hidden % heads:
+        raise ValueError(f"{prefix}hidden ({hidden}) must be a multiple of {prefix}heads ({heads})")
 
 
 def regressor(size: int, hidden: int, dropout: float, eps: float = 1e-6) -> nn.Sequential:
@@ -19,6 +27,13 @@ def start_from_xavier(network: nn.Module, norms: bool = False) -> None:
             nn.init.xavier_uniform_(module.weight, gain=2**0.5)
         if (isinstance(module, nn.Linear) or (norms and isinstance(module, nn.LayerNorm))) and module.bias is not None:
             nn.init.constant_(module.bias, 0.1)
+
+
+def sinusoids(positions: Tensor, size: int) -> Tensor:
+    """(...,) -> (..., size): the encoding of Vaswani et al., the sines first."""
+    rates = torch.exp(torch.arange(0, size, 2, device=positions.device) * (-math.log(10_000) / size))
+    angles = positions[..., None] * rates
+    return torch.cat((angles.sin(), angles.cos()), dim=-1)[..., :size]
 
 
 def interleaved_sinusoids(rows: int, columns: int, size: int, device: torch.device) -> Tensor:
@@ -42,7 +57,8 @@ class SelfAttention(nn.Module):
             layer(rows).unflatten(1, (self.heads, -1)).transpose(0, 1)[None]
             for layer in (self.query, self.key, self.value)
         )
+        dropout = self.dropout if self.training else 0
         attended = functional.scaled_dot_product_attention(
-            query, key, value, added_to_logits, dropout_p=self.dropout * self.training, scale=self.scale
+            query, key, value, added_to_logits, dropout_p=dropout, scale=self.scale
         )
         return self.output(attended[0].transpose(0, 1).flatten(1))

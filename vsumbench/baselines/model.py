@@ -84,6 +84,35 @@ class Needs:
 
 
 class Model:
+    """The base class of models that need no torch. A subclass defines `fit`, `predict`, `arrays` and `load_arrays`.
+
+    Args:
+        settings: An instance of the class's `Settings`.
+        width: The feature width. With `by_name = True`, it is `{name: width}` of the feature sets.
+
+    Example:
+        ```python
+        import numpy as np
+        from vsumbench.baselines.model import History
+
+        class Nearest(vb.Model):
+            def fit(self, job):
+                self.best = np.mean([e.features[e.labels.target.argmax()] for e in job.train], axis=0)
+                return History()
+
+            def predict(self, example):
+                return 1 / (1 + np.linalg.norm(example.features - self.best, axis=1))
+
+            def arrays(self):
+                return {"best": self.best}
+
+            def load_arrays(self, arrays, device="cpu"):
+                self.best = arrays["best"]
+
+        vb.run(Nearest, "demo", "runs/nearest")
+        ```
+    """
+
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     small: ClassVar[Mapping[str, Any]] = {}  # what the preset `small` changes
     uses_torch: ClassVar[bool] = False
@@ -96,6 +125,7 @@ class Model:
 
     @classmethod
     def needs(cls, settings: Any) -> Needs:
+        """What the model must be given with these settings: labels, text, shots or a checkpoint."""
         return Needs()
 
     @classmethod
@@ -123,16 +153,19 @@ class Model:
         return {}
 
     def fit(self, job: FoldJob) -> History:
+        """Learn from `job.train`. Each example has `features` and `labels`."""
         raise NotImplementedError
 
     def predict(self, example: Example) -> Floats:
-        """(rows,) scores from 0 to 1."""
+        """One score from 0 to 1 for each row of `example.features`."""
         raise NotImplementedError
 
     def arrays(self) -> dict[str, Array]:
+        """What the model has learnt, by name. It goes into the checkpoint."""
         raise NotImplementedError
 
     def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
+        """Take back what `arrays` gave."""
         raise NotImplementedError
 
 

@@ -29,9 +29,11 @@ class ModelFile:
 
     @classmethod
     def read(cls, spelling: str) -> "ModelFile":
-        file, _, name = (f"{spelling}:" if spelling.endswith(".py") else spelling).rpartition(":")
+        file, name = spelling, ""
+        if not spelling.endswith(".py"):
+            file, _, name = spelling.rpartition(":")
         if not (path := Path(file).expanduser()).is_file():
-            raise InputError(f"{path} is not there. A model of your own is given as FILE.py:CLASS.")
+            raise InputError(f"{path} is not there. Give your own model as FILE.py:CLASS.")
         check_size(path)
         return cls(path.absolute(), name, decode_source(path.read_bytes()))
 

@@ -34,6 +34,8 @@ SECONDS_BETWEEN_MESSAGES = 5
 
 @dataclass(frozen=True)
 class Batch:
+    """Padded videos, as `Network.forward` and `Network.loss` get them."""
+
     features: Tensor  # (videos, rows, width), padded with zeros at the end
     mask: Tensor  # (videos, rows), True on real rows
     examples: Sequence[Example]
@@ -68,15 +70,8 @@ def video_means(values: Tensor, mask: Tensor) -> Tensor:
     return values.masked_fill(~mask, 0).sum(dim=1) / mask.sum(dim=1)
 
 
-def sinusoids(positions: Tensor, size: int) -> Tensor:
-    """(...,) -> (..., size): the encoding of Vaswani et al., the sines first."""
-    rates = torch.exp(torch.arange(0, size, 2, device=positions.device) * (-math.log(10_000) / size))
-    angles = positions[..., None] * rates
-    return torch.cat((angles.sin(), angles.cos()), dim=-1)[..., :size]
-
-
 def windows(rows: int, size: int) -> list[tuple[slice, slice]]:
-    """Windows that overlap by a quarter or more, each with the part of it whose rows lie nearest to its middle."""
+    """(window, the part to keep). Windows overlap by a quarter or more, and a row takes the one centred nearest."""
     if rows <= size:
         return [(slice(0, rows), slice(0, rows))]
     count = 1 + math.ceil((rows - size) / max(1, size * 3 // 4))
@@ -89,7 +84,27 @@ def windows(rows: int, size: int) -> list[tuple[slice, slice]]:
 
 
 class Network(Model, nn.Module):
-    """Most models define only `Settings`, `small`, `__init__` and `forward`."""
+    """The base class of torch models. A subclass needs only `forward`; most also define `Settings` and `__init__`.
+
+    Args:
+        settings: An instance of the class's `Settings`.
+        width: The feature width. With `by_name = True`, it is `{name: width}` of the feature sets.
+
+    Example:
+        ```python
+        import torch
+
+        class Linear(vb.Network):
+            def __init__(self, settings, width):
+                super().__init__(settings, width)
+                self.head = torch.nn.Linear(width, 1)
+
+            def forward(self, batch):
+                return self.head(batch.features)[..., 0].sigmoid()
+
+        vb.run(Linear, "demo", "runs/linear", settings={"epochs": 2})
+        ```
+    """
 
     Settings: ClassVar[type[Settings]] = TrainingSettings
     uses_torch = True
@@ -117,7 +132,8 @@ class Network(Model, nn.Module):
 
     def validate(self, examples: Sequence[Example]) -> float:
         """Higher is better. The default is Kendall's tau over rows, or the main metric of a protocol without tau."""
-        if judged := [judge(self.predict(example)) for example in examples if (judge := example.known_labels.judge)]:
+        judged = [judge(self.predict(example)) for example in examples if (judge := example.known_labels.judge)]
+        if judged:
             return fmean(judged)
         return fmean(kendall_tau(self.predict(example), example.known_labels.ranked) for example in examples)
 
@@ -136,6 +152,7 @@ class Network(Model, nn.Module):
         return scaled(example.features, self.settings.inputs)
 
     def batch(self, examples: Sequence[Example], crop: int | None = None) -> Batch:
+        """Pad videos into a batch. A video longer than `crop` rows is cut at a random place."""
         videos = [self.inputs(example) for example in examples]
         spans = []
         for video in videos:
@@ -185,7 +202,7 @@ class _State:
     epoch_scores: dict[str, Array] = field(default_factory=dict)
 
     def chosen_epoch(self) -> int:
-        """Of the curve so far. Of epochs that validate equally well, the first."""
+        """The epoch to keep, given the curve so far. A tie goes to the earlier epoch."""
         if self.network.settings.epoch == "last":
             return len(self.curve)
         if self.network.settings.epoch == "validation":
@@ -248,8 +265,8 @@ def _train(network: Network, job: FoldJob) -> History:
     if settings.epoch != "last" and chosen == state.best_epoch:
         network.load_arrays(state.best, job.device)
     elif settings.epoch != "last":
-        # An epoch chosen in hindsight. Each epoch has its own seed, so training again reaches the same weights,
-        # and keeping every epoch's would take gigabytes.
+        # The chosen epoch's weights were not kept: keeping every epoch's would take gigabytes. Each epoch has its
+        # own seed, so training again reaches the same weights.
         log.info("%s: training again up to epoch %d, which the loss chose", job.title, chosen)
         weights, network.memory = untrained
         network.load_arrays(weights, job.device)
@@ -263,7 +280,7 @@ def _train(network: Network, job: FoldJob) -> History:
 def _adam(network: Network, device: str) -> torch.optim.Optimizer:
     learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
     rate, decay = network.settings.learning_rate, network.settings.weight_decay
-    return torch.optim.Adam(learning, rate, weight_decay=decay, fused=device != "mps" or None)
+    return torch.optim.Adam(learning, rate, weight_decay=decay, fused=None if device == "mps" else True)
 
 
 def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, reporter: "_Reporter") -> dict[str, float]:
@@ -291,11 +308,13 @@ def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, repor
         reporter.estimate(epoch - 1 + (step + 1) / len(batches))
         reporter.show(epoch, f"step {step + 1}/{len(batches)}", patience=3)
     row = {name: fmean(steps) for name, steps in values.items()}
-    return row | {"validation": network.validate(job.validation)} if job.validation else row
+    if job.validation:
+        row["validation"] = network.validate(job.validation)
+    return row
 
 
 class _Reporter:
-    """A line every few seconds: lines, unlike bars, survive several workers and a log file."""
+    """Prints a line every few seconds. A progress bar would be garbled by several workers, or in a log file."""
 
     def __init__(self, job: FoldJob, epochs: int, done: int, has_small: bool) -> None:
         self._title, self._epochs, self._shown = job.title, epochs, time.monotonic()

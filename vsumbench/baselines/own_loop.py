@@ -34,10 +34,23 @@ _BY_ROW = ("features", "target", "starts")
 
 
 def collate(videos: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """A DataLoader's `collate_fn` for the rows of `load_dataset`.
+    """Pad rows of `load_dataset` into a batch. Give it to a `DataLoader` as `collate_fn`.
 
-    `features`, `target` and `starts` become tensors that are padded with zeros at the end, beside `lengths` (videos,)
-    and `mask` (videos, rows), which is True on real rows. Every other column becomes a list.
+    Args:
+        videos: Rows of `load_dataset`.
+
+    Returns:
+        A dict. `features`, `target` and `starts` are tensors, padded with zeros at the end. `lengths` has each video's
+            number of rows, and `mask` is True on real rows. Every other column is a list.
+
+    Example:
+        ```python
+        from torch.utils.data import DataLoader
+
+        train = vb.load_dataset("demo", split="canonical", fold=0)["train"].select_columns(["key", "features"])
+        batch = next(iter(DataLoader(train, batch_size=4, collate_fn=vb.collate)))
+        print(batch["features"].shape, batch["lengths"])
+        ```
     """
     require_extra("baselines", "torch")
     import torch
@@ -56,7 +69,21 @@ def collate(videos: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def unpad(videos: Sequence[str], scores: Any, lengths: Any) -> dict[str, Floats]:
-    """(videos, rows) padded scores -> {video: its own scores}, as `evaluate` takes them."""
+    """Cut the padding off a batch of scores.
+
+    Args:
+        videos: The videos' ids or keys.
+        scores: A tensor or array of shape (videos, rows).
+        lengths: Each video's number of real rows.
+
+    Returns:
+        `{video: scores}`, as `evaluate` and `PredictionWriter.add` take it.
+
+    Example:
+        ```python
+        vb.unpad(["video_1", "video_2"], [[0.2, 0.9, 0.4], [0.7, 0.1, 0.0]], [3, 2])
+        ```
+    """
     if isinstance(videos, str) or np.ndim(lengths) != 1 or not len(videos) == len(scores) == len(lengths):
         raise InputError("Give a list of videos, their padded scores, and one length for each video.")
     found = {}
@@ -68,11 +95,31 @@ def unpad(videos: Sequence[str], scores: Any, lengths: Any) -> dict[str, Floats]
 
 
 class PredictionWriter:
-    """Writes a folder that `score`, `compare` and `submit` read, with the videos that each fold learnt from.
+    """Save the predictions of your own training loop, with the videos that each fold was trained on.
 
-    features: the stored set that the model reads, whose rows the scores have. For several, the first one's rows.
-    epoch: how the epoch was chosen: last, validation, loss, none, test or unknown.
-    settings: what tells this variant from the method's others.
+    `score`, `compare` and `submit` read the folder, and can check that no test video was trained on.
+
+    Args:
+        output: The folder to write.
+        dataset: A dataset or its name.
+        split: A split, its name or its file.
+        method: The method's name in tables.
+        epoch: How the epoch was chosen: `last`, `validation`, `loss`, `none`, `test` or `unknown`.
+        features: The feature set that the model reads. The scores have its rows, or the first set's of several.
+        seed: The run's seed.
+        settings: What tells this variant from the method's other variants.
+        replace: Overwrite a different run in the folder.
+
+    Example:
+        ```python
+        demo, split = vb.load("demo"), vb.load_split("canonical", "demo")
+        writer = vb.PredictionWriter("runs/loop", demo, split, method="First feature", epoch="none")
+        for number, fold in enumerate(split.folds):
+            writer.trained_on(number, fold.training)
+            ids = [key.removeprefix("demo/") for key in fold.test]
+            writer.add(number, {id: abs(demo.features()[id][:, 0]) for id in ids})
+        print(writer.save().held_out)
+        ```
     """
 
     def __init__(
@@ -93,9 +140,16 @@ class PredictionWriter:
         self._dataset = as_dataset(dataset)
         self._split, self._sets = load_split(split, self._dataset), FeatureSets.of(self._dataset, features)
         self._find = dataset_finder(self._dataset)
-        record = {"method": method, "epoch": epoch, "seed": seed, "settings": json.loads(json_text(settings or {}))}
-        record |= {"features": self._sets.info.family, "features_digest": self._sets.info.digest}
-        record |= {"split": self._split.name, "split_digest": self._split.digest}
+        record = {
+            "method": method,
+            "epoch": epoch,
+            "seed": seed,
+            "settings": json.loads(json_text(settings or {})),
+            "features": self._sets.info.family,
+            "features_digest": self._sets.info.digest,
+            "split": self._split.name,
+            "split_digest": self._split.digest,
+        }
         self._record = validated(Provenance, record, "PredictionWriter")
         self._trained: dict[int, set[str]] = defaultdict(set)
         self._validated: dict[int, set[str]] = defaultdict(set)
@@ -114,15 +168,30 @@ class PredictionWriter:
             self._split_file.check()
 
     def trained_on(self, fold: int, videos: Iterable[str]) -> None:
-        """Call it with every batch that the fold's model learns from. A test video of the fold is refused."""
+        """Record videos that a fold's model learns from. Call it with every batch. A test video is refused.
+
+        Args:
+            fold: The fold's number, from 0.
+            videos: Ids, or keys such as `summe/video_1`.
+        """
         self._trained[fold] |= self._checked(fold, videos, self._trained[fold])
 
     def validated_on(self, fold: int, videos: Iterable[str]) -> None:
-        """The same for videos that choose an epoch or a setting."""
+        """Record videos that choose a fold's epoch or settings. A test video is refused.
+
+        Args:
+            fold: The fold's number, from 0.
+            videos: Ids, or keys such as `summe/video_1`.
+        """
         self._validated[fold] |= self._checked(fold, videos, self._validated[fold])
 
     def add(self, fold: int, scores: Mapping[str, Any]) -> None:
-        """{video: scores} of some of the fold's test videos. A video that is given again is replaced."""
+        """Add predictions for some of a fold's test videos. A video that is given again is replaced.
+
+        Args:
+            fold: The fold's number, from 0.
+            scores: `{video: scores}`, as `unpad` returns it.
+        """
         tested = self._split.fold(fold).test
         for video, values in scores.items():
             if (key := self._key(video)) not in tested:
@@ -130,7 +199,14 @@ class PredictionWriter:
             self._scores[fold][split_key(key)[1]] = as_scores(values, video).copy()
 
     def save(self, **options: Any) -> Result:
-        """Write the folder, once every fold has its scores, and return what `evaluate` gives with these options."""
+        """Score the predictions and write the folder. Every fold must be complete.
+
+        Args:
+            **options: Options of `evaluate`.
+
+        Returns:
+            The result of `evaluate`.
+        """
         folds = range(len(self._split.folds))
         if silent := [fold for fold in folds if not self._trained[fold]]:
             raise InputError(f"Nothing records the training of fold {listed(silent)}. Call trained_on for each fold.")

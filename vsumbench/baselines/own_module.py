@@ -1,4 +1,4 @@
-"""A user's own `torch.nn.Module` as a model. It is called on (1, rows, width) features and returns a score a row."""
+"""A user's own `torch.nn.Module` as a model. It is called on (1, rows, width) features and scores each row."""
 
 import copy
 from typing import Any, Literal
@@ -42,7 +42,7 @@ class OwnModule(Network):
         if not isinstance(output, Tensor) or output.shape not in ((rows,), (1, rows), (rows, 1), (1, rows, 1)):
             found = f"shape {tuple(output.shape)}" if isinstance(output, Tensor) else f"a {type(output).__name__}"
             raise InputError(
-                f"For features of shape {tuple(features.shape)} the module gave {found}, not a score a row."
+                f"For features of shape {tuple(features.shape)} the module gave {found}, not a score for each row."
             )
         if self.settings.output == "logits":
             output = output.sigmoid()

@@ -42,7 +42,14 @@ log = logging.getLogger("vsumbench")
 
 
 class Checkpoint:
-    """One trained model, or the folds of a run, whose scores are then averaged."""
+    """A trained model, as `load_checkpoint` and `train` return it. With several folds, their scores are averaged.
+
+    Attributes:
+        files: The checkpoint files.
+        model: The model's name.
+        settings: Every setting that it was trained with.
+        features: The name, width and recipe of the features that it reads.
+    """
 
     def __init__(self, files: Sequence[Path], device: str = "auto", module: Any = None) -> None:
         self.files, self._device, self._module = tuple(files), device, module
@@ -91,16 +98,22 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """Of the weights."""
+        """A digest of the weights."""
         return digest(*(CheckpointFile.read(file).digest for file in self.files))
 
     def predict(
         self, features: ArrayLike | Mapping[str, ArrayLike], text: Text | None = None, places: Floats | None = None
     ) -> Floats:
-        """(rows, width) features, and the video's raw text -> (rows,) float32 scores from 0 to 1.
+        """Score one video.
 
-        A model of several feature sets takes {name: features}, all on the same rows; a query's may be one vector.
-        `places` says where each row begins, as a share of the video. Only `position` reads it.
+        Args:
+            features: An array of shape (rows, width). A model of several feature sets takes `{name: array}`, all with
+                the same rows. A query's features may be one vector.
+            text: The video's raw text, for a model that reads text.
+            places: Where each row begins, as a share of the video. Only `position` reads it.
+
+        Returns:
+            A float32 score from 0 to 1 for each row.
         """
         widths = self.features.widths
         given = features if isinstance(features, Mapping) else {next(iter(widths)): features}
@@ -113,7 +126,8 @@ class Checkpoint:
         for name, rows in inputs.items():
             if not rows.size or rows.shape != (*first.shape[:1], widths[name]) or not np.isfinite(rows).all():
                 raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
-        example, scores = replace(Example.of(first, text, places).holding(inputs), query=query), []
+        example = replace(Example.of(first, text, places).holding(inputs), query=query)
+        scores = []
         for model, header in zip(self._models, self.headers, strict=True):
             with model.session(0, self._device, header.threads):
                 scores.append(checked_scores(model, example))
@@ -126,7 +140,7 @@ class Checkpoint:
             if self._module is None:
                 giving = spelled("load_checkpoint(path, module=YourModule)", "--model FILE.py:CLASS")
                 raise InputError(
-                    f"{self.files[0]} holds the weights of your own module, and no code. Give it: {giving}."
+                    f"{self.files[0]} holds the weights of your own module, but not its code. Give it: {giving}."
                 )
             module = ModelFile.read(self._module).load() if isinstance(self._module, str) else self._module
             name, kind = own_kind(module)
@@ -138,16 +152,29 @@ class Checkpoint:
 
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
-    """A checkpoint file, or a folder of `train` or `run`. Weights are read at the first prediction.
+    """Open a trained model. Its weights are read at the first prediction.
 
-    A checkpoint holds no code: for a model of your own, `module` is what you gave to `run`.
+    Args:
+        path: A checkpoint file, or a folder that `train` or `run` wrote. The folds of a run are averaged.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        module: For your own model, what you gave to `run`. A checkpoint holds no code.
+
+    Returns:
+        The model, ready for `Checkpoint.predict` and `predict`.
+
+    Example:
+        ```python
+        vb.run("ridge", "demo", "runs/folds")
+        checkpoint = vb.load_checkpoint("runs/folds/checkpoints/fold0.safetensors")
+        print(checkpoint.model, len(checkpoint.seen_videos))
+        ```
     """
     check_finished(Path(path))
     return Checkpoint(checkpoint_files(path), device, module)
 
 
 def provenance_of(headers: Sequence[Header]) -> Provenance:
-    """What the folds of a run have on record, but for the videos."""
+    """The provenance of a run's folds, without the videos that they saw."""
     first = headers[0]
     return Provenance(
         method=first.name or first.model,
@@ -180,7 +207,26 @@ def predict(
     include_seen: bool = False,
     device: str = "auto",
 ) -> Predictions:
-    """Scores of `videos`, by default of all that have features. Those that the checkpoint saw are left out."""
+    """Score a dataset's videos with a trained model. Videos that it was trained on are left out.
+
+    Args:
+        checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote.
+        dataset: A dataset or its name. It needs the same kind of features that the model was trained on.
+        features: The dataset's feature set, if its name differs from the one in the checkpoint.
+        videos: The videos to score. By default, all that have features.
+        include_seen: Also score the videos that the model saw. Their scores are not a test.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, if `checkpoint` is a path.
+
+    Returns:
+        Predictions for `evaluate` or `write_predictions`.
+
+    Example:
+        ```python
+        vb.run("ridge", "demo", "runs/folds")
+        predictions = vb.predict("runs/folds/checkpoints/fold0.safetensors", "demo")  # the fold's test videos
+        print(vb.evaluate(predictions, "demo").metrics["kendall"])
+        ```
+    """
     from tqdm import tqdm
 
     if not isinstance(checkpoint, Checkpoint):
@@ -200,7 +246,7 @@ def predict(
         if len(seen) == len(ids):
             raise InputError(
                 f"The checkpoint was trained on every one of these videos of {dataset.name}. Choose another dataset, "
-                f"or {option('include_seen', True)} for scores that are no test."
+                f"or {option('include_seen', True)} to score them anyway, which is not a test."
             )
         log.warning("Left out %s that the checkpoint saw: %s.", counted(len(seen), "video"), listed(sorted(seen), 3))
         ids = [id for id in ids if id not in seen]

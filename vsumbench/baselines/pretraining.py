@@ -1,17 +1,16 @@
 """Pretraining the SSPVS encoder on a dataset with text, or on each fold's training videos."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replaced
-from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from vsumbench.baselines.checkpoint import PRETRAINING
 from vsumbench.baselines.data import merged
-from vsumbench.baselines.experiment import Experiment, whole
+from vsumbench.baselines.experiment import Experiment, training_split
 from vsumbench.baselines.feature_sets import FeatureSets
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import ConfiguredModel
@@ -34,12 +33,21 @@ FEWEST_VIDEOS = 4  # two to train on and two to hold out, so that each side has 
 
 @dataclass(frozen=True)
 class Pretraining:
+    """What `pretrain` returns.
+
+    Attributes:
+        folder: Where the encoders are.
+        accuracies: Each fold's accuracy on held-out videos. Chance is 0.5. Without a split, the one key is None.
+        held_out: Each fold's number of held-out videos.
+    """
+
     folder: Path
-    accuracies: dict[int | None, float]  # on held-out videos, by fold; chance is 0.5
-    held_out: dict[int | None, int]  # the numbers of those videos
+    accuracies: dict[int | None, float]
+    held_out: dict[int | None, int]
 
     @property
     def accuracy(self) -> float:
+        """The mean over the folds."""
         return fmean(self.accuracies.values())
 
 
@@ -62,7 +70,29 @@ def pretrain(
     replace: bool = False,
     **resources: Any,
 ) -> Pretraining:
-    """Video-text matching on every video that has text and features. With a `split`, one encoder for each fold."""
+    """Pretrain the SSPVS encoder to tell whether a text belongs to a video.
+
+    Args:
+        dataset: A dataset with text and features, or its name. Without `split`, videos that a benchmark also has
+            are left out.
+        output: The folder to write. Give it to `sspvs` or `sspvs-text` as the setting `pretrained`.
+        split: With a split, one encoder is pretrained on each fold's training videos.
+        features: A feature set's name. By default, the dataset's own.
+        preset: `paper`, or `small` for a laptop.
+        settings: Settings that override the preset. `vsumbench models pretrain` lists them.
+        seed: The random seed.
+        replace: Discard the run that is in the folder.
+        **resources: `workers`, `scheduler`, `device`, `threads` and `save_every`, as for `run`.
+
+    Returns:
+        The folder, and the matching accuracy on held-out videos.
+
+    Example:
+        ```python
+        encoder = vb.pretrain("demo", "runs/encoder", split="canonical", preset="small")
+        vb.run("sspvs", "demo", "runs/sspvs", preset="small", settings={"pretrained": encoder.folder})
+        ```
+    """
     dataset = as_dataset(dataset)
     method = ConfiguredModel.of(PRETRAINING, matching_model(), preset, settings)
     folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
@@ -76,7 +106,7 @@ def pretrain(
 
 
 def _usable_videos(dataset: Dataset, features: str | None) -> Split:
-    """Those with features, less any that a benchmark tests on: one of them would bar the encoder from a fold."""
+    """The videos with features, without those of any benchmark: a fold refuses an encoder that saw its test videos."""
     if dataset.name == "ytvt" and not dataset.feature_names:
         raise MissingDataError(f"ytvt has no features. Build it with {_building_ytvt()}, or give another dataset.")
     sets = FeatureSets.of(dataset, features)
@@ -91,7 +121,7 @@ def _usable_videos(dataset: Dataset, features: str | None) -> Split:
     shared = {split_key(key)[1] for key in leaks(merged(*tested), identities(dataset, ids, rows))}
     if shared:
         log.warning("Left out %s that a benchmark has too: %s.", counted(len(shared), "video"), listed(sorted(shared)))
-    return whole(dataset, (id for id in ids if id not in shared))
+    return training_split(dataset, (id for id in ids if id not in shared))
 
 
 def _building_ytvt() -> str:
@@ -99,16 +129,18 @@ def _building_ytvt() -> str:
 
 
 def _with_text(split: Split, dataset: Dataset) -> Split:
-    opened = cache(lambda name: dataset if name == dataset.name else open_dataset(name))
+    """The split without the training videos that have no text."""
+    datasets = {name: dataset if name == dataset.name else open_dataset(name) for name in split.datasets}
     keys = {key for fold in split.folds for key in fold.training}
-    kept = {key for key in keys if opened(split_key(key)[0])[split_key(key)[1]].raw_text}
-    folds = tuple(
-        Fold(tuple(filter(kept.__contains__, f.train)), tuple(filter(kept.__contains__, f.validation)), f.test)
-        for f in split.folds
-    )
+    kept = {f"{name}/{id}" for name, id in map(split_key, keys) if datasets[name][id].raw_text}
+
+    def with_text(part: Sequence[str]) -> tuple[str, ...]:
+        return tuple(key for key in part if key in kept)
+
+    folds = tuple(Fold(with_text(fold.train), with_text(fold.validation), fold.test) for fold in split.folds)
     if (fewest := min(len(fold.training) for fold in folds)) < FEWEST_VIDEOS:
         raise MissingDataError(
-            f"Pretraining needs {FEWEST_VIDEOS} videos with text and features, and {dataset.name} offers {fewest}. "
+            f"Pretraining needs {FEWEST_VIDEOS} videos with text and features, and {dataset.name} has {fewest}. "
             f"Add text with {spelled('add_text()', '`vsumbench data add-text`')}, or build YTVT with "
             f"{_building_ytvt()}."
         )

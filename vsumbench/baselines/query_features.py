@@ -27,10 +27,24 @@ def add_queries(
     array: str | None = None,
     replace: bool = False,
 ) -> int:
-    """Store a feature set with one row for each item's query, and return for how many items.
+    """Store a feature set with one row for each item's query, so that models can read the queries.
 
-    `path` is a folder with a file for each item (`17.npy` or `qid17.npz`) or one h5, and `array` chooses among an
-    item's arrays. Rows of tokens are averaged. Without a path, the sentence model `model` embeds the queries' text.
+    Args:
+        dataset: The name of a dataset whose items are queries about videos.
+        path: A folder with a file for each item (`17.npy` or `qid17.npz`), or one h5 file. Several rows of tokens are
+            averaged. Without a path, the queries' text is embedded by `model`.
+        name: The new feature set's name.
+        model: A Hugging Face sentence model. By default, `all-MiniLM-L6-v2`.
+        array: The array to read, if an item's file has several.
+        replace: Overwrite a different feature set of this name.
+
+    Returns:
+        The number of items stored.
+
+    Example:
+        ```python
+        vb.add_queries("qvhighlights", "features/clip_text_features", array="pooler_output")
+        ```
     """
     target, base = open_dataset(dataset), TimeBase("query")
     if (model and path) or (array and not path):

@@ -52,7 +52,7 @@ class RunFolders:
 
     @property
     def folders(self) -> list[Path]:
-        """With those of the seeds that an earlier command ran."""
+        """The folders of all seeds, including those that an earlier command ran."""
         return [*self.by_seed.values(), *self._others]
 
     @contextmanager
@@ -100,7 +100,7 @@ class RunFolders:
             raise InputError(f"{folder} holds {listed((path.name for path in found), 3)}. Give a new or empty folder.")
 
     def _name_of_same_run(self, folder: Path, name: str | None) -> str | None:
-        """Refuses another run."""
+        """The name that the folder's run has on record. A folder with a different run is refused."""
         # Release 0.1.0 recorded no digest of the code.
         earlier = {"code_digest": self._config["code_digest"]} | read_record(folder).get("config", {})
         seeds = {own: seed for seed, own in self.by_seed.items()}
@@ -146,11 +146,15 @@ def _new_record() -> dict[str, Any]:
     return {"format": run_folder.FORMAT, "version": run_folder.VERSION, "complete": False, "versions": versions}
 
 
-def _files_of(config: Mapping[str, Any]) -> tuple[str, ...]:
+def _files_of(config: Mapping[str, Any]) -> list[str]:
     """Only a run that is scored has predictions and a split; elsewhere, files of those names are the user's."""
     scored = config.get("split") != WHOLE_DATASET and config.get("model") != PRETRAINING
-    files = (PREDICTIONS, SPLIT, CURVES) if scored else (CURVES,)
-    return (*files, *(name for key, name in (("search", TRIALS), ("keep_epochs", EPOCHS)) if key in config))
+    files = [PREDICTIONS, SPLIT, CURVES] if scored else [CURVES]
+    if "search" in config:
+        files.append(TRIALS)
+    if "keep_epochs" in config:
+        files.append(EPOCHS)
+    return files
 
 
 def _weights(folder: Path) -> list[Path]:

@@ -1,5 +1,6 @@
-"""Settings of models. The defaults are the `paper` preset; `small` and the user's overrides are laid over them."""
+"""Settings of models. The defaults are the `paper` preset; `small` and then the user override them."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeVar, get_args
 
@@ -14,23 +15,57 @@ VALIDATION_SHARE = 0.2
 
 
 class Settings(BaseModel):
+    """The base class of a model's settings. Each field is a setting, and its default is the `paper` preset.
+
+    It is a pydantic model, so values are checked against the fields' types. An unknown name is an error.
+
+    Example:
+        ```python
+        class MySettings(vb.Settings):
+            penalty: float = 10
+        ```
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class TrainingSettings(Settings):
-    """What the training loop reads. A model's subclass changes the defaults and adds its own."""
+    """The settings of every torch model. A subclass changes the defaults and adds its own.
+
+    Attributes:
+        epochs: The number of epochs.
+        epoch: The epoch to keep: the `last`, the best on `validation` videos, or one chosen by the training `loss`.
+            With `last` and `loss`, the validation videos are trained on too.
+        validation_share: The share of the training videos that validate, if the split names none.
+        batch_size: Videos in a batch.
+        crop: In training, a longer video is cut at a random place to this many rows.
+        inputs: Features as they are (`raw`), with rows of length 1 (`unit`), or those minus the video's mean
+            (`centred`).
+        learning_rate: Adam's learning rate.
+        warmup_epochs: Epochs over which the learning rate rises linearly.
+        schedule: After the warm-up, the rate is `constant`, or `linear` down to 0.
+        weight_decay: Adam's L2 penalty.
+        clip_norm: The largest norm of the gradient. 0 turns clipping off.
+
+    Example:
+        ```python
+        class MySettings(vb.TrainingSettings):
+            epochs: int = 3
+            hidden: int = 16
+        ```
+    """
 
     epochs: PositiveInt = 40
-    epoch: Literal["last", "validation", "loss"] = "last"  # "last" and "loss" also train on the validation videos
-    validation_share: float = Field(VALIDATION_SHARE, gt=0, lt=1)  # of the training videos, if the split names none
+    epoch: Literal["last", "validation", "loss"] = "last"
+    validation_share: float = Field(VALIDATION_SHARE, gt=0, lt=1)
     batch_size: PositiveInt = 1
-    crop: PositiveInt = 4096  # a longer video is cut at random to this many rows, in training only
+    crop: PositiveInt = 4096
     inputs: Literal["raw", "unit", "centred"] = "unit"
     learning_rate: PositiveFloat = 1e-4
     warmup_epochs: NonNegativeInt = 0
-    schedule: Literal["constant", "linear"] = "constant"  # after the warm-up; linear falls to 0
-    weight_decay: NonNegativeFloat = 0  # Adam's L2 penalty
-    clip_norm: NonNegativeFloat = 0  # of the gradient; 0 for none
+    schedule: Literal["constant", "linear"] = "constant"
+    weight_decay: NonNegativeFloat = 0
+    clip_norm: NonNegativeFloat = 0
 
 
 Chosen = TypeVar("Chosen", bound=Settings)
@@ -49,7 +84,7 @@ def resolve_settings(
     for spelling, value in (overrides or {}).items():
         if (name := setting_name(spelling)) not in schema.model_fields:
             raise unknown_name("setting", spelling, schema.model_fields)
-        values[name] = value.__fspath__() if hasattr(value, "__fspath__") else value
+        values[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return validated(schema, values, "Settings")
 
 

@@ -35,10 +35,28 @@ def summarize_video(
     replace: bool = False,
     **extraction: Any,
 ) -> dict[str, Any]:
-    """Write `output` and, beside it, a .json and a .png. Returns the JSON's content.
+    """Summarize a video file with a trained model.
 
-    Features follow the checkpoint's recipe. `extractor` says where its model is, if that was a folder; the other
-    keywords are those of `Extraction`, such as `weights` and `shots`.
+    The video's features are made as the model's training features were, so those must have been built by vsumbench.
+
+    Args:
+        video: The video file.
+        checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote.
+        output: The summary video to write. A `.json` with the shots and a `.png` plot go beside it.
+        budget: The largest share of the video's length to keep.
+        text: The video's text, for a model that reads text.
+        extractor: The image model's folder, if the training features came from one.
+        replace: Overwrite the three files.
+        **extraction: Options of `Extraction`, such as `weights`, `shots` and `device`.
+
+    Returns:
+        The content of the `.json` file.
+
+    Example:
+        ```python
+        summary = vb.summarize_video("holiday.mp4", "runs/model", "short.mp4", budget=0.1)
+        print([(shot["start"], shot["end"]) for shot in summary["shots"] if shot["selected"]])
+        ```
     """
     require_extra("build", "av", "matplotlib")
     from tqdm import tqdm

@@ -24,9 +24,24 @@ _TOLERANCE = 1e-2
 
 
 class TorchMetric(torchmetrics.Metric):
-    """Gathers padded batches, also across processes, and computes `evaluate(..., **options).metrics`.
+    """A `torchmetrics.Metric` that gives the same values as `evaluate`.
 
-    With `features`, the scores have the rows of that stored set. A video that a sampler repeats counts once.
+    It gathers padded batches, also across processes. A video that a sampler repeats counts once.
+
+    Args:
+        dataset: A dataset or its name.
+        features: The feature set that the model reads. The scores then have its rows.
+        **options: Options of `evaluate`, such as `protocol` and `metrics`.
+
+    Example:
+        ```python
+        import torch
+
+        steps = vb.load("demo")["video_1"].n_steps
+        metric = vb.TorchMetric("demo")
+        metric.update(["video_1"], torch.rand(1, steps), torch.tensor([steps]))
+        print(metric.compute()["kendall"])
+        ```
     """
 
     full_state_update = False
@@ -44,23 +59,31 @@ class TorchMetric(torchmetrics.Metric):
         self.add_state("videos", [], dist_reduce_fx="cat")  # (videos, 2): each one's number and length
 
     def update(self, videos: Sequence[str], scores: torch.Tensor, lengths: torch.Tensor) -> None:
-        """As `unpad` takes them."""
+        """Add a batch.
+
+        Args:
+            videos: The videos' ids or keys.
+            scores: Padded scores of shape (videos, rows).
+            lengths: Each video's number of real rows.
+        """
         for video, values in unpad(videos, scores, lengths).items():
             number = self._numbers[self._dataset.catalog.resolve(video)]
             self.scores.append(torch.tensor(values, dtype=self._precision, device=self.device))
             self.videos.append(torch.tensor([[number, len(values)]], device=self.device))
 
     def compute(self) -> dict[str, torch.Tensor]:
+        """Each metric's value over the videos that were added since `reset`."""
         if not len(self.videos):
             raise InputError("The metric has no scores yet. Call update first.")
         numbers, lengths = dim_zero_cat(self.videos).T.tolist()
-        ids, found = self._dataset.ids, dict[str, Floats]()
+        ids = self._dataset.ids
+        found: dict[str, Floats] = {}
         for number, part in zip(numbers, dim_zero_cat(self.scores).cpu().split(lengths), strict=True):
             first = found.setdefault(ids[number], part.numpy())
             if first.shape != part.shape or not np.allclose(first, part.numpy(), atol=_TOLERANCE):
                 raise InputError(f"{ids[number]} has two different sets of scores. Call reset after each epoch.")
-        figures = evaluate(found, self._dataset, **self._options).metrics
-        return {name: torch.tensor(value, dtype=self._precision, device=self.device) for name, value in figures.items()}
+        values = evaluate(found, self._dataset, **self._options).metrics
+        return {name: torch.tensor(value, dtype=self._precision, device=self.device) for name, value in values.items()}
 
     @property
     def _precision(self) -> torch.dtype:

@@ -1,4 +1,4 @@
-"""`tune`: each fold chooses its settings on its own validation videos, and only that choice meets its test videos."""
+"""`tune`: each fold chooses its settings on its own validation videos, and only that choice is tested."""
 
 import logging
 from collections import Counter
@@ -9,7 +9,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from vsumbench.baselines.experiment import Experiment, RunOutcome, default_split, seed_list
+from vsumbench.baselines.experiment import Experiment, RunOutcome, seed_list
 from vsumbench.baselines.feature_sets import FeatureNames
 from vsumbench.baselines.folds import drawn_for_validation, plan_fold, plan_folds
 from vsumbench.baselines.models import ConfiguredModel, configure_model
@@ -37,14 +37,22 @@ log = logging.getLogger("vsumbench")
 
 FORMAT, VERSION = "vsumbench-trials", 1
 MOST_CANDIDATES = 1000
-SEED = 0  # of every trial, so that all seeds of a run, those added later too, share one choice
+SEED = 0  # every trial uses it, so that seeds added to a run later get the same choice
 
 
 @dataclass(frozen=True)
 class TuneOutcome(RunOutcome):
+    """What `tune` returns: a `RunOutcome` with the search.
+
+    Attributes:
+        search: The grid, the metric and each fold's choice.
+        candidates: Every combination of the grid.
+        validation: The validation scores, by fold and then by candidate.
+    """
+
     search: Search
-    candidates: list[dict[str, Any]]  # every combination of the grid
-    validation: list[list[float]]  # the metric, by fold and candidate
+    candidates: list[dict[str, Any]]
+    validation: list[list[float]]
 
 
 def tune(
@@ -64,21 +72,47 @@ def tune(
     replace: bool = False,
     **resources: Any,
 ) -> TuneOutcome:
-    """As `run`, but each fold first tries every combination of `grid`, such as `{"penalty": [1, 10, 100]}`.
+    """Choose each fold's settings on its own validation videos, then train and test only that choice.
 
-    A trial trains without the fold's validation videos, and is scored on them by `select_by`. The best one's settings
-    (the first of equals) are then trained as `run` would, and tested. An unfinished search is continued.
-    `select_by` is by default tau, or the main metric of a protocol that has no tau.
+    Each trial trains without the fold's validation videos and is scored on them. No trial sees a test video. A tie goes
+    to the earlier trial. Calling it again resumes an unfinished search.
+
+    Args:
+        model: A baseline's name or your own model, as for `run`.
+        dataset: A dataset or its name.
+        output: The run's folder. It also gets `trials.json`.
+        grid: The values to try for each setting. Every combination is tried, up to 1,000.
+        select_by: The metric that picks the best trial. By default Kendall's tau, or the main metric of a protocol
+            that has no tau.
+        split: A split, its name or its file. By default, the dataset's own.
+        features: A feature set's name, or several. By default, the dataset's own.
+        protocol: The protocol that scores the trials and the run. By default, the dataset's own.
+        preset: `paper` (the default), or `small` for a laptop.
+        settings: Settings that stay the same in every trial.
+        seed: One seed or several, for the final training. Trials always use seed 0.
+        name: The method's name in tables. By default, the model's.
+        replace: Discard the run that is in the folder, with all its seeds.
+        **resources: `workers`, `scheduler`, `device`, `threads` and `save_every`, as for `run`.
+
+    Returns:
+        What `run` returns, with each fold's choice and the trials' validation scores.
+
+    Example:
+        ```python
+        tuned = vb.tune("ridge", "demo", "runs/tuned", {"penalty": [0.1, 10, 1000]})
+        print(tuned.search.chosen, tuned.metrics["kendall"])
+        ```
     """
     request = Request.of(dataset, protocol=protocol)
     request = replaced(request, metrics=wanted_metrics([select_by or choosing_metric(request.protocol)]))
     measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
     names, candidates = _candidates(model, preset, settings or {}, grid)
-    folds = load_split(split or default_split(request.dataset), request.dataset)
+    folds = load_split(split or request.dataset.info.split, request.dataset)
     options = {"features": features, "split": folds, "output": output, "replace": replace, "name": name}
     tuning = _Tuning(candidates, names, request, seeds=seed_list(seed), **options)
     done = tuning.scored(Resources(**resources))
-    return TuneOutcome(**vars(done), search=tuning.search(), candidates=tuning.tried, validation=tuning.figures())
+    validation = tuning.validation_scores()
+    return TuneOutcome(**vars(done), search=tuning.search(), candidates=tuning.tried, validation=validation)
 
 
 def _candidates(
@@ -102,7 +136,7 @@ def _candidates(
     return list(lists), list({each.settings.model_dump_json(): each for each in candidates}.values())
 
 
-def _validation_scores(task: Task) -> Mapping[str, Array]:
+def _trial_predictions(task: Task) -> Mapping[str, Array]:
     return run_job(*task).scores
 
 
@@ -113,10 +147,10 @@ class _Tuning(Experiment):
         self._candidates, self._names = candidates, names
         self._metric, self._protocol = request.metrics[0], request.protocol
         self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
-        self._figures: dict[tuple[int, int], float] = {}
+        self._values: dict[tuple[int, int], float] = {}
         super().__init__(candidates[0], request.dataset, protocol=request.protocol, **options)
         self._inner = replaced(self.split, folds=tuple(map(self._trial_fold, self.split.folds)))
-        # One for each thing that candidates build on: planning it refuses a leak before any training.
+        # Plan one candidate for each checkpoint or file that they build on, to find a leak before any training.
         distinct = {(each.needs, each.epoch_choice): each for each in candidates}.values()
         given = [plan.digest for each in distinct for plan in plan_folds(each, self.data, self.split)]
         try:
@@ -128,18 +162,18 @@ class _Tuning(Experiment):
         self.config["search"] = search | {"trials_digest": digest(*given)}
         self.config["settings"] = {name: value for name, value in self.config["settings"].items() if name not in names}
 
-    def figures(self) -> list[list[float]]:
-        return [[self._figures[fold, n] for n in range(len(self.tried))] for fold in range(len(self.split.folds))]
+    def validation_scores(self) -> list[list[float]]:
+        return [[self._values[fold, n] for n in range(len(self.tried))] for fold in range(len(self.split.folds))]
 
     def search(self) -> Search:
         grid = {name: list({repr(row[name]): row[name] for row in self.tried}.values()) for name in self._names}
         return Search(grid, self._metric.name, [self.tried[number] for number in self._best()])
 
     def _best(self) -> list[int]:
-        return [row.index(max(row, key=self._metric.merit)) for row in self.figures()]
+        return [row.index(max(row, key=self._metric.merit)) for row in self.validation_scores()]
 
     def _trial_fold(self, fold: Fold) -> Fold:
-        """Its test part is the fold's validation videos. Those are of one dataset: the tested one, if it can be."""
+        """A fold that tests on this fold's validation videos. They come from the tested dataset where possible."""
         datasets = Counter(split_key(key)[0] for key in fold.training)
         scorable = [name for name, _ in datasets.most_common() if not self.data.sets[name].dataset.info.training_only]
         if not scorable:
@@ -149,22 +183,22 @@ class _Tuning(Experiment):
         validation = set(named or drawn_for_validation(train, self.method, self.data))
         return Fold(tuple(key for key in fold.training if key not in validation), (), tuple(sorted(validation)))
 
-    def settle(self, resources: Resources) -> None:
+    def choose_settings(self, resources: Resources) -> None:
         for path in (folder / TRIALS for folder in self.claim.folders if (folder / TRIALS).is_file()):
             check_format(stored := read_json(path), FORMAT, VERSION, path)
-            self._figures |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
+            self._values |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
         everything = list(product(range(len(self.split.folds)), range(len(self.tried))))
-        todo = {f"fold {f}, trial {n + 1}": (f, n) for f, n in everything if (f, n) not in self._figures}
-        log.info("%s, %d of them done already", counted(len(everything), "trial"), len(self._figures))
+        todo = {f"fold {f}, trial {n + 1}": (f, n) for f, n in everything if (f, n) not in self._values}
+        log.info("%s, %d of them done already", counted(len(everything), "trial"), len(self._values))
         later = len(self.split.folds) * len(self.folders)
-        for job, scores in self.mapped(_validation_scores, self._tasks(todo, resources), len(todo), resources, later):
+        for job, scores in self.mapped(_trial_predictions, self._tasks(todo, resources), len(todo), resources, later):
             fold, number = todo[job.title]
-            self._figures[fold, number] = figure = self._judge(fold, scores)
+            self._values[fold, number] = value = self._judge(fold, scores)
             self._save()
             self.claim.drop_progress(min(self.folders), f"fold{fold}.trial{number}")
             shown = ", ".join(f"{name}={value}" for name, value in self.tried[number].items())
-            progress = f"{len(self._figures)}/{len(everything)}"
-            log.info("fold %d, %s: validation %s %.4f (%s)", fold, shown, self._metric.label, figure, progress)
+            progress = f"{len(self._values)}/{len(everything)}"
+            log.info("fold %d, %s: validation %s %.4f (%s)", fold, shown, self._metric.label, value, progress)
         self._save()
         self.methods = [self._candidates[number] for number in self._best()]
         self.plans = [plan_fold(method, self.data, self.split, fold) for fold, method in enumerate(self.methods)]
@@ -172,7 +206,8 @@ class _Tuning(Experiment):
         fixed = {name: value for name, value in self.method.changed_settings().items() if name not in self._names}
         for header in (plan.header for plan in self.plans):
             header.search, header.changed_settings = search, fixed
-            header.epoch_choice = header.epoch_choice if len(choices) == 1 else "validation"
+            if len(choices) > 1:
+                header.epoch_choice = "validation"
 
     def _tasks(self, todo: Mapping[str, tuple[int, int]], resources: Resources) -> Iterator[Task]:
         for title, (fold, number) in todo.items():
@@ -189,8 +224,8 @@ class _Tuning(Experiment):
 
     def _save(self) -> None:
         trials = [
-            {"fold": fold, "candidate": number, "settings": self.tried[number], "validation": figure}
-            for (fold, number), figure in sorted(self._figures.items())
+            {"fold": fold, "candidate": number, "settings": self.tried[number], "validation": value}
+            for (fold, number), value in sorted(self._values.items())
         ]
         videos = [list(fold.test) for fold in self._inner.folds]
         document = {"format": FORMAT, "version": VERSION, "metric": self._metric.name, "validation_videos": videos}

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile
 from vsumbench.baselines.data import Example
@@ -47,21 +46,27 @@ def run_job(method: ConfiguredModel, job: FoldJob) -> CheckpointFile:
 
     def test_scores(model: Model) -> dict[str, Floats]:
         scores = {example.id: checked_scores(model, example) for example in job.test}
-        for example in job.test if method.name == OWN_MODEL else ():
-            _check_own_scores(scores[example.id], example)
+        if method.name == OWN_MODEL:
+            for example in job.test:
+                _check_own_scores(scores[example.id], example)
         return scores
 
     with session as device, progress_shown(job.log_level):
         model = method.create(method.width(job.header.features), job.read_base(), job.header.assets)
         history = model.fit(replace(job, test=(), device=device, watch=test_scores if job.keep_epochs else None))
         scores = test_scores(model)
-    outcome: dict[str, Any] = {"assets": model.assets(), "device": device, "curve": history.curve}
-    outcome |= {"epoch": history.epoch, "seconds": round(time.monotonic() - began, 1)}
+    outcome = {
+        "assets": model.assets(),
+        "device": device,
+        "curve": history.curve,
+        "epoch": history.epoch,
+        "seconds": round(time.monotonic() - began, 1),
+    }
     return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
 
 
 def _check_own_scores(scores: Floats, example: Example) -> None:
-    """After one fold, where scoring would find the fault only after all of them."""
+    """Stops a run after its first fold. Scoring would find the fault only after the last."""
     rows = len(example.features)
     if scores.shape != (rows,) or scores.min() < 0 or scores.max() > 1:
         raise InputError(
@@ -102,5 +107,5 @@ def worker_count(method: ConfiguredModel, resources: Resources) -> int:
 
 
 def _memory_gb() -> float:
-    """Windows has no `sysconf`; a laptop's memory stands in."""
+    """Windows has no `sysconf`, so 8 GB is assumed there."""
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30 if hasattr(os, "sysconf") else 8

@@ -31,6 +31,8 @@ MAX_BYTES = 2**32
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
+    """A trained classifier: its file, and the classes that it knows."""
+
     path: Path
     saved: CheckpointFile = field(repr=False)
     classes: list[str]
@@ -63,12 +65,13 @@ class Classifier:
             raise InputError(f"{where} knows {listed(self.classes)}, not {listed(unknown)}.")
 
     def _rows_changed(self, videos: Videos) -> bool:
-        """Whether a video that it learnt from has other features now, by their mark."""
+        """Whether a video that it was trained on has other features now."""
         now = identities(videos.dataset, videos.training, videos.features)
-        then = (
-            (key, mark) for key, marks in self.header.seen.items() for mark in marks if mark.startswith("features:")
+        return any(
+            mark.startswith("features:") and mark not in marks_now
+            for key, marks_now in now.items()
+            for mark in self.header.seen.get(key, ())
         )
-        return any(key in now and mark not in now[key] for key, mark in then)
 
     @contextmanager
     def judging(self, device: str = "auto", threads: int = 1) -> Iterator[Callable[[Floats], str]]:
@@ -79,6 +82,20 @@ class Classifier:
 
 
 def load_classifier(path: PathLike) -> Classifier:
+    """Open a classifier's file, such as a colleague's, to give to `classify`.
+
+    Args:
+        path: A file that `train_classifier` or `classify` wrote.
+
+    Returns:
+        The classifier.
+
+    Example:
+        ```python
+        path = vb.train_classifier("demo", preset="small").path
+        print(vb.load_classifier(path).classes)
+        ```
+    """
     path = Path(path)
     check_size(path, MAX_BYTES)
     saved = CheckpointFile.read(path, format=CLASSIFIER_FORMAT)
@@ -107,7 +124,27 @@ def train_classifier(
     device: str = "auto",
     threads: int = 1,
 ) -> Classifier:
-    """The stored classifier of these videos and settings. It is trained only if the store has none."""
+    """Train the classifier that `classify` uses, or return the stored one for the same videos and settings.
+
+    Args:
+        dataset: A dataset whose videos have classes, or its name.
+        features: A feature set's name. By default, the dataset's own.
+        split: A split with one fold. By default, `classification`.
+        preset: `paper` or `small`.
+        settings: Settings that override the preset.
+        seed: The random seed.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        threads: CPU threads.
+
+    Returns:
+        The classifier. Its `path` is the file to share.
+
+    Example:
+        ```python
+        classifier = vb.train_classifier("demo", preset="small")
+        print(classifier.classes, classifier.path)
+        ```
+    """
     videos, method = choose_videos(dataset, features, split), configure_classifier(preset, settings)
     validation, chosen = _validation(videos, method.settings), method.settings.model_dump()
     recipe = digest(_RECIPE_VERSION, videos.digest(videos.training), sorted(validation), preset, chosen, seed)

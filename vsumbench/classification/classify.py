@@ -52,11 +52,39 @@ def classify(
     threads: int = 1,
     **reading: Any,
 ) -> Classification:
-    """The accuracy of one frozen classifier on full videos, random crops and each method's summaries.
+    """Judge summaries by whether a frozen classifier still recognises each video's class.
 
-    `methods` is a list of paths, or {name: path, checkpoint or predictions}. `preset` and `settings` are the
-    classifier's. `train_on` adds `models` (by default those of the paper's Table 4), trained on that dataset.
-    `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column` are as for `evaluate`.
+    The classifier is also tested on full videos, random crops and summaries of random scores.
+
+    Args:
+        methods: Paths, or `{name: path, checkpoint or predictions}`. None may have been trained on a test video.
+        dataset: A dataset whose videos have classes, or its name.
+        features: The feature set that the classifier reads. By default, the dataset's own.
+        split: A split with one fold. By default `classification`, which tests on 30% of each class.
+        ratios: The summaries' lengths as shares of a video, such as `[0.05, 0.1]` or `"5%,10%"`.
+        draws: The number of random crops, and of random scores, for each video.
+        selection: `knapsack` over shots, or `top-frames` for a dataset without shots.
+        classifier: A trained classifier or its file. By default, one is trained and kept in the store.
+        preset: The classifier's preset: `paper` (the default) or `small`.
+        settings: Settings that override the classifier's preset.
+        seed: The seed of the classifier, and of the baselines that `train_on` trains.
+        train_on: Also judge baselines that are trained on all of this other dataset.
+        models: The baselines for `train_on`. By default, the eight in Table 4 of the SSPVS paper.
+        train_preset: Those baselines' preset: `paper` (the default) or `small`.
+        pretrained: What `pretrain` wrote, for `sspvs` and `sspvs-text`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        threads: CPU threads.
+        **reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+
+    Returns:
+        A table of accuracies. `table[name][ratio]` is one cell.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        table = vb.classify({"annotations": {video.id: video.gtscore for video in demo}}, demo, preset="small")
+        print(table["annotations"][0.15].accuracy)
+        ```
     """
     budgets = _ratios(ratios)
     protocol = Protocol(budget=budgets[-1], selection=selection)  # type: ignore[arg-type]
@@ -94,9 +122,8 @@ def classify(
         trained = train_summarizers(
             as_dataset(train_on), to_train, videos, train_preset or "paper", pretrained, **options
         )
-        judged[:0] = [
-            summarizer_of(name, evaluation_of(each, videos, request, device)) for name, each in trained.items()
-        ]
+        ours = [summarizer_of(name, evaluation_of(each, videos, request, device)) for name, each in trained.items()]
+        judged = ours + judged
     frozen = classifier or train_classifier(
         dataset, features=features, split=videos.split, preset=preset, settings=settings, **options
     )
@@ -124,8 +151,11 @@ def classify(
 
 
 def _ratios(given: Iterable[float | str] | str | float) -> list[float]:
-    items = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
-    texts = [str(item).strip() for item in items]
+    if isinstance(given, str):
+        given = given.split(",")
+    elif not isinstance(given, Iterable):
+        given = [given]
+    texts = [str(item).strip() for item in given]
     try:
         ratios = sorted({round(float(text.removesuffix("%")) / (100 if "%" in text else 1), 9) for text in texts})
     except ValueError:
@@ -154,7 +184,7 @@ def _notes(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iter
         low, high = wilson(0.8, videos)
         yield (
             f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not the "
-            "SSPVS paper's set of 794 videos, and the figures do not compare with its Table 4."
+            "SSPVS paper's set of 794 videos, and the scores do not compare with its Table 4."
         )
     for ratio in ratios:
         cells = {row.name: row.at(ratio) for row in rows}
@@ -164,4 +194,4 @@ def _notes(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iter
         if absent := [name for name, cell in cells.items() if cell is None]:
             yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."
     if unchecked := [row.name for row in rows if not row.training_checked]:
-        yield f"No record of training videos: {listed(unchecked)}. The figures hold only if none was a test video."
+        yield f"No record of training videos: {listed(unchecked)}. Their scores hold only if none was a test video."

@@ -130,9 +130,9 @@ def random_scores(video: Video, draw: int) -> Output:
 
 
 def kept_rows(frames: Mask, starts: Ints) -> Ints:
-    """The rows that the frames cover best, as many as are together as long as the frames, and at least one.
+    """The feature rows that stand for a summary: the best covered, until they last as long as it. At least one.
 
-    Taking every row that is touched would give a summary of one frame in each row the whole video.
+    Taking every row that it touches would show the whole video for a summary with one frame in each row.
     """
     if not frames.any():
         return np.zeros(0, np.int64)

@@ -95,7 +95,7 @@ def _run_in(path: Path, videos: Videos, request: Request, device: str) -> Run:
         return read_method(path, request.column).runs[0]
     checkpoint = load_checkpoint(folder, device=device)
     refuse_leak(path, checkpoint.seen, videos)
-    # A run's own scores come first: a checkpoint holds neither a user's module nor the scores that it refined.
+    # Prefer the run's own predictions: a checkpoint holds neither a user's code nor DDPM's start scores.
     if (folder / PREDICTIONS).is_file():
         [run] = read_method(folder).runs
         own = run.read()

@@ -70,6 +70,8 @@ class ClassifierInfo(BaseModel):
 
 
 class Classification(BaseModel, Tabular):
+    """What `classify` returns. `table[name][ratio]` is one cell, with its `accuracy`, `interval` and `kept`."""
+
     format: str = FORMAT
     version: int = VERSION
     dataset: str
@@ -137,8 +139,8 @@ class Classification(BaseModel, Tabular):
         cells = [(row.name, cell) for row in self.rows if (cell := row.at(ratio))]
 
         def line(label: str) -> Row:
-            figures = {f"row {name}": Cell(cell.per_class[label], share=True) for name, cell in cells}
-            return {"class": label, "videos": counts[label], **figures}
+            accuracies = {f"row {name}": Cell(cell.per_class[label], share=True) for name, cell in cells}
+            return {"class": label, "videos": counts[label], **accuracies}
 
         rows = list(map(line, sorted(counts)))
         first = {"class": f"class, at {percent(ratio)}", "videos": "videos"}
@@ -154,9 +156,9 @@ class Classification(BaseModel, Tabular):
 
         def line(row: Judged, cell: Accuracy) -> Row:
             values = {"accuracy": cell.accuracy, "low": cell.interval[0], "high": cell.interval[1], "kept": cell.kept}
-            figures = {key: Cell(value, share=True) for key, value in values.items()}
+            shares = {key: Cell(value, share=True) for key, value in values.items()}
             facts: Row = {"empty": cell.empty, **row.facts, "signature": self.signature}
-            return {"name": row.name, "ratio": cell.ratio, **figures, **facts}
+            return {"name": row.name, "ratio": cell.ratio, **shares, **facts}
 
         rows = [line(row, cell) for row in self.rows for cell in row.cells]
         return Table({key: key for key in rows[0]}, [rows])
@@ -167,8 +169,9 @@ def read_classification(path: PathLike) -> Classification:
     document = read_json(path)
     check_format(document, FORMAT, VERSION, path)
     result = validated(Classification, document, path)
-    for row in result.rows if result.version == 1 else ():
-        if row.kind == "method":  # its check for leaks missed a copy of a dataset under another name
+    for row in result.rows:
+        # The leak check of version 1 missed a copy of a dataset under another name.
+        if result.version == 1 and row.kind == "method":
             row.provenance, row.held_out = provenance_in_meta({"method": row.name} | row.meta), "unchecked"
             seeds = row.meta.get("seed")
             row.seeds = seeds if isinstance(seeds, list) else [seeds]

@@ -22,7 +22,7 @@ ModelName = Annotated[
         help="A name from `vsumbench models`, or your own as FILE.py:CLASS.", autocompletion=completion.models
     ),
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run in it continues.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run there is resumed.")]
 OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, for a checkpoint of your own model.")]
 Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
@@ -33,9 +33,10 @@ def training(
     ] = None,
     preset: Annotated[Preset | None, typer.Option(help="By default paper; small runs on a laptop.")] = None,
     overrides: Annotated[
-        list[str] | None, typer.Option("--set", help="NAME=VALUE; see `vsumbench models MODEL`.")
+        list[str] | None,
+        typer.Option("--set", help="Change a setting: NAME=VALUE. `vsumbench models MODEL` lists them."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The seed; the first one, with --seeds.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The random seed. With --seeds, the first one.")] = 0,
     device: Device = "auto",
     threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
     save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
@@ -43,16 +44,25 @@ def training(
 ) -> dict[str, Any]:
     from vsumbench.baselines.settings import parse_overrides
 
-    what = {"features": features, "settings": parse_overrides(overrides), "seed": seed}
-    what |= {"preset": preset} if preset else {}
-    return what | {"device": device, "threads": threads, "save_every": save_every, "replace": replace}
+    options = {
+        "features": features,
+        "settings": parse_overrides(overrides),
+        "seed": seed,
+        "device": device,
+        "threads": threads,
+        "save_every": save_every,
+        "replace": replace,
+    }
+    if preset:
+        options["preset"] = preset
+    return options
 
 
 def parallel_folds(
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Folds at once; by default as cores and memory allow.")
+        int | None, typer.Option(min=1, help="Folds to train at once. By default, as many as cores and memory allow.")
     ] = None,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run the folds on.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The URL of a Dask scheduler to run the folds on.")] = None,
 ) -> dict[str, Any]:
     return {"workers": workers, "scheduler": scheduler}
 
@@ -61,8 +71,8 @@ def scored_run(
     split: SplitName = None,
     protocol: ProtocolName = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
-    name: Annotated[str | None, typer.Option(help="The method's name in tables; by default the model's.")] = None,
-    submit: Annotated[bool, typer.Option("--submit", help="Then enter the run on its leaderboard.")] = False,
+    name: Annotated[str | None, typer.Option(help="The method's name in tables. By default, the model's.")] = None,
+    submit: Annotated[bool, typer.Option("--submit", help="Submit the finished run to its leaderboard.")] = False,
     board: Annotated[str | None, typer.Option(help="With --submit: which board, if several take the run.")] = None,
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
 ) -> dict[str, Any]:
@@ -95,13 +105,13 @@ def tune(
     model: ModelName,
     dataset: DatasetName,
     output: Output,
-    grid: Annotated[list[str], typer.Option("--try", help="NAME=A,B,C. Every combination is tried.")],
+    grid: Annotated[list[str], typer.Option("--try", help="Values to try: NAME=A,B,C. Every combination is tried.")],
     select_by: Annotated[
-        str | None, typer.Option(help="The metric that chooses; by default kendall, or the protocol's main one.")
+        str | None, typer.Option(help="The metric that picks the best trial: kendall, or else the protocol's main one.")
     ] = None,
     **options: Any,
 ) -> None:
-    """As `run`, but each fold first chooses its settings on its own validation videos."""
+    """Choose each fold's settings on its validation videos, then train and score as `run` does."""
     from vsumbench.baselines import tuning
     from vsumbench.baselines.settings import parse_grid
 
@@ -120,7 +130,6 @@ def _train_and_show(
     display: Display,
     **options: Any,
 ) -> None:
-    from vsumbench.baselines.experiment import default_split
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
     from vsumbench.store.library import open_dataset
@@ -129,8 +138,8 @@ def _train_and_show(
         from vsumbench.leaderboard.submit import board_for
         from vsumbench.leaderboard.submit import submit as submit_run
 
-        # Refuses before the training.
-        board_for(dataset, options["split"] or default_split(open_dataset(dataset)), boards, board)
+        # Find the board first, so that a run that no board takes is refused before it trains.
+        board_for(dataset, options["split"] or open_dataset(dataset).info.split, boards, board)
     options["seed"] = range(options["seed"], options["seed"] + seeds)
     done = trainer(dataset, output, **options)
     card = score(list(done.folders.values()), dataset, protocol=options["protocol"])
@@ -162,7 +171,7 @@ def predict(
     output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
     features: FeaturesName = None,
     model: OwnModel = None,
-    include_seen: Annotated[bool, typer.Option("--include-seen", help="Also videos that it trained on.")] = False,
+    include_seen: Annotated[bool, typer.Option("--include-seen", help="Also score training videos.")] = False,
     device: Device = "auto",
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a file that this command did not write.")
@@ -184,12 +193,14 @@ def predict(
 @commands.command()
 @with_options(display=Formats)
 def models(
-    display: Formats, model: Annotated[str | None, typer.Argument(help="Show this model's settings.")] = None
+    display: Formats,
+    model: Annotated[str | None, typer.Argument(help="A model, `pretrain` or `classifier`: show its settings.")] = None,
 ) -> None:
-    """List the baselines, or one's settings under each preset."""
+    """List the baselines, or show one model's settings under each preset."""
     from vsumbench.baselines.models import configure_model, model_names
     from vsumbench.baselines.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
+    from vsumbench.classification.classifier import configure_classifier
     from vsumbench.report.table import simple_table
 
     if model is None and display.format == "terminal":
@@ -198,7 +209,12 @@ def models(
     if model is None:
         display.show(simple_table(["model"], [[name] for name in model_names()]))
         return
-    kind = matching_model() if model == "pretrain" else configure_model(model, None, None).kind
+    if model == "pretrain":
+        kind = matching_model()
+    elif model == "classifier":
+        kind = configure_classifier("paper", None).kind
+    else:
+        kind = configure_model(model, None, None).kind
     presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
     rows = [[name, *(str(each[name]) for each in presets)] for name in presets[0]]
     display.show(simple_table(["setting", *PRESETS], rows))
@@ -251,9 +267,9 @@ def ablate(
     columns = {label: label for label in rows[0].labels} | {metric.name: metric.label for metric in metrics}
     shown = [{**row.labels, **row.run.result.cells(row.run.metrics)} for row in rows]
     document = {"format": "vsumbench-ablation", "version": 1, "signature": signature}
-    figures = [{**row.labels, "metrics": row.run.metrics} for row in rows]
+    records = [{**row.labels, "metrics": row.run.metrics} for row in rows]
     table = Table(columns, [shown], caption=first.qualifiers[:1], signature=signature, digits=4)
-    display.show(Listing([table], document | {"rows": figures}))
+    display.show(Listing([table], document | {"rows": records}))
     warn(f"The runs are in {output}. `vsumbench compare` on their folders tells which differences are more than noise.")
 
 
@@ -265,9 +281,9 @@ def summarize(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The video to write; a .json and a .png go beside it.")
     ],
-    budget: Annotated[float, typer.Option(help="The share of the video's length to keep, at most.")] = 0.15,
+    budget: Annotated[float, typer.Option(help="The largest share of the video's length to keep.")] = 0.15,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the three files.")] = False,
-    extractor: Annotated[str | None, about_features("The image model's folder, if it came from one.")] = None,
+    extractor: Annotated[str | None, about_features("The image model's folder, if the features came from one.")] = None,
     model: OwnModel = None,
     category: Words = "",
     query: Words = "",

@@ -96,7 +96,7 @@ class ConfiguredModel:
 
     @property
     def default_name(self) -> str:
-        """In tables."""
+        """Its name in tables, unless the user gives one."""
         source = self.module.func if isinstance(self.module, partial) else self.module
         return self.name if source is None else getattr(source, "__name__", type(source).__name__).strip("<>")
 
@@ -109,7 +109,7 @@ class ConfiguredModel:
         return [Path(path) for path in (self.needs.checkpoint, self.needs.start_scores) if path]
 
     def shared_settings(self) -> dict[str, Any]:
-        """Predictions are shared, and a path says nothing to anybody else: only its last part is kept."""
+        """The settings as others see them: a path is cut to its last part."""
         paths = (self.needs.checkpoint, self.needs.start_scores)
         return {
             name: Path(value).name
@@ -119,14 +119,15 @@ class ConfiguredModel:
         }
 
     def changed_settings(self) -> dict[str, Any]:
-        """Those that differ from the preset's. Nobody else knows a user's defaults, so those count as changed."""
+        """The settings that differ from the preset. The defaults of a user's own model count as changed."""
         schema, small = (TrainingSettings, {}) if self.name == OWN_MODEL else (self.kind.Settings, self.kind.small)
         usual = resolve_settings(schema, small, self.preset, None)
         plain, now = usual.model_dump(mode="json"), self.settings.model_dump(mode="json")
-        return {name: value for name, value in self.shared_settings().items() if now[name] != plain.get(name, ...)}
+        shared = self.shared_settings()
+        return {name: value for name, value in shared.items() if name not in plain or now[name] != plain[name]}
 
     def digests(self, features: FeatureInfo) -> dict[str, str]:
-        """Of its code, so that an edited model never resumes an earlier run."""
+        """Digests of its code, so that an edited model never resumes an earlier run."""
         kind: type = self.kind
         if self.module is None:
             return {"code_digest": packaged_digest(kind)}
@@ -151,7 +152,7 @@ class ConfiguredModel:
         return self.kind.restore(settings, width, assets) if assets else self.kind.create(settings, width, base)
 
     def width(self, features: FeatureInfo) -> Any:
-        """As the model takes it."""
+        """The feature width, or {name: width} for a model that reads the sets by name."""
         return features.widths if self.kind.by_name else features.width
 
 

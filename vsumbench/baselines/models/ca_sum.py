@@ -1,6 +1,6 @@
 """CA-SUM (Apostolidis et al. 2022): attention within blocks, with each row's uniqueness and diversity. No labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import torch
@@ -22,7 +22,7 @@ class CaSumSettings(SummedSettings):
     learning_rate: PositiveFloat = 5e-4
     block: PositiveInt = 60  # rows
     sigma: float = Field(0.6, gt=0, lt=1)  # the mean score that the loss asks for
-    settling_epochs: NonNegativeInt = 20  # which epoch=loss passes over
+    settling_epochs: NonNegativeInt = 20  # epoch=loss ignores these first epochs
 
 
 class CaSum(SummedNetwork):
@@ -54,9 +54,9 @@ class CaSum(SummedNetwork):
         means = video_means(self(batch), batch.mask)
         return {"loss": (means - self.settings.sigma).abs().sum(), "mean_score": means.mean()}
 
-    def choose_epoch(self, curve: Sequence[Mapping[str, float]]) -> int:
+    def choose_epoch(self, curve: list[dict[str, float]]) -> int:
         settled = curve[self.settings.settling_epochs :] or curve[-1:]
-        return int(min(settled, key=lambda row: row["loss"])["epoch"])
+        return super().choose_epoch(settled)
 
 
 MODEL = CaSum

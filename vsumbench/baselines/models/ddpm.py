@@ -13,10 +13,11 @@ from torch.nn import functional
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
+from vsumbench.baselines.layers import sinusoids
 from vsumbench.baselines.model import FoldJob, History, Needs, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
 from vsumbench.baselines.models.transformer import AttentionSettings
-from vsumbench.baselines.network import Batch, Network, sinusoids
+from vsumbench.baselines.network import Batch, Network
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError
@@ -71,7 +72,8 @@ class _Layer(nn.Module):
 class NoisePredictor(nn.Module):
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__()
-        self.hidden, self.heads = hidden, _ = settings.hidden, settings.heads
+        hidden = settings.hidden
+        self.hidden, self.heads = hidden, settings.heads
         self.frames = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(width, hidden))
         self.scores = nn.Linear(1, hidden)
         self.step = nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
@@ -199,7 +201,7 @@ class Ddpm(Network):
         self.to(job.device)
         if self.starter and self.settings.start == DR_DSN:
             videos = tuple(replace(e, labels=None) for e in sorted([*job.train, *job.validation], key=lambda e: e.key))
-            progress = job.progress_file and job.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}")
+            progress = job.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}") if job.progress_file else None
             self.starter.fit(
                 replace(job, train=videos, validation=(), title=f"{job.title}, DR-DSN", progress_file=progress)
             )
@@ -207,21 +209,19 @@ class Ddpm(Network):
 
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         """Every annotator's own scores, once."""
-        size = self.settings.annotators_per_step
-        return [
-            replace(example, labels=replace(example.known_labels, annotations=rows[first : first + size]))
-            for example in examples
-            for rows in [example.known_labels.annotations]
-            for first in range(0, len(rows), size)
-        ]
+        size, items = self.settings.annotators_per_step, []
+        for example in examples:
+            rows = example.known_labels.annotations
+            for first in range(0, len(rows), size):
+                items.append(example.with_labels(annotations=rows[first : first + size]))
+        return items
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
         clean = 2 * torch.tensor(batch.examples[0].known_labels.annotations[:, batch.spans[0]]).to(self.device) - 1
         steps = torch.randint(1, self.settings.steps + 1, (len(clean),), device=self.device)
         noise = torch.randn_like(clean)
-        return {
-            "loss": functional.mse_loss(self.predictor(batch.features[0])(add_noise(clean, steps, noise), steps), noise)
-        }
+        epsilon = self.predictor(batch.features[0])
+        return {"loss": functional.mse_loss(epsilon(add_noise(clean, steps, noise), steps), noise)}
 
     def predict(self, example: Example) -> Floats:
         if self.starter:
@@ -243,8 +243,11 @@ class Ddpm(Network):
         random = torch.Generator().manual_seed(self._video_seed + (0 if shared else span.start))
 
         def draw() -> Tensor:
-            noise = torch.randn(settings.samples, 1 if shared else batch.mask.shape[1], generator=random)
-            return (noise * (settings.sampling_noise != "none")).to(self.device).expand(-1, batch.mask.shape[1])
+            rows = batch.mask.shape[1]
+            if settings.sampling_noise == "none":
+                return torch.zeros(settings.samples, rows, device=self.device)
+            noise = torch.randn(settings.samples, 1 if shared else rows, generator=random)
+            return noise.to(self.device).expand(-1, rows)
 
         if example.start is None:
             noisy = draw()

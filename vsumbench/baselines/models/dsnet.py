@@ -1,7 +1,6 @@
 """DSNet (Zhu et al. 2021): summaries as detected segments, with or without anchors. A segment is [first, after)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.data import Example, Labels
-from vsumbench.baselines.layers import SelfAttention, start_from_xavier
+from vsumbench.baselines.layers import SelfAttention, check_heads, start_from_xavier
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch, Network
 from vsumbench.baselines.settings import TrainingSettings
@@ -40,8 +39,7 @@ class DsNetSettings(TrainingSettings):
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> Self:
-        if self.hidden % self.heads:
-            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
+        check_heads(self.hidden, self.heads)
         return self
 
 
@@ -79,7 +77,7 @@ def covering_scores(confidences: Tensor, segments: Tensor, rows: int, suppressed
 
 
 def _mean(values: Tensor) -> Tensor:
-    """0 for none: a crop may hold no segment, and a segment may fit no anchor."""
+    """0 if there are no values: a crop may hold no segment, and a segment may fit no anchor."""
     return values.sum() / max(1, values.numel())
 
 
@@ -200,11 +198,11 @@ class DsNet(Network):
 
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         """The videos that have a summary, with that as their target."""
-        items = [
-            replace(example, labels=replace(example.known_labels, target=summary.astype(np.float32)))
-            for example in examples
-            if (summary := summary_rows(example.known_labels, self.settings)).any()
-        ]
+        items = []
+        for example in examples:
+            summary = summary_rows(example.known_labels, self.settings)
+            if summary.any():
+                items.append(example.with_labels(target=summary.astype(np.float32)))
         if not items:
             raise InputError("No training video has a shot within DSNet's budget. Raise budget, or set targets=rows.")
         return items

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from vsumbench.baselines.layers import SelfAttention, interleaved_sinusoids, regressor, start_from_xavier
+from vsumbench.baselines.layers import SelfAttention, check_heads, interleaved_sinusoids, regressor, start_from_xavier
 from vsumbench.baselines.network import Batch, Network, video_means
 from vsumbench.baselines.settings import TrainingSettings
 
@@ -62,12 +62,12 @@ class PglSumSettings(SummedSettings):
     parts: PositiveInt = 4  # consecutive, each with a local attention of its own
     local_hidden: PositiveInt = 256
     local_heads: PositiveInt = 4
-    settling_epochs: NonNegativeInt = 15  # in which epoch=loss looks for no change
+    settling_epochs: NonNegativeInt = 15  # epoch=loss ignores changes in these first epochs
 
     @model_validator(mode="after")
     def _heads_divide_sizes(self) -> Self:
-        if self.hidden % self.heads or self.local_hidden % self.local_heads:
-            raise ValueError("hidden must be a multiple of heads, and local_hidden of local_heads")
+        check_heads(self.hidden, self.heads)
+        check_heads(self.local_hidden, self.local_heads, "local_")
         return self
 
 
@@ -107,7 +107,7 @@ class PglSum(SummedNetwork):
         return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).sum()}
 
     def choose_epoch(self, curve: Sequence[Mapping[str, float]]) -> int:
-        """The better side of the loss's first notable change, or its minimum if it came to that more gently."""
+        """The lower side of the loss's first notable change, or the least loss if the change into that was smaller."""
         losses = [row["loss"] for row in curve]
         change_into = [math.inf, *((now - before) / (now or 1e-12) for before, now in pairwise(losses))]
         least = losses.index(min(losses))

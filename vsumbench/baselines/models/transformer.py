@@ -6,7 +6,8 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from vsumbench.baselines.network import Batch, Network, sinusoids
+from vsumbench.baselines.layers import check_heads, sinusoids
+from vsumbench.baselines.network import Batch, Network
 from vsumbench.baselines.settings import TrainingSettings
 
 
@@ -19,8 +20,7 @@ class AttentionSettings(TrainingSettings):
 
     @model_validator(mode="after")
     def _heads_divide_hidden(self) -> Self:
-        if self.hidden % self.heads:
-            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
+        check_heads(self.hidden, self.heads)
         return self
 
 

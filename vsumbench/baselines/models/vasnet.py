@@ -1,7 +1,6 @@
 """VASNet (Fajtl et al. 2018): one self-attention layer with a residual and a layer norm, then a two-layer regressor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import torch
@@ -52,7 +51,7 @@ class VasNet(Network):
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         if self.settings.targets == "raw":
             return examples
-        return [replace(e, labels=replace(e.known_labels, target=stretched(e.known_labels.target))) for e in examples]
+        return [example.with_labels(target=stretched(example.known_labels.target)) for example in examples]
 
     def forward(self, batch: Batch) -> Tensor:
         rows = batch.features
@@ -61,12 +60,13 @@ class VasNet(Network):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
         """Neither way builds the whole rows x rows matrix to predict."""
-        scale, dropout = self.settings.scale, self.settings.dropout * self.training
+        scale = self.settings.scale
+        dropout = self.settings.dropout if self.training else 0
         if self.settings.attention == "usual":
             return functional.scaled_dot_product_attention(
                 query[:, None], key[:, None], value[:, None], mask[:, None, None], dropout, scale=scale
             )[:, 0]
-        # Each row hands out its value by its own softmax. Padding has none to hand out, as values have no bias.
+        # Each row spreads its value over the others by its own softmax. Padding's values are 0: they have no bias.
         attended = torch.zeros_like(value)
         for queries, values in zip(query.split(QUERIES_AT_ONCE, 1), value.split(QUERIES_AT_ONCE, 1), strict=True):
             weights = (queries @ key.mT * scale).masked_fill(~mask[:, None], -torch.inf).softmax(dim=-1)
