@@ -1,4 +1,4 @@
-name: Download addresses
+name: Download URLs
 
 on:
   schedule:

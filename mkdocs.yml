@@ -1,0 +1,84 @@
+site_name: vsumbench
+site_description: Datasets, splits, scoring and baselines for video summarization
+site_url: !ENV [VSUMBENCH_SITE_URL, null]
+repo_url: !ENV [VSUMBENCH_REPOSITORY, null]
+edit_uri: ""
+use_directory_urls: false  # so that the site opens from disk
+strict: true
+exclude_docs: hooks/
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # no requests to other hosts
+  features: [content.code.copy, navigation.footer, navigation.top, search.highlight]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [style.css]
+
+hooks:
+  - docs/hooks/pages.py
+  - docs/hooks/tables.py
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_section_style: list
+            heading_level: 2
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            line_length: 88
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+nav:
+  - Home: index.md
+  - First steps: tutorial.md
+  - Scoring:
+      - Score predictions: scoring.md
+      - Prediction files: predictions.md
+      - Compare methods, make a paper's table: comparing.md
+      - Plots and reports: pictures.md
+      - Judge summaries by classification: classification.md
+  - Data:
+      - Get datasets and features: data.md
+      - Splits: splits.md
+      - Hugging Face: hugging-face.md
+      - Build a dataset: building.md
+      - Collect from YouTube: youtube.md
+      - Dataset cards: []  # filled by hooks/pages.py
+  - Training:
+      - Train a baseline: baselines.md
+      - Train your own model: own-model.md
+      - Tune: tuning.md
+      - Summarize a video: summarize.md
+      - Use a cluster: cluster.md
+      - Models: []
+  - Leaderboards:
+      - The boards: boards/index.html
+      - Submit and check: leaderboard.md
+  - Reference:
+      - Glossary: glossary.md
+      - Limits: limits.md
+      - Commands: reference/commands.md
+      - Python: []
+      - Performance: performance.md
+      - Changelog: changelog.md
+  - Development:
+      - Contributing: contributing.md
+      - Architecture: architecture.md
+      - Extending: extending.md
