@@ -83,7 +83,7 @@ def test_validation_videos_that_cannot_be_held_out(tmp_path):
 def test_no_key_of_a_split_file_is_dropped_in_silence(cli, tmp_path):
     path, parts = tmp_path / "s.json", {"train_keys": ["video_1"], "test_keys": ["video_2"]}
     assert "not read: seed" in cli("split", "audit", one_fold(path, **parts, seed=1), "-d", "demo").err
-    assert "has val." in cli("split", "audit", one_fold(path, **parts, val=["video_2"]), "-d", "demo", code=2).err
+    assert "has x_keys." in cli("split", "audit", one_fold(path, **parts, x_keys=[]), "-d", "demo", code=2).err
     assert "case" in cli("split", "audit", one_fold(path, **parts, Train_keys=[]), "-d", "demo", code=2).err
     path.write_text(json.dumps({"folds": [{"train": ["video_1"], "test": ["video_2"]}], "validation": ["video_3"]}))
     assert "not read: validation" in cli("split", "audit", path, "-d", "demo").err

@@ -1,12 +1,15 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import jsonschema
 import pytest
 
 import vsumbench as vb
+from support.releases import write_sample
 from vsumbench.core.files import shipped
+from vsumbench.core.spec import dataset_spec
 from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.standings import standings
@@ -16,8 +19,39 @@ ROOT = shipped("leaderboards")
 SAMPLES = Path(__file__).parents[1] / "samples" / "leaderboard"
 
 
-def test_every_shipped_figure_is_recomputed(real, data, cli):
-    assert "FAILED" not in cli("leaderboard", "check", "--from", data / "published", "--from", data / "predictions").out
+def test_every_shipped_figure_is_recomputed(real, releases, data, cli):
+    copies = ("published", "predictions", "benchmarks/qvhighlights/predictions")
+    assert "FAILED" not in cli("leaderboard", "check", *(f"--from={data / folder}" for folder in copies)).out
+
+
+@pytest.mark.parametrize("name", ["mrhisum", "mrhisum-triplesumm", "mosu", "videoxum"])
+def test_a_board_without_real_labels_says_so_and_is_completed_only_by_a_whole_release(cli, tmp_path, monkeypatch, name):
+    said = " ".join(cli("leaderboard", "show", name).out.split())
+    assert "made-up labels only" in said and "no signature" in said and "Reported in papers" in said
+    assert "made-up labels only" in (shipped("datasets") / name / "README.md").read_text()
+
+    shutil.copytree(ROOT / name, tmp_path / "boards" / name)
+    vb.get_data(name, write_sample(name, tmp_path / "synthetic"))
+    complete = ("leaderboard", "complete", name, "--boards", tmp_path / "boards")
+    assert "labels for 9 of" in cli(*complete, code=2).err
+    monkeypatch.setitem(vars(dataset_spec(name)), "items", 9)
+    cli(*complete)
+    assert "ok" in cli("leaderboard", "check", "--boards", tmp_path / "boards").out
+
+
+@pytest.mark.parametrize(
+    ("board", "metric", "measured", "tolerance"),
+    [
+        ("qfvs", "f1", {"random": 46.9}, 0.15),
+        ("qfvs", "f1", {"uniform": 47.89, "query-free oracle": 64.72, "human": 74.82}, 0.005),
+        ("qvhighlights-val", "map_very_good", {"constant": 11.04}, 0.005),
+        ("youtube-highlights", "map", {"earliest first": 52.21, "latest first": 54.11, "middle first": 56.88}, 0.005),
+        ("tvsum-highlights", "top5_map", {"earliest first": 36.11, "ground truth": 84.35}, 0.005),
+    ],
+)
+def test_the_newer_boards_have_the_rows_that_were_measured_apart(board, metric, measured, tolerance):
+    references = open_board(board).file.references
+    assert {row: 100 * references[row][metric].mean for row in measured} == pytest.approx(measured, abs=tolerance)
 
 
 def test_published_runs_are_linked_and_have_the_reference_scorers_figures(data):

@@ -10,6 +10,7 @@ from vsumbench.core.files import PathLike, validated, write_json
 from vsumbench.core.home import check_name, writing
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.protocol import Protocol
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import split_text
 from vsumbench.leaderboard.boards import (
@@ -78,6 +79,9 @@ def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics:
         raise InputError(f"{name} is complete already. Its signature is {board.file.signature}")
     refuse_synthetic(board.dataset, board.split)
     request = board_request(board, metrics)
+    held, whole = len(request.dataset.catalog.labelled_ids), dataset_spec(board.file.dataset).items
+    if held < whole:
+        raise InputError(f"The store has labels for {held:,} of {board.file.dataset}'s {whole:,} items. Get them all.")
     blank = blank_result(request)
     if not blank.standard:
         raise InputError(f"The store has other shots or annotations of {blank.dataset} than the standard ones.")
