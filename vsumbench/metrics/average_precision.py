@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from vsumbench.core.arrays import Array, Floats, Ints, Mask
 from vsumbench.core.errors import InputError
 from vsumbench.summary.batches import Joined
-from vsumbench.summary.hold import row_lengths
+from vsumbench.summary.hold import merged_starts, row_lengths
 from vsumbench.summary.select import top_frames
 
 
@@ -28,7 +28,7 @@ class ClipMeans:
     """Clip means of rows that begin at `starts`, on a scale of 0 to 1 that keeps their order."""
 
     def __init__(self, clips: Ints, starts: Ints, n_frames: int) -> None:
-        cuts = np.union1d(clips, starts)
+        cuts = merged_starts(clips, starts)
         self.rows = np.searchsorted(starts, cuts, "right") - 1
         self.firsts = np.searchsorted(cuts, clips)
         clip_lengths = row_lengths(clips, n_frames)[np.searchsorted(clips, cuts, "right") - 1]

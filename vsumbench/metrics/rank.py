@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.errors import InputError
 from vsumbench.summary.batches import Joined, in_batches
-from vsumbench.summary.hold import hold, row_lengths, run_starts
+from vsumbench.summary.hold import hold, merged_starts, row_lengths, run_starts
 
 # Counting by level costs rows x levels; past this, working on the frames is cheaper.
 MAX_LEVELS = 32
@@ -28,12 +28,20 @@ class Rankings:
     def __init__(self, ratings: Array) -> None:
         self.n_frames = ratings.shape[1]
         self.starts = run_starts(ratings)
-        self.levels = np.array([np.searchsorted(np.unique(row), row) for row in ratings[:, self.starts]], np.int64)
+        self.levels = _levels(ratings[:, self.starts])
 
     @cached_property
     def digest(self) -> str:
         """Of the orderings alone: the same for any rising rescaling of the ratings."""
         return digest(self.n_frames, self.starts.astype(np.int64), self.levels)
+
+
+def _levels(rows: Array) -> Ints:
+    """Each value's place among the distinct values of its row, from 0."""
+    each, order = np.arange(len(rows))[:, None], rows.argsort(axis=1)
+    ordered, levels = rows[each, order], np.zeros(rows.shape, np.int64)
+    levels[each, order[:, 1:]] = (ordered[:, 1:] != ordered[:, :-1]).cumsum(axis=1)
+    return levels
 
 
 class Correlator:
@@ -50,23 +58,23 @@ class Correlator:
         self._rankings, self._starts = rankings, starts
         n = rankings.n_frames
         self._lengths = row_lengths(starts, n).astype(np.float64)
-        run_lengths = row_lengths(rankings.starts, n)
-        self._by_level = rankings.levels.max() < MAX_LEVELS
-        ranks = np.zeros(len(run_lengths))
-        upper, lower = [], []
-        for levels in rankings.levels:
-            counts = np.bincount(levels, run_lengths)
-            if len(counts) == 1:
-                continue
-            centred = counts.cumsum() - (counts + n) / 2
-            ranks += centred[levels] / math.sqrt(counts @ centred**2)
-            scale = 1 / math.sqrt((n * n - counts @ counts) / 2)
-            for level in range(1, len(counts) if self._by_level else 0, 2):
-                upper.append(((levels == level) | (levels == level + 1)) * scale)
-                lower.append(levels <= level)
-        padding = [np.zeros_like(ranks)] * (len(upper) % 2)  # to an even number of columns, for _running_totals
+        levels = rankings.levels[rankings.levels.any(axis=1)]  # a constant annotator adds 0
+        highest = levels.max(axis=1)
+        depth = int(highest.max(initial=0)) + 1
+        self._by_level = depth <= MAX_LEVELS
+        labels = levels + depth * np.arange(len(levels))[:, None]
+        run_lengths = np.tile(row_lengths(rankings.starts, n), len(levels))
+        counts = np.bincount(labels.ravel(), run_lengths, depth * len(levels)).reshape(-1, depth)
+        centred = counts.cumsum(axis=1) - (counts + n) / 2
+        ranks = (centred / np.sqrt((counts * centred**2).sum(axis=1, keepdims=True))).take(labels).sum(axis=0)
+        scales = 1 / np.sqrt((n * n - (counts * counts).sum(axis=1, keepdims=True)) / 2)
+        odd = np.arange(1, depth if self._by_level else 0, 2)
+        who, which = np.nonzero(odd <= highest[:, None])
+        own, level = levels[who], odd[which, None]
+        upper, lower = ((own == level) | (own == level + 1)) * scales[who], own <= level
+        padding = np.zeros((len(upper) % 2, len(ranks)))  # to an even number of columns, for _running_totals
         annotators, columns = len(rankings.levels), len(upper) + len(padding)
-        totals = self._row_totals(np.array([ranks, *upper, *padding, *lower, *padding]).T)
+        totals = self._row_totals(np.vstack((ranks, upper, padding, lower, padding)).T)
         self._ranks = totals[:, 0] / annotators
         self._upper = totals[:, 1 : 1 + columns] / annotators
         self._lower = np.ascontiguousarray(totals[:, 1 + columns :])
@@ -76,7 +84,7 @@ class Correlator:
     def _row_totals(self, per_run: Floats) -> Floats:
         """(runs, columns) values that hold for each frame of a run -> (rows, columns) sums over frames."""
         runs = self._rankings.starts
-        cuts = np.union1d(runs, self._starts)
+        cuts = merged_starts(runs, self._starts)
         pieces = per_run[np.searchsorted(runs, cuts, "right") - 1]
         pieces *= row_lengths(cuts, self._rankings.n_frames)[:, None]
         return np.add.reduceat(pieces, np.searchsorted(cuts, self._starts), axis=0)

@@ -18,7 +18,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
 from vsumbench.report.cells import Cell
 from vsumbench.scoring.outputs import Output, Prepared, choose_shots
-from vsumbench.store.identity import checksum, holds_standard, is_standard
+from vsumbench.store.identity import holds_standard, is_standard
 from vsumbench.summary.hold import hold
 
 Values = Sequence[float | None]
@@ -148,7 +148,7 @@ class Measure(ABC):
     @cached_property
     def checksums(self) -> dict[str, str]:
         fields = self.needs(self.prepared.info, self.protocol)
-        return {name: checksum(name, getattr(self.video, name)) for name in fields if name in ANNOTATIONS}
+        return {name: self.prepared.checksum(name) for name in fields if name in ANNOTATIONS}
 
     @cached_property
     def fingerprint(self) -> str:

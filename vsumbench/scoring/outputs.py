@@ -15,6 +15,7 @@ from vsumbench.core.predictions import Predictions
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.time_base import MAX_FRAMES_OFF, TimeBase
 from vsumbench.core.video import Video
+from vsumbench.store.identity import checksum
 from vsumbench.summary.hold import hold, run_starts
 from vsumbench.summary.knapsack import knapsacks
 from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, shot_means, top_frames
@@ -60,6 +61,12 @@ class Prepared:
         if protocol.selection == "threshold":
             self.capacity += 1  # the frame that sets the threshold is selected too
         self.measures: dict[type, Any] = {}
+        self._checksums: dict[str, str] = {}
+
+    def checksum(self, annotation: str) -> str:
+        if annotation not in self._checksums:
+            self._checksums[annotation] = checksum(annotation, self.video.annotations[annotation])
+        return self._checksums[annotation]
 
     @cached_property
     def shots(self) -> Ints:

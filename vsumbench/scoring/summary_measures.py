@@ -32,8 +32,8 @@ from vsumbench.scoring.metric import (
     share_metric,
     summary_needs,
 )
-from vsumbench.scoring.outputs import ByStarts, Output, Prepared
-from vsumbench.summary.hold import hold, run_starts
+from vsumbench.scoring.outputs import ByStarts, Output, Prepared, choose_shots
+from vsumbench.summary.hold import hold, merged_starts, run_starts
 
 
 class FScore(Measure):
@@ -48,13 +48,17 @@ class FScore(Measure):
 
     def __init__(self, prepared: Prepared) -> None:
         super().__init__(prepared)
-        self._users = np.atleast_2d(self._summaries())
-        self._sizes = np.count_nonzero(self._users, axis=1).tolist()
         chosen = self.protocol.annotators
         self._annotators = prepared.info.annotators if chosen == "dataset" else chosen
 
-    def _summaries(self) -> Mask:
-        return self.video.annotations[self.protocol.summaries]
+    @cached_property
+    def _users(self) -> Mask:
+        """(annotators, frames)"""
+        return np.atleast_2d(self.video.annotations[self.protocol.summaries])
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [int(np.count_nonzero(user)) for user in self._users]
 
     @staticmethod
     def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
@@ -70,10 +74,12 @@ class FScore(Measure):
     @cached_property
     def _per_shot(self) -> Floats:
         """(annotators + 1, shots): the frames of each shot that each annotator took, then its length."""
-        edges = (self.prepared.shots + np.array([0, 1])).ravel()
-        users = np.pad(self._users, ((0, 0), (0, 1)))
-        taken = np.add.reduceat(users, edges, axis=1, dtype=np.int32)[:, ::2]
-        return np.vstack((taken, self.prepared.shot_lengths)).astype(np.float64)
+        edges = self.prepared.shots + np.array([0, 1])
+        cuts = merged_starts(run_starts(self._users), edges.ravel())
+        before = np.zeros((len(self._users) + 1, len(cuts)))  # the frames taken before each cut
+        before[:-1, 1:], before[-1] = (self._users[:, cuts[:-1]] * (cuts[1:] - cuts[:-1])).cumsum(axis=1), cuts
+        first, after = cuts.searchsorted(edges).T
+        return before[:, after] - before[:, first]
 
     def __call__(self, output: Output) -> Values:
         if output.summary is None and self.protocol.selection == "knapsack":
@@ -115,9 +121,14 @@ class RecomputedFScore(FScore):
     name, title = "f-recomputed", "F-score against a recomputed summary"
     metrics = (share_metric("f1_recomputed", label="F recomputed", judges="summary"),)
 
-    def _summaries(self) -> Mask:
-        truth = self.video.gtscore.astype(np.float64)
-        return self.prepared.summary(Output(truth, truth, self.video.picks))
+    @cached_property
+    def _truth(self) -> Output:
+        scores = self.video.gtscore.astype(np.float64)
+        return Output(scores, scores, self.video.picks)
+
+    @cached_property
+    def _users(self) -> Mask:
+        return self.prepared.summary(self._truth)[None]
 
     @staticmethod
     def needs(info: DatasetInfo, protocol: Protocol) -> tuple[str, ...]:
@@ -128,6 +139,13 @@ class RecomputedFScore(FScore):
 
     def __call__(self, output: Output) -> Values:
         return super().__call__(output)[:1]
+
+    @classmethod
+    def of_many(cls, measures: Sequence[Self], outputs: Sequence[Output]) -> Sequence[Values]:
+        unsolved = [measure for measure in measures if measure._truth.chosen is None]
+        if unsolved and measures[0].protocol.selection == "knapsack":
+            choose_shots([measure.prepared for measure in unsolved], [measure._truth for measure in unsolved])
+        return super().of_many(measures, outputs)
 
     def known_rows(self) -> Mapping[str, Values | None]:
         return {}

@@ -24,5 +24,13 @@ def row_means(frames: Array, starts: Ints) -> Floats:
 
 def run_starts(frames: Array) -> Ints:
     """(frames,) or (annotators, frames) -> frame 0 and each frame at which any value changes."""
-    rows = np.atleast_2d(frames)
-    return np.flatnonzero(np.concatenate(([True], (rows[:, 1:] != rows[:, :-1]).any(axis=0))))
+    rows, begins = frames.reshape(-1, frames.shape[-1]), np.ones(frames.shape[-1], bool)
+    (rows[:, 1:] != rows[:, :-1]).any(axis=0, out=begins[1:])
+    return begins.nonzero()[0]
+
+
+def merged_starts(one: Ints, other: Ints) -> Ints:
+    """Where a row of either starts. Several times quicker than `np.union1d`, which also loads `numpy.ma`."""
+    both = np.concatenate((one, other))
+    both.sort(kind="stable")
+    return both[np.concatenate(([True], both[1:] != both[:-1]))]
