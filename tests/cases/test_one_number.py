@@ -84,6 +84,10 @@ def answers(lab, path, epoch=None):
         row = found["rows"][0]
         return told(found["signature"], {m: e["mean"] for m, e in row["metrics"].items()}, row["held_out"])
 
+    def table():
+        rows = [row for row in vb.table({"it": path}, dataset="lab", **keywords).to_dict()["values"] if row["runs"]]
+        return told(rows[0]["signature"], {row["metric"]: row["mean"] for row in rows}, rows[0]["held_out"])
+
     def submit():
         described = {} if path.name == "run" else {"method": "m", "features": "f", "epoch_choice": epoch or "last"}
         entry = vb.submit(path, "lab", lab.folder / "boards", **described).entry
@@ -98,7 +102,7 @@ def answers(lab, path, epoch=None):
         return told(found["signature"], found["metrics"], found["held_out"])
 
     found = {}
-    for command in (evaluate, score, compare, submit, page):
+    for command in (evaluate, score, compare, table, submit, page):
         try:
             found[command.__name__] = command()
         except vb.InputError as error:
@@ -300,7 +304,7 @@ def test_a_time_base_that_is_changed_in_place_is_read_again():
     assert after == pytest.approx(vb.evaluate({"video_1": frames}, demo).metrics) and after != before
 
 
-@pytest.mark.parametrize("command", [["compare", "--baseline", "random"], ["score"]])
+@pytest.mark.parametrize("command", [["compare", "--baseline", "random"], ["score"], ["table"]])
 def test_a_table_overwrites_only_its_own_earlier_self(lab, command):
     folder, table = run(lab) / "seed0", lab.folder / "table.tex"
     before, command = (folder / "predictions.json").read_bytes(), [*command, folder, "-d", "lab"]

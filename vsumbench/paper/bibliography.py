@@ -173,7 +173,9 @@ def _add_method(found: Bibliography, name: str, paper: str | None = None, code: 
     """A paper on record comes before the words that a submitter gave for it."""
     if papers := method_papers(name.casefold()):
         found.add(f"the method {name}", papers)
-    elif paper or name not in model_names():
+    elif name in model_names() and not paper:
+        found.add(f"the baseline {name}, which has no paper of its own", [TOOL_CITATION])
+    else:
         found.add(f"the method {name}", [_as_stated(paper, code) if paper else None])
 
 
