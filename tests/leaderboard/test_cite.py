@@ -66,7 +66,7 @@ def test_a_board_gives_the_datasets_that_its_split_trains_on():
 def test_what_is_not_known_is_said_and_not_guessed():
     found = vb.cite("summe-pgl-sum:SUM-Ind")
     (key,) = [key for key, purposes in found.cited_for.items() if "the method SUM-Ind" in purposes]
-    assert set(found.citations[key].fields) == {"note", "url"}
+    assert set(found.citations[key].fields) == {"note"}
     assert f"{key} lacks author, title, year. Complete it from the paper." in found.notes
 
 

@@ -60,3 +60,19 @@ def test_mistakes_leave_no_picture(two, cli, tmp_path):
     assert "need --plot" in cli("compare", *two, "-d", "lab", "--video", "video_1", code=2).err
     path.write_text("mine")
     assert "--replace" in cli("compare", *two, "-d", "lab", "--plot", path, code=2).err and path.read_text() == "mine"
+
+
+def test_a_file_at_another_frame_rate_is_placed_by_time(tmp_path):
+    demo = vb.load("demo")
+    video = demo["video_1"]
+    seconds = video.n_frames / video.fps
+    scores = {v.id: np.where(v.picks > 0.86 * v.n_frames, 0.9, 0.1) for v in demo}
+    summaries = {v.id: np.arange(v.n_frames) > 0.86 * v.n_frames for v in demo}
+    comparison, path = vb.compare({"scores": scores, "summary": summaries}, demo), tmp_path / "figure.png"
+    slow = write_video(tmp_path / "slow.mp4", round(2 * seconds), fps=2, colours=COLOURS)
+    vb.plot_comparison(comparison, path, video=video.id, video_file=slow)
+    pixels = matplotlib.image.imread(path)[..., :3] * 255
+    assert (np.abs(pixels - COLOURS[-1]).max(axis=2) < 12).sum() > 20_000
+    short = write_video(tmp_path / "short.mp4", round(seconds), fps=2)
+    with pytest.raises(vb.InputError, match="another cut"):
+        vb.plot_comparison(comparison, path, video=video.id, video_file=short)

@@ -71,9 +71,13 @@ def test_splits_of_one_name_and_other_protocols_stay_apart(toy):
 
 @pytest.mark.parametrize("format", ["terminal", "markdown", "latex", "csv", "json", "html"])
 def test_what_qualifies_a_value_is_in_every_format(toy, format):
-    inputs = [toy.run_folder("honest"), toy.run_folder("peeked", seed=1, epoch="test"), toy.file("merged")]
+    honest = toy.run_folder("honest")
+    inputs = [honest, toy.run_folder("peeked", seed=1, epoch="test"), toy.file("merged")]
     table = vb.table(inputs, dataset="toy", split="canonical")
-    assert all(words in table.render(format) for words in ("best on test", "last", "unknown", "unchecked", "implied"))
+    held_out = vb.evaluate(honest, "toy").held_out
+    assert held_out != "unchecked"
+    for words in ("best on test", "last", "unknown", "unchecked", held_out):
+        assert words in table.render(format)
     peeked = values(table, epoch="best on test")
     assert {(row["section"], row["method"], row["best"], row["marks"]) for row in peeked} == {
         ("best on test", "net", False, "")
@@ -169,6 +173,7 @@ def test_the_latex_of_awkward_names_compiles(toy, cli, odd_names):
     results = {name: vb.evaluate(toy.scores(1, seed), "toy", split="canonical") for seed, name in enumerate(names)}
     vb.table(results, baseline=names[1]).save(toy.folder / "table.tex", intervals=True)
     compile_table(toy.folder / "table.tex")
+    assert (toy.folder / "table.tex").read_text().count("One set of predictions") == 1
     vb.compare(dict(list(results.items())[-6:]), "toy", resamples=100).save(toy.folder / "compared.tex")
     compile_table(toy.folder / "compared.tex")
 
@@ -189,3 +194,5 @@ def test_the_latex_of_awkward_names_compiles(toy, cli, odd_names):
 def test_the_latex_of_the_boards_compiles_and_fits(cli, tmp_path, inputs):
     cli("table", *inputs, "--percent", "-o", tmp_path / "table.tex")
     compile_table(tmp_path / "table.tex")
+    floats = (tmp_path / "table.tex").read_text().split(r"\begin{table}")[1:]
+    assert all("Reported, not recomputed" in each for each in floats[1:])

@@ -6,7 +6,6 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
 
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.papers import METHODS, method_papers
@@ -94,9 +93,9 @@ def _bibtex(citation: Citation) -> str:
 
 
 def _field(name: str, value: str) -> str:
-    if name == "url":
-        return quote(value, safe=":/?#@!$&'()*+,;=%")
-    if name in ("author", "pages"):  # never a user's text
+    if name in ("url", "doi", "pages"):  # these and the authors are never a user's text
+        return value
+    if name == "author":
         # BibTeX abbreviates a name to its first byte, unless that letter is in braces.
         return re.sub(r"[^\x00-\x7f]", r"{\g<0>}", value)
     # BibTeX counts braces even after a backslash.
@@ -182,11 +181,8 @@ def _add_method(found: Bibliography, name: str, paper: str | None = None, code: 
 def _as_stated(paper: str, code: str | None = None) -> Citation:
     """Free text cannot be parted into fields without guessing, so it is a note."""
     words = re.findall(r"[a-z0-9]+", paper.casefold())
-    fields = {"note": paper}
-    if code and re.fullmatch(r"https?://\S+", code):
-        fields["note"] += ". The URL is of the code that was run"
-        fields["url"] = code
-    return Citation("misc", "-".join([*words[:2], digest(paper)[:4]]), fields)
+    note = f"{paper.rstrip('.')}. The code that was run: {code}" if code else paper
+    return Citation("misc", "-".join([*words[:2], digest(note)[:4]]), {"note": note})
 
 
 def _add_setting(found: Bibliography, dataset: str, split: str | None, protocol: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from vsumbench.report.video_plots import figure_format, key_frames, write_method
 from vsumbench.scoring.compare import Comparison
 from vsumbench.scoring.pictures import video_trace
 
+if TYPE_CHECKING:
+    from vsumbench.builders.decode import Frames
+
 MOST_METHODS = 10
+SAME_RATE = 0.01
 THUMBNAIL_PIXELS = 320  # the longer side is cut down to between this and twice this
 
 
@@ -44,7 +49,7 @@ def plot_comparison(
         comparison: What `compare` returned, for up to 10 methods. Saved results hold no predictions to draw.
         path: A .pdf, .svg or .png.
         video: By default the one that `video_file` is named after, or else the first that was scored.
-        video_file: The video itself, for thumbnails. It must have as many frames as the dataset's video.
+        video_file: The video itself, for thumbnails. It must be as long as the dataset's video.
         replace: Overwrite a file that is not an earlier plot.
 
     Returns:
@@ -96,10 +101,27 @@ def _thumbnails(path: Path, video: Video, frames: Sequence[int]) -> dict[int, Ar
 
     try:
         with open_video(path) as container:
-            pictures = sampled_pictures(Frames(container), {"every": 1}, Known(video.n_frames, np.array(frames)), [])
+            decoded = Frames(container)
+            if video.fps and abs(decoded.rate / video.fps - 1) > SAME_RATE:
+                return _by_time(decoded, video.fps, video.n_frames, frames)
+            pictures = sampled_pictures(decoded, {"every": 1}, Known(video.n_frames, np.array(frames)), [])
             return dict(zip(frames, map(_shrunk, pictures), strict=True))
     except BadVideoError as error:
         raise InputError(f"{path}, as the file of {video.id}, {error}.") from None
+
+
+def _by_time(decoded: "Frames", fps: float, n_frames: int, frames: Sequence[int]) -> dict[int, Array]:
+    """For a file at another rate, as where a dataset counts seconds or clips in place of frames."""
+    from vsumbench.builders.decode import BadVideoError
+
+    waiting, found = list(frames), {}
+    for _, seconds, frame in decoded:
+        while waiting and seconds >= (waiting[0] + 0.5) / fps:
+            found[waiting.pop(0)] = _shrunk(decoded.picture(frame))
+    lasts, expected = decoded.times[-1], n_frames / fps
+    if abs(lasts - expected) > max(1, 2 / fps):
+        raise BadVideoError(f"lasts {lasts:.1f} s, but the dataset has {expected:.1f} s. It is another cut")
+    return found | dict.fromkeys(waiting, _shrunk(decoded.picture(frame)))
 
 
 def _shrunk(picture: Array) -> Array:

@@ -24,7 +24,7 @@ from vsumbench.paper.column_groups import AS_GOOD, BETTER, Scored, Setting
 from vsumbench.paper.inputs import Input, OnBoard, open_input
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.compare import check_comparable
+from vsumbench.scoring.compare import check_comparable, shared_notes
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.method import Method, path_names
@@ -415,7 +415,7 @@ def _columns(
     by_dataset: dict[str, list[Setting]] = defaultdict(list)
     for setting in settings:
         by_dataset[setting.signature.dataset].append(setting)
-    columns, notes = [], []
+    columns, notes, results = [], [], []
     for name, own in by_dataset.items():
         own.sort(key=lambda setting: max((i for i, kind in enumerate(USUAL_ORDER) if kind in setting.label), default=0))
         try:
@@ -434,9 +434,9 @@ def _columns(
                 setting.add_references(shown, known.get(name, name), baseline)
             except VsumbenchError as error:
                 notes.append(f"No reference rows for {title}, {heading}: {error}")
-            notes += [f"{m.name} on {title}, {heading}: {note}" for m in setting.methods for note in m.result.notes]
+            results += [(f"{method.name} on {title} {heading}", method.result) for method in setting.methods]
             columns += [Column(title, heading, setting, metric) for metric in shown]
-    return columns, notes
+    return columns, notes + shared_notes(results)
 
 
 def _headings(settings: Sequence[Setting]) -> list[str]:

@@ -285,9 +285,13 @@ def _latex(table: Table) -> str:
     plain_headings, plain = table.marked_up(PLAIN)
     columns = zip(plain_headings, *(row for rows in plain for row in rows), strict=True)
     wide = sum(2 + max(map(len, column)) for column in columns) > LATEX_WIDTH
-    lines = []
-    for rows in sections:
-        lines += [" & ".join(row) + " \\\\\n" for row in rows]
+    titled = [position in table.section_titles for position, rows in enumerate(table.sections) if rows]
+    lines: list[str] = []
+    for rows, has_title in zip(sections, titled, strict=True):
+        texts = [" & ".join(row) + " \\\\\n" for row in rows]
+        for position, line in enumerate(texts):
+            # A section that runs on into the next float says again what its rows are.
+            lines += [texts[0], line] if has_title and position and len(lines) % LATEX_ROWS == 0 else [line]
         lines[-1] += "\\midrule\n"
     title = f"{table.title.rstrip('.')}." if table.title else ""
     caption = LATEX.text(" ".join(filter(None, (title, *table.caption, *table.notes))))
@@ -304,8 +308,8 @@ def _latex(table: Table) -> str:
         if wide:
             tabular = f"\\resizebox{{\\linewidth}}{{!}}{{{tabular}}}"
         text += (
-            f"\\begin{{table}}[t]\n\\centering\\small\n\\caption{{{'Continued.' if first else caption}}}\n\\smallskip\n"
-            f"{tabular}\n\\end{{table}}\n"
+            f"\\begin{{table}}[tp]\n\\centering\\small\n\\caption{{{'Continued.' if first else caption}}}\n"
+            f"\\smallskip\n{tabular}\n\\end{{table}}\n"
         )
     return text
 

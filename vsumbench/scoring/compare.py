@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
@@ -284,7 +284,7 @@ def compare(
     pairs = [pair for metric in shown for pair in _pairs(metric, couples, everyone, settings)]
     if not pairs:
         raise InputError("Nothing to test: give two methods that share a metric.")
-    notes = [f"{name}: {note}" for name, result in results.items() for note in result.notes]
+    notes = shared_notes(results.items())
     if len(couples) * max(1 / (resamples + 1), 2.0 ** (1 - fullest.distinct_videos)) > alpha:
         notes.append(
             f"With {counted(fullest.distinct_videos, 'video')}, {counted(len(couples), 'pair')} and {resamples:,} "
@@ -340,6 +340,15 @@ def _result_or_method(name: str, source: Any, request: Request) -> Result | Meth
     if request.split is not None and source.signature.videos != split_label(request.split, request.fold, request.part):
         raise InputError(f"{name} was scored as {source.signature.videos}, not under the split {request.split.name}.")
     return source
+
+
+def shared_notes(results: Iterable[tuple[str, Result]]) -> list[str]:
+    """Each note once, after the names of the results that have it."""
+    names: dict[str, list[str]] = {}
+    for name, result in results:
+        for note in result.notes:
+            names.setdefault(note, []).append(name)
+    return [f"{'; '.join(holders)}: {note}" for note, holders in names.items()]
 
 
 def check_comparable(results: Mapping[str, Result], dataset: str) -> None:
