@@ -67,7 +67,10 @@ def test_what_is_not_known_is_said_and_not_guessed():
     found = vb.cite("summe-pgl-sum:SUM-Ind")
     (key,) = [key for key, purposes in found.cited_for.items() if "the method SUM-Ind" in purposes]
     assert set(found.citations[key].fields) == {"note"}
-    assert f"{key} lacks author, title, year. Complete it from the paper." in found.notes
+    assert f"{key} lacks the paper's authors, title, year. Complete it from the paper." in found.notes
+    assert vb.cite("qfvs").notes == ["sharghi2017qfvs lacks the paper's authors, title. Complete it from the paper."]
+    assert vb.cite("tvsum", "ovp", "vasnet").notes == []
+    assert keys(vb.cite("mosu", "triplesumm")) == keys(vb.cite("mosu"))
 
 
 def test_titles_are_those_in_the_papers(data):

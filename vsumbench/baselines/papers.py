@@ -100,11 +100,6 @@ _PAPERS = {
         volume="30",
         pages="5998--6008",
     ),
-    "triplesumm": Citation(
-        "misc",
-        "triplesumm",
-        {"title": "TripleSumm", "note": "ICLR", "year": "2026", "url": "https://github.com/smkim37/TripleSumm-page"},
-    ),
     "vasnet": _in_proceedings(
         "fajtl2018vasnet",
         "Jiri Fajtl and Hajar Sadeghi Sokeh and Vasileios Argyriou and Dorothy Monekosso and Paolo Remagnino",

@@ -8,7 +8,7 @@ import typer
 
 from vsumbench.cli.display import DisplayAndSave, warn
 from vsumbench.cli.leaderboard import Boards
-from vsumbench.cli.options import Replace, reading, with_options
+from vsumbench.cli.options import ProtocolName, Replace, reading, with_options
 from vsumbench.cli.score import epochs
 from vsumbench.core.errors import InputError
 
@@ -44,7 +44,7 @@ def table(
         typer.Option("--dataset", "-d", help="For predictions that record none; by default the one in their path."),
     ] = None,
     split: Annotated[str | None, typer.Option(help="For predictions that bring none.")] = None,
-    protocol: Annotated[str | None, typer.Option(help="For runs and predictions; by default the dataset's.")] = None,
+    protocol: ProtocolName = None,
     *,
     display: DisplayAndSave,
     **options: Any,

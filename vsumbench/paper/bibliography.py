@@ -54,8 +54,8 @@ class Bibliography:
         """What the user must add by hand."""
         notes = [f"No reference is on record for {'; '.join(self.lacking)}."] if self.lacking else []
         for key, citation in self.citations.items():
-            if missing := [name for name in ("author", "title", "year") if name not in citation.fields]:
-                notes += [] if key == TOOL else [f"{key} lacks {', '.join(missing)}. Complete it from the paper."]
+            if key != TOOL and (missing := _missing(citation.fields)):
+                notes.append(f"{key} lacks the paper's {', '.join(missing)}. Complete it from the paper.")
         return notes
 
     def __str__(self) -> str:
@@ -77,6 +77,15 @@ class Bibliography:
             self.citations.setdefault(citation.key, citation)
             if purpose not in self.cited_for.setdefault(citation.key, []):
                 self.cited_for[citation.key].append(purpose)
+
+
+def _missing(fields: Mapping[str, str]) -> list[str]:
+    known = {
+        "authors": not fields.get("author", "others").endswith("others"),
+        "title": len(fields.get("title", "").split()) > 2,  # a shorter one is only a dataset's or a method's name
+        "year": "year" in fields,
+    }
+    return [name for name in known if not known[name]]
 
 
 def _comment(text: str) -> str:

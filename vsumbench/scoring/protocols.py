@@ -113,8 +113,8 @@ _RANK_CORRELATION = Citation(
 CITATIONS: dict[str, tuple[Citation | str, ...]] = {
     "standard": ("vslstm", _RANK_CORRELATION),
     **{name: (name, "vslstm", _RANK_CORRELATION) for name in ("sspvs", "ca-sum", "csta")},
-    **{name: (name,) for name in ("fpvsum", "mrhisum", "triplesumm", "videoxum", "qfvs", "qvhighlights")},
-    "youtube-highlights": ("youtube-highlights",),
+    **{name: (name,) for name in ("fpvsum", "mrhisum", "videoxum", "qfvs", "qvhighlights", "youtube-highlights")},
+    "triplesumm": ("mosu",),
 }
 
 

@@ -17,7 +17,7 @@ SPEC = DatasetSpec(
         "avila2011vsumm",
         {
             "author": "Sandra de Avila and Ana Lopes and Antonio da Luz and Arnaldo Araújo",
-            "title": "VSUMM",
+            "title": "VSUMM: A mechanism designed to produce static video summaries and a novel evaluation method",
             "journal": "Pattern Recognition Letters",
             "volume": "32",
             "number": "1",
