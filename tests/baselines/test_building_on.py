@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
-from support.tiny_baselines import one_fold, quick, scores_in, stored, tiny_dataset
+from support.tiny_baselines import fetch_small_bert, one_fold, quick, scores_in, stored, tiny_dataset
 from vsumbench.baselines import experiment
 from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.experiment import run, train
@@ -35,6 +35,7 @@ def test_a_job_holds_nothing_that_leads_to_a_test_videos_labels(make, monkeypatc
 
 
 def test_matching_is_learnt(cli, tmp_path):
+    fetch_small_bert()
     shown = cli("pretrain", "-d", "demo", "--preset", "small", "--set", "epochs=20", "--set", "crop=32", "-o", tmp_path)
     name, held_out, accuracy = shown.out.splitlines()[2].split()
     assert (name, held_out) == ("demo", "3") and float(accuracy) > 0.8

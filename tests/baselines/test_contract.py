@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import vsumbench as vb
-from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
+from support.tiny_baselines import WIDTH, fetch_small_bert, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.data import Example
 from vsumbench.baselines.experiment import run
 from vsumbench.baselines.models import configure_model, find_model, model_names
@@ -67,6 +67,8 @@ def test_padding_changes_no_score_unless_batches_are_refused(model, bert):
 
 @pytest.mark.parametrize("model", [name for name in model_names() if name not in (*UNSUPERVISED, "position")])
 def test_a_supervised_model_learns_the_planted_signal(model, bert, tmp_path):
+    if model.startswith("sspvs"):
+        fetch_small_bert()
     keys = [f"demo/video_{number}" for number in range(1, 31)]
     split = vb.Split("mine", "demo", (vb.Fold(tuple(keys[:16]), (), tuple(keys[26:])),))
     settings = {"image_network": bert / "resnet"} if model == "csta" else {}
