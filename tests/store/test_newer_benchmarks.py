@@ -141,6 +141,16 @@ def test_an_archive_or_a_file_at_a_time_gives_what_the_folder_gives(tmp_path, na
         assert signature() == expected
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_each_trains_on_its_official_split(cli, tmp_path, name):
+    dataset, random = vb.get_data(name, write_sample(name, tmp_path / "synthetic")), np.random.default_rng(0)
+    rows = {video.group or video.id: random.random((video.n_steps, 4)) for video in dataset}
+    vb.add_features(name, write_h5(tmp_path / "rows.h5", rows), "rows")
+    cli("run", "ridge", "--dataset", name, "--features", "rows", "-o", tmp_path / "run")
+    result = scored(cli, tmp_path / "run", name, "--split", "official")
+    assert result["held_out"] == "checked" and result["signature"].startswith(f"{name}|split:official#")
+
+
 def test_triplesumms_version_of_mrhisum_is_signed_apart(tmp_path):
     results = []
     for name in ("mrhisum", "mrhisum-triplesumm"):

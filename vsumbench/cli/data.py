@@ -88,7 +88,7 @@ def get(
 @commands.command()
 def verify(
     name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None,
-    online: Annotated[bool, typer.Option("--online", help="Try every download address instead.")] = False,
+    online: Annotated[bool, typer.Option("--online", help="Try every download URL instead.")] = False,
 ) -> None:
     """Read everything in the store against its checksums."""
     from vsumbench.store.backings import dataset_names

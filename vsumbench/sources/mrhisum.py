@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_array
 from vsumbench.core.arrays import Array
@@ -50,7 +51,8 @@ def read_most_replayed(files: Iterable[Path], scores_key: str, wanted: str) -> R
 def _read_file(path: Path, scores_key: str) -> _Found:
     if is_h5(path):
         with open_h5(path) as file:
-            for id in sorted(file, key=lambda id: (len(id), id)):
+            ids = sorted(file, key=lambda id: (len(id), id))
+            for id in tqdm(ids, path.name, unit="video", delay=2, disable=None):
                 if not is_group(group := child(file, id)):
                     return  # a file of features, which has an array for each video
                 yield id, _labels(group, scores_key, f"{path}: {id}"), path
@@ -61,7 +63,8 @@ def _read_file(path: Path, scores_key: str) -> _Found:
     elif path.suffix.casefold() in (".csv", ".tsv") and re.search("(?i)video.?id", read_text(path)[:4096]):
         for where, cells in read_table(path, _COLUMNS, ("id", "duration")).cells:
             if not cells["id"] or not cells["duration"].removesuffix(".0").isdecimal():
-                raise InputError(f"{where} should have a video_id, and a duration in whole seconds.")
+                found = f"{cells['id'][:40]!r} and {cells['duration'][:40]!r}"
+                raise InputError(f"{where} should have a video_id and a duration in whole seconds; found {found}.")
             facts = {name: cells[name] for name in ("youtube_id", "label") if cells.get(name)}
             yield cells["id"], facts | {"duration": int(cells["duration"].removesuffix(".0"))}, where
 
