@@ -6,7 +6,7 @@ import timeit
 import h5py
 import numpy as np
 import pandas as pd
-from common import DATA, seconds, store_with_tvsum
+from common import DATA, cpu_seconds, store_with_tvsum
 
 import vsumbench as vb
 
@@ -16,7 +16,7 @@ def milliseconds_each(read):
         for index in range(50):
             read(index)
 
-    return min(seconds(read_all)[0] for _ in range(7)) / 50 * 1e3
+    return min(cpu_seconds(read_all)[0] for _ in range(7)) / 50 * 1e3
 
 
 def h5py_milliseconds(path):

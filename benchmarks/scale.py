@@ -1,10 +1,10 @@
-"""A synthetic dataset of Mr.HiSum's shape and size against a tenth of it, and one three-hour video."""
+"""A synthetic dataset of Mr.HiSum's shape and size against a tenth of it, and one three-hour video. In CPU time."""
 
 import json
 
 import h5py
 import numpy as np
-from common import seconds, store_with_tvsum, vsumbench
+from common import cpu_seconds, store_with_tvsum, vsumbench
 
 import vsumbench as vb
 
@@ -61,19 +61,17 @@ def main():
         tenth, whole = measure(home, "tenth", VIDEOS // 10), measure(home, "whole", VIDEOS)
         assert "map15" in json.loads(whole["score, all videos"].output)["metrics"]
         for job, usage in whole.items():
-            growth = usage.seconds / tenth[job].seconds
-            print(
-                f"{job}, {VIDEOS:,} videos: {usage.seconds:.1f} s, {growth:.1f} times a tenth; {usage.megabytes:.0f} MB"
-            )
+            growth = usage.cpu_seconds / tenth[job].cpu_seconds
+            print(f"{job}: {usage.cpu_seconds:.1f} s, {growth:.1f} times a tenth; {usage.megabytes:.0f} MB")
 
         def read_one(name):
             dataset = vb.load(name)
             return dataset["video_40"], dataset.features()["video_40"]
 
-        large, small = (min(seconds(read_one, name)[0] for _ in range(20)) for name in ("whole", "tvsum"))
+        large, small = (min(cpu_seconds(read_one, name)[0] for _ in range(20)) for name in ("whole", "tvsum"))
         print(f"Opening and reading one video: {large * 1e3:.1f} ms, {large / small:.1f} times TVSum's")
         usage = three_hours(home)
-        print(f"One three-hour video, reference rows included: {usage.seconds:.1f} s, {usage.megabytes:.0f} MB")
+        print(f"One three-hour video, reference rows included: {usage.cpu_seconds:.1f} s, {usage.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""F, tau and rho of TVSum against a plain scorer: `reference.py`, which lies beside the test data."""
+"""F, tau and rho of TVSum, in CPU time, against a plain scorer: `reference.py`, which lies beside the test data."""
 
 import json
 import runpy
@@ -6,7 +6,7 @@ import shutil
 from statistics import fmean, median
 
 import numpy as np
-from common import DATA, seconds, store_with_tvsum, vsumbench
+from common import DATA, cpu_seconds, store_with_tvsum, vsumbench
 
 import vsumbench as vb
 
@@ -30,11 +30,11 @@ def main():
         plain_times, our_times, all_times, difference = [], [], [], 0
         for _ in range(6):
             scores = new_scores()
-            (slow, expected), (_, found) = seconds(plain, scores), seconds(ours, scores)
+            (slow, expected), (_, found) = cpu_seconds(plain, scores), cpu_seconds(ours, scores)
             difference = max(difference, *(abs(a[m] - b[m]) for a, b in zip(expected, found, strict=True) for m in a))
             plain_times.append(slow)
-            our_times += [seconds(ours, new_scores())[0] for _ in range(10)]
-            all_times += [seconds(vb.evaluate, new_scores(), tvsum)[0] for _ in range(10)]
+            our_times += [cpu_seconds(ours, new_scores())[0] for _ in range(10)]
+            all_times += [cpu_seconds(vb.evaluate, new_scores(), tvsum)[0] for _ in range(10)]
         assert difference < 1e-12
         slow, fast, everything = median(plain_times[1:]), median(our_times), median(all_times)
         print(f"Warm, 50 videos: plain {slow:.2f} s, ours {fast * 1e3:.1f} ms: {slow / fast:.0f} times faster")
@@ -44,10 +44,10 @@ def main():
         command = ("score", home / "p.json", "--dataset", "tvsum", "--json")
         runs = [vsumbench(*command) for _ in range(5)]
         assert abs(json.loads(runs[0].output)["metrics"]["f1"] - fmean(row["f1"] for row in expected)) < 1e-12
-        whole = median(run.seconds for run in runs)
+        whole = median(run.cpu_seconds for run in runs)
         print(f"Whole command: {whole:.2f} s, {whole / slow:.2f} of plain's one row; {runs[0].megabytes:.0f} MB")
         shutil.rmtree(home / "cache")
-        print(f"  once, if the reference rows are not cached: {vsumbench(*command).seconds:.2f} s")
+        print(f"  once, if the reference rows are not cached: {vsumbench(*command).cpu_seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 from statistics import median
 
 import h5py
@@ -13,7 +12,7 @@ from sklearn.metrics import average_precision_score
 
 import vsumbench as vb
 
-RELEASE = DATA / "benchmarks" / "mrhisum"
+METADATA, SPLIT = (DATA / "benchmarks" / "mrhisum" / name for name in ("metadata.csv", "mr_hisum_split.json"))
 METRICS = ("f1", "kendall", "spearman", "map50", "map15")
 
 
@@ -48,43 +47,44 @@ def plain(scores, video):
     return row
 
 
-def made_up_videos(random):
-    """100 bins of replays each, and a shot every 5 seconds or so."""
-    tested = set(json.loads((RELEASE / "mr_hisum_split.json").read_text())["test_keys"])
-    with (RELEASE / "metadata.csv").open() as file:
-        durations = {row["video_id"]: int(row["duration"]) for row in csv.DictReader(file) if row["video_id"] in tested}
-    videos = {}
-    for id, n in durations.items():
-        edges = np.unique([0, *random.integers(1, n, n // 5), n])
-        truth, shots = random.random(100)[np.arange(n) * 100 // n], np.stack((edges[:-1], edges[1:]), axis=1)
-        videos[id] = {"gtscore": truth, "change_points": shots, "gt_summary": plain_summary(truth, shots)}
+def write_release(path, random):
+    """Made-up labels for every video: 100 bins of replays, and a shot every 5 seconds or so. Returns the test part."""
+    tested, videos = set(json.loads(SPLIT.read_text())["test_keys"]), {}
+    with METADATA.open() as table, h5py.File(path, "w") as file:
+        for row in csv.DictReader(table):
+            id, n = row["video_id"], int(row["duration"])
+            edges = np.unique([0, *random.integers(1, n, n // 5), n])
+            truth, shots = random.random(100)[np.arange(n) * 100 // n], np.stack((edges[:-1], edges[1:]), axis=1)
+            video = {"gtscore": truth, "change_points": shots}
+            video["gt_summary"] = plain_summary(truth, shots) if id in tested else truth > 0.85
+            file.create_group(id).update(video)
+            if id in tested:
+                videos[id] = video
     return videos
 
 
 def main():
     random = np.random.default_rng(0)
     with empty_store() as home:
-        videos = made_up_videos(random)
-        with h5py.File(home / "mr_hisum.h5", "w") as file:
-            for id, video in videos.items():
-                file.create_group(id).update(video)
-        vsumbench("data", "get", "mrhisum", "--from", home / "mr_hisum.h5")
+        videos = write_release(home / "mr_hisum.h5", random)
+        vsumbench("data", "get", "mrhisum", "--from", home / "mr_hisum.h5", "--from", METADATA, "--from", SPLIT)
         dataset = vb.load("mrhisum")
 
         def new_scores():
             return {id: random.random(len(video["gtscore"])) for id, video in videos.items()}
 
         def theirs(scores):
-            return [plain(scores[id], videos[id]) for id in dataset.ids]
+            return [plain(scores[id], video) for id, video in videos.items()]
 
         def ours(scores):
-            return vb.evaluate(scores, dataset, metrics=METRICS)
+            return vb.evaluate(scores, dataset, split="official", metrics=METRICS)
 
         plain_times, our_times = [], []
         for _ in range(3):
             scores = new_scores()
             slow, expected = cpu_seconds(theirs, scores)
-            found = [[row.values[name] for name in METRICS] for row in ours(scores).videos]
+            rows = {row.video: row.values for row in ours(scores).videos}
+            found = [[rows[id][name] for name in METRICS] for id in videos]
             # Clips whose means differ by under 1e-6 tie for us, which can move a positive clip in a rare video.
             agree = (np.abs(np.subtract(expected, found)) < 1e-12).all(axis=1)
             assert agree.mean() > 0.999
@@ -95,11 +95,10 @@ def main():
         print(f"  {agree.sum():,} of {len(videos):,} videos agree to 1e-12")
 
         (home / "p.json").write_text(json.dumps({id: values.tolist() for id, values in scores.items()}))
-        shutil.rmtree(home / "cache", ignore_errors=True)
-        for state in ("not cached", "cached"):
-            run = vsumbench("score", home / "p.json", "--dataset", "mrhisum", "--json")
+        for state in ("first time", "with its reference rows cached"):
+            run = vsumbench("score", home / "p.json", "--dataset", "mrhisum", "--split", "official", "--json")
             print(
-                f"Whole command, reference rows {state}: {run.cpu_seconds:.1f} s, "
+                f"Whole command, {state}: {run.cpu_seconds:.1f} s, "
                 f"{run.cpu_seconds / slow:.2f} of plain's one row; {run.megabytes:.0f} MB"
             )
         print(f"  the random row's spread of F: {json.loads(run.output)['random_spread']['f1']:.4f}")

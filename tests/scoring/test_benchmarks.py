@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from support import oracle
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.scoring.highlight_measures import TopFive
 from vsumbench.scoring.outputs import prepare
@@ -209,7 +210,7 @@ def test_records_go_by_query_or_by_video_as_the_datasets_items_do(tmp_path, vide
             taus(of_videos)
 
 
-def test_a_videos_figures_do_not_depend_on_those_scored_with_it_and_random_keeps_its_spread():
+def test_a_videos_values_do_not_depend_on_those_scored_with_it_and_random_keeps_its_spread():
     random, videos = np.random.default_rng(0), []
     for index, n in enumerate([*random.integers(40, 300, 60), 70_000, 1500]):
         firsts = np.unique(np.append(random.integers(n, size=20), 0))
@@ -224,3 +225,37 @@ def test_a_videos_figures_do_not_depend_on_those_scored_with_it_and_random_keeps
     beside = vb.references(result, dataset)
     assert beside.draws == 5
     assert min(beside.random_spread[name] for name in ("f1", "map50", "map15")) > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_short_videos_equal_the_oracles_with_gaps_between_shots(seed):
+    random, videos = np.random.default_rng(seed), []
+    for index, n in enumerate(random.integers(100, 200, 30).tolist()):
+        shots = np.sort(random.choice(n, 40, replace=False)).reshape(-1, 2)
+        labels = {"gtscore": random.integers(50, size=n) / 64, "user_summary": random.random((3, n)) < 0.3}
+        videos.append(vb.Video(f"v{index}", n, 1.0, picks=np.arange(n), shots=shots, **labels))
+    scores = {video.id: random.random(video.n_frames) for video in videos}
+    result = vb.evaluate(scores, InMemory(DatasetInfo("short"), videos, {}))
+    for video, row in zip(videos, result.videos, strict=True):
+        own = scores[video.id]
+        expected = [
+            oracle.f_scores(oracle.summary(own, video.shots), video.user_summary)[:, 2].mean(),
+            *oracle.correlations(own, video.gtscore[None]),
+            *(oracle.highlight_precision(own, video.gtscore, 5, share) for share in (0.5, 0.15)),
+        ]
+        found = [row.values[name] for name in ("f1", "kendall", "spearman", "map50", "map15")]
+        assert found == pytest.approx(expected, abs=1e-12)
+
+
+def test_a_split_that_changes_between_calls_is_read_and_audited_again(tmp_path):
+    demo, path = vb.load("demo"), tmp_path / "split.json"
+    first, second, third = demo.ids[:3]
+    scores = {id: np.arange(demo[id].n_steps) for id in (first, second)}
+    for tested in (first, second):
+        path.write_text(json.dumps([{"train_keys": [third], "test_keys": [tested]}]))
+        split = vb.load_split(path, demo)
+        for given in (str(path), split, split, str(path)):
+            assert [row.video for row in vb.evaluate(scores, demo, split=given).videos] == [tested]
+    path.write_text(json.dumps([{"train_keys": [first], "test_keys": [first]}]))
+    with pytest.raises(vb.InputError, match="leaks"):
+        vb.evaluate(scores, demo, split=str(path))

@@ -125,8 +125,10 @@ def _refuse_another_split(given: Predictions, split: Split, request: Request) ->
             f"{given.source} was trained with the split {record.split}{f'#{digest}' if digest else ''}, not "
             f"{split.name}#{split.digest}. Give the split that it was trained with."
         )
+    if not record.trained_on or record.split is not None:
+        return
     allowed = sorted({split_key(key)[0] for fold in split.folds for key in fold.training})
-    if record.trained_on and record.split is None and allowed and sorted(record.trained_on) != allowed:
+    if allowed and sorted(record.trained_on) != allowed:
         raise InputError(
             f"{given.source} comes from training on {listed(record.trained_on)}; the split {split.name!r} trains on "
             f"{listed(allowed)}. Give that setting's split, or none."
@@ -244,10 +246,10 @@ def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
     if split is None or request.part != "test" or (None in offered and len(folds) > 1):
         return False
     for index in folds:
-        fold = split.fold(index or 0)
-        training = {id for name, id in map(split_key, fold.train) if name == split.dataset}
+        training, prefix = split.fold(index or 0).train, f"{split.dataset}/"
+        given = {prefix + id for id in offered.get(index, offered.get(None, {}))}
         # Where a fold trains on no video of the dataset, any model's predictions would look like this.
-        if not training or training & set(offered.get(index, offered.get(None, {}))):
+        if not any(key.startswith(prefix) for key in training) or not given.isdisjoint(training):
             return False
     return True
 

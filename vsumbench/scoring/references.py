@@ -34,6 +34,7 @@ from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest
 from vsumbench.scoring.significance import shares
+from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset
 from vsumbench.summary.batches import in_batches
 
@@ -104,9 +105,12 @@ def references(result: Result, dataset: Dataset | str) -> References:
 
 
 def warm_references(dataset: Dataset) -> None:
-    """Work out the reference rows of what is stored now, so that the first `score` need not."""
+    """Do the slow part of the first `score`: a small dataset's reference rows, or what a large one's audit reads."""
     ids, protocol = dataset.catalog.labelled_ids, get_protocol(None, dataset.info)
-    if dataset.info.training_only or not 0 < len(ids) <= 100:
+    if dataset.info.training_only or not ids:
+        return
+    if len(ids) > 100:
+        identities(dataset, ids)
         return
     metrics = [
         measure.metrics[0]

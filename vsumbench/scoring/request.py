@@ -1,8 +1,11 @@
 """How a method is to be scored: the options that `evaluate`, `score`, `compare`, `submit` and `classify` share."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
+from vsumbench.core.catalog import Catalog
 from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option, unknown_name
@@ -71,9 +74,24 @@ class Request:
                     "best on the test videos is shown by `score`, but is never the result."
                 )
             epoch = int(epoch)
-        loaded = None if split is None else load_split(split, dataset)
+        loaded = None if split is None else _audited_split(split, dataset)
         chosen = get_protocol(protocol, dataset.info)
         return cls(dataset, chosen, loaded, metrics=wanted, epoch=epoch, select_by=select_by, **options)
+
+
+_last_split: WeakKeyDictionary[Catalog, tuple[Split | PathLike, Split]] = WeakKeyDictionary()
+
+
+def _audited_split(split: Split | PathLike, dataset: Dataset) -> Split:
+    """Callers score after every epoch, and auditing 30,000 videos takes longer than scoring 2,000."""
+    last = _last_split.get(dataset.catalog)
+    if last and (last[0] is split or (isinstance(split, str) and last[0] == split)):
+        return last[1]
+    loaded = load_split(split, dataset)
+    # A file can change between calls, and so can another dataset.
+    if loaded.datasets == (dataset.name,) and (isinstance(split, Split) or not Path(split).exists()):
+        _last_split[dataset.catalog] = split, loaded
+    return loaded
 
 
 def check_scorable(dataset: Dataset) -> Dataset:

@@ -42,9 +42,10 @@ def shot_means(videos: Sequence[ShotMeans], scores: Sequence[Floats], thousandth
     """With `thousandths`: float32 means, times 1000, truncated, as scripts that use OR-Tools have it."""
     rows, own_lengths = [video.rows for video in videos], [video.lengths for video in videos]
     pieces = np.concatenate(scores, dtype=np.float32 if thousandths else np.float64)
-    frames = pieces[Joined(rows).indices(rows, Joined(scores))].repeat(np.concatenate([v.repeats for v in videos]))
-    lengths = np.concatenate(own_lengths)
+    frames, lengths = pieces[Joined(rows).indices(rows, Joined(scores))], np.concatenate(own_lengths)
     zeros = np.cumsum(lengths + 1) - lengths - 1
+    if len(frames) < lengths.sum() + len(lengths):  # some rows last longer than a frame
+        frames = frames.repeat(np.concatenate([video.repeats for video in videos]))
     frames[zeros] = 0
     means = np.add.reduceat(frames, zeros) / lengths
     if thousandths:
