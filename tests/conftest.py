@@ -1,13 +1,13 @@
 import os
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
 import vsumbench as vb
-from support.real_data import FetchedData, lacking
+from support.real_data import DATA, FetchedData, has_real_data, lacking
+from support.stand_in import StandIn
 from vsumbench.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -15,8 +15,6 @@ settings.load_profile("seeded")
 
 # Tests run side by side, and their arrays are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.fixture(autouse=True)
@@ -32,30 +30,57 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def data():
     """The folder of real annotations, features and third-party predictions."""
-    path = Path(os.environ.get("VSUMBENCH_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
-    if not (path / "upstream").is_dir():
-        lacking(f"no real data at {path}; run `python tests/fetch_data.py FOLDER` and set VSUMBENCH_TEST_DATA")
-    return FetchedData(path) if (path / ".store").is_dir() else path
+    if not has_real_data():
+        lacking(f"no real data at {DATA}; run `python tests/fetch_data.py FOLDER` and set VSUMBENCH_TEST_DATA")
+    return FetchedData(DATA) if (DATA / ".store").is_dir() else DATA
 
 
 @pytest.fixture(scope="session")
 def filled_store(data, tmp_path_factory):
-    path = tmp_path_factory.mktemp("filled")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VSUMBENCH_HOME", str(path))
-        patch.setenv("VSUMBENCH_OFFLINE", "1")
-        for name in ("tvsum", "summe"):
-            upstream = data / "upstream"
-            vb.get_data(name, [upstream / name, upstream / "splits", data / "h5" / f"{name}_captions.h5"])
-        vb.get_data("fpvsum", data / "upstream" / "fpvsum")
-        vb.add_features("tvsum", data / "features" / "tvsum-rgb", "rgb", seconds_per_row=2)
-    return path
+    return filled(tmp_path_factory.mktemp("filled"), data)
 
 
 @pytest.fixture
 def real(filled_store, home):
     """Fills this test's store: TVSum (features `tvsum_captions`, `rgb`), SumMe, FPVSum and the published splits."""
     return linked(filled_store, home)
+
+
+@pytest.fixture(scope="session")
+def stand_in_files(tmp_path_factory):
+    return StandIn(tmp_path_factory.mktemp("stand-in"))
+
+
+@pytest.fixture
+def stand_in_data(stand_in_files, monkeypatch):
+    """As `data`, but made up. During this test, its files count as the standard ones."""
+    stand_in_files.make_standard(monkeypatch)
+    return stand_in_files.folder
+
+
+@pytest.fixture(scope="session")
+def stand_in_store(stand_in_files, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in_files.make_standard(patch)
+        return filled(tmp_path_factory.mktemp("stand-in-store"), stand_in_files.folder)
+
+
+@pytest.fixture
+def stand_in(stand_in_store, stand_in_data, home):
+    """As `real`, but made up. A test takes this unless it asserts a published value or a fact of a real file."""
+    return linked(stand_in_store, home)
+
+
+def filled(store, data):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSUMBENCH_HOME", str(store))
+        patch.setenv("VSUMBENCH_OFFLINE", "1")
+        upstream = data / "upstream"
+        for name in ("tvsum", "summe"):
+            vb.get_data(name, [upstream / name, upstream / "splits", data / "h5" / f"{name}_captions.h5"])
+        vb.get_data("fpvsum", upstream / "fpvsum")
+        vb.add_features("tvsum", data / "features" / "tvsum-rgb", "rgb", seconds_per_row=2)
+    return store
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""Fills the folder of real test data from the pinned addresses: `python tests/fetch_data.py FOLDER`."""
+"""Fills the folder of real test data from the pinned URLs: `python tests/fetch_data.py FOLDER`."""
 
 import logging
 import os

@@ -10,6 +10,7 @@ import torch
 
 import vsumbench as vb
 from support.made_up import community_h5, training_only_h5
+from support.stand_in import CAPTIONS_WIDTH
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.experiment import run, train
 from vsumbench.baselines.predicting import load_checkpoint
@@ -268,13 +269,13 @@ def test_figures_of_an_independent_implementation(real, tmp_path, model, dataset
 
 
 @pytest.mark.parametrize(("setting", "videos"), [("augmented", 159), ("transfer", 139)])
-def test_settings_across_datasets(real, cli, tmp_path, setting, videos):
+def test_settings_across_datasets(stand_in, cli, tmp_path, setting, videos):
     options = ["-d", "summe", "--features", "captions", "--split"]
     refusal = cli("run", "ridge", *options, setting, "-o", tmp_path / "whole", code=2).err
     assert "trains on ovp, youtube" in refusal and f"--split {setting}-without-ovp-youtube" in refusal
     cli("run", "ridge", *options, f"{setting}-without-ovp-youtube", "-o", tmp_path / "part")
     for name in ("ovp", "youtube"):
-        vb.get_data(name, training_only_h5(tmp_path / f"{name}_captions.h5", name, width=384))
+        vb.get_data(name, training_only_h5(tmp_path / f"{name}_captions.h5", name, width=CAPTIONS_WIDTH))
     cli("run", "ridge", *options, setting, "-o", tmp_path / "whole")
     assert len(load_checkpoint(tmp_path / "whole" / "checkpoints" / "fold0.safetensors").seen_videos) == videos
     assert record(tmp_path / "part")["signature"] != record(tmp_path / "whole")["signature"]

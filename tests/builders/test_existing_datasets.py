@@ -6,7 +6,7 @@ from support.youtube import PRIVATE
 from vsumbench.store.library import open_dataset
 
 
-def test_summe_gains_features_only_from_videos_of_its_length(real, build, tmp_path):
+def test_summe_gains_features_only_from_videos_of_its_length(stand_in, build, tmp_path):
     before = vb.load("summe")
     lengths = {name: before[name].n_frames for name in ("Jumps", "Cooking", "Fire Domino")}
     write_video(tmp_path / "Jumps.mp4", lengths["Jumps"], fps=25)
@@ -42,7 +42,7 @@ def test_a_last_step_that_does_not_decode_repeats_the_last_frame(build, tmp_path
     assert len(vb.load("mine").features("again")["a"]) == 7
 
 
-def test_fpvsum_downloads_from_its_list(real, build, site, tmp_path):
+def test_fpvsum_downloads_from_its_list(stand_in, build, site, tmp_path):
     labelled = site.add("", 2927 / 30, id="Q_maV87d1I8", fps=30)
     unlabelled = site.add("", 10, id="p2xBsiNca7c", fps=30)
     assert "2 done, 96 unavailable" in build("videos", "fpvsum", "-o", tmp_path / "out").out
@@ -63,7 +63,7 @@ def test_fpvsum_downloads_from_its_list(real, build, site, tmp_path):
     assert len(fpvsum[labelled].shots) == 20
 
 
-def test_tvsum_gains_descriptions_and_keeps_its_own_text(real, build, site, tmp_path):
+def test_tvsum_gains_descriptions_and_keeps_its_own_text(stand_in, build, site, tmp_path):
     before = vb.load("tvsum")
     for video in list(before)[:3]:
         site.add("", id=video.youtube_id, media=b"", title="Renamed", description=f"About {video.id}")

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torchvision.models import GoogLeNet_Weights, googlenet
 
 import vsumbench as vb
+from support.hub import fetch_model
 from support.tiny_model import save_tiny_model
 from support.videos import write_video
 from vsumbench.builders.extractors import Extraction
@@ -138,6 +139,7 @@ def test_a_model_with_missing_weights_or_none_is_refused(tmp_path):
 
 
 def test_dinov2_finds_the_cuts_of_a_real_video(data, tmp_path, monkeypatch):
+    fetch_model("facebook/dinov2-small")
     monkeypatch.delenv("VSUMBENCH_OFFLINE")  # for Hugging Face alone
     (tmp_path / "bikes.mp4").symlink_to(data / "videos" / "bikes.mp4")
     build_folder(tmp_path, "bikes", extraction=Extraction("facebook/dinov2-small", every=5, shots="auto"))

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from support.hub import fetch_model
 from support.tiny_baselines import save_bert
 from support.tiny_model import save_tiny_model
 from support.videos import COLOURS, write_video
@@ -23,7 +24,7 @@ from vsumbench.builders.decode import BadVideoError, Frames, open_video
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import Caller
 from vsumbench.core.timed_text import texts_by_step
-from vsumbench.modeling.sentences import embed_timed_text
+from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_timed_text
 from vsumbench.store.writer import save_dataset
 
 NO_WAITS = {"pause": 0, "backoff": 0}
@@ -308,6 +309,7 @@ def test_features_from_timed_text(cli, from_features, tmp_path, name):
 
 
 def test_captions_give_the_boards_features(real, data, tmp_path, monkeypatch):
+    fetch_model(DEFAULT_MODEL)
     monkeypatch.delenv("VSUMBENCH_OFFLINE")
     captions = json.loads((data / "upstream" / "captions" / "summe_captions.json").read_text())
     (path := tmp_path / "two.json").write_text(json.dumps({name: captions[name] for name in ("Jumps", "Cooking")}))

@@ -134,7 +134,7 @@ def test_a_forms_ratings_and_annotators_are_read(tmp_path, caplog):
         ('[{"video": "video_1", "desc": "a", "description": "b"}]', 2, "'description' and 'desc' may each be"),
     ],
 )
-def test_text_columns(cli, real, tmp_path, content, code, said):
+def test_text_columns(cli, stand_in, tmp_path, content, code, said):
     (tmp_path / "text").write_text(content)
     assert said in cli("data", "add-text", "tvsum", tmp_path / "text", code=code).err
 

@@ -22,7 +22,7 @@ def whole_folds(folder, name):
     return folder
 
 
-def test_seen_videos_are_refused_or_signed_as_no_test(real, cli, tmp_path):
+def test_seen_videos_are_refused_or_signed_as_no_test(stand_in, cli, tmp_path):
     seen = CASES / "03-includes-seen.json"
     assert "--include-seen" in cli("score", seen, "-d", "summe", code=2).err
     assert "trained on" in cli("compare", seen, "-d", "summe", "--baseline", "random", code=2).err
@@ -120,7 +120,7 @@ def test_a_choice_on_validation_is_trusted_only_with_a_split_that_held_them_out(
     assert "Epoch: chosen on validation." in cli(*command, held).out
 
 
-def test_an_unchecked_entry_stays_so_through_export_and_on_the_site(real, cli, tmp_path):
+def test_an_unchecked_entry_stays_so_through_export_and_on_the_site(stand_in, cli, tmp_path):
     boards = tmp_path / "boards"
     vb.new_board("lab", "summe", boards, split="canonical")
     vb.write_predictions(random_scores(vb.load("summe")), tmp_path / "merged.json")
@@ -135,10 +135,10 @@ def test_an_unchecked_entry_stays_so_through_export_and_on_the_site(real, cli, t
     assert all("unchecked" in (tmp_path / "site" / page).read_text() for page in pages)
 
 
-def test_another_gtscore_of_tvsum_marks_the_result(real, data, tmp_path):
+def test_another_gtscore_of_tvsum_marks_the_result(stand_in, stand_in_data, tmp_path):
     import h5py
 
-    other = shutil.copyfile(data / "h5" / "tvsum_captions.h5", tmp_path / "tvsum_captions.h5")
+    other = shutil.copyfile(stand_in_data / "h5" / "tvsum_captions.h5", tmp_path / "tvsum_captions.h5")
     with h5py.File(other, "r+") as file:
         file["video_1/gtscore"][:] = file["video_1/gtscore"][()][::-1]
     tvsum = vb.get_data("tvsum", other)

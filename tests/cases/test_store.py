@@ -89,8 +89,8 @@ def test_no_key_of_a_split_file_is_dropped_in_silence(cli, tmp_path):
     assert "not read: validation" in cli("split", "audit", path, "-d", "demo").err
 
 
-def test_another_gtscore_of_tvsum_is_noticed_and_a_rescaled_one_is_not(cli, data, tmp_path):
-    path = shutil.copyfile(data / "h5/tvsum_captions.h5", tmp_path / "tvsum.h5")
+def test_another_gtscore_of_tvsum_is_noticed_and_a_rescaled_one_is_not(cli, stand_in_data, tmp_path):
+    path = shutil.copyfile(stand_in_data / "h5/tvsum_captions.h5", tmp_path / "tvsum.h5")
     with h5py.File(path, "r+") as file:
         for name in set(file) - {"video_1", "video_2", "video_3"}:
             del file[name]

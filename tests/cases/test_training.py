@@ -54,8 +54,8 @@ def encoder_options(tmp_path):
 
 @pytest.mark.parametrize("new_keys", [False, True])
 @pytest.mark.parametrize(("trained", "tested"), [("alt", "summe"), ("summe", "alt")])
-def test_a_copy_of_a_benchmark_has_the_same_videos(real, data, cli, tmp_path, new_keys, trained, tested):
-    source = data / "h5" / "summe_captions.h5"
+def test_a_copy_of_a_benchmark_has_the_same_videos(stand_in, stand_in_data, cli, tmp_path, new_keys, trained, tested):
+    source = stand_in_data / "h5" / "summe_captions.h5"
     vb.get_data("alt", renamed(source, tmp_path / source.name) if new_keys else source)
     cli("train", "ridge", "-d", trained, "-o", tmp_path / "model")
     refusal = cli("predict", tmp_path / "model", "-d", tested, "-o", tmp_path / "out.json", code=2).err
@@ -79,8 +79,8 @@ def test_an_encoder_that_saw_a_copy_is_refused(mine, tmp_path, encoder_options):
 
 
 @pytest.mark.parametrize("without", [(), ("gtscore", "user_summary")])
-def test_pretraining_leaves_out_a_copy_of_a_benchmark(real, data, tmp_path, encoder_options, without):
-    vb.get_data("alt", renamed(data / "h5" / "summe_captions.h5", tmp_path / "summe_captions.h5", without))
+def test_pretraining_leaves_out_a_copy_of_a_benchmark(stand_in, stand_in_data, tmp_path, encoder_options, without):
+    vb.get_data("alt", renamed(stand_in_data / "h5" / "summe_captions.h5", tmp_path / "summe_captions.h5", without))
     with_text("alt", tmp_path)
     with pytest.raises(vb.MissingDataError, match="alt has 0"):
         vb.pretrain("alt", tmp_path / "encoder", **encoder_options)

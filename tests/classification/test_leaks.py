@@ -68,13 +68,13 @@ def test_a_classifier_is_refused_for_videos_that_it_saw(judge):
         judge([], split="classification-seed1")
 
 
-def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(real, cli, tmp_path):
+def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(stand_in, cli, tmp_path):
     command = ["classify", "-d", "tvsum", "--features", "captions", "--preset", "small", "--draws", 1]
     command += ["--set", "epochs=1", "--set", "crop=32", "--train-on", "summe", "--train-preset", "small"]
     out = cli(*command, "--models", "logistic,ridge").out
     assert "15 test videos of tvsum in 10 classes" in out and "logistic" in out and "synthetic" not in out
 
-    (file,) = real.glob("summarizers/summe-ridge-*/checkpoints/*.safetensors")
+    (file,) = stand_in.glob("summarizers/summe-ridge-*/checkpoints/*.safetensors")
     saved, key = CheckpointFile.read(file), vb.load_split("classification", "tvsum").folds[0].test[0]
     seen = {"ytvt/elsewhere": [f"youtube:{vb.load('tvsum')[key].youtube_id}"]}
     encoder = replace(saved, header=saved.header.model_copy(update={"model": "sspvs-pretraining", "seen": seen}))

@@ -135,7 +135,7 @@ def test_a_broken_file_is_named_with_its_cause(cli, tmp_path, cause):
     assert cause in error and "broken" in error
 
 
-def test_summarizers_file_of_several_datasets(real, tmp_path):
+def test_summarizers_file_of_several_datasets(stand_in, tmp_path):
     both = {f"{name}_pool5.h5": random_scores(vb.load(name), ids=["video_1"]) for name in ("summe", "tvsum")}
     result = vb.evaluate(write_h5(tmp_path / "p.h5", both), "tvsum")
     assert result.metrics == vb.evaluate(both["tvsum_pool5.h5"], "tvsum").metrics

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import pytest
 
 import vsumbench as vb
 from support.latex import compiled, run_tex
-from support.made_up import community_h5
+from support.made_up import as_lists, community_h5, random_scores
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.papers import METHODS, method_papers
 from vsumbench.core.spec import builtin_names, dataset_spec
@@ -42,10 +43,9 @@ def test_a_run_gives_its_model_under_any_name(tmp_path):
     assert found.notes == ["No reference is on record for the dataset lab."]
 
 
-def test_a_result_gives_its_dataset_split_protocol_and_method(real, data, tmp_path):
-    result = vb.evaluate(
-        data / "published" / "mcsf-early" / "summe" / "last", "summe", split="pgl-sum", protocol="csta"
-    )
+def test_a_result_gives_its_dataset_split_protocol_and_method(stand_in, tmp_path):
+    (scores := tmp_path / "scores.json").write_text(json.dumps(as_lists(random_scores(vb.load("summe")))))
+    result = vb.evaluate(scores, "summe", split="pgl-sum", protocol="csta")
     result.save(tmp_path / "result.json")
     assert (
         keys(vb.cite(result))
@@ -53,7 +53,7 @@ def test_a_result_gives_its_dataset_split_protocol_and_method(real, data, tmp_pa
         == {"gygli2014summe", "pgl-sum", "csta"} | STANDARD
     )
     with pytest.raises(vb.InputError, match="records no dataset"):
-        vb.cite(data / "published" / "mcsf-early" / "summe" / "last")
+        vb.cite(scores)
 
 
 def test_a_board_gives_the_datasets_that_its_split_trains_on():

@@ -22,7 +22,7 @@ def assert_gives(entry, found, tolerance):
 
 
 @pytest.fixture
-def workplace(real, tmp_path, monkeypatch):
+def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -36,13 +36,13 @@ def workplace(real, tmp_path, monkeypatch):
         ("tvsum-transfer-without-ovp-youtube", "transformer", "captions", 0.01),
     ],
 )
-def test_a_shipped_command_gives_its_entrys_figures(workplace, cli, board, method, features, tolerance):
+def test_a_shipped_command_gives_its_entrys_figures(real, workplace, cli, board, method, features, tolerance):
     board = open_board(board)
     entry = next(e for e in board.entries() if (e.method, e.features, e.settings) == (method, features, {}))
     assert_gives(entry, figures_of(training_commands(board, entry), cli), tolerance)
 
 
-def test_a_linked_entry_is_rescored_by_its_commands(workplace, data, cli):
+def test_a_linked_entry_is_rescored_by_its_commands(real, workplace, data, cli):
     board = open_board("summe-pgl-sum")
     entry = board.entry("CSNet")
     assert_gives(entry, figures_of(rescoring_commands(board, entry), cli, "--from", data / "published"), 1e-9)
@@ -77,7 +77,7 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
             assert list(given.get("grid", ())) == list(entry.search.grid if entry.search else ())
 
 
-def test_a_tuned_entry_is_reproduced_by_its_search(workplace, cli, tmp_path):
+def test_a_tuned_entry_is_reproduced_by_its_search(stand_in, workplace, cli, tmp_path):
     cli("leaderboard", "new", "lab", "--boards", "boards", "-d", "summe", "--split", "canonical", "--protocol", "sspvs")
     tune = ["tune", "ridge", "-d", "summe", "--features", "captions", "--protocol", "sspvs", "--select-by", "f1"]
     cli(*tune, "--try", "penalty=0.01,1000", "-o", "first", "--submit", "--boards", "boards")
@@ -87,7 +87,7 @@ def test_a_tuned_entry_is_reproduced_by_its_search(workplace, cli, tmp_path):
     assert_gives(entry, figures_of([command], cli), 1e-9)
 
 
-def test_a_renamed_run_with_settings_and_scattered_seeds_is_reproduced(workplace, cli, tmp_path):
+def test_a_renamed_run_with_settings_and_scattered_seeds_is_reproduced(stand_in, workplace, cli, tmp_path):
     name = 'it\'s $(mine); "ok"'
     run = ["run", "ridge", "-d", "summe", "--features", "captions", "--set", "penalty=3", "--name", name]
     for seed in (1, 4):

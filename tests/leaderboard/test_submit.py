@@ -39,7 +39,7 @@ def test_a_run_of_seeds_finds_its_board_and_describes_itself(toy):
     assert not faults(toy)
 
 
-def test_run_submits_itself(real, cli, tmp_path):
+def test_run_submits_itself(stand_in, cli, tmp_path):
     cli("leaderboard", "new", "own", "-d", "summe", "--split", "canonical", "--boards", tmp_path / "boards")
     cli("run", "position", "-d", "summe", "-o", tmp_path / "run", "--submit", "--boards", tmp_path / "boards")
     (entry,) = open_board("own", tmp_path / "boards").entries()

@@ -104,12 +104,12 @@ def test_when_no_shot_fits_f_is_0_with_the_reason(tmp_path):
 
 
 @pytest.mark.parametrize("ids", [["video_1"], ["video_1", "video_40"]])
-def test_the_wrong_dataset_names_the_one_that_fits(real, ids):
+def test_the_wrong_dataset_names_the_one_that_fits(stand_in, ids):
     with pytest.raises(vb.InputError, match="fit TVSum: use dataset='tvsum'"):
         vb.evaluate(random_scores(vb.load("tvsum"), ids=ids), "summe")
 
 
-def test_a_video_twice_is_refused(real, tmp_path):
+def test_a_video_twice_is_refused(stand_in, tmp_path):
     scores = random_scores(vb.load("summe"), ids=["video_2", "Base jumping"])
     with pytest.raises(vb.InputError, match=r"twice: video_2 \(as video_2 and Base jumping\)"):
         vb.evaluate(scores, "summe")
@@ -124,7 +124,7 @@ def test_some_videos_are_shown_and_signed_as_such(cli, tmp_path, scores):
     assert "2 of 30 videos" in out and "|videos:2/30#" in out
 
 
-def test_the_spellings_of_a_video(real):
+def test_the_spellings_of_a_video(stand_in):
     summe, tvsum = vb.load("summe"), vb.load("tvsum")
     path = "../x/eccv16_dataset_summe_google_pool5.h5/video_2"
     for key in ("Base jumping", "Base_jumping", "base_jumping.mp4", "video_2", path, "C:\\videos\\Base jumping.webm"):
@@ -139,17 +139,17 @@ def test_training_only_datasets_are_not_scored(name):
         vb.evaluate({"video_11": [0.5]}, name)
 
 
-def test_other_shots_load_and_are_marked(cli, real, data, tmp_path):
-    file = data / "predictions/dr-dsn/result.h5"
+def test_other_shots_load_and_are_marked(cli, stand_in, stand_in_data, tmp_path):
+    vb.write_predictions(random_scores(vb.load("summe"), ids=["video_14"]), file := tmp_path / "scores.json")
     standard = vb.evaluate(file, "summe")
-    other = shutil.copyfile(data / "h5/summe_captions.h5", tmp_path / "summe_captions.h5")
+    other = shutil.copyfile(stand_in_data / "h5/summe_captions.h5", tmp_path / "summe_captions.h5")
     with h5py.File(other, "r+") as h5:
         h5["video_14/change_points"][:2] += np.array([[0, 1], [1, 0]], np.int32)
     assert "not the standard shots" in cli("data", "get", "summe", "--from", other).err
     marked = vb.evaluate(file, "summe")
     assert not marked.standard and marked.signature.endswith("|nonstandard")
     assert "NON-STANDARD" in cli("score", file, "--dataset", "summe").out
-    vb.get_data("summe", data / "h5/summe_captions.h5")
+    vb.get_data("summe", stand_in_data / "h5/summe_captions.h5")
     assert vb.evaluate(file, "summe").signature == standard.signature
 
 

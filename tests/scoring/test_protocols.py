@@ -59,7 +59,7 @@ def test_without_ratings_csta_correlates_the_summary_and_the_others_the_scores(t
     assert one_video(own, "video_2", protocol="ca-sum")[2]["kendall"] == pytest.approx(expected[0])
 
 
-def test_fpvsum_takes_the_top_frames_and_allows_negative_scores(real):
+def test_fpvsum_takes_the_top_frames_and_allows_negative_scores(stand_in):
     fpvsum = vb.load("fpvsum")
     video = fpvsum["Jumping_mU-p2wuk90"]
     scores = np.random.default_rng(0).normal(size=video.n_frames)

@@ -6,6 +6,7 @@ import h5py
 import pytest
 
 import vsumbench as vb
+from support.releases import write_sample
 from vsumbench.sources import mosu, mrhisum, qfvs, qvhighlights, videoxum, youtube_highlights
 
 QUERY = {"qid": 7, "query": "a dog", "vid": "ab_cd_efghi_60.0_210.0", "duration": 8}
@@ -66,13 +67,13 @@ def test_a_wrong_query_is_named(tmp_path, name, line, message):
         qvhighlights.read([written(tmp_path / name, line)])
 
 
-def test_qfvs_needs_its_tags_and_counts_shots_from_one(tmp_path, data):
+def test_qfvs_needs_its_tags_and_counts_shots_from_one(tmp_path):
     (summary := tmp_path / "P03" / "Car_Sky_oracle.txt").parent.mkdir()
-    summary.write_text("1\n2152\n")
+    summary.write_text("1\n150\n")
     with pytest.raises(vb.InputError, match=r"Tags\.mat"):
         qfvs.read([summary])
-    files = [summary, data / "benchmarks" / "qfvs" / "Tags.mat"]
-    assert qfvs.read(files)["P03_Car_Sky"]["binary_summary"].nonzero()[0].tolist() == [0, 2151]
+    files = [summary, write_sample("qfvs", tmp_path / "sample") / "Tags.mat"]
+    assert qfvs.read(files)["P03_Car_Sky"]["binary_summary"].nonzero()[0].tolist() == [0, 149]
     summary.write_text("0\n")
-    with pytest.raises(vb.InputError, match="from 1 to 2152"):
+    with pytest.raises(vb.InputError, match="from 1 to 150"):
         qfvs.read(files)

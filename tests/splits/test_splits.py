@@ -191,6 +191,6 @@ def test_cstas_format_as_a_spreadsheet_saves_it(tmp_path):
     assert fold == vb.Fold(("summe/video_1", "summe/video_2"), (), ("summe/video_3", "summe/video_4"))
 
 
-def test_summes_published_file_is_not_taken_for_tvsums(data):
+def test_summes_published_file_is_not_taken_for_tvsums(stand_in_data):
     with pytest.raises(vb.InputError, match="pgl-sum split of summe"):
-        vb.audit_split(data / "upstream/splits/pgl-sum/summe_splits.json", "tvsum")
+        vb.audit_split(stand_in_data / "upstream/splits/pgl-sum/summe_splits.json", "tvsum")

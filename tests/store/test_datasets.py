@@ -32,6 +32,33 @@ def test_the_contract_of_every_loader_on_a_synthetic_sample(tmp_path, name):
 
 
 @pytest.mark.parametrize(
+    ("name", "paths"),
+    [
+        ("tvsum", ["upstream/tvsum/ydata-tvsum50.mat", "upstream/shots/shot_TVSum.mat"]),
+        ("tvsum", ["upstream/tvsum/ydata-tvsum50-data.zip", "h5/tvsum_captions.h5"]),
+        ("summe", ["upstream/summe", "upstream/shots"]),
+        ("summe", ["h5/summe_captions.h5"]),
+        ("fpvsum", ["upstream/fpvsum"]),
+    ],
+)
+def test_each_reader_gives_what_a_synthetic_file_holds(stand_in_files, stand_in_data, name, paths):
+    vb.get_data(name, [stand_in_data / path for path in paths])
+    dataset = keeps_the_contract(name)
+    for id, written in stand_in_files.annotations[name].items():
+        for field, values in written.items():
+            assert np.array_equal(getattr(dataset[id], field), values), (id, field)
+    assert name != "tvsum" or dataset["video_4"].raw_text.title == "Synthetic café 4"
+
+
+@pytest.mark.parametrize("paper", ["pgl-sum", "dsnet", "csta"])
+def test_each_papers_split_file_gives_the_synthetic_folds(stand_in, stand_in_data, paper):
+    written = json.loads((stand_in_data / "upstream/splits/pgl-sum/summe_splits.json").read_text())
+    for fold, keys in zip(vb.load_split(paper, "summe").folds, written, strict=True):
+        assert set(fold.test) == {f"summe/{id}" for id in keys["test_keys"]}
+        assert set(fold.training) == {f"summe/{id}" for id in keys["train_keys"]}
+
+
+@pytest.mark.parametrize(
     ("name", "items", "labelled"),
     [
         ("tvsum", 50, 50),
@@ -102,7 +129,7 @@ def test_fpvsum_has_all_annotations_and_classes(real):
     assert len({video.label for video in fpvsum}) == 14
 
 
-def test_text_is_filled_as_the_paper_says(real):
+def test_text_is_filled_as_the_paper_says(stand_in):
     summe, tvsum = vb.load("summe"), vb.load("tvsum")
     assert vars(summe["video_13"].raw_text) == {
         "category": "",
@@ -133,7 +160,7 @@ def test_cleaning():
         "video\tdescription\nvideo_50\tCats; dogs\n",
     ],
 )
-def test_descriptions_are_imported_and_the_rest_kept(cli, real, tmp_path, content):
+def test_descriptions_are_imported_and_the_rest_kept(cli, stand_in, tmp_path, content):
     title = vb.load("tvsum")["video_50"].raw_text.title
     (tmp_path / "text").write_bytes(content.encode("utf-8-sig"))
     cli("data", "add-text", "tvsum", tmp_path / "text")
@@ -161,17 +188,17 @@ def test_ambiguous_text_is_refused(cli, tmp_path, content, cause):
     assert cause in cli("data", "add-text", "tvsum", tmp_path / "text.csv", code=2).err
 
 
-def test_rgb_features_have_a_row_per_two_seconds(real, data):
+def test_rgb_features_have_a_row_per_two_seconds(stand_in, stand_in_data):
     tvsum = vb.load("tvsum")
     rgb = tvsum.features("rgb")
-    np.testing.assert_equal(rgb["video_1"], np.load(data / "features/tvsum-rgb/AwmHb44_ouw.npy"))
+    np.testing.assert_equal(rgb["video_1"], np.load(stand_in_data / "features/tvsum-rgb/AwmHb44_ouw.npy"))
     # The annotators rated two-second clips, of 60, 50 and 48 frames in these videos.
     assert [rgb.starts(id, len(rgb[id]))[1] for id in ("video_1", "video_2", "video_3")] == [60, 50, 48]
     assert (tvsum.features().name, tvsum.features("captions").name) == ("tvsum_captions", "tvsum_captions")
     with pytest.raises(
         vb.InputError, match=r"-esJrBWj2d8 has 115 rows, but a row per step makes 461.*seconds_per_row="
     ):
-        vb.add_features("tvsum", data / "features/tvsum-rgb", "wrong")
+        vb.add_features("tvsum", stand_in_data / "features/tvsum-rgb", "wrong")
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def test_the_manifests_are_the_known_addresses(data):
 
 
 @pytest.mark.parametrize(("name", "f1", "size"), [("TVSum", "0.5866", 1_114_924), ("SumMe", "0.4568", 7_526_074)])
-def test_a_first_score_needs_no_h5(server, cli, data, tmp_path, monkeypatch, name, f1, size):
+def test_a_first_score_needs_no_h5(real_server, cli, data, tmp_path, monkeypatch, name, f1, size):
     dataset = name.lower()
     command = ("score", data / "predictions/sum-ind" / name, "--dataset", dataset, "--split", "pgl-sum")
     printed = cli(*command).out
@@ -40,7 +40,7 @@ def test_a_first_score_needs_no_h5(server, cli, data, tmp_path, monkeypatch, nam
     assert all(
         re.search(rf"\n{row}.* +0\.\d{{4}} ", printed) for row in ("random", "constant", "human", "ground truth")
     )
-    assert server.sent == size and not [file for _, file in server.asked if "pool5" in file]
+    assert real_server.sent == size and not [file for _, file in real_server.asked if "pool5" in file]
     board = json.loads((shipped("leaderboards") / f"{dataset}-canonical/board.json").read_text())
     assert str(vb.evaluate(random_scores(vb.load(dataset)), dataset, split="canonical").signature) == board["signature"]
 
@@ -49,8 +49,8 @@ def test_a_first_score_needs_no_h5(server, cli, data, tmp_path, monkeypatch, nam
     assert cli(*command).out == printed
 
 
-def test_only_what_the_job_needs_is_fetched_and_only_once(server, data):
-    server.serve("tvsum", "h5", [(data / "h5/tvsum_captions.h5").read_bytes()])
+def test_only_what_the_job_needs_is_fetched_and_only_once(server, stand_in_data):
+    server.serve("tvsum", "h5", [(stand_in_data / "h5/tvsum_captions.h5").read_bytes()])
     tvsum = vb.load("tvsum")
     scores = random_scores(tvsum, ids=["video_1"])
     vb.evaluate(scores, tvsum, metrics=["kendall", "spearman"])
@@ -61,11 +61,11 @@ def test_only_what_the_job_needs_is_fetched_and_only_once(server, data):
     assert server.asked == [("good", MAT), ("good", SHOTS), ("good", H5)]
 
 
-def test_the_shots_and_the_h5_stand_in_for_each_other(server, cli, data):
+def test_the_shots_and_the_h5_stand_in_for_each_other(server, cli, stand_in_data):
     assert "goes without its h5" in cli("data", "get", "summe").err and vb.load("summe").holds("shots")
-    server.serve("tvsum", "h5", [(data / "h5/tvsum_captions.h5").read_bytes()])
+    server.serve("tvsum", "h5", [(stand_in_data / "h5/tvsum_captions.h5").read_bytes()])
     del server.files[SHOTS]
-    assert len(vb.load("tvsum").require("shots")["video_1"].shots) == 71
+    assert vb.load("tvsum").require("shots")["video_1"].shots[-1, 1] == 10596
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -110,14 +110,14 @@ def test_addresses_are_tried_without_downloading(server, cli, home, monkeypatch)
     assert all(words in said for words in ("Git LFS pointer", "web page", "404", "2 of 8"))
     server.files["ytvt/val_list.json"] += b" "
     said = cli("data", "verify", "ytvt", "--online", code=2)
-    assert "11,726 bytes, not 11,725" in said.out and "ytvt/val_list.json" in said.err
+    assert "31 bytes, not 30" in said.out and "ytvt/val_list.json" in said.err
     monkeypatch.setenv("VSUMBENCH_OFFLINE", "1")
     assert "VSUMBENCH_OFFLINE" in cli("data", "verify", "--online", code=2).err
 
 
 def test_names_with_spaces_and_published_splits(server, cli):
     cli("data", "get", "summe", "--only", "annotations")
-    assert vb.load("summe")["Base jumping"].user_summary.shape == (18, 4729)
+    assert vb.load("summe")["Base jumping"].user_summary.shape == (15, 4729)
     assert len(vb.load_split("csta", "tvsum").folds) == 5
     assert "27 files checked" in cli("data", "verify").out
 
@@ -160,8 +160,8 @@ def test_with_no_network_the_error_says_which_file_to_get_from_where(cli, monkey
     assert "no connection" in error and "yalesong/tvsum" in error and "data get tvsum --from" in error
 
 
-def test_a_dead_network_is_waited_for_once(server, data):
-    tvsum = vb.get_data("tvsum", data / "upstream" / MAT)
+def test_a_dead_network_is_waited_for_once(server, stand_in_data):
+    tvsum = vb.get_data("tvsum", stand_in_data / "upstream" / MAT)
     server.use("missing")
     for _ in range(3):
         result = vb.evaluate(random_scores(tvsum, ids=["video_1"]), tvsum)

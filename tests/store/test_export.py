@@ -12,15 +12,16 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import community_h5, random_scores, training_only_h5, write_h5
+from support.stand_in import CAPTIONS_WIDTH, RGB_WIDTH
 
 
-def test_a_fold_has_annotations_shots_text_and_features(real):
+def test_a_fold_has_annotations_shots_text_and_features(stand_in):
     folds, tvsum = vb.load_dataset("tvsum", split="canonical", fold=1, features="rgb"), vb.load("tvsum")
     assert isinstance(folds, datasets.DatasetDict)
     assert {part: tuple(rows["key"]) for part, rows in folds.items()} == vb.load_split("canonical", tvsum).folds[
         1
     ].parts
-    assert folds["test"].features["features"] == datasets.Array2D((None, 1024), "float32")
+    assert folds["test"].features["features"] == datasets.Array2D((None, RGB_WIDTH), "float32")
     row = folds["test"][2]
     video = tvsum[row["video"]]
     for name in ("n_frames", "picks", "shots", "gtscore", "user_summary", "user_scores", "label", "youtube_id"):
@@ -30,21 +31,21 @@ def test_a_fold_has_annotations_shots_text_and_features(real):
     assert row["target"][0] == pytest.approx(video.gtscore.repeat(15)[: row["starts"][1]].mean())
 
 
-def test_a_fold_across_datasets(real, tmp_path):
+def test_a_fold_across_datasets(stand_in, tmp_path):
     with pytest.raises(vb.MissingDataError, match="trains on ovp, which is not in the store"):
         vb.load_dataset("summe", split="augmented", fold=0)
-    vb.get_data("ovp", training_only_h5(tmp_path / "ovp_captions.h5", "ovp", 384))
-    vb.get_data("youtube", training_only_h5(tmp_path / "youtube_captions.h5", "youtube", 8))
-    with pytest.raises(vb.InputError, match=r"differ in width.*youtube 8"):
+    vb.get_data("ovp", training_only_h5(tmp_path / "ovp_captions.h5", "ovp", CAPTIONS_WIDTH))
+    vb.get_data("youtube", training_only_h5(tmp_path / "youtube_captions.h5", "youtube", 3))
+    with pytest.raises(vb.InputError, match=r"differ in width.*youtube 3"):
         vb.load_dataset("summe", split="augmented", fold=0)
-    vb.get_data("youtube", training_only_h5(tmp_path / "youtube_captions.h5", "youtube", 384), replace=True)
+    vb.get_data("youtube", training_only_h5(tmp_path / "youtube_captions.h5", "youtube", CAPTIONS_WIDTH), replace=True)
     folds = vb.load_dataset("summe", split="augmented", fold=0)
     assert len(folds["train"]) + len(folds["validation"]) == 159
     assert set(folds["train"]["dataset"]) == {"summe", "tvsum", "ovp", "youtube"}
-    assert all(row["features"].shape == (len(row["target"]), 384) for row in folds["train"])
+    assert all(row["features"].shape == (len(row["target"]), CAPTIONS_WIDTH) for row in folds["train"])
 
 
-def test_without_a_split_or_features(real):
+def test_without_a_split_or_features(stand_in):
     (rows,) = vb.load_dataset("fpvsum").values()
     assert len(rows) == 98 and "features" not in rows.column_names
     assert sum(len(row["binary_summary"]) > 0 for row in rows) == 56
@@ -109,7 +110,7 @@ def test_an_export_overwrites_nothing_else(cli, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["tvsum", "summe", "fpvsum"])
-def test_h5_and_back_gives_the_same_signature_and_scores(cli, real, tmp_path, monkeypatch, name):
+def test_h5_and_back_gives_the_same_signature_and_scores(cli, stand_in, tmp_path, monkeypatch, name):
     scores = random_scores(vb.load(name))
     before = vb.evaluate(scores, name)
     cli("data", "export", name, tmp_path / "out.h5", "--format", "h5")

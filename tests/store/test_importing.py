@@ -44,26 +44,26 @@ def test_a_community_h5_alone(data, name, has_ranks):
             vb.evaluate(data / "predictions" / file, dataset, metrics=["kendall"])
 
 
-def test_summes_files_are_known_by_length_and_may_come_one_by_one(data, tmp_path):
-    summe = vb.get_data("summe", shutil.copyfile(data / "upstream/summe/GT/Jumps.mat", tmp_path / "Scuba.mat"))
+def test_summes_files_are_known_by_length_and_may_come_one_by_one(stand_in_data, tmp_path):
+    summe = vb.get_data("summe", shutil.copyfile(stand_in_data / "upstream/summe/GT/Jumps.mat", tmp_path / "Scuba.mat"))
     assert summe["Jumps"].labelled and not summe["Scuba"].labelled
-    summe = vb.get_data("summe", data / "upstream/summe/GT/Scuba.mat")
+    summe = vb.get_data("summe", stand_in_data / "upstream/summe/GT/Scuba.mat")
     assert vb.evaluate({key: summe[key].gtscore for key in ("Jumps", "Scuba")}, summe).metrics[
         "kendall"
     ] == pytest.approx(1)
 
 
-def test_a_file_of_another_dataset_is_refused_but_passed_over_in_a_folder(data, tmp_path):
+def test_a_file_of_another_dataset_is_refused_but_passed_over_in_a_folder(stand_in_data, tmp_path):
     for name, file in (("tvsum", "summe"), ("ovp", "tvsum")):
         with pytest.raises(vb.InputError, match=f"holds {file}, not {name}"):
-            vb.get_data(name, data / f"h5/{file}_captions.h5")
+            vb.get_data(name, stand_in_data / f"h5/{file}_captions.h5")
     with pytest.raises(vb.InputError, match="holds ovp, not tvsum"):
         vb.get_data("tvsum", training_only_h5(tmp_path / "a.h5", "ovp"))
     with pytest.raises(vb.InputError, match="video_1 has 600 frames, but 4494"):
         vb.get_data("summe", community_h5(tmp_path / "b.h5"))
     with pytest.raises(vb.InputError, match="has nothing of summe"):
-        vb.get_data("summe", data / "upstream/tvsum")
-    assert vb.get_data("summe", data / "h5").feature_names == ("summe_captions",)
+        vb.get_data("summe", stand_in_data / "upstream/tvsum")
+    assert vb.get_data("summe", stand_in_data / "h5").feature_names == ("summe_captions",)
 
 
 @pytest.mark.parametrize("stem", ["eccv16_dataset_ovp_google_pool5", "googlenet"])
@@ -74,10 +74,10 @@ def test_features_of_unknown_checksum_are_never_googlenet(tmp_path, stem):
         vb.load("ovp").features("googlenet")
 
 
-def test_rescaled_ratings_are_restored_and_subsampled_ones_dropped(real, data, tmp_path, monkeypatch):
+def test_rescaled_ratings_are_restored_and_subsampled_ones_dropped(stand_in, stand_in_data, tmp_path, monkeypatch):
     tvsum = vb.load("tvsum")
-    full, short = tvsum["video_5"], tvsum["video_26"]
-    with h5py.File(data / "h5/tvsum_captions.h5") as h5:
+    full, short = tvsum["video_5"], tvsum["video_2"]  # whose clips of 50 frames do not begin at steps
+    with h5py.File(stand_in_data / "h5/tvsum_captions.h5") as h5:
         copy = {v.id: {name: array[()] for name, array in h5[v.id].items()} for v in (full, short)}
     copy[full.id]["user_scores"], copy[short.id]["user_scores"] = (full.user_scores - 1) / 4, short.user_scores[:, ::15]
     monkeypatch.setenv("VSUMBENCH_HOME", str(tmp_path / "other"))
@@ -145,9 +145,9 @@ def test_mr_hisums_layout_and_split_file(tmp_path):
     assert result.scored_videos == 2 and 0 < result.metrics["f1"] < 1
 
 
-def test_ytvt_from_the_authors_layouts(data, tmp_path):
-    ytvt = vb.get_data("ytvt", data / "upstream/ytvt")
-    assert (len(ytvt), sum(video.subset == "validation" for video in ytvt)) == (3081, 617)
+def test_ytvt_from_the_authors_layouts(stand_in_data, tmp_path):
+    ytvt = vb.get_data("ytvt", stand_in_data / "upstream/ytvt")
+    assert (len(ytvt), sum(video.subset == "validation" for video in ytvt)) == (10, 2)
     listed, earlier = ytvt.ids[0], "-bcdefghijK"
     text = {
         id: {"category": "Sports", "query": "Cycling", "title": "Bikes", "description": ""} for id in (listed, earlier)
@@ -156,7 +156,7 @@ def test_ytvt_from_the_authors_layouts(data, tmp_path):
     for id in text:
         write_h5(tmp_path / "features" / f"{id}.h5", {"features": np.ones((9, 4))})
     ytvt = vb.get_data("ytvt", tmp_path)
-    assert len(ytvt) == 3082 and ytvt[listed].subset == "train"
+    assert len(ytvt) == 11 and ytvt[listed].subset == "train"
     assert (ytvt[earlier].text.title, ytvt[earlier].n_steps, ytvt.features()[earlier].shape) == ("bike", 9, (9, 4))
 
 
@@ -204,7 +204,7 @@ def test_options_are_kept_and_a_copy_of_a_benchmark_scores_like_it(data, tmp_pat
     assert vb.evaluate(data / "predictions/dr-dsn/result.h5", copy).metrics["f1"] == pytest.approx(0.470702, abs=1e-6)
 
 
-def test_a_later_h5_takes_nothing_away(real, tmp_path):
+def test_a_later_h5_takes_nothing_away(stand_in, tmp_path):
     video = vb.load("tvsum")["video_5"]
     bare = {"n_frames": video.n_frames, "picks": video.picks, "change_points": video.shots}
     tvsum = vb.get_data("tvsum", write_h5(tmp_path / "a.h5", {video.id: bare | {"features": video.picks[:, None]}}))

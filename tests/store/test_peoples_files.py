@@ -14,6 +14,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import community_h5, write_h5
 from support.mirror import mirror
+from support.stand_in import CAPTIONS_WIDTH
 from vsumbench.core.catalog import builtin_catalog
 from vsumbench.store import backings
 from vsumbench.store.writer import save_features
@@ -37,24 +38,30 @@ def test_shots_may_come_first_and_a_later_h5_changes_nothing(data, tmp_path, nam
     np.testing.assert_equal([video.to_record() for video in vb.get_data(name, copy)], before)
 
 
-def test_the_standard_shots_undo_others_and_a_result_file_brings_none(data, tmp_path):
-    standard = vb.get_data("tvsum", [data / "upstream/tvsum", data / "upstream/shots"])["video_1"]
+def test_the_standard_shots_undo_others_and_a_result_file_brings_none(stand_in_data, tmp_path):
+    standard = vb.get_data("tvsum", [stand_in_data / "upstream/tvsum", stand_in_data / "upstream/shots"])["video_1"]
     other = {"n_frames": 10597, "change_points": [[0, 99], [100, 10596]], "user_summary": np.arange(10597) < 100}
     assert len(vb.get_data("tvsum", write_h5(tmp_path / "a.h5", {"video_1": other}))["video_1"].shots) == 2
-    np.testing.assert_equal(vb.get_data("tvsum", data / "upstream/shots")["video_1"].to_record(), standard.to_record())
+    np.testing.assert_equal(
+        vb.get_data("tvsum", stand_in_data / "upstream/shots")["video_1"].to_record(), standard.to_record()
+    )
     with pytest.raises(vb.InputError, match="has nothing of tvsum"):
         vb.get_data("tvsum", write_h5(tmp_path / "b.h5", {"video_1/shot_lengths": [100, 10497]}))
 
 
-def test_dsnets_bundle(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(backings, "GOOGLENET_WIDTH", 384)  # as the files at hand have
+def test_dsnets_bundle(stand_in_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(backings, "GOOGLENET_WIDTH", CAPTIONS_WIDTH)
     bundle, random = tmp_path / "datasets", np.random.default_rng(0)
     for name in ("ovp", "youtube"):
-        video = {"features": random.random((20, 384)), "gtscore": random.random(20), "picks": np.arange(20) * 15}
+        video = {
+            "features": random.random((20, CAPTIONS_WIDTH)),
+            "gtscore": random.random(20),
+            "picks": np.arange(20) * 15,
+        }
         video |= {"n_frames": 299, "change_points": [[0, 149], [150, 298]]}
         write_h5(bundle / f"eccv16_dataset_{name}_google_pool5.h5", dict.fromkeys(builtin_catalog(name).ids, video))
     for name in ("summe", "tvsum"):
-        (bundle / f"eccv16_dataset_{name}_google_pool5.h5").symlink_to(data / f"h5/{name}_captions.h5")
+        (bundle / f"eccv16_dataset_{name}_google_pool5.h5").symlink_to(stand_in_data / f"h5/{name}_captions.h5")
     with pytest.raises(vb.InputError, match="holds youtube, not ovp"):
         vb.get_data("ovp", bundle / "eccv16_dataset_youtube_google_pool5.h5")
     names = ("summe", "tvsum", "ovp", "youtube")
@@ -131,17 +138,17 @@ def test_our_googlenet_features_are_exported_at_unit_length(tmp_path):
     assert vb.get_data("again", tmp_path / "pool.h5").features().recipe["output"] != "pool5"
 
 
-def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, real, tmp_path):
+def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, stand_in, tmp_path):
     assert "features/rgb.sqlite" in cli("data", "remove", "tvsum", "--features", "rgb", code=2).err
     assert "Unknown feature set" in cli("data", "remove", "tvsum", "--features", "captions", "--yes", code=2).err
     assert vb.load("tvsum").feature_names == ("rgb", "tvsum_captions")
     cli("data", "remove", "tvsum", "--features", "rgb", "--yes")
     assert vb.load("tvsum").feature_names == ("tvsum_captions",)
     cli("data", "remove", "tvsum", "--yes")
-    assert [path.name for path in real.glob("d*/tvsum/**/[!.]*") if path.is_file()] == []
+    assert [path.name for path in stand_in.glob("d*/tvsum/**/[!.]*") if path.is_file()] == []
     assert vb.load("summe").holds("shots")
     vb.get_data("mine", source := community_h5(tmp_path / "a.h5"))
-    (real / "datasets/mine/videos.sqlite").write_bytes(b"damaged")
+    (stand_in / "datasets/mine/videos.sqlite").write_bytes(b"damaged")
     assert len(vb.remove_data("mine")) == 2 and source.exists()
     for name in ("mine", "tvsum", "demo", ".."):
         cli("data", "remove", name, "--yes", code=2)
@@ -149,6 +156,7 @@ def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, real, tmp_path):
 
 READING = """
 import vsumbench as vb
+from support.stand_in import CAPTIONS_WIDTH
 mine = vb.load("mine")
 vb.export(mine, "out.h5"), vb.export(mine, "out")
 assert len(vb.load_dataset(mine)["train"]) == 6

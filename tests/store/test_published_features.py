@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from support.hub import fetch_model
 from support.real_data import FetchedData
 from vsumbench.modeling import sentences
 
@@ -35,10 +36,11 @@ def test_rgb_by_name_is_what_the_boards_were_trained_on(rgb_server, cli, data, t
     ]
 
 
-def test_captions_by_name_equal_the_boards(server, data):
-    published = json.loads(server.files["summe/summe_captions.json"])
+def test_captions_by_name_equal_the_boards(real_server, data):
+    fetch_model(sentences.DEFAULT_MODEL)
+    published = json.loads(real_server.files["summe/summe_captions.json"])
     shortest = sorted(published, key=lambda key: len(published[key]["picks"]))[:2]
-    server.serve("summe", "captions", [json.dumps({key: published[key] for key in shortest}).encode()])
+    real_server.serve("summe", "captions", [json.dumps({key: published[key] for key in shortest}).encode()])
     captions = vb.load("summe").features("captions")
     assert len(captions.ids) == 2 and captions.recipe
     with h5py.File(data / "h5/summe_captions.h5") as h5:
@@ -46,12 +48,12 @@ def test_captions_by_name_equal_the_boards(server, data):
             np.testing.assert_allclose(captions[id], h5[id]["features"][()], atol=1e-4, rtol=2**-10)
 
 
-def test_fetched_captions_mix_with_those_of_an_h5(server, quick_embedding, data, tmp_path, monkeypatch):
+def test_fetched_captions_mix_with_those_of_an_h5(real_server, quick_embedding, data, tmp_path, monkeypatch):
     if isinstance(data, FetchedData):
         pytest.skip("the h5 files were rebuilt, and have other digests")
     vb.get_data("tvsum", data / "h5/tvsum_captions.h5")
     vb.run("ridge", "tvsum", split="augmented-without-ovp-youtube", features="captions", output=tmp_path / "mixed")
-    assert [name for _, name in server.asked if "captions" in name] == ["summe/summe_captions.json"]
+    assert [name for _, name in real_server.asked if "captions" in name] == ["summe/summe_captions.json"]
     old = vb.train("ridge", "tvsum", output=tmp_path / "old.safetensors")
     new = vb.train("ridge", "summe", output=tmp_path / "new.safetensors")
     assert (old.features.name, new.features.name) == ("tvsum_captions", "captions")
@@ -64,9 +66,14 @@ def test_fetched_captions_mix_with_those_of_an_h5(server, quick_embedding, data,
     assert [tvsum.features(name).name for name in ("captions", "summe_captions")] == ["captions"] * 2
 
 
-def test_files_given_by_hand_serve_offline(quick_embedding, data):
-    summe = vb.get_data("summe", data / "upstream")
+def test_files_given_by_hand_serve_offline(stand_in_data, monkeypatch):
+    def frame_numbers(texts, model):
+        return ((id, np.array([[float(text.split()[-1])] for text in steps])) for id, steps in texts.items()), {}
+
+    monkeypatch.setattr(sentences, "embed_texts", frame_numbers)
+    summe = vb.get_data("summe", stand_in_data / "upstream")
     assert len(summe.features("captions").ids) == 25
+    assert summe.features("captions")["Jumps"][:, 0].tolist() == list(range(0, 950, 15))
     with pytest.raises(vb.MissingDataError, match="it has: captions; it can download: googlenet"):
         summe.features("rgb")
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-# What tests/fetch_data.py has no pinned address for.
+DATA = Path(os.environ.get("VSUMBENCH_TEST_DATA", Path(__file__).resolve().parents[3] / "shared" / "data")).resolve()
+
+# What tests/fetch_data.py has no pinned URL for.
 NOT_FETCHED = (
     "benchmarks",
     "builders",
@@ -16,6 +18,10 @@ NOT_FETCHED = (
     "upstream/more_sources.tsv",
     "upstream/tvsum/ydata-tvsum50-data.zip",
 )
+
+
+def has_real_data():
+    return (DATA / "upstream").is_dir()
 
 
 def upstream_path(part, file):

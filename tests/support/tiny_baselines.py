@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import vsumbench as vb
-from support.real_data import lacking
+from support.hub import fetch_model
 from vsumbench.baselines.models import find_model
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.text import Text
@@ -64,15 +64,9 @@ def scores_in(folder):
 
 def fetch_small_bert():
     """Put the BERT of the `small` presets in Hugging Face's cache, where an offline test finds it."""
-    from huggingface_hub import hf_hub_download
-
     from vsumbench.baselines.bert import BERT_TINY
 
-    try:
-        for file in ("config.json", "vocab.txt", "model.safetensors"):
-            hf_hub_download(BERT_TINY, file)
-    except OSError as error:
-        lacking(f"{BERT_TINY} cannot be downloaded: {error}")
+    fetch_model(BERT_TINY, "vocab.txt")
 
 
 def save_bert(folder):
