@@ -132,7 +132,8 @@ def test_an_unsigned_boards_reported_rows_stand_under_results_of_its_split(toy):
     (toy.boards / "toy" / "reported" / "theirs.json").write_text(json.dumps(paper | {"rows": rows}))
     (row,) = values(vb.table([toy.boards / "toy", toy.run_folder("run")]), method="Old")
     assert (row["setting"], row["mean"], row["best"]) == ("canonical", 0.9, False)
-    assert [row["setting"] for row in values(vb.table(toy.boards / "toy"))] == ["canonical, unsigned"]
+    alone = vb.table(toy.boards / "toy").render()
+    assert "0.900" in alone and not any(words in alone for words in ("Signature", "Scored by", "tau"))
 
 
 def test_a_lower_error_is_bold(toy):

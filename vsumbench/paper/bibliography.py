@@ -170,11 +170,15 @@ def _add_dataset(found: Bibliography, name: str) -> None:
     found.add(f"the dataset {name}", [dataset_spec(name).citation])
 
 
-def _add_protocol(found: Bibliography, name: str) -> None:
+def _protocol_papers(name: str) -> list[Citation | None]:
     papers: list[Citation | None] = []
     for each in CITATIONS.get(name, ()):
         papers += [each] if isinstance(each, Citation) else method_papers(each) or [dataset_spec(each).citation]
-    found.add(f"the protocol {name}", papers)
+    return papers
+
+
+def _add_protocol(found: Bibliography, name: str) -> None:
+    found.add(f"the protocol {name}", _protocol_papers(name))
 
 
 def _add_method(found: Bibliography, name: str, paper: str | None = None, code: str | None = None) -> None:
@@ -250,5 +254,6 @@ def _add_board(found: Bibliography, place: OnBoard) -> None:
         _add_provenance(found, entry.provenance, entry.method, baseline_of(entry))
     for path in [] if place.entry else board.paths(REPORTED):
         source = read_file(Reported, path)
-        papers = method_papers(path.stem) or [_as_stated(f"{source.name}. {source.paper.rstrip('.')}")]
-        found.add("reported rows", papers)
+        # A shipped file is named after its paper's method or protocol.
+        known = (method_papers(path.stem) or _protocol_papers(path.stem)) if board.is_shipped else []
+        found.add("reported rows", known or [_as_stated(f"{source.name}. {source.paper.rstrip('.')}")])

@@ -1,6 +1,6 @@
 """A setting is a group of columns in a paper's table: results that share a signature, and their reference rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -18,6 +18,7 @@ from vsumbench.scoring.signature import Signature
 from vsumbench.scoring.significance import TIE, VideoResult, compare_rows
 
 BETTER, AS_GOOD = "*", "†"
+UNSIGNED = "unsigned"  # marks the stand-in for the signature of a board that has none
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,25 @@ class Setting:
     def fullest_signature(self) -> Signature:
         return max(self.signatures, key=len)
 
+    @property
+    def signed(self) -> bool:
+        return UNSIGNED not in self.signature.marks
+
+    def has(self, metric: Metric) -> bool:
+        held: list[Collection[str]] = [method.result.metrics for method in self.methods]
+        held += [*(row.metrics for row in self.reported), *self.references.values()]
+        return any(metric.name in values for values in held)
+
     def takes(self, signature: Signature) -> bool:
         return all(signature.agrees_with(other) and signature.marks == other.marks for other in self.signatures)
 
     @property
     def label(self) -> str:
         """The split with any fold or part of it, or else the videos."""
-        part = self.signature.videos.partition(",")[2]
+        part, marks = self.signature.videos.partition(",")[2], self.signature.marks if self.signed else ()
         if self.split:
-            return ", ".join(filter(None, (self.split, part.partition("#")[0], *self.signature.marks)))
-        return ", ".join([self.signature.videos.partition("#")[0].replace(":", " "), *self.signature.marks])
+            return ", ".join(filter(None, (self.split, part.partition("#")[0], *marks)))
+        return ", ".join([self.signature.videos.partition("#")[0].replace(":", " "), *marks])
 
     @property
     def metrics(self) -> list[Metric]:

@@ -20,7 +20,7 @@ from vsumbench.leaderboard.reproduce import baseline_of
 from vsumbench.leaderboard.schema import Entry
 from vsumbench.leaderboard.standings import standings
 from vsumbench.leaderboard.verdicts import ALPHA, video_results
-from vsumbench.paper.column_groups import AS_GOOD, BETTER, Scored, Setting
+from vsumbench.paper.column_groups import AS_GOOD, BETTER, UNSIGNED, Scored, Setting
 from vsumbench.paper.inputs import Input, OnBoard, open_input
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
@@ -38,7 +38,6 @@ from vsumbench.store.library import as_dataset
 METHOD, INFLATED, REFERENCE, REPORTED = "method", "best on test", "reference", "reported"
 SECTIONS = {METHOD: "", INFLATED: "Epoch chosen on test", REFERENCE: "", REPORTED: "Reported, not recomputed"}
 RUN_BY = {"authors": "the authors", "third party": "a third party", "vsumbench": "vsumbench with its own code"}
-UNSIGNED = "unsigned"
 USUAL_ORDER = ("canonical", "augmented", "transfer")
 Inputs = Sequence[Input | tuple[str, Input]] | Mapping[str, Input | Sequence[Input]]
 
@@ -125,7 +124,7 @@ class MainTable(Tabular):
             {"method": "Method"} | {column.key: column.metric.label for column in self.columns} | stated,
             list(sections.values()),
             caption=self._caption() + qualifiers,
-            signature="\n".join(dict.fromkeys(column.setting.fullest_signature for column in self.columns)),
+            signature="\n".join(dict.fromkeys(c.setting.fullest_signature for c in self.columns if c.setting.signed)),
             notes=self.notes,
             intervals=False,
             interval_caption="Brackets hold 95% bootstrap intervals over videos.",
@@ -156,11 +155,12 @@ class MainTable(Tabular):
         cautions: dict[str, str] = {}
         for column in self.columns:
             setting = column.setting
-            protocols[setting.signature.protocol][column.dataset_title] = None
+            if setting.signed:
+                protocols[setting.signature.protocol][column.dataset_title] = None
             known = setting.board.file.cautions if setting.board else {}
             cautions |= {name: known[name] for m in setting.methods if (name := m.result.name) in known}
         under = "; ".join(f"{protocol} ({', '.join(titles)})" for protocol, titles in protocols.items())
-        caption = [f"Scored by vsumbench under protocol {under}."]
+        caption = [f"Scored by vsumbench under protocol {under}."] if under else []
         meanings = {
             BETTER: f"significantly better than {self.baseline or 'every other method'} in its column",
             AS_GOOD: "the best of its column, and those that cannot be told from it",
@@ -360,7 +360,7 @@ def _join_unsigned(settings: list[Setting]) -> None:
     def place(setting: Setting) -> tuple[str, str | None, str]:
         return setting.signature.dataset, setting.split, protocol_label(get_protocol(setting.signature.protocol))
 
-    for unsigned in [setting for setting in settings if UNSIGNED in setting.signature.marks]:
+    for unsigned in [setting for setting in settings if not setting.signed]:
         if host := next((each for each in settings if each.methods and place(each) == place(unsigned)), None):
             host.reported += unsigned.reported
             settings.remove(unsigned)
@@ -435,7 +435,9 @@ def _columns(
             except VsumbenchError as error:
                 notes.append(f"No reference rows for {title}, {heading}: {error}")
             results += [(f"{method.name} on {title} {heading}", method.result) for method in setting.methods]
-            columns += [Column(title, heading, setting, metric) for metric in shown]
+            filled = [Column(title, heading, setting, metric) for metric in shown if setting.has(metric)]
+            notes += [] if filled else [f"{title}, {heading} has no scores to show."]
+            columns += filled
     return columns, notes + shared_notes(results)
 
 
