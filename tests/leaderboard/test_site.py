@@ -8,9 +8,11 @@ from markdown_it import MarkdownIt
 
 import vsumbench as vb
 from vsumbench.core.files import shipped
-from vsumbench.leaderboard.boards import open_board
+from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.standings import standings
+from vsumbench.report import glossary
+from vsumbench.scoring.measures import METRICS
 
 REPOSITORY = "https://example.org/vsumbench"
 
@@ -122,6 +124,8 @@ def test_every_link_works_and_every_board_says_how_to_submit(site, visit):
 
 def test_nothing_is_cut_off_or_broken_and_print_keeps_the_columns(site, visit, layout_faults):
     boards = [site / "boards" / name for name in ("summe-pgl-sum", "tvsum-canonical", "classification")]
+    for name in ("qvhighlights-val", "mosu"):  # the most metrics, and no signature
+        assert layout_faults(visit(site / "boards" / name / "index.html")) == [], name
     entries = [max(board.glob("*-*.html"), key=lambda path: len(path.name)) for board in boards]
     for path in [site / "index.html", *entries, *(board / "index.html" for board in reversed(boards))]:
         page = visit(path)
@@ -248,3 +252,14 @@ def test_a_site_removes_its_old_pages_and_touches_no_others(toy):
     with pytest.raises(vb.InputError, match="not written by vsumbench"):
         write_site(site, toy.boards)
     assert (site / "index.html").read_text() == "my home page"
+
+
+def test_every_metric_and_reference_row_is_explained():
+    rows = {name for board in open_boards() for name in board.file.references}
+    assert set(METRICS) <= set(glossary.METRICS) and rows <= set(glossary.REFERENCE_ROWS)
+
+
+def test_a_board_with_only_unranked_entries_does_not_look_empty(toy, cli):
+    toy.submit(epoch_choice="unknown")
+    out = cli("leaderboard", "show", "toy", "--boards", toy.boards).out
+    assert "Every entry is ranked apart" in out and "No verified entry" not in out

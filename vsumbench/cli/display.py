@@ -56,7 +56,7 @@ class Display(Formats):
     percent: Annotated[
         bool | None, _option("--percent/--fractions", help="F, mAP and accuracy times 100, or not.", show_default=False)
     ] = None
-    digits: Annotated[int | None, _option(min=1, max=8, help="Decimals of a figure.")] = None
+    digits: Annotated[int | None, _option(min=1, max=8, help="Decimals of a value.")] = None
     intervals: Annotated[bool | None, _option(help="Show intervals, where there are any.", show_default=False)] = None
 
     def text(self, shown: "Tabular", format: str) -> str:

@@ -49,10 +49,10 @@ class Axis(NamedTuple):
 def write_site(output: PathLike, boards_folder: PathLike | None = None, repository: str | None = None) -> list[Path]:
     """Returns the pages, the index first. Files of entries that are gone are removed; other files are left alone.
 
-    `repository` is the address that visitors clone, and send their entries to.
+    `repository` is the URL that visitors clone, and send their entries to.
     """
     if repository and not _is_address(repository):
-        raise InputError(f"{option('repository')} takes an address that begins with https://; found {repository!r}.")
+        raise InputError(f"{option('repository')} takes a URL that begins with https://; found {repository!r}.")
     output = check_writable(Path(output))
     found = [standings(board) for board in open_boards(boards_folder)]
     pages = {output / name: text for name, text in _pages(found, repository)}
@@ -94,7 +94,9 @@ def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple
     pages.filters |= {"p": p_text}
     pages.tests["address"] = _is_address
     leaders = [table.verified[0].entry for table in found if table.verified]
-    terms = glossary.terms(list(dict.fromkeys(table.metric for table in found)), leaders, ("random", "human"))
+    terms = glossary.terms(
+        list(dict.fromkeys(table.metric for table in found if table.verified)), leaders, ("random", "human")
+    )
     yield "index.html", pages.get_template("index.html").render(found=found, terms=terms, checkout=found[0].board)
     for table in found:
         folder, file = f"boards/{table.board.name}", table.board.file

@@ -19,6 +19,7 @@ from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 
 SAME = 1e-9
+ONLY_APART = "Every entry is ranked apart: its epoch was chosen on test videos, or in an unknown way."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
 
 
@@ -76,6 +77,8 @@ class Standings(Tabular):
         """What the data supports, in a sentence or two."""
         if self.board.file.signature is None:
             return UNSIGNED
+        if self.entries and all(entry.apart for entry in self.entries):
+            return " ".join([ONLY_APART, *self.cautions])
         return " ".join([self.verdicts[False].sentence, *self.cautions])
 
     @property

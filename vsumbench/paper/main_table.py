@@ -119,7 +119,7 @@ class MainTable(Tabular):
             qualifiers.append("An epoch chosen on the test videos inflates a score, so those rows are not tested.")
         if sources:
             numbered = " ".join(f"({number}) {source.rstrip('.')}." for number, source in enumerate(sources, 1))
-            qualifiers.append(f"Reported rows have other splits, features or scripts, and are not tested: {numbered}")
+            qualifiers.append(f"Reported rows may be of other splits or scripts, and are not tested: {numbered}")
         table = Table(
             {"method": "Method"} | {column.key: column.metric.label for column in self.columns} | stated,
             list(sections.values()),

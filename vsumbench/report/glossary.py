@@ -6,17 +6,38 @@ from typing import Any
 METRICS = {
     "f1": "the overlap of the summary with the annotators' summaries, from 0 to 1. Random scores get a high one, so "
     "read it beside that row",
+    "precision": "how much of the summary matches the reference summary",
+    "recall": "how much of the reference summary is matched",
+    "f1_max": "F against the annotator whose summary fits best",
+    "f1_mean": "F against each annotator, averaged",
+    "f1_recomputed": "F against the summary that the same knapsack makes of the labels, in place of the stored one",
     "kendall": "Kendall's rank correlation of the frames' scores with the annotators': 0 for chance, 1 for their order",
     "spearman": "Spearman's rank correlation, read as tau is",
     "map50": "mean average precision in finding the best 50% of a video's clips",
     "map15": "mean average precision in finding the best 15% of a video's clips",
+    "map": "mean average precision in ranking a video's highlights above its other clips",
+    "top5_map": "mean average precision of a video's five best-scored clips, against each annotator's upper half",
+    **dict.fromkeys(
+        ("map_very_good", "map_good", "map_fair"),
+        "mean average precision in finding the clips that are rated at least so well for a query",
+    ),
+    **dict.fromkeys(
+        ("hit1_very_good", "hit1_good", "hit1_fair"),
+        "how often any annotator rated the best-scored clip at least so well",
+    ),
     "accuracy": "how often a classifier still tells a video's class from a summary of this share of its length",
 }
 REFERENCE_ROWS = {
     "random": "random scores, averaged over many draws: what a method must beat",
     "uniform": "evenly spread frames",
     "constant": "the same score for every frame",
-    "human": "each annotator against the others. It is no ceiling: a model of their mean can pass it",
+    "earliest first": "scores that fall from the start of the video to its end, whatever it shows",
+    "latest first": "scores that rise from the start of the video to its end, whatever it shows",
+    "middle first": "scores that peak in the middle of the video, whatever it shows",
+    "best of 200 random": "each video's best of 200 random draws: what choosing on the test videos can be worth",
+    "query-free oracle": "the dataset's own summary of the video, made without the query",
+    "human": "each annotator against the others, or on QFVS against the oracle summary. It is no ceiling: a model of "
+    "their mean can pass it",
     "other annotators' mean": "the mean of all annotators but one against that one: what knowing the consensus reaches",
     "ground truth": "the mean annotation, given as the prediction",
     "random crops": "a random stretch of the video, of the summary's length",
@@ -31,7 +52,7 @@ def explained(meanings: Mapping[Any, str], used: Iterable[str | None]) -> dict[s
 
 
 def metric_terms(metrics: Iterable[Any]) -> dict[str, str]:
-    """By the label of each `Metric`. Those that differ only after an @ share a line."""
+    """By the label of each `Metric`. Those of one meaning share a line."""
     labels: dict[str, list[str]] = {}
     for metric in metrics:
         if meaning := METRICS.get(metric.name.partition("@")[0]):

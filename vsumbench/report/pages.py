@@ -25,8 +25,8 @@ def environment() -> "Environment":
         return Markup(" ").join(Markup('<span class="word">{}</span>').format(pieces(w)) for w in text.split(" "))
 
     def pieces(text: str) -> Markup:
-        """Lets an address or a signature break between its parts."""
-        return Markup("<wbr>").join(re.split(r"(?<=[|/,])|(?=@)", text))
+        """Lets a URL, a signature or a one-word label break between its parts."""
+        return Markup("<wbr>").join(re.split(r"(?<=[|/,])|(?=@\S*$)", text))
 
     script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
     made = jinja2.Environment(

@@ -150,7 +150,7 @@ class Comparison(Tabular):
         facts = [row.facts | ({"trained_under": None} if self.result.split else {}) for row in methods]
         stated, qualifiers = shared_facts(facts)
         columns = {"letter": "", "method": "Method", **{metric.name: metric.label for metric in self.definitions}}
-        caption = [f"{self.sentence} A letter after a figure names a row that it is significantly better than."]
+        caption = [f"{self.sentence} A letter after a value names a row that it is significantly better than."]
         caption += [f"Lower is better in {metric.label}." for metric in self.definitions if not metric.higher_is_better]
         sections = [list(map(line, methods)), [line(row) for row in self.rows if row.reference]]
         tables = [
