@@ -24,6 +24,7 @@ from .builders.extractors import Extraction as Extraction
 from .builders.folder import build_folder as build_folder
 from .builders.from_features import build_from_features as build_from_features
 from .builders.from_features import build_text_features as build_text_features
+from .builders.journal import BuildReport as BuildReport
 from .builders.journal import build_status as build_status
 from .builders.youtube import YouTube as YouTube
 from .builders.youtube.datasets import build_classification as build_classification

@@ -283,6 +283,14 @@ def from_features(cli, tmp_path):
     return command
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".MTS", ".m2ts", ".ts", ".wmv", ".3gp", ".ogv", ".mxf"])
+def test_a_video_is_found_by_its_file_name_in_any_format(tmp_path, suffix):
+    np.save(tmp_path / f"ride{suffix}.npy", np.eye(8))
+    (spans := tmp_path / "spans.csv").write_text(f"video,start,end\nride{suffix},1,2\n")
+    built = vb.build_from_features(tmp_path / f"ride{suffix}.npy", "mine", annotations=spans, seconds_per_row=1)
+    assert np.flatnonzero(built[f"ride{suffix}"].user_summary[0]).tolist() == list(range(30, 60))
+
+
 def test_a_dataset_from_spans_and_features(cli, from_features):
     built = vb.load("mine")
     assert built["a"].shots[:3].tolist() == [[0, 119], [120, 299], [300, 419]]

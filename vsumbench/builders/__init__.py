@@ -1,1 +1,1 @@
-"""Video files and YouTube -> datasets: decoding, features, shots and text."""
+"""Building datasets from video files and YouTube: decoding, features, shots and text."""

@@ -1,4 +1,4 @@
-"""A user's annotations: a table of time spans, or JSON `{video: a value per frame, for one or more annotators}`."""
+"""Reading a user's annotations: a table of time spans, or JSON with a value for each frame or step."""
 
 import re
 from collections import defaultdict
@@ -14,6 +14,7 @@ from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, read_json
 from vsumbench.core.predictions import as_scores
 from vsumbench.core.tables import is_json, plain_name, read_table, warn_unread
+from vsumbench.core.time_base import parse_seconds
 from vsumbench.sources.text_files import COLUMNS as TEXT_COLUMNS
 
 COLUMNS = {
@@ -43,8 +44,8 @@ class Annotations:
 
     path: Path
     videos: dict[str, list[list[Span]]] | dict[str, list[Floats]]
-    rated: bool  # scores on a scale, where otherwise frames are chosen or not
-    highest: float
+    rated: bool  # True for ratings on a scale, False for summaries of 0 and 1
+    highest: float  # the file's highest value
 
 
 def read_annotations(path: Path) -> Annotations:
@@ -60,7 +61,9 @@ def read_annotations(path: Path) -> Annotations:
 def _read_json(path: Path) -> Annotations:
     document = read_json(path)
     if not isinstance(document, dict):
-        raise InputError(f"{path} should be an object from each video to its values, or to a list for each annotator.")
+        raise InputError(
+            f"{path} should be a JSON object that maps each video to its values, or to a list for each annotator."
+        )
     videos = {}
     for video, values in document.items():
         several = isinstance(values, list) and values and isinstance(values[0], list)
@@ -78,8 +81,8 @@ def _read_spans(path: Path) -> Annotations:
     # Any other column may hold ratings, tell annotators apart, or give the times another unit.
     if unknown := [name for name in rows.unread if plain_name(name).removesuffix("s") not in REMARKS]:
         raise InputError(
-            f"{path} has {listed(map(repr, unknown))}, which may change the annotations. Name each column one of "
-            f"{listed(COLUMNS)}, or `note` to pass it over, or remove it."
+            f"{path} has {listed(map(repr, unknown))}, which may change the annotations. Rename each such column to "
+            f"one of {listed(COLUMNS)}. To leave a column out, rename it to `note` or remove it."
         )
     warn_unread(rows.unread, path)
     has_commas = any("," in row.get(name, "") for _, row in rows.cells for name in ("start", "end", "score"))
@@ -95,7 +98,7 @@ def _read_spans(path: Path) -> Annotations:
         span = Span(start, end, float(score.replace(",", ".")), where)
         videos[row["video"]][folded(row.get("annotator", ""))].append(span)
     scores = {span.score for annotators in videos.values() for spans in annotators.values() for span in spans}
-    spans = {video: [sorted(by[name]) for name in sorted(by)] for video, by in videos.items()}
+    spans = {video: [sorted(annotators[name]) for name in sorted(annotators)] for video, annotators in videos.items()}
     return Annotations(path, spans, not scores <= {0, 1}, max(scores, default=0))
 
 
@@ -107,4 +110,4 @@ def _seconds(text: str, where: str, has_commas: bool) -> float:
         )
     if not _TIME.fullmatch(text):
         raise InputError(f"{where}: {text!r} is not a time. Give seconds (75.5) or minutes and seconds (1:15.5).")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.replace(",", ".").split(":"))))
+    return parse_seconds(text)

@@ -1,4 +1,4 @@
-"""Whether a file that declares no length ends in the middle of one of its own parts."""
+"""Detecting truncation in files that declare no length: such a file ends in the middle of one of its parts."""
 
 import mmap
 from pathlib import Path
@@ -27,7 +27,8 @@ def _fragmented_mp4(data: mmap.mmap) -> bool:
     position, fragmented, kind = 0, False, b""
     while position + 8 <= len(data):
         size, kind = int.from_bytes(data[position : position + 4]), data[position + 4 : position + 8]
-        size = int.from_bytes(data[position + 8 : position + 16]) if size == 1 else size
+        if size == 1:  # a 64-bit size follows
+            size = int.from_bytes(data[position + 8 : position + 16])
         if size < 8:  # to the end of the file, or no box at all
             return False
         fragmented |= kind == b"moof"
@@ -36,7 +37,7 @@ def _fragmented_mp4(data: mmap.mmap) -> bool:
 
 
 def _matroska(data: mmap.mmap) -> bool:
-    """An element is an id, a size and its content. In the first two, leading zero bits give their own length."""
+    """An element is an id, a size and its content. The leading zero bits of an id or a size give its width."""
     position = 0
     while position < len(data) and data[position] >= 0x10:
         size_at = position + 9 - data[position].bit_length()

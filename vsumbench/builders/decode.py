@@ -17,9 +17,10 @@ from vsumbench.core.errors import InputError, option
 from vsumbench.core.video import MAX_FRAMES
 from vsumbench.summary.kts import MAX_STEPS
 
-FEWEST_SLACK, MOST_SLACK = 3, 15  # decoders disagree about the last frames of a file: 1% of them, within these
+# Decoders disagree about a file's last frames, so a frame count may be off by 1%, clipped to this range.
+FEWEST_SLACK, MOST_SLACK = 3, 15
 _CLOCK_SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
-ASSUMED_RATE = 25  # as FFmpeg, for a stream with neither timestamps nor a rate
+ASSUMED_RATE = 25  # FFmpeg's default, for a stream with neither timestamps nor a rate
 MISSING_SECONDS, MISSING_SHARE = 1.0, 0.1  # a file that ends earlier than declared by either of these is truncated
 
 
@@ -30,7 +31,7 @@ class BadVideoError(InputError):
 @contextmanager
 def open_video(path: Path) -> Iterator[Any]:
     try:
-        # An absolute path cannot be taken for an address, whatever the file is called.
+        # An absolute path cannot be taken for a URL, whatever the file is called.
         with av.open(str(path.absolute()), metadata_errors="ignore") as container:
             yield container
     except av.FFmpegError as error:
@@ -56,11 +57,11 @@ class Frames:
         self.truncated = False
         self._matrix = (1, 0, 0, 1)
         self._times = array("d")
-        self._last_lasts = 0.0
+        self._last_duration = 0.0
 
     @property
     def declared_seconds(self) -> float:
-        """0 if the file does not say. An AVI's figure is its header's frame count, which cannot be trusted."""
+        """0 if the file does not say. An AVI's length comes from its header's frame count, which cannot be trusted."""
         return 0 if self._is_avi else (self._container.duration or 0) / av.time_base
 
     @property
@@ -71,7 +72,7 @@ class Frames:
     @property
     def times(self) -> Floats:
         """(frames + 1,) when each frame begins, and when the last one ends."""
-        return np.append(self._times, self._times[-1] + self._last_lasts)
+        return np.append(self._times, self._times[-1] + self._last_duration)
 
     def __iter__(self) -> Iterator[tuple[int, float, Any]]:
         usual = 1 / float(self.rate)
@@ -85,7 +86,7 @@ class Frames:
             if number and seconds <= self._times[-1]:
                 seconds = self._times[-1] + usual
             self._times.append(seconds)
-            self._last_lasts = (frame.duration or 0) * self._tick or usual
+            self._last_duration = (frame.duration or 0) * self._tick or usual
             yield number, seconds, frame
         if not self._times:
             raise BadVideoError("has no frame that can be decoded")
@@ -93,11 +94,15 @@ class Frames:
     def picture(self, frame: Any) -> Array:
         """(height, width, 3) RGB as a player shows it: upright, in square pixels, at the first frame's size."""
         pixels = frame.to_ndarray(width=self.size[0], height=self.size[1], format="rgb24")
-        a, b, c, d = self._matrix
+        a, b, c, d = self._matrix  # the display matrix: larger b and c mean a quarter turn, and a minus a flip
         across, down = a, d
         if abs(b) > abs(a):
             pixels, across, down = pixels.swapaxes(0, 1), c, b
-        return np.ascontiguousarray(pixels[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+        if down < 0:
+            pixels = pixels[::-1]
+        if across < 0:
+            pixels = pixels[:, ::-1]
+        return np.ascontiguousarray(pixels)
 
     def _timestamp(self, frame: Any) -> float | None:
         """An AVI records only the order of decoding, so the presentation times guessed for it may be shuffled."""
@@ -135,13 +140,13 @@ class Frames:
         slack = max(min(MISSING_SECONDS, MISSING_SHARE * declared), 2 / self.rate)
         self.truncated = bool(cut_off or (reached and declared - reached > slack))
         if self.truncated and not self._allow_truncated:
-            of = f" of the {declared:.1f} s that it declares" if declared > reached else ""
+            of_declared = f" of the {declared:.1f} s that it declares" if declared > reached else ""
             advice = f"Copy it again, or use {option('allow_truncated', True)}"
-            raise BadVideoError(f"is truncated: it ends after {reached:.1f} s{of}. {advice}")
+            raise BadVideoError(f"is truncated: it ends after {reached:.1f} s{of_declared}. {advice}")
 
 
 def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: list[int]) -> Iterator[Array]:
-    """Adds each picture's frame number to `picks`."""
+    """Yield the picture of each step, and append its frame number to `picks`."""
     too_long = BadVideoError(f"has more than the limit of {MAX_STEPS:,} steps. Sample it less densely, or cut it")
     per_second = min(sampling.get("fps", math.inf), frames.rate / sampling.get("every", 1))
     if known.picks is None and frames.declared_seconds * per_second > 2 * MAX_STEPS:
@@ -149,9 +154,10 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
     listed = None if known.picks is None else set(known.picks.tolist())
     last_tick = -1
     for number, seconds, frame in frames:
-        tick = int((seconds + _CLOCK_SLACK) * sampling["fps"]) if "fps" in sampling else number // sampling["every"]
+        # A tick is one sampling interval. The first frame of each tick is a step.
+        tick = int((seconds + _CLOCK_SLACK) * sampling["fps"] if "fps" in sampling else number // sampling["every"])
         wanted = tick > last_tick if listed is None else number in listed
-        last_tick = int(tick)
+        last_tick = tick
         if wanted and number < (known.n_frames or math.inf):
             if len(picks) == MAX_STEPS:
                 raise too_long
@@ -161,6 +167,7 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
         raise BadVideoError(
             f"has {number + 1:,} frames, but the dataset has {known.n_frames:,}. It is another cut or frame rate"
         )
+    # If the file is a few frames short, its last frame stands in for the dataset's remaining steps.
     for missing in sorted(pick for pick in listed or () if pick > number):
         picks.append(missing)
         yield frames.picture(frame)

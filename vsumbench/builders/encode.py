@@ -1,4 +1,4 @@
-"""Parts of a video, with their sound, joined into a new file (H.264 and AAC)."""
+"""Joining parts of a video, with their sound, into a new file (H.264 and AAC)."""
 
 import heapq
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from vsumbench.summary.select import shot_mask
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 CLOCK, SAMPLE_RATE = 90_000, 48_000
-FADE_SAMPLES = 240  # 5 ms at each cut, or it clicks
+FADE_SAMPLES = 240  # a 5 ms fade at each cut prevents a click
 DRIFT_SAMPLES = 2400  # timestamps jitter; only a larger jump is a gap in the sound
 _BT601, _LIMITED_RANGE = 6, 1
 
@@ -27,17 +27,17 @@ def write_cut(source: Path, target: Path, container: str, shots: Ints, times: Fl
     """`shots` are first and last frames, in order; `times` is each frame's start, then the video's end."""
     keep = shot_mask(shots, len(times) - 1)
     spans = times[np.flatnonzero(np.diff(keep, prepend=False, append=False))].reshape(-1, 2)
-    # The source is open twice, so that picture and sound are each read at their own pace and neither piles up.
+    # The source is opened twice, so that neither picture nor sound piles up in memory while the other is read.
     with open_video(source) as pictures, open_video(source) as sounds, av.open(str(target), "w", container) as output:
         frames = Frames(pictures, allow_truncated=True)
         video = output.add_stream("h264", rate=frames.rate, options={"crf": "20", "preset": "fast"})
         streams: list[Any] = [video]
         tracks = [_pictures(frames, video, keep, np.diff(times))]
-        if (heard := sounds.streams.best("audio")) is not None and heard.codec_context is not None:
-            streams.append(
-                output.add_stream("aac", rate=SAMPLE_RATE, layout="mono" if heard.channels == 1 else "stereo")
-            )
-            tracks.append(_sound(_samples(sounds, heard, streams[1], frames), streams[1], spans))
+        sound = sounds.streams.best("audio")
+        if sound is not None and sound.codec_context is not None:
+            audio = output.add_stream("aac", rate=SAMPLE_RATE, layout="mono" if sound.channels == 1 else "stereo")
+            streams.append(audio)
+            tracks.append(_sound(_samples(sounds, sound, audio, frames), audio, spans))
         # The picture comes first: its first frame sets the size, and the moment from which the sound is timed.
         for _, stream, frame in heapq.merge(*tracks, key=lambda timed: timed[0]):
             output.mux(stream.encode(frame))
@@ -55,7 +55,7 @@ def _pictures(frames: Frames, stream: Any, keep: Any, lengths: Floats) -> Timed:
             codec = stream.codec_context
             stream.height, stream.width = (max(2, side // 2 * 2) for side in pixels.shape[:2])
             stream.pix_fmt, codec.time_base, codec.thread_type = "yuv420p", Fraction(1, CLOCK), "AUTO"
-            # What RGB is converted to below. A player would guess otherwise for a large picture.
+            # The RGB below is converted to BT.601. Unless told so, a player assumes BT.709 for a large picture.
             codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE
             codec.color_primaries, codec.color_trc = frames.colours
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels[: stream.height, : stream.width]), "rgb24")
@@ -88,7 +88,7 @@ def _samples(container: Any, source: Any, target: Any, frames: Frames) -> Iterat
 
 
 def _sound(pieces: Iterator[tuple[int, Array]], stream: Any, spans: Floats) -> Timed:
-    """Exactly as long as the spans, with silence where the source has none."""
+    """The sound of the spans, at exactly their length, with silence where the source has none."""
     written, piece = 0, next(pieces, None)
     for first, after in np.rint(spans * SAMPLE_RATE).astype(int).tolist():
         for start in range(first, after, SAMPLE_RATE):

@@ -1,4 +1,4 @@
-"""`build features`, `build text` and `build videos`: more for a dataset that exists, from a folder or YouTube."""
+"""`build features`, `build text` and `build videos`: adding to an existing dataset, from a folder or YouTube."""
 
 import logging
 import shutil
@@ -12,13 +12,13 @@ from vsumbench.builders.extractors.recipe import FORMAT
 from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
 from vsumbench.builders.pipeline import Source, extract_all
 from vsumbench.builders.to_store import add_fields, missing_text, new_build, store_added
-from vsumbench.builders.video_files import SUFFIXES, LocalFiles, match_files
+from vsumbench.builders.video_files import LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.outputs import OutputFile
-from vsumbench.core.video import Record
+from vsumbench.core.video import VIDEO_SUFFIXES, Record
 from vsumbench.store.library import open_dataset
 from vsumbench.store.writer import check_stored
 
@@ -35,20 +35,49 @@ def build_features(
     retry: bool = False,
     replace: bool = False,
 ) -> BuildReport:
-    """A row for each of the dataset's steps, unless the extraction samples otherwise. Frame counts must agree."""
+    """Add a feature set to an existing dataset, from its videos.
+
+    The features get a row for each of the dataset's steps, unless `extraction` sets `fps` or `every`. A video fails
+    if its frame count does not match the dataset's. Annotations and shots stay as they are. After an interruption,
+    the same call continues.
+
+    Args:
+        dataset: The dataset's name.
+        folder: Its video files, under any of the videos' names. By default they are downloaded from YouTube.
+        videos: The videos to include. By default, all of them.
+        extraction: The image model, the sampling and the workers.
+        youtube: Cookies and pace for the downloads.
+        retry: Try failed and unavailable videos again.
+        replace: Overwrite a different feature set of the same name.
+
+    Returns:
+        A `BuildReport` with each video's status. Its `features` is the name of the new feature set.
+
+    Raises:
+        MissingDataError: No video could be used, or YouTube refused the requests.
+
+    Example:
+        ```python
+        # Needs TVSum's videos
+        dinov2 = vb.Extraction("facebook/dinov2-small")
+        report = vb.build_features("tvsum", "tvsum-videos", extraction=dinov2)
+        features = vb.load("tvsum").features(report.features)
+        ```
+    """
     target, settings = open_dataset(dataset), extraction or Extraction()
     check_stored(target.name)
     wanted = set(target.ids if videos is None else map(target.catalog.resolve, videos))
     if folder is None:
-        addresses = {id: address for id, address in youtube_ids(target).items() if id in wanted}
-        source: Source = Downloads(Journal(target.name), addresses, youtube or YouTube())
+        on_youtube = {id: youtube_id for id, youtube_id in youtube_ids(target).items() if id in wanted}
+        source: Source = Downloads(Journal(target.name), on_youtube, youtube or YouTube())
     else:
         paths = match_files(Path(folder), target.catalog)
         source = LocalFiles({id: path for id, path in paths.items() if id in wanted})
     if not source.ids:
         raise InputError(f"None of the chosen videos of {target.name} was found.")
     known = {}
-    for video in (target[id] for id in source.ids):
+    for id in source.ids:
+        video = target[id]
         if video.n_frames == video.n_steps > 0 and video.shots is None:
             raise InputError(
                 f"{target.name} records only steps, so the frames of its videos cannot be matched to them. "
@@ -68,7 +97,7 @@ def build_features(
 
 
 def _usual_sampling(dataset: Dataset) -> Sampling | None:
-    """How the dataset's own steps were chosen."""
+    """The sampling that gave the dataset its steps, if that is known."""
     for features in map(dataset.features, dataset.feature_names):
         if features.recipe.get("format") == FORMAT and features.time_base.unit == "step":
             return dict(features.recipe["sampling"])
@@ -81,13 +110,32 @@ def _usual_sampling(dataset: Dataset) -> Sampling | None:
 def build_text(
     dataset: str = "tvsum", *, youtube: YouTube | None = None, retry: bool = False, replace: bool = False
 ) -> BuildReport:
-    """Collect descriptions, and titles where there are none. Text that is there stays, unless `replace` is set."""
+    """Collect the descriptions of a dataset's videos from YouTube, and any missing titles.
+
+    Args:
+        dataset: The name of a dataset whose videos have YouTube ids.
+        youtube: Cookies and pace for the requests.
+        retry: Try failed and unavailable videos again.
+        replace: Overwrite text that the dataset already has. TVSum's titles are always kept.
+
+    Returns:
+        A `BuildReport` with each video's status.
+
+    Example:
+        ```python
+        # Needs the internet
+        vb.build_text("tvsum")
+        print(vb.load("tvsum")["video_1"].raw_text.description)
+        ```
+    """
     target = open_dataset(dataset)
-    journal, addresses = Journal(target.name), youtube_ids(target)
-    source = Downloads(journal, addresses, youtube or YouTube())
-    keys = {id: item_key("text", address) for id, address in addresses.items()}
+    journal, on_youtube = Journal(target.name), youtube_ids(target)
+    source = Downloads(journal, on_youtube, youtube or YouTube())
+    keys = {id: item_key("text", youtube_id) for id, youtube_id in on_youtube.items()}
     with journal.held():
-        _each(journal, keys, {id: journal.get(key)["status"] for id, key in keys.items()}, source.details, retry)
+        _work_through(
+            journal, keys, {id: journal.get(key)["status"] for id, key in keys.items()}, source.details, retry
+        )
         found = {id: missing_text(target, id, journal.get(key), replace) for id, key in keys.items()}
         add_fields(target.name, "text", found)
         return journal.report()
@@ -96,17 +144,33 @@ def build_text(
 def download_videos(
     dataset: str, output: PathLike, *, youtube: YouTube | None = None, retry: bool = False
 ) -> BuildReport:
-    """Save a dataset's videos as `output/<YouTube id>.<suffix>`. Files that are there are left alone."""
+    """Download a dataset's videos from YouTube. The files may have no sound.
+
+    Args:
+        dataset: The name of a dataset whose videos have YouTube ids.
+        output: The folder to fill. Each file is named after its YouTube id. Existing files are left alone.
+        youtube: Cookies, pace and resolution for the downloads.
+        retry: Try failed and unavailable videos again.
+
+    Returns:
+        A `BuildReport` with each video's status.
+
+    Example:
+        ```python
+        # Needs the internet
+        print(vb.download_videos("fpvsum", "fpvsum-videos").counts)
+        ```
+    """
     target, output = open_dataset(dataset), Path(output)
     if output.is_file():
         raise InputError(f"{output} is a file. Give a folder to fill.")
-    journal, addresses = Journal(target.name), youtube_ids(target)
-    source = Downloads(journal, addresses, youtube or YouTube())
-    keys = {id: item_key("file", address) for id, address in addresses.items()}
+    journal, on_youtube = Journal(target.name), youtube_ids(target)
+    source = Downloads(journal, on_youtube, youtube or YouTube())
+    keys = {id: item_key("file", youtube_id) for id, youtube_id in on_youtube.items()}
 
     def status(id: str) -> str:
         recorded = journal.get(keys[id])["status"]
-        if not any((output / f"{addresses[id]}{suffix}").is_file() for suffix in SUFFIXES):
+        if not any((output / f"{on_youtube[id]}{suffix}").is_file() for suffix in VIDEO_SUFFIXES):
             return PENDING if recorded == DONE else str(recorded)
         if recorded != DONE:
             journal.put(keys[id], {"status": DONE})
@@ -117,17 +181,17 @@ def download_videos(
         record = source.fetch(id)
         if record["status"] != DONE:
             return record
-        with OutputFile(output / f"{addresses[id]}{Path(record['path']).suffix}", "build videos").writing() as partial:
+        with OutputFile(output / f"{on_youtube[id]}{Path(record['path']).suffix}", "build videos").writing() as partial:
             shutil.copyfile(record["path"], partial)
         source.release(id)
         return {"status": DONE}
 
     with journal.held():
-        _each(journal, keys, {id: status(id) for id in keys}, save, retry)
+        _work_through(journal, keys, {id: status(id) for id in keys}, save, retry)
         return journal.report()
 
 
-def _each(
+def _work_through(
     journal: Journal, keys: dict[str, str], statuses: dict[str, str], work: Callable[[str], Record], retry: bool
 ) -> None:
     journal.plan(keys)

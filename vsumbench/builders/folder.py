@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from vsumbench.builders.to_store import check_new, new_build, store_new, timing
 from vsumbench.builders.video_files import LocalFiles, name_files, plain
 from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.choices import Annotators
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
@@ -34,12 +36,41 @@ def build_folder(
     text: PathLike | None = None,
     annotations: PathLike | None = None,
     classes_from_folders: bool = False,
-    annotators: str = "mean",
+    annotators: Annotators = "mean",
     extraction: Extraction | None = None,
     retry: bool = False,
     replace: bool = False,
 ) -> BuildReport:
-    """Make a dataset of the videos in a folder and below it. Under a built-in dataset's name, add features to it."""
+    """Make a dataset from the video files in a folder and its sub-folders.
+
+    A video's id is its file name without the suffix. A video that cannot be used is reported, and the others go on.
+    After an interruption, the same call continues.
+
+    Args:
+        folder: The video files.
+        name: The dataset's name in the store. The name of a built-in dataset, such as `tvsum`, adds features to
+            that dataset, as `build_features` does.
+        text: A table or JSON file with `video` and any of `category`, `query`, `title`, `description` and `class`.
+        annotations: A table of time spans, or JSON with a value for each frame or step.
+        classes_from_folders: Use each sub-folder's name as the class of its videos.
+        annotators: How the F-scores against several annotators become one: their mean, or the highest.
+        extraction: The image model, the sampling, the shots and the workers.
+        retry: Try failed and unavailable videos again.
+        replace: Allow changes to a dataset of this name. Without it, a build may only add to the dataset.
+
+    Returns:
+        A `BuildReport` with each video's status. `load(name)` opens the dataset.
+
+    Raises:
+        MissingDataError: No video could be used.
+
+    Example:
+        ```python
+        # Needs your videos
+        report = vb.build_folder("videos", "mine", annotations="spans.csv")
+        print(report.counts, vb.load("mine"))
+        ```
+    """
     folder, name, settings = Path(folder), name.casefold(), extraction or Extraction()
     if has_fixed_videos(name):
         if text or annotations or classes_from_folders:
@@ -52,10 +83,13 @@ def build_folder(
     if classes_from_folders:
         facts = {id: {"label": _class_of(path, folder)} for id, path in paths.items()}
     if text is not None:
-        for id, fields in _matched(read_text_file(Path(text)).items(), name, folder, paths, text).items():
+        texts = _matched(read_text_file(Path(text)).items(), name, folder, paths, text)
+        for id, fields in texts.items():
             facts[id] |= fields
-    labels = None if annotations is None else read_annotations(Path(annotations))
-    keys = _matched(((key, {"key": key}) for key in labels.videos), name, folder, paths, labels.path) if labels else {}
+    labels, keys = None, {}
+    if annotations is not None:
+        labels = read_annotations(Path(annotations))
+        keys = _matched([(key, {"key": key}) for key in labels.videos], name, folder, paths, labels.path)
     info = new_info(name, annotators, labels)
 
     build = new_build(name, settings, retry, replace)
@@ -71,12 +105,12 @@ def build_folder(
         return build.journal.report(build.features)
 
 
-def new_info(name: str, annotators: str, labels: Annotations | None) -> DatasetInfo:
-    if annotators not in ("mean", "max"):
-        raise unknown_name(f"value of {option('annotators')}", annotators, ("mean", "max"))
+def new_info(name: str, annotators: Annotators, labels: Annotations | None) -> DatasetInfo:
+    if annotators not in get_args(Annotators):
+        raise unknown_name(f"value of {option('annotators')}", annotators, get_args(Annotators))
     return DatasetInfo(
         name,
-        annotators="max" if annotators == "max" else "mean",
+        annotators=annotators,
         ranks_against="user_scores" if labels and labels.rated else "gtscore",
     )
 
@@ -97,7 +131,8 @@ def _matched(
     by_path = {path.rpartition(".")[0]: id for path, id in below.items()} | below
     videos = (Video(id, aliases=(plain(path.name),)) for id, path in paths.items())
     listing = InMemory(DatasetInfo(name), videos, {})
-    return matched_text(listing, ((by_path.get(_spelling(key), _spelling(key)), row) for key, row in rows), where)
+    spelled_rows = ((_spelling(key), row) for key, row in rows)
+    return matched_text(listing, ((by_path.get(key, key), row) for key, row in spelled_rows), where)
 
 
 def _spelling(path: str) -> str:
@@ -105,7 +140,11 @@ def _spelling(path: str) -> str:
 
 
 def annotated(video: Video, times: Floats, annotations: Annotations, key: str, unseen: float = 0) -> Video:
-    """The video may go on for `unseen` seconds after its last time, as when features lack a last, partial row."""
+    """The video with the annotations that the file lists under `key`.
+
+    `times` has each frame's start, then the video's end. The real video may last `unseen` seconds longer, as when
+    features lack a last, partial row.
+    """
     where = f"{annotations.path}: {key}"
     rows = [
         _from_spans(given, times, unseen) if isinstance(given, list) else _from_values(given, video, where)
@@ -123,18 +162,18 @@ def annotated(video: Video, times: Floats, annotations: Annotations, key: str, u
 
 
 def _from_spans(spans: list[Span], times: Floats, unseen: float) -> Floats:
-    """A span has the frames whose middle lies in it. Frames in no span count as 0."""
+    """A value for each frame. A frame belongs to the span that holds its middle, and is 0 outside all spans."""
     for one, other in pairwise(spans):
         if other.start < one.end:
             raise InputError(
                 f"{other.where}: the span overlaps that of {one.where}. "
-                "If they are two people's, add a column `annotator`."
+                "If they come from two people, add a column `annotator`."
             )
     middles, values = (times[:-1] + times[1:]) / 2, np.zeros(len(times) - 1)
     for span in spans:
         if span.end > times[-1] + unseen + LATE_SECONDS:
             raise InputError(
-                f"{span.where}: the span ends at {span.end:g} s, but the video at {times[-1]:.1f} s. "
+                f"{span.where}: the span ends at {span.end:g} s, but the video ends at {times[-1]:.1f} s. "
                 "Times are seconds, not frames."
             )
         values[np.searchsorted(middles, span.start) : np.searchsorted(middles, span.end)] = span.score

@@ -1,4 +1,4 @@
-"""What a build has done so far: a small file for each item under `builds/NAME` in the store, and a line of progress."""
+"""A build's progress: a small file for each item under `builds/NAME` in the store, and a log line for each."""
 
 import logging
 import re
@@ -22,9 +22,9 @@ DONE, PENDING = "done", "pending"
 FAILED = "failed"  # the video itself cannot be used
 UNREACHED = "unreached"  # a fault of the network or the file system; the next run tries again
 
-# The one option that a reason names. A record is in the words of whoever built, and is read by others too.
+# A stored reason may name this option in either spelling. It is respelled for whoever reads the record.
 _ALLOW_TRUNCATED = re.compile(r"(--allow-truncated|allow_truncated=True)$")
-# What YouTube tells a client that it blocks, of every video.
+# YouTube says this about every video when it blocks a client.
 BLOCKED = re.compile(r"content isn.t available", re.IGNORECASE)
 log = logging.getLogger("vsumbench")
 
@@ -34,7 +34,7 @@ def builds_folder() -> Path:
 
 
 def item_key(*identity: object) -> str:
-    """A file name for whatever decides an item's result. No name or title ever becomes a path."""
+    """A file name made from everything that decides an item's result, so that no title ever becomes a path."""
     return digest(*identity)[:24]
 
 
@@ -49,7 +49,15 @@ def failure(status: str, reason: object) -> Record:
 
 @dataclass(frozen=True)
 class BuildReport:
-    """`items` maps each video to its `status` and, unless it is done or pending, its `reason`."""
+    """What became of each video in a build.
+
+    Attributes:
+        name: The dataset's name.
+        items: For each video, its `status`: `done`, `pending`, `failed`, `unavailable`, `filtered` or `unreached`.
+            The last four come with a `reason`.
+        features: The name of the feature set that was built, if any.
+        manifest: The manifest's path, for a dataset from a YouTube search.
+    """
 
     name: str
     items: Mapping[str, Mapping[str, str]]
@@ -58,10 +66,12 @@ class BuildReport:
 
     @property
     def done(self) -> list[str]:
+        """The ids of the videos that are done."""
         return [id for id, item in self.items.items() if item["status"] == DONE]
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of videos with each status."""
         return dict(Counter(item["status"] for item in self.items.values()))
 
 
@@ -71,7 +81,7 @@ class Journal:
         self.folder = builds_folder() / check_name(name, "dataset")
 
     def held(self) -> AbstractContextManager[None]:
-        """Builds of one name take turns."""
+        """The build's lock. Builds of one name take turns."""
         waiting = f"Another build of {self.name} is running. Waiting for it to end."
         return writing(self.folder, lambda: log.info(waiting))
 
@@ -95,7 +105,7 @@ class Journal:
             write_pack(partial, [("item", record)], {}, compress=False)
 
     def plan(self, keys: Mapping[str, str]) -> None:
-        """Name the latest run's items, by video."""
+        """Record which item belongs to each video in the latest build."""
         write_json(self.folder / "plan.json", {"format": FORMAT, "version": VERSION, "items": dict(keys)})
 
     def report(self, features: str | None = None, manifest: Path | None = None) -> BuildReport:
@@ -104,13 +114,28 @@ class Journal:
             raise unknown_name("build", self.name, sorted(p.parent.name for p in builds_folder().glob("*/plan.json")))
         plan = read_json(path)
         check_format(plan, FORMAT, VERSION, path)
-        records = ((id, self.get(key)) for id, key in plan["items"].items())
-        items = {id: {name: record[name] for name in record if name in ("status", "reason")} for id, record in records}
+        items = {}
+        for id, key in plan["items"].items():
+            items[id] = {name: value for name, value in self.get(key).items() if name in ("status", "reason")}
         return BuildReport(self.name, items, features, manifest)
 
 
 def build_status(name: str) -> BuildReport:
-    """Where the latest build of this name stands, also while it runs."""
+    """Report on the latest build of a dataset, even while it runs.
+
+    Args:
+        name: The dataset's name.
+
+    Returns:
+        A `BuildReport` with each video's status.
+
+    Example:
+        ```python
+        # Needs an earlier build
+        for video, item in vb.build_status("mine").items.items():
+            print(video, item["status"], item.get("reason", ""))
+        ```
+    """
     return Journal(name.casefold()).report()
 
 
@@ -129,6 +154,6 @@ class Progress:
 
 
 def unsettled(statuses: Mapping[str, str], retry: bool) -> list[str]:
-    """New items first, so that a few that keep failing cannot hold up the rest."""
+    """The items to work on. New ones come first, so that a few that keep failing cannot hold up the rest."""
     again = [id for id, status in statuses.items() if status == UNREACHED or (retry and status not in (DONE, PENDING))]
     return [id for id, status in statuses.items() if status == PENDING] + again

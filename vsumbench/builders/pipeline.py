@@ -1,4 +1,4 @@
-"""Video files -> features, frame times and shots, resumably. Workers compute; only the build's own process writes."""
+"""From video files to features, frame times and shots. Workers compute, and only the build's own process writes."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -27,10 +27,10 @@ class Source(Protocol):
     ids: list[str]
 
     def identity(self, id: str) -> object:
-        """Changes whenever the video may have."""
+        """A value that changes whenever the video may have changed."""
 
     def fetch(self, id: str) -> Record:
-        """`status` and, if that is done, `path` and any text. Raises MissingDataError to stop the build."""
+        """A record with `status` and, if done, `path` and any text. Raises MissingDataError to stop the build."""
 
     def release(self, id: str) -> None:
         """The file is no longer needed."""
@@ -63,11 +63,12 @@ class Extracted:
 
 
 def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None = None) -> Extracted:
+    """Extract each video that has no usable record yet. `known` is what a dataset already says about them."""
     journal, settings, recipe = build.journal, build.settings, build.recipe
-    lengths = {id: (known or {}).get(id, Known()) for id in source.ids}
+    known = known or dict.fromkeys(source.ids, Known())
     keys = {id: item_key(source.identity(id), recipe_digest(recipe)) for id in source.ids}
     journal.plan(keys)
-    statuses = {id: _status(journal, key, lengths[id], settings) for id, key in keys.items()}
+    statuses = {id: _status(journal, key, known[id], settings) for id, key in keys.items()}
     to_do = unsettled(statuses, build.retry)
     for id in keys.keys() - to_do:
         source.release(id)  # a kill may have come between the record and the deletion
@@ -89,7 +90,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
                 stopped.append(error)  # raised once the videos under way are recorded
                 return
             if fetched["status"] == DONE:
-                yield id, fetched, lengths[id]
+                yield id, fetched, known[id]
             else:
                 settle(id, fetched)
 
@@ -114,7 +115,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
 
 
 def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:
-    """Whether an earlier result still serves. Other shots need no new download or features."""
+    """The status of an earlier record, or pending if it no longer fits. Other shots are found here, in place."""
     record = journal.get(key)
     if record["status"] == FAILED and record.get("asked") not in (None, _asked(known, settings)):
         return PENDING
@@ -130,6 +131,7 @@ def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> s
 
 
 def _asked(known: Known, settings: Extraction) -> Record:
+    """The settings under which a video failed. With others, it is tried again."""
     return {"n_frames": known.n_frames, "allow_truncated": settings.allow_truncated}
 
 
@@ -153,7 +155,7 @@ def extract(
     known: Known | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Record:
-    """`features`, `picks`, `shots`, and `times`: when each frame begins, then when the video ends.
+    """One video's record, with `features`, `picks`, `shots` and `times` (each frame's start, then the video's end).
 
     Decoding runs one batch ahead of the model.
     """
@@ -165,7 +167,7 @@ def extract(
     known = known or Known()
     extractor, device = load_extractor(settings), choose_device(settings.device)
     if differing := differences(recipe, recipe | extractor.facts):
-        raise InputError(f"A worker's copy of {settings.extractor} has other {differing[0]} than the build's.")
+        raise InputError(f"A worker's copy of {settings.extractor} differs from the build's in its {differing[0]}.")
     extractor.network.to(device)
     picks: list[int] = []
     rows = []
@@ -187,9 +189,15 @@ def extract(
     features, times, steps = np.concatenate(rows), frames.times, np.array(picks, np.int64)
     if not np.isfinite(features).all():
         raise InputError(f"{settings.extractor} gives NaN or infinity for {path}. Check its weights.")
-    if known.n_frames:
+    if known.n_frames:  # the dataset's frame count holds, so the times are extended or cut to it
         times = np.append(times, times[-1] + np.arange(1, known.n_frames + 2 - len(times)) / float(frames.rate))
         times = times[: known.n_frames + 1]
     shots = find_shots(features, steps, times, settings)
-    facts = {"shot_rule": settings.shot_rule, "truncated": frames.truncated}
-    return {"features": features, "picks": steps, "times": times, "shots": shots, **facts}
+    return {
+        "features": features,
+        "picks": steps,
+        "times": times,
+        "shots": shots,
+        "shot_rule": settings.shot_rule,
+        "truncated": frames.truncated,
+    }

@@ -27,7 +27,7 @@ def _searchable(query: Query) -> bool:
 
 
 def read_queries(path: Path) -> list[Query]:
-    """A table with the column `query`, and `category` if wanted. Repeated rows count once."""
+    """Read a table with the column `query` and, optionally, `category`. Repeated rows count once."""
     found: dict[tuple[str, str], Query] = {}
     rows = read_table(path, COLUMNS, ["query"], most=MAX_QUERIES + 1)
     for where, row in rows.cells:
@@ -42,14 +42,14 @@ def read_queries(path: Path) -> list[Query]:
 
 
 def without(queries: list[Query], exclusions: Path | None) -> list[Query]:
-    """Leave out the categories and queries that a file names, one a line; by default those of the shipped file."""
+    """Leave out the categories and queries that a file lists, one per line. None means the shipped file."""
     path = exclusions or LISTS / "exclusions.txt"
     lines = (line.strip().strip('"') for line in read_text(path).splitlines())
     names = {folded(line): line for line in lines if line and not line.startswith("#")}
     present = {folded(name) for query in queries for name in query}
     if exclusions and (unused := [line for name, line in names.items() if name not in present]):
         log.warning("%s: no category or query is called %s.", path, listed(map(repr, unused), 5))
-    kept = [query for query in queries if not names.keys() & set(map(folded, query))]
+    kept = [each for each in queries if folded(each.category) not in names and folded(each.query) not in names]
     if not kept:
         raise InputError(f"{path} excludes every query.")
     return kept

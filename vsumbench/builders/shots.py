@@ -1,4 +1,4 @@
-"""A built video's shots."""
+"""Finding the shots of a video that is being built."""
 
 import math
 from itertools import pairwise
@@ -23,12 +23,14 @@ def find_shots(features: Floats, picks: Ints, times: Floats, settings: Extractio
     count = None if settings.shots == "auto" else min(settings.shots or wanted, len(picks))
     unit = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
     steps = kts(unit, count)
-    firsts = picks[_within_budget(steps, picks, n_frames) if is_short else steps]
+    if is_short:
+        steps = _within_budget(steps, picks, n_frames)
+    firsts = picks[steps]
     return np.stack((firsts, np.append(firsts[1:], n_frames) - 1), axis=1).astype(np.int64)
 
 
 def _within_budget(steps: Ints, picks: Ints, n_frames: int) -> Ints:
-    """Each shot in the fewest even parts that a summary can take, as far as the steps allow."""
+    """Divide each shot into the fewest equal parts that fit a summary's budget, as far as the steps allow."""
     edges, capacity = np.append(picks, n_frames), budget_frames(n_frames)
     firsts: list[int] = []
     for first, after in pairwise([*steps, len(picks)]):

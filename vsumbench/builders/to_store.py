@@ -35,7 +35,7 @@ def timing(record: Record) -> Record:
 
 
 def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
-    """Refuse before the long work what would be refused after it. `ids` is None while the videos are not known."""
+    """Refuse a name early, before the long work. `ids` is None while the videos are not known."""
     check_stored(name)
     if has_fixed_videos(name):
         raise InputError(f"{name} is a built-in dataset. Choose another {option('name')}.")
@@ -46,18 +46,20 @@ def check_new(name: str, ids: Collection[str] | None, replace: bool) -> None:
 def check_features_name(name: str) -> str:
     if family(check_name(name, "feature set")) == GOOGLENET:
         raise InputError(
-            f"The name {GOOGLENET!r} is kept for the community's files. Choose other {option('features')}."
+            f"The name {GOOGLENET!r} is kept for the community's files. Choose another name with {option('features')}."
         )
     return name
 
 
 def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, usual: Sampling | None = None) -> Build:
-    """Loads the model, and refuses a name for its features that is taken."""
+    """Load the model, and refuse a feature name that is taken. `usual` is the dataset's own sampling."""
     recipe = make_recipe(settings, usual)
     name = check_features_name(settings.features or features_name(recipe))
     path = features_path(dataset, name)
-    if not replace and path.exists() and differences((old := Pack(path).header)["recipe"], recipe):
-        raise _features_taken(dataset, name, f"from {old['origin']}")
+    if path.exists() and not replace:
+        old = Pack(path).header
+        if differences(old["recipe"], recipe):
+            raise _features_taken(dataset, name, f"from {old['origin']}")
     return Build(Journal(dataset), settings, recipe, name, retry, replace)
 
 
@@ -75,7 +77,7 @@ def _features_taken(dataset: str, name: str, what: str) -> InputError:
 
 
 def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> None:
-    """Each step leaves a sound dataset: what no longer fits goes, then the videos are written, then the features."""
+    """Remove what no longer fits, then write the videos, then the features. Each step leaves a valid dataset."""
     name, build = info.name, extracted.build
     with writing(dataset_folder(name)):
         store_videos(info, videos, build.features, build.replace, lambda: _check_features_kept(name, extracted))
@@ -106,6 +108,7 @@ def _check_scorable(video: Video, shots: Ints) -> None:
 
 
 def _first_change(info: DatasetInfo, videos: Mapping[str, Video]) -> str | None:
+    """The first thing that this build would change in the stored dataset, in words. Additions do not count."""
     stored = Stored(info.name)
     if stored.catalog.labelled_ids and stored.catalog.info.annotators != info.annotators:
         return option("annotators", stored.catalog.info.annotators)
@@ -148,15 +151,18 @@ def _remove_stale(name: str, videos: list[Video]) -> None:
             features_path(name, features).unlink()
     for part in set(PARTS) - {"videos", "text"}:
         part_path(name, part).unlink(missing_ok=True)
-    # Text that was added later lies over the videos' own. It stays wherever the build brings none.
+    # Text that was added later overrides the videos' own. Keep it only for the fields that this build lacks.
     if added := stored.parts.get("text"):
-        brought = {video.id: video.to_record() for video in videos if video.id in added}
-        kept = {id: {f: text for f, text in added[id].items() if f not in new} for id, new in brought.items()}
+        kept = {}
+        for video in videos:
+            if video.id in added:
+                new = video.to_record()
+                kept[video.id] = {field: text for field, text in added[video.id].items() if field not in new}
         update_part(name, "text", kept, merge=False)
 
 
 def store_added(name: str, extracted: Extracted) -> None:
-    """Features for a dataset that exists. Its timing, shots and text are filled in only where it has none."""
+    """Store features for an existing dataset. Timing, shots and text are added only where it has none."""
     with writing(dataset_folder(name)):
         _check_features_kept(name, extracted)
         dataset = open_dataset(name)
@@ -166,7 +172,7 @@ def store_added(name: str, extracted: Extracted) -> None:
             lacking = [] if video.n_frames else ["n_frames", "picks"]
             if video.fps is None:
                 lacking.append("fps")
-            # Standard shots are data: where they are merely not imported yet, ours must not stand in for them.
+            # A video with standard shots never gets ours, even if the standard ones are not imported yet.
             if video.shots is None and "shots" not in dataset.catalog.entries[id].get("checksums", {}):
                 lacking.append("shots")
                 _check_scorable(video, found["shots"])
@@ -183,7 +189,7 @@ def add_fields(name: str, part: str, records: Mapping[str, Record]) -> None:
 
 
 def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False) -> Record:
-    """TVSum's titles are its authors', whether or not they are imported yet."""
+    """The text in `found` that the video lacks. TVSum keeps its authors' titles, even before they are imported."""
     fields = [field for field in TEXT_FIELDS if (dataset.name, field) != ("tvsum", "title")]
     held = dataset[id].raw_text
     return {field: found[field] for field in fields if found.get(field) and (replace or not getattr(held, field))}

@@ -1,4 +1,4 @@
-"""The video files of a folder, and their names as people type them and file systems keep them."""
+"""Finding the video files in a folder, and naming them."""
 
 import logging
 import unicodedata
@@ -10,11 +10,8 @@ from vsumbench.builders.journal import DONE
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import visible
-from vsumbench.core.video import Record
+from vsumbench.core.video import VIDEO_SUFFIXES, Record
 
-# In order of preference, where a video is there in two formats.
-_FORMATS = "mp4 m4v mov mkv webm avi mpg mpeg flv wmv ts mts m2ts 3gp ogv mxf"
-SUFFIXES = tuple(f".{name}" for name in _FORMATS.split())
 log = logging.getLogger("vsumbench")
 
 
@@ -37,12 +34,12 @@ def video_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is {'not a folder' if folder.exists() else 'not there'}. Give a folder of videos.")
     files = list(_walk(folder, set()))
-    videos = [path for path in files if path.suffix.casefold() in SUFFIXES]
+    videos = [path for path in files if path.suffix.casefold() in VIDEO_SUFFIXES]
     if not videos:
-        raise InputError(f"{folder} has no video files ({', '.join(SUFFIXES)}).")
+        raise InputError(f"{folder} has no video files ({', '.join(VIDEO_SUFFIXES)}).")
     if len(videos) < len(files):
         others = sorted({plain(path.suffix or path.name) for path in set(files) - set(videos)})
-        log.info("Passed over %s (%s).", counted(len(files) - len(videos), "other file"), listed(others, 5))
+        log.info("Skipped %s (%s).", counted(len(files) - len(videos), "other file"), listed(others, 5))
     return videos
 
 
@@ -56,7 +53,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def name_files(folder: Path) -> dict[str, Path]:
-    """A file's id is its name without the suffix. Files that would share one get their folders, then their suffix."""
+    """A file's id is its name without the suffix. If ids clash, the folders are added, and then the suffix."""
     ids = {path: plain(path.stem) for path in video_files(folder)}
     for with_suffix in (False, True):
         counts = Counter(ids.values())
@@ -72,28 +69,30 @@ def match_files(folder: Path, catalog: Catalog) -> dict[str, Path]:
     """The dataset's videos that the folder has, by any of their names."""
     found: dict[str, Path] = {}
     unknown = []
-    named = sorted(name_files(folder).items(), key=lambda pair: SUFFIXES.index(pair[1].suffix.casefold()))
+    named = sorted(name_files(folder).items(), key=lambda pair: VIDEO_SUFFIXES.index(pair[1].suffix.casefold()))
     for name, path in named:
         id = catalog.find(name) or catalog.find(path.stem)
         if id is None:
             unknown.append(plain(path.name))
-        elif found.setdefault(id, path) != path and found[id].suffix == path.suffix:
+        elif id not in found:
+            found[id] = path
+        elif found[id].suffix == path.suffix:
             raise InputError(f"{found[id]} and {path} are both {id} of {catalog.info.name}. Keep one.")
     if not found:
         raise InputError(
             f"No file in {folder} is named after a video of {catalog.info.name}: found {listed(unknown, 3)}."
         )
     if unknown:
-        log.warning("Passed over %s, not in %s.", listed(unknown, 5), catalog.info.name)
+        log.warning("Skipped %s, not in %s.", listed(unknown, 5), catalog.info.name)
     return {id: found[id] for id in catalog.ids if id in found}
 
 
 def plain(name: str) -> str:
-    """Fit to be an id and to be printed. macOS keeps accents apart from their letters; tables do not."""
+    """A name that is safe as an id and in print. Accents are composed, since macOS stores them apart."""
     composed = unicodedata.normalize("NFC", name)
     return "".join(c if c.isprintable() and c != "\\" else "_" for c in composed).strip() or "_"
 
 
 def folded(name: str) -> str:
-    """The same for every way of typing one name."""
+    """A form of a name that ignores case, spacing and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")

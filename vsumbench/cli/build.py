@@ -20,20 +20,22 @@ commands = typer.Typer(
 )
 Existing = Annotated[str, typer.Argument(help="A name from `vsumbench data list`.")]
 NewName = Annotated[str, typer.Option("--name", help="What to call the dataset.")]
-AnnotationFile = Annotated[Path | None, typer.Option(help="A table of time spans, or JSON of values.")]
+AnnotationFile = Annotated[
+    Path | None, typer.Option(help="A table of time spans, or JSON with a value per frame or step.")
+]
 OverAnnotators = Annotated[Annotators, typer.Option(help="How the F-scores against several annotators become one.")]
 NewFeatures = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
-PerQuery = Annotated[int, typer.Option(help="Videos for each query.")]
-MinMinutes = Annotated[float, typer.Option(help="The shortest video.")]
-MaxMinutes = Annotated[float, typer.Option(help="The longest video.")]
+PerQuery = Annotated[int, typer.Option(help="The number of videos for each query.")]
+MinMinutes = Annotated[float, typer.Option(help="Skip videos shorter than this.")]
+MaxMinutes = Annotated[float, typer.Option(help="Skip videos longer than this.")]
 
 
 @commands.command()
 @with_options(rebuilding, extraction=extraction, display=Formats)
 def folder(
-    folder: Annotated[Path, typer.Argument(help="Video files, in this folder and below it.")],
+    folder: Annotated[Path, typer.Argument(help="A folder of video files. Sub-folders are read too.")],
     name: NewName,
-    text: Annotated[Path | None, typer.Option(help="Text and classes: a table or JSON.")] = None,
+    text: Annotated[Path | None, typer.Option(help="A table or JSON file with the videos' text and classes.")] = None,
     annotations: AnnotationFile = None,
     classes_from_folders: Annotated[
         bool, typer.Option("--classes-from-folders", help="Each sub-folder is a class.")
@@ -46,8 +48,15 @@ def folder(
     """Make a dataset of your own from video files."""
     from vsumbench.builders.folder import build_folder
 
-    options |= {"text": text, "annotations": annotations, "annotators": annotators}
-    report = build_folder(folder, name, classes_from_folders=classes_from_folders, **options)
+    report = build_folder(
+        folder,
+        name,
+        text=text,
+        annotations=annotations,
+        classes_from_folders=classes_from_folders,
+        annotators=annotators,
+        **options,
+    )
     _show(display, report)
 
 
@@ -55,7 +64,7 @@ def folder(
 @with_options(rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def features(
     dataset: Existing,
-    folder: Annotated[Path | None, typer.Argument(help="Its videos; by default they come from YouTube.")] = None,
+    folder: Annotated[Path | None, typer.Argument(help="A folder of its videos; by default YouTube.")] = None,
     *,
     display: Formats,
     **options: Any,
@@ -72,10 +81,10 @@ def from_features(
     path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 file for each video, or one h5.")],
     name: NewName,
     annotations: AnnotationFile = None,
-    seconds_per_row: Annotated[float | None, typer.Option(help="The time that a row spans.")] = None,
-    frames_per_row: Annotated[float | None, typer.Option(help="Or its frames, with --fps.")] = None,
-    fps: Annotated[float | None, typer.Option(help="The videos' frame rate; 30 with --seconds-per-row.")] = None,
-    suffix: Annotated[str | None, typer.Option(help="Take only VIDEO_SUFFIX.npy, such as rgb.")] = None,
+    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that one row spans.")] = None,
+    frames_per_row: Annotated[float | None, typer.Option(help="The frames that one row spans; needs --fps.")] = None,
+    fps: Annotated[float | None, typer.Option(help="The videos' frame rate; by default 30.")] = None,
+    suffix: Annotated[str | None, typer.Option(help="With rgb, read only files like ride_rgb.npy.")] = None,
     features: NewFeatures = "imported",
     annotators: OverAnnotators = "mean",
     replace: Replace = False,
@@ -84,10 +93,18 @@ def from_features(
     """Make a dataset of your own from features and annotations, without videos."""
     from vsumbench.builders.from_features import build_from_features
 
-    options |= {"seconds_per_row": seconds_per_row, "frames_per_row": frames_per_row, "fps": fps}
-    options |= {"suffix": suffix, "replace": replace}
     built = build_from_features(
-        path, name, annotations=annotations, features=features, annotators=annotators, **options
+        path,
+        name,
+        annotations=annotations,
+        seconds_per_row=seconds_per_row,
+        frames_per_row=frames_per_row,
+        fps=fps,
+        suffix=suffix,
+        features=features,
+        annotators=annotators,
+        replace=replace,
+        **options,
     )
     say(f"{built.name}: {counted(len(built), 'video')}, {len(built.catalog.labelled_ids):,} with annotations.")
     say(f"Features: {features}")
@@ -97,7 +114,9 @@ def from_features(
 def text_features(
     dataset: Existing,
     paths: Annotated[list[Path], typer.Argument(help="SRT, WebVTT or JSON files, or folders of them.")],
-    model: Annotated[str | None, typer.Option(help="A Hugging Face sentence model; all-MiniLM-L6-v2.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A Hugging Face sentence model; by default all-MiniLM-L6-v2.")
+    ] = None,
     features: NewFeatures = "subtitles",
     replace: Replace = False,
 ) -> None:
@@ -114,7 +133,7 @@ def text_features(
 def ytvt(
     name: NewName = "ytvt",
     trends: Annotated[str | None, typer.Option(help="`live` for Google Trends, or a saved category tree.")] = None,
-    exclude: Annotated[Path | None, typer.Option(help="Categories and queries to leave out, one a line.")] = None,
+    exclude: Annotated[Path | None, typer.Option(help="A file of categories and queries to leave out.")] = None,
     published: Annotated[bool, typer.Option("--published", help="Take the authors' ids, with no search.")] = False,
     per_query: PerQuery = 5,
     min_minutes: MinMinutes = 5,
@@ -127,8 +146,16 @@ def ytvt(
     from vsumbench.builders.youtube.datasets import PAPER, build_ytvt, statistics
     from vsumbench.store.library import open_dataset
 
-    options |= {"trends": trends, "exclude": exclude, "published": published}
-    report = build_ytvt(name, per_query=per_query, min_minutes=min_minutes, max_minutes=max_minutes, **options)
+    report = build_ytvt(
+        name,
+        trends=trends,
+        exclude=exclude,
+        published=published,
+        per_query=per_query,
+        min_minutes=min_minutes,
+        max_minutes=max_minutes,
+        **options,
+    )
     found = {} if options["dry_run"] else statistics(open_dataset(report.name), report.done)
     rows = [[title, round(value, 1), PAPER[title]] for title, value in found.items()]
     _show(display, report, ["", "built", "paper's Table 1"], rows)
@@ -198,7 +225,7 @@ def _show(
     overview: Sequence[Sequence[Any]] = (),
     most: int | None = SHOWN_FAILURES,
 ) -> None:
-    """A terminal lists the first failures. The other formats list every video, and leave the rest to standard error."""
+    """A terminal gets the first failures. Other formats list every video, and the closing lines go to stderr."""
     from vsumbench.report.table import Listing, simple_table
 
     tables = [simple_table(headings, overview)] if overview else []
@@ -206,10 +233,11 @@ def _show(
     if overview:
         document["overview"] = tables[0].rows
     rows = [[id, item["status"], item.get("reason")] for id, item in report.items.items()]
-    tell, caption = warn, []
+    tell = say if display.format == "terminal" else warn
+    caption = []
     if display.format == "terminal":
-        failures = [row for row in rows if row[2]]
-        tell, rows = say, failures[:most]
+        failures = [[id, status, reason] for id, status, reason in rows if reason]
+        rows = failures[:most]
         if len(rows) < len(failures):
             caption.append(f"and {len(failures) - len(rows):,} more: vsumbench build status {report.name}")
     if rows:

@@ -35,9 +35,11 @@ def searching(
 
 
 def cutting(
-    shots: Annotated[str | None, about_features("A number for each video, or auto for KTS's penalty.")] = None,
+    shots: Annotated[
+        str | None, about_features("The number of shots in each video, or auto to let KTS choose.")
+    ] = None,
     shot_seconds: Annotated[
-        float | None, about_features("Otherwise, one shot for this many seconds: 5, or less in a short video.")
+        float | None, about_features("A shot's mean length; by default 5, and less in a short video.")
     ] = None,
 ) -> dict[str, Any]:
     return {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
@@ -45,15 +47,15 @@ def cutting(
 
 @with_options(cutting)
 def decoding(
-    weights: Annotated[Path | None, about_features("GoogLeNet's weights, in place of the download.")] = None,
+    weights: Annotated[Path | None, about_features("A file with GoogLeNet's weights; saves the download.")] = None,
     allow_truncated: Annotated[
-        bool, about_features("Keep what decodes of a cut-off file.", "--allow-truncated")
+        bool, about_features("Keep the part of a truncated file that decodes.", "--allow-truncated")
     ] = False,
     batch_size: Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")] = None,
     device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """The part of an extraction that a checkpoint does not fix, so that `summarize` has it too."""
+    """The options of an extraction that a checkpoint leaves open. `summarize` has them too."""
     return options | {
         "weights": weights,
         "allow_truncated": allow_truncated,
@@ -68,10 +70,10 @@ def extraction(
         str, about_features("googlenet, or a Hugging Face image model's name or folder.")
     ] = "googlenet",
     features: Annotated[str | None, about_features("What to call the feature set; by default after the model.")] = None,
-    fps: Annotated[float | None, about_features("Frames a second, by timestamp; by default 2.")] = None,
-    every: Annotated[int | None, about_features("Take every N-th frame instead.")] = None,
-    workers: Annotated[int | None, _running("Local processes; by default one for two cores, up to 4.")] = None,
-    scheduler: Annotated[str | None, _running("Extract on the Dask cluster at this address.")] = None,
+    fps: Annotated[float | None, about_features("Steps per second, by timestamp; by default 2.")] = None,
+    every: Annotated[int | None, about_features("Make every N-th frame a step, in place of --fps.")] = None,
+    workers: Annotated[int | None, _running("Local processes; by default half the cores, up to 4.")] = None,
+    scheduler: Annotated[str | None, _running("Extract on a cluster: its Dask scheduler's address.")] = None,
     **options: Any,
 ) -> Any:
     from vsumbench.builders.extractors import Extraction
@@ -86,10 +88,10 @@ def extraction(
 
 def youtube(
     cookies: Annotated[Path | None, _youtube("A Netscape cookie file; it is only read.")] = None,
-    cookies_from_browser: Annotated[str | None, _youtube("BROWSER or BROWSER:PROFILE, such as firefox.")] = None,
-    limit_rate: Annotated[str | None, _youtube("Bytes a second, such as 2M.")] = None,
+    cookies_from_browser: Annotated[str | None, _youtube("Use the cookies of BROWSER or BROWSER:PROFILE.")] = None,
+    limit_rate: Annotated[str | None, _youtube("The highest download rate in bytes/s, such as 2M.")] = None,
     pause: Annotated[float, _youtube("Seconds from one search or video to the next.")] = 5.0,
-    backoff: Annotated[float, _youtube("Seconds to wait when refused; then 4 and 16 times that.")] = 30.0,
+    backoff: Annotated[float, _youtube("Seconds to wait after a refusal; later waits are longer.")] = 30.0,
     height: Annotated[int, _youtube("The resolution to prefer.")] = 360,
     keep_videos: Annotated[bool, _youtube("Keep each download in the build's folder.", "--keep-videos")] = False,
 ) -> Any:

@@ -25,26 +25,28 @@ ProtocolName = Annotated[
 ]
 FeaturesName = Annotated[str | None, typer.Option("--features", help="A feature set from `vsumbench data list`.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Overwrite other content of the same name.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite existing content of the same name.")]
 SelectBy = Annotated[str | None, typer.Option("--select-by", help="The metric that chooses epochs; f1 by default.")]
 
 _reading = functools.partial(typer.Option, rich_help_panel="Reading predictions")
 
 
 def reading(
-    rescale: Annotated[Rescaling | None, _reading(help="Needed for scores below 0.")] = None,
-    kind: Annotated[Kind | None, _reading(help="What the values are; by default they tell.")] = None,
-    seconds_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
-    frames_per_row: Annotated[float | None, _reading(help="If a row is not a step.")] = None,
+    rescale: Annotated[Rescaling | None, _reading(help="Map scores into 0 to 1; needed if any is below 0.")] = None,
+    kind: Annotated[Kind | None, _reading(help="What the values are; by default it is detected.")] = None,
+    seconds_per_row: Annotated[
+        float | None, _reading(help="The seconds that a row spans, if it is not a step.")
+    ] = None,
+    frames_per_row: Annotated[float | None, _reading(help="The frames that a row spans, if it is not a step.")] = None,
     spread_rows: Annotated[bool, _reading("--spread-rows", help="The rows are spread evenly over a video.")] = False,
-    frames_off_by: Annotated[int | None, _reading(help="A row per frame, with up to this many more or fewer.")] = None,
+    frames_off_by: Annotated[int | None, _reading(help="Rows are frames, and their count may be off by this.")] = None,
     column: Annotated[str | None, _reading(help="The column or field with the scores, if several could be.")] = None,
 ) -> dict[str, Any]:
     """The options of `evaluate` that say how values are read."""
     from vsumbench.core.time_base import TimeBase, declared_time_base
 
     time_base = declared_time_base(seconds_per_row, frames_per_row)
-    if (time_base is not None) + spread_rows + (frames_off_by is not None) > 1:
+    if [time_base is not None, spread_rows, frames_off_by is not None].count(True) > 1:
         raise InputError("Give one of --seconds-per-row, --frames-per-row, --spread-rows and --frames-off-by.")
     if spread_rows:
         time_base = TimeBase("spread")
@@ -54,20 +56,25 @@ def reading(
 
 
 def with_options(*passed_on: Callable[..., dict[str, Any]], **named: Function) -> Callable[[Function], Function]:
-    """Add groups of options to a command, or to another group. A group's parameters are its options.
+    """Add groups of options to a command, or to another group.
 
-    A group in `passed_on` returns keywords for the command's `**options`. The result of a named one is one argument.
+    A group is a function or a dataclass whose parameters are the options. A group in `passed_on` returns keywords for
+    the command's `**options`. The result of a group in `named` becomes the command's argument of that name.
     """
     members = {group: inspect.signature(group).parameters for group in (*passed_on, *named.values())}
 
     def decorate(command: Function) -> Function:
         @functools.wraps(command)
         def expanded(**given: Any) -> Any:
-            made = {group: group(**{key: given.pop(key) for key in keys}) for group, keys in members.items()}
+            made = {}
+            for group, parameters in members.items():
+                arguments = {name: given.pop(name) for name in parameters}
+                made[group] = group(**arguments)
             for group in passed_on:
                 given |= made[group]
             return command(**given, **{name: made[group] for name, group in named.items()})
 
+        # Typer reads a command's options from its signature and annotations.
         own = inspect.signature(command).parameters.values()
         shown = [p for p in own if p.name not in named and p.kind != p.VAR_KEYWORD]
         shown += [parameter for parameters in members.values() for parameter in parameters.values()]

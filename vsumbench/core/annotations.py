@@ -4,15 +4,15 @@ from typing import Literal, NamedTuple
 
 
 class Annotation(NamedTuple):
-    """`mask` is true or false; `scores` are numbers, where more is better; `numbers` name things; `segments` are
-    (count, 2) first and last frames, from 0.
+    """The type and shape of an annotation.
 
-    Time is the last axis, with a value for each step or frame. Segments have no time axis.
+    A `mask` is true or false. `scores` are numbers, where more is better. `numbers` identify things. In these three,
+    time is the last axis, with a value for each step or frame. `segments` are (count, 2) first and last frames, from 0.
     """
 
     kind: Literal["mask", "scores", "numbers", "segments"]
     per: Literal["step", "frame"] | None
-    rows: str | None  # what the first axis lists, where there is one before time
+    rows: str | None  # what the first axis lists, if the array has two
     meaning: str
 
 

@@ -1,4 +1,4 @@
-"""Reading users' HDF5, MATLAB and NumPy files: nothing is unpickled, followed out of the file, or over-allocated."""
+"""Reading HDF5, MATLAB and NumPy files safely: no unpickling, no links to other files, no oversized arrays."""
 
 import math
 import zipfile
@@ -14,7 +14,7 @@ from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.files import check_size, explain_unreadable, first_bytes
 
 MAX_ARRAY_BYTES = 512 * 2**20
-MAX_MAT_BYTES = 2 * 2**20  # ten times the largest real one; these files unpack to up to 1,000 times their size
+MAX_MAT_BYTES = 2 * 2**20  # ten times the largest real one; such a file can unpack to 1,000 times its size
 _H5_MAGIC = b"\x89HDF\r\n\x1a\n"
 
 
@@ -64,7 +64,7 @@ def child(group: Any, name: str) -> Any:
 
 
 def read_h5_array(node: Any) -> Array:
-    def where() -> str:
+    def where() -> str:  # only looked up for an error, since h5py is slow to give names
         return f"{node.file.filename}: {node.name}"
 
     if is_group(node) or node.shape is None:
@@ -76,7 +76,7 @@ def read_h5_array(node: Any) -> Array:
 
 
 def read_mat(path: Path, variable: str) -> dict[str, Any] | None:
-    """A MATLAB 5 file's variables, if it is one and has this one."""
+    """The variables of a MATLAB 5 file. None if the file is of another kind, or lacks `variable`."""
     if not first_bytes(path).startswith(b"MATLAB 5"):
         return None
     from scipy.io import loadmat, whosmat
@@ -109,7 +109,7 @@ def read_npz(path: Path) -> dict[str, Array]:
 
 
 class Place(NamedTuple):
-    """Where one array lies."""
+    """The location of one array."""
 
     path: Path
     inner: str = ""  # its name in a .npz, or its path in an h5

@@ -19,7 +19,7 @@ def digest(*parts: object) -> str:
 
 
 def stream_digest(parts: Iterable[object]) -> str:
-    """As `digest`, of parts that need not be in memory together."""
+    """The same as `digest`, for parts that need not be in memory together."""
     hasher = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):

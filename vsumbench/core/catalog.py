@@ -1,4 +1,4 @@
-"""What a dataset is and which videos it has: known without any download."""
+"""A dataset's description and its list of videos, which need no download."""
 
 import re
 import unicodedata
@@ -10,8 +10,10 @@ from typing import Any
 from vsumbench.core.errors import InputError, UnknownNameError, listed
 from vsumbench.core.files import read_json, shipped
 from vsumbench.core.spec import DatasetInfo, builtin_names, dataset_spec
+from vsumbench.core.video import VIDEO_SUFFIXES
 
-_FILE_SUFFIX = re.compile(r"\.(mp4|avi|webm|mkv|mov|mpe?g|flv|m4v|mat|npy|json|h5)$", re.IGNORECASE)
+_SUFFIXES = (*VIDEO_SUFFIXES, ".mat", ".npy", ".json", ".h5")
+_FILE_SUFFIX = re.compile(f"({'|'.join(map(re.escape, _SUFFIXES))})$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +42,9 @@ class Catalog:
         return exact.get(name) or exact.get(stem) or exact.get(stem.lstrip("'")) or folded.get(_fold(stem))
 
     def items_of(self, key: str) -> Sequence[str]:
-        """The id that `key` names, or those of all the queries about that video."""
-        return [found] if (found := self.find(key)) else self._groups.get(key, [])
+        """The id that `key` names. If it names a video with queries, the ids of all those queries."""
+        found = self.find(key)
+        return [found] if found else self._groups.get(key, [])
 
     @cached_property
     def _groups(self) -> dict[str | None, list[str]]:
@@ -63,11 +66,12 @@ class Catalog:
         if expected and found != expected:
             raise InputError(
                 f"{where}: {id} has {found} frames, but {expected} in {self.info.name}. Check that the file "
-                "is of this dataset; a dataset of your own is imported under a new name."
+                "belongs to this dataset. Import a dataset of your own under a new name."
             )
 
     @cached_property
     def _spellings(self) -> tuple[dict[str, str | None], dict[str, str | None]]:
+        """Ids by their exact names, and by names that ignore case and spacing."""
         exact: dict[str, str | None] = {}
         folded: dict[str, str | None] = {}
         for id, entry in self.entries.items():

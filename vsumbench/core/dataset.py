@@ -1,4 +1,4 @@
-"""A dataset: videos and named feature sets, all read when first asked for."""
+"""A dataset: its videos and its feature sets, each read on first use."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +16,25 @@ from vsumbench.core.video import Video
 
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
-    """`features[video]` reads one (rows, width) float32 array; nothing is kept in memory."""
+    """A matrix of features for each video of a dataset. `Dataset.features` returns one.
+
+    `features[video]` reads one float32 array of shape (rows, width). Nothing is kept in memory.
+
+    Attributes:
+        name: The set's name, such as `googlenet`.
+        width: The number of values in a row.
+        time_base: What one row stands for.
+        origin: Where the features came from, in words.
+        digest: A checksum of the features.
+        dataset: The dataset that they belong to.
+        recipe: How they were computed. It is empty for imported features.
+
+    Example:
+        ```python
+        features = vb.load("demo").features()
+        print(features.name, features.time_base, features["video_1"].shape)
+        ```
+    """
 
     name: str
     width: int
@@ -26,10 +44,11 @@ class FeatureSet:
     dataset: "Dataset" = field(repr=False)
     arrays: Mapping[str, Array] = field(repr=False)
     recipe: Mapping[str, Any] = field(default_factory=dict)
-    marks: Mapping[str, str | None] | None = field(default=None, repr=False)  # of each video's rows, if on record
+    marks: Mapping[str, str | None] | None = field(default=None, repr=False)  # identify each video by its rows
 
     @property
     def ids(self) -> tuple[str, ...]:
+        """The videos that have these features."""
         return tuple(self.arrays)
 
     def __contains__(self, key: str) -> bool:
@@ -46,30 +65,46 @@ class FeatureSet:
         return np.array(self.arrays[id], dtype=np.float32)
 
     def starts(self, key: str, rows: int) -> Ints:
-        """The first frame of each of a video's rows."""
+        """The first frame of each row of the video `key`, whose matrix has `rows` rows."""
         return self.time_base.starts(self.dataset[key], rows)
 
 
 class Dataset(ABC):
-    """Iterating gives videos; `dataset[key]` takes an id or any alias."""
+    """Videos with their annotations and features. `load` returns one.
+
+    Iterating gives each `Video`. `dataset[key]` takes a video's id, or any other name of it, such as its file name.
+
+    Attributes:
+        catalog: The list of videos, with what is known of them without a download.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        print(len(demo), demo.feature_names, demo["video_1"].n_steps)
+        ```
+    """
 
     catalog: Catalog
 
     @property
     def info(self) -> DatasetInfo:
+        """The title, credit, licence and default protocol."""
         return self.catalog.info
 
     @property
     def name(self) -> str:
+        """The name that `load` takes."""
         return self.info.name
 
     @property
     def ids(self) -> tuple[str, ...]:
+        """The ids of all videos, in order."""
         return self.catalog.ids
 
     @property
     @abstractmethod
-    def feature_names(self) -> tuple[str, ...]: ...
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of the stored feature sets."""
 
     @abstractmethod
     def features(self, name: str | None = None) -> FeatureSet:
@@ -77,7 +112,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def video(self, id: str) -> Video:
-        """By its id alone, which is quicker than by any key."""
+        """The video with exactly this id. This is quicker than `dataset[key]`."""
 
     @abstractmethod
     def holds(self, field: str) -> bool:
@@ -87,7 +122,17 @@ class Dataset(ABC):
         raise MissingDataError(f"{self.name} has no {field}.")
 
     def require(self, *fields: str) -> "Dataset":
-        """Download what holds these `Video` fields unless it is stored, or raise MissingDataError."""
+        """Make sure that the videos have these fields, and download them if necessary.
+
+        Args:
+            *fields: Fields or annotations of `Video`, such as `"shots"` and `"user_summary"`.
+
+        Returns:
+            This dataset.
+
+        Raises:
+            MissingDataError: A field is not stored and cannot be downloaded.
+        """
         for name in fields:
             if not self.holds(name):
                 self._fetch(name)

@@ -8,13 +8,13 @@ MAX_NAME = 200
 
 
 class Caller:
-    """Whom messages are for. The command line sets this, for its own process and its workers."""
+    """Whether messages are for Python or for the command line, which sets this in its process and its workers."""
 
     on_command_line = False
 
 
 class VsumbenchError(Exception):
-    """Base of every error that is not a bug of the package."""
+    """The base of every error that a user can act on. Any other exception may be a bug in vsumbench."""
 
     def __str__(self) -> str:
         # KeyError would put its message in quotes.
@@ -34,12 +34,12 @@ class MissingDataError(VsumbenchError):
 
 
 def spelled(python: str, command_line: str) -> str:
-    """The words for a message that suit whoever is calling."""
+    """Choose between the Python wording of a message and the command line's."""
     return command_line if Caller.on_command_line else python
 
 
 def option(name: str, value: object = None) -> str:
-    """`split=` or `--split`; with a value, `rescale='minmax'` or `--rescale minmax`; `replace=True` or `--replace`."""
+    """An option as the caller would type it: `split=` or `--split`, `replace=True` or `--replace`."""
     flag = f"--{name.replace('_', '-')}"
     if value is None:
         return spelled(f"{name}=", flag)
@@ -54,6 +54,7 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """`1 video` or `2 videos`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -73,7 +74,7 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def one_line(text: str, what: str, most: int = MAX_NAME) -> str:
-    """A name that fits a table's cell."""
+    """Check that a name fits a table's cell, and return it stripped."""
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a paper
     if not text.strip() or len(text) > most or not text.isprintable():
         raise InputError(f"{what} must be one line of 1 to {most} printable characters; found {text[:60]!r}.")

@@ -22,13 +22,13 @@ PARTIAL = ".partial"
 _PICKLE = (
     "which is never opened, since it can run code. Where you trust it, load it and save it with numpy.savez or as JSON"
 )
-# How a file begins, and what to say of it.
+# The first bytes of files that no reader takes, and what to tell the user.
 _UNREADABLE = {
     rb"version https://(git-lfs|hawser)\.github\.com/spec/": "a Git LFS pointer, not the file that it stands for. "
     "Run `git lfs pull` in its repository, or use the download button on the file's page",
     rb"(\.\./)*(\.git|/)/?annex/objects/": "a git-annex pointer, not the file that it stands for. Run `git annex get`",
     rb"(?is)(\xef\xbb\xbf)?\s*(<(\?xml|!--).*?>\s*)?<(!doctype html|html|head|body)\b": "a web page, saved in place "
-    "of the file. Open its address in a browser, and use the download button there",
+    "of the file. Open its URL in a browser, and use the download button there",
     rb"Rar!\x1a\x07": "a RAR archive. Unpack it (`unrar x` or 7-Zip; of several parts, the first), and give its files",
     rb"7z\xbc\xaf\x27\x1c": "a 7z archive. Unpack it (`7z x`), and give its files",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it (`zstd -d`), and give what it holds",
@@ -59,7 +59,7 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
 
 
 def clear_partials(target: Path) -> None:
-    """Remove what killed writers of `target` left. The caller holds a lock on it."""
+    """Remove the partial files that killed writers of `target` left. The caller holds a lock on it."""
     for partial in target.parent.glob(f".{glob.escape(target.name)}.*{PARTIAL}"):
         partial.unlink()
 
@@ -87,7 +87,7 @@ def check_size(path: Path, limit: int = MAX_TEXT_BYTES) -> None:
 
 
 def explain_unreadable(path: Path) -> str | None:
-    """What a file is and what to do, if it is of a kind that no reader takes. Zip, tar and gzip are not among those."""
+    """If no reader takes this kind of file, say what it is and what to do. Zip, tar and gzip count as readable."""
     if not path.is_file():
         return None
     head = first_bytes(path)
@@ -96,7 +96,10 @@ def explain_unreadable(path: Path) -> str | None:
         return (
             f"{path} is one part of a split zip. With all parts in one folder, unpack it (`7z x`), and give its files."
         )
-    return next((f"{path} is {what}." for start, what in _UNREADABLE.items() if re.match(start, head)), None)
+    for start, what in _UNREADABLE.items():
+        if re.match(start, head):
+            return f"{path} is {what}."
+    return None
 
 
 def check_readable(path: Path) -> None:
@@ -149,7 +152,7 @@ def read_json_lines(path: PathLike) -> list[Any]:
 
 
 def parse_json_lines(text: str, path: PathLike) -> dict[str, Any]:
-    """The JSON value on each line, by where it stands. Empty lines are passed over."""
+    """Map each line's place (`FILE, line N`) to its JSON value. Empty lines are skipped."""
     lines = {f"{path}, line {number}": line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     return {where: parse_json(line, where) for where, line in lines.items()}
 
@@ -183,7 +186,7 @@ def first_bytes(path: Path, count: int = 1024) -> bytes:
 
 
 def has_format(path: Path, name: str) -> bool:
-    """Whether a file begins as our JSON documents of this format do."""
+    """Whether a file begins like one of our JSON documents of this format."""
     return path.is_file() and re.match(rb'\s*{\s*"format":\s*"%b"' % name.encode(), first_bytes(path)) is not None
 
 
@@ -193,7 +196,7 @@ def sha256(path: PathLike) -> str:
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries, without what operating systems and interrupted writes leave there."""
+    """A folder's entries, without hidden files and macOS's leftovers."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
 

@@ -1,4 +1,4 @@
-"""Where things are kept. Readers take no lock, since every file appears whole; writers take turns."""
+"""The store's folders and locks. Readers need no lock, since files are written atomically."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def downloads_folder(name: str) -> Path:
 
 
 def cache_folder() -> Path:
-    """For what can be made again. Whoever may only read the store has a cache of their own."""
+    """The folder for files that can be made again. With a read-only store, it is the user's own cache."""
     if is_writable(folder := home() / "cache"):
         return folder
     import platformdirs
@@ -49,7 +49,7 @@ def is_offline() -> bool:
 
 @cache
 def _lock(path: Path, process: int) -> Any:
-    """One object for each process, since a forked child must not share its parent's."""
+    """`process` is part of the cache's key, since a forked child must not share its parent's lock."""
     from filelock import FileLock
 
     return FileLock(path)
@@ -57,7 +57,7 @@ def _lock(path: Path, process: int) -> Any:
 
 @contextmanager
 def writing(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """Hold the folder's lock, which one thread may take again, and clear what killed writers left in it."""
+    """Hold the folder's lock, and remove the partial files of killed writers. The lock is re-entrant."""
     from filelock import Timeout
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
-"""Writing where a user says. No output takes the place of an input, or of a file that its writer did not write.
+"""Writing to a path that a user gave. An output never replaces an input, or a file that another writer made.
 
 Each write leaves a receipt in the store: an empty file named after the writer, the path and the content. A file
-without a receipt, an edited one included, is somebody's work.
+without a receipt is somebody's work, and so is one that was edited since.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ class OutputFile:
     writer: str  # the command or call, such as "compare"
     replace: bool = False
     inputs: Sequence[PathLike | None] = ()  # files and folders that the job reads
-    is_own: Callable[[Path], bool] | None = None  # for a format that says itself who wrote it
+    is_own: Callable[[Path], bool] | None = None  # recognises the writer's own files by their content
 
     def check(self) -> None:
         if self.path.is_dir():
@@ -47,7 +47,7 @@ class OutputFile:
         self.check()
         with atomic_path(self.path) as partial:
             yield partial
-            # Before the rename, so that a kill leaves no output without a receipt. A read-only store keeps none.
+            # Before the rename, so that a kill cannot leave an output without its receipt. A read-only store has none.
             with suppress(OSError):
                 receipt = self._receipt(partial)
                 receipt.parent.mkdir(parents=True, exist_ok=True)

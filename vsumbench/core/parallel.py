@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -22,15 +22,21 @@ _ITEMS_PER_WORKER = 2
 _CONNECT_SECONDS = 10
 
 
+class WorkerDiedError(VsumbenchError):
+    """A worker process ended without an answer: it crashed, or the system killed it."""
+
+
 def parallel_map(
     function: Callable[[Item], Outcome], items: Iterable[Item], *, workers: int, scheduler: str | None = None
-) -> Iterator[tuple[Item, Outcome]]:
-    """Yields `(item, function(item))` as each one finishes, in any order.
+) -> Generator[tuple[Item, Outcome], None, None]:
+    """Yield `(item, function(item))` as each one finishes, in any order.
 
-    With a `scheduler` address the work runs on that Dask cluster, and `workers` is not used. Otherwise one worker
-    means this process, and more mean spawned ones. Items are drawn only as workers come free. The first exception
-    is raised here and ends the rest of the work, as does closing the iterator. Except in this process, the function
-    and the items must be picklable. A cluster runs an item again if its worker dies.
+    With a `scheduler` address, the work runs on that Dask cluster and `workers` is not used. Otherwise one worker
+    means this process, and more mean spawned processes. Workers need a picklable function and picklable items.
+
+    Items are drawn only as workers come free. The first exception is raised here and ends the rest of the work.
+    Closing the generator ends it too. If a local worker dies, `WorkerDiedError` is raised. A cluster first tries
+    the item on other workers.
     """
     if workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
@@ -68,7 +74,7 @@ def _as_finished(
 
 
 def _start_worker(lifeline: Connection, threads: int) -> None:
-    """Makes this worker end when the parent closes the lifeline, which the system does if the parent is killed."""
+    """End this worker when the lifeline closes. The system closes it if the parent is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
 
@@ -83,7 +89,7 @@ def _start_worker(lifeline: Connection, threads: int) -> None:
 
 def _in_processes(
     function: Callable[[Item], Outcome], items: Iterator[Item], workers: int
-) -> Iterator[tuple[Item, Outcome]]:
+) -> Generator[tuple[Item, Outcome], None, None]:
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
     threads = max(1, usable_cores() // workers)
@@ -92,7 +98,7 @@ def _in_processes(
         yield from _as_finished(items, lambda item: pool.submit(function, item), wait, lambda: workers)
         pool.shutdown()
     except BrokenProcessPool:
-        raise VsumbenchError(
+        raise WorkerDiedError(
             "A worker process died. If memory ran out, use fewer workers. "
             "A script that uses several workers must start its work under `if __name__ == '__main__':`."
         ) from None
@@ -104,7 +110,7 @@ def _in_processes(
 
 def _on_cluster(
     function: Callable[[Item], Outcome], items: Iterator[Item], scheduler: str
-) -> Iterator[tuple[Item, Outcome]]:
+) -> Generator[tuple[Item, Outcome], None, None]:
     import distributed
 
     try:
@@ -125,6 +131,6 @@ def _on_cluster(
     try:
         yield from _as_finished(items, submit, wait_for, lambda: max(1, sum(client.nthreads().values())))
     except distributed.KilledWorker as error:
-        raise VsumbenchError(f"One item killed every worker that tried it, perhaps by memory: {error}") from None
+        raise WorkerDiedError(f"One task killed every worker that tried it. Memory may have run out: {error}") from None
     finally:
         client.close()

@@ -15,20 +15,38 @@ from vsumbench.core.time_base import TimeBase
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """`folds` maps a fold's number to {video key: values}; a file without folds has the one key None."""
+    """A method's predictions as they were read. Scoring checks them against a dataset.
+
+    Attributes:
+        folds: For each fold's number, the values by video. Without folds, the only key is None.
+        time_base: What one value stands for. With None, the length tells steps from frames.
+        kind: `"scores"` or `"summary"`. With None, they are a summary if every video has a 0 or 1 for each frame.
+        dataset: The dataset's name, if the file gives one.
+        source: What error messages call these predictions, usually a path.
+        meta: Your own notes. vsumbench keeps them and never reads them.
+        provenance: How the predictions were made.
+        fold_sources: Each fold's file, if the folds came from several files.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        predictions = vb.Predictions({None: {video.id: video.gtscore for video in demo}}, kind="scores")
+        print(vb.evaluate(predictions, demo).metrics)
+        ```
+    """
 
     folds: Mapping[int | None, Mapping[str, Any]] = field(repr=False)
-    time_base: TimeBase | None = None  # None: steps or frames, told apart by length
-    kind: Kind | None = None  # None: a summary if every video has only 0 and 1, one per frame
+    time_base: TimeBase | None = None
+    kind: Kind | None = None
     dataset: str | None = None
     source: str = "predictions"
-    meta: Mapping[str, Any] = field(default_factory=dict)  # the user's own, and never read
+    meta: Mapping[str, Any] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
-    fold_sources: Mapping[int | None, str] = field(default_factory=dict, repr=False)  # if folds came from several files
+    fold_sources: Mapping[int | None, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_base, TimeBase | None):
-            raise InputError(f'A time base is, say, vb.TimeBase("second", 2); found {self.time_base!r}.')
+            raise InputError(f'Give a time base such as vb.TimeBase("second", 2); found {self.time_base!r}.')
 
     def place(self, fold: int | None, video: str) -> str:
         """Where a video's values are, for a message."""

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 Identities = Mapping[str, Sequence[str]]
-"""`dataset/video` keys, each with the marks by which its video is known anywhere else (see `store.identity`)."""
+"""`dataset/video` keys, each with the marks that identify its video in any dataset (see `store.identity`)."""
 
 HeldOut = Literal["checked", "implied", "unchecked"]
 HELD_OUT: dict[HeldOut, str] = {
@@ -42,30 +42,53 @@ class Search:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What is on record about a run. A field is None or empty where nothing is."""
+    """The record of how predictions were made. A field is None or empty if it is unknown.
+
+    Attributes:
+        method: The method's name.
+        features: The name of the feature set that it read.
+        features_digest: A checksum of those features.
+        preset: The preset of its settings.
+        settings: The settings that differ from the preset's.
+        search: What tuning tried, and what each fold chose.
+        seed: The training seed.
+        split: The name of the split that it was trained under.
+        split_digest: A checksum of that split.
+        trained_on: The training datasets of a model that was trained without a split.
+        epoch: How the epoch was chosen (`"last"`, `"validation"`, `"loss"`, `"none"`, `"test"` or `"unknown"`),
+            or its number.
+        validation_held_out: Whether the videos that chose the epoch are known to have been kept out of training.
+        held_out: What scoring found out about leaks. Predictions that were reduced to their test videos keep it.
+        includes_seen: Whether some scores are for videos that the model trained on.
+        synthetic: Whether the data was made up by a program.
+        paper: The method's paper.
+        code: Where the method's code is.
+        seen: The videos that the model trained on, including those of any model that it builds on. The keys are
+            fold numbers, or None for all folds.
+    """
 
     method: str | None = None
     features: str | None = None
     features_digest: str | None = None
     preset: str | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)  # those that differ from the preset's
+    settings: Mapping[str, Any] = field(default_factory=dict)
     search: Search | None = None
     seed: int | None = None
-    split: str | None = None  # the name of the split that it was trained under
+    split: str | None = None
     split_digest: str | None = None
-    trained_on: tuple[str, ...] = ()  # the datasets, for a model that was trained under no split
-    epoch: str | None = None  # one of EPOCH_CHOICES, or an epoch's number
-    validation_held_out: bool = False  # whether the videos that chose the epoch are known not to have trained it
-    held_out: HeldOut | None = None  # set by scoring; predictions that were cut down to their test videos keep it
-    includes_seen: bool = False  # some scores are of videos that the model learnt from
+    trained_on: tuple[str, ...] = ()
+    epoch: str | None = None
+    validation_held_out: bool = False
+    held_out: HeldOut | None = None
+    includes_seen: bool = False
     synthetic: bool = False
     paper: str | None = None
     code: str | None = None
-    # By fold, or under None for all folds: the videos that the model, or anything that it builds on, learnt from.
     seen: Mapping[int | None, Identities] = field(default_factory=dict, repr=False)
 
     @property
     def epoch_label(self) -> str:
+        """How the epoch was chosen, in the words that tables use."""
         if self.epoch == "validation" and not self.validation_held_out:
             return "chosen on validation (unchecked)"
         return EPOCH_CHOICES.get(self.epoch or "unknown", f"number {self.epoch}")
@@ -74,15 +97,19 @@ class Provenance:
     def variant(self) -> str:
         """The preset, and the settings that differ from it."""
         changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
-        changed += [f"{name} tuned" for name in self.search.grid] if self.search else []
-        return ", ".join([f"{self.preset} preset", *changed] if self.preset else changed)
+        if self.preset:
+            changed.insert(0, f"{self.preset} preset")
+        if self.search:
+            changed += [f"{name} tuned" for name in self.search.grid]
+        return ", ".join(changed)
 
     def seen_in(self, fold: int | None) -> Identities | None:
+        """The videos that this fold's model trained on, or None if they are unknown."""
         return self.seen.get(fold, self.seen.get(None))
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields that say anything, but for `seen`, which is stored with each fold."""
+        """The fields that are set, as JSON values. `seen` is left out, since it is stored with each fold."""
         blank = Provenance()
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seen"}
-        values["search"] = self.search and asdict(self.search)
+        values["search"] = asdict(self.search) if self.search else None
         return {name: value for name, value in values.items() if value != getattr(blank, name)}

@@ -1,4 +1,4 @@
-"""Tables as spreadsheets save them, read and written."""
+"""Reading tables as spreadsheets save them."""
 
 import csv
 import itertools
@@ -16,7 +16,7 @@ SEPARATORS = ",\t;|"
 HEADER_WITHIN_LINES = 30
 VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
 ROW_NUMBERS = ("", "unnamed_0", "index", "index_level_0", "id")  # as pandas and databases add them
-_VAGUE = ("key", "name", "id", "index")  # these count only where no column says more
+_VAGUE = ("key", "name", "id", "index")  # these count only if no column has a clearer name
 Spellings = Mapping[str, Collection[str]]
 log = logging.getLogger("vsumbench")
 _warned: set[tuple[str, frozenset[str]]] = set()
@@ -33,7 +33,7 @@ def plain_name(name: str) -> str:
 
 
 def warn_unread(names: Collection[str], path: Path) -> None:
-    """Once for all the epochs, folds and videos in a folder."""
+    """Warn of columns that were not read, once for all the epochs, folds and videos in a folder."""
     if not names:
         return
     folder = path if path.is_dir() else path.parent
@@ -44,8 +44,9 @@ def warn_unread(names: Collection[str], path: Path) -> None:
 
 
 def find_columns(names: Sequence[str], spellings: Spellings, where: object) -> dict[str, list[int]]:
-    """Column -> the position of each name that spells it, the preferred spelling first."""
-    plain, found = list(map(plain_name, names)), {}
+    """For each known column, its positions in the header. The preferred spelling comes first."""
+    plain = [plain_name(name) for name in names]
+    found = {}
     for column, known in spellings.items():
         present = [name for name in known if name in plain]
         present = [name for name in present if name not in _VAGUE] or present
@@ -67,12 +68,13 @@ class Header(NamedTuple):
     names: list[str]
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """(line number, a cell for each name) below the header. Empty rows and repeats of it are passed over."""
+        """Yield each row's line number and its cells. Empty rows and repeated headers are skipped."""
         width = len(self.names)
         with _opened(self.path) as file:
             lines = itertools.islice(file, self.line, None)
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-            for cells in ([cell.strip() for cell in row] for row in reader):
+            for row in reader:
+                cells = [cell.strip() for cell in row]
                 line = self.line + reader.line_num
                 if any(cells[width:]):
                     raise InputError(
@@ -121,12 +123,19 @@ def read_table(path: Path, spellings: Spellings, required: Collection[str], most
 
 
 def by_column(names: list[str], rows: list[tuple[str, list[str]]], spellings: Spellings, where: object) -> Rows:
-    """Two columns that may be one must agree. They may call a video or an annotator differently, if one to one."""
+    """Name each row's cells by the known columns.
+
+    If two headings spell the same column, their values must agree. For a video or an annotator, two columns may
+    use different names, as long as the names match one to one.
+    """
     found = find_columns(names, spellings, where)
     values = [[cells[i] for _, cells in rows] for i in range(len(names))]
-    read = {first for first, *_ in found.values()}
+    position = {column: positions[0] for column, positions in found.items()}
+    read = set(position.values())
     for column, (first, *others) in found.items():
-        for other in (other for other in others if any(values[other])):
+        for other in others:
+            if not any(values[other]):
+                continue
             pairs = set(zip(values[first], values[other], strict=True))
             one_to_one = len(pairs) == len(set(values[first])) == len(set(values[other]))
             if values[first] != values[other] and not (one_to_one and column in ("video", "annotator")):
@@ -136,5 +145,5 @@ def by_column(names: list[str], rows: list[tuple[str, list[str]]], spellings: Sp
         numbers_rows = all(map(str.isdigit, values[i])) and len(set(values[i])) == len(rows)
         if not any(values[i]) or (numbers_rows and name in ROW_NUMBERS):
             read.add(i)
-    cells = [(at, {column: row[first] for column, (first, *_) in found.items()}) for at, row in rows]
+    cells = [(at, {column: row[i] for column, i in position.items()}) for at, row in rows]
     return Rows(cells, [name or f"column {i + 1}" for i, name in enumerate(names) if i not in read])

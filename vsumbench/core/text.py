@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 
 TEXT_FIELDS = ("category", "query", "title", "description")
 
-_ADDRESS = re.compile(r"https?://|www\.|\w@[\w-]+\.\w|\w\.[a-z]{2,4}/|\w\.(?:com|org|net)\b")
+_URL_OR_EMAIL = re.compile(r"https?://|www\.|\w@[\w-]+\.\w|\w\.[a-z]{2,4}/|\w\.(?:com|org|net)\b")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
 # simplemma gives "playe", and three of SumMe's 25 names have this word.
 _CORRECTED = {"playing": "play"}
@@ -19,7 +19,7 @@ def clean_text(raw: str) -> str:
     from simplemma import lemmatize
 
     plain = unicodedata.normalize("NFKC", raw).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    kept = " ".join(token for token in plain.split() if not _ADDRESS.search(token))
+    kept = " ".join(token for token in plain.split() if not _URL_OR_EMAIL.search(token))
     return " ".join(_CORRECTED.get(word) or lemmatize(word, lang="en").lower() for word in _WORD.findall(kept))
 
 

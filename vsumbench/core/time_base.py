@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -12,19 +12,37 @@ from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.video import MAX_FRAMES, Video
 
 Unit = Literal["step", "frame", "second", "listed", "spread", "decoded", "query"]
-UNITS = ("step", "frame", "second", "listed", "spread", "decoded", "query")
+UNITS = get_args(Unit)
 MAX_FRAMES_OFF = 30
 
 
 @dataclass(frozen=True)
 class TimeBase:
-    """A row per step, per `size` frames or per `size` seconds; or rows whose first frames are listed.
+    """What one row of scores or features stands for.
 
-    A last, partial row may be there or not. Each row holds until the next, and the last to the end.
+    A row holds until the next row begins, and the last row holds until the video ends. If the video ends partway
+    through a row, that row may be present or missing.
 
-    For scores only: `spread` is any number of rows, spread evenly over the video; `decoded` is a row per frame from a
-    decoder that found up to `size` frames more or fewer than the dataset has. For features only: `query` is one
-    row, which stands for an item's query.
+    | `unit` | A row is |
+    |---|---|
+    | `"step"` | One of the dataset's steps |
+    | `"frame"` | `size` frames |
+    | `"second"` | `size` seconds |
+    | `"listed"` | The stretch from one frame in `listed` to the next |
+    | `"spread"` | An equal share of the video, however many rows there are. For scores only |
+    | `"decoded"` | One frame, from a decoder that found up to `size` frames more or fewer. For scores only |
+    | `"query"` | The item's query, which has a single row. For features only |
+
+    Attributes:
+        unit: One of the units above.
+        size: The number of frames or seconds.
+        listed: For each video's id, the first frame of each row.
+
+    Example:
+        ```python
+        video = vb.load("demo")["video_1"]
+        print(vb.TimeBase("second", 2).lengths(video))
+        ```
     """
 
     unit: Unit = "step"
@@ -61,29 +79,33 @@ class TimeBase:
         if self.unit == "listed":
             return (len(self._listed_starts(video)),)
         span = self._frames_per_row(video)
-        # Half a frame of slack: frame rates are themselves measured.
-        fewest = max(1, math.floor((video.n_frames - 0.5) / span)) if span > 1 else video.n_frames
-        most = math.ceil((video.n_frames - 0.5) / span)
+        rows = (video.n_frames - 0.5) / span  # half a frame of slack, since frame rates are measured
         if self.unit == "frame":
             fewest = max(1, math.floor(video.n_frames / span))
-        return tuple(range(fewest, most + 1))
+        elif span > 1:
+            fewest = max(1, math.floor(rows))
+        else:
+            fewest = video.n_frames
+        return tuple(range(fewest, math.ceil(rows) + 1))
 
     def lengths_in_words(self, video: Video) -> str:
+        """`lengths` for a message, such as `59 or 60`."""
         lengths = self.lengths(video)
         return f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 2 else " or ".join(map(str, lengths))
 
     def placed(self, values: Floats, video: Video) -> tuple[Floats, Ints]:
-        """The rows that any frame takes, and the first frame of each."""
+        """The values and the first frame of each. If there are more rows than frames, the extra rows are dropped."""
         if len(values) > video.n_frames and self.unit in ("spread", "decoded"):
             frames = np.arange(video.n_frames)
-            return values[frames * len(values) // video.n_frames if self.unit == "spread" else frames], frames
+            rows = frames * len(values) // video.n_frames if self.unit == "spread" else frames
+            return values[rows], frames
         return values, self.starts(video, len(values))
 
     def starts(self, video: Video, rows: int) -> Ints:
         """The first frame of each of `rows` rows."""
         if rows not in self.lengths(video):
             raise InputError(f"{video.id} has {rows} rows, but {self} makes {self.lengths_in_words(video)}.")
-        if self.unit == "spread":  # frame i takes row i * rows // n_frames
+        if self.unit == "spread":  # frame i takes row i * rows // n_frames, so starts round up
             return -(-np.arange(rows) * video.n_frames // rows)
         if self.unit in ("decoded", "query"):
             return np.arange(rows)
@@ -122,3 +144,9 @@ def declared_time_base(seconds_per_row: float | None, frames_per_row: float | No
     if seconds_per_row is not None:
         return TimeBase("second", seconds_per_row)
     return None if frames_per_row is None else TimeBase("frame", frames_per_row)
+
+
+def parse_seconds(time: str) -> float:
+    """The seconds in `75.5`, `1:15.5` or `00:01:15,500`. The caller has checked the form."""
+    parts = time.replace(",", ".").split(":")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))

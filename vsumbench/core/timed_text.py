@@ -1,4 +1,4 @@
-"""What is said or shown when: subtitles (SRT, WebVTT), or JSON `{video: {picks, captions}}`."""
+"""Reading timed text: subtitles (SRT, WebVTT), or JSON `{video: {picks, captions}}`."""
 
 import html
 import re
@@ -12,7 +12,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, read_json, read_text, visible
 from vsumbench.core.tables import is_json, warn_unread
-from vsumbench.core.time_base import check_starts
+from vsumbench.core.time_base import check_starts, parse_seconds
 from vsumbench.core.video import Video
 
 SUFFIXES = (".json", ".srt", ".vtt")
@@ -31,8 +31,10 @@ def texts_by_step(dataset: Dataset, paths: Sequence[Path]) -> dict[str, list[str
     """A text for each step of each video, empty where there is none. A path is a file, or a folder of files."""
     texts: dict[str, list[str]] = {}
     sources: dict[str, Path] = {}
-    for file in (file for path in paths for file in _files(path)):
-        for video, steps in _read_json(file, dataset) if is_json(file) else _read_subtitles(file, dataset):
+    files = [file for path in paths for file in _files(path)]
+    for file in files:
+        read = _read_json if is_json(file) else _read_subtitles
+        for video, steps in read(file, dataset):
             if video.id in texts:
                 raise InputError(f"{sources[video.id]} and {file} both have the text of {video.id}. Keep one.")
             texts[video.id], sources[video.id] = steps, file
@@ -45,17 +47,21 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         check_size(path)
         return [path]
-    if not (files := [file for file in visible(path) if file.suffix.casefold() in SUFFIXES and file.is_file()]):
+    files = [file for file in visible(path) if file.suffix.casefold() in SUFFIXES and file.is_file()]
+    if not files:
         raise InputError(f"{path} has no timed text. Expected files that end in {listed(SUFFIXES)}.")
     return files
 
 
 def _video(dataset: Dataset, names: Sequence[str], path: Path) -> Video:
-    if (id := next(filter(None, map(dataset.catalog.find, names)), None)) is None:
+    """The video of the first name that the dataset knows."""
+    found = [id for name in names if (id := dataset.catalog.find(name))]
+    if not found:
         raise InputError(f"{path}: {dataset.name} has no video {names[0]!r}. Its videos are {listed(dataset.ids, 3)}.")
-    if not dataset.video(id).n_steps:
-        raise InputError(f"{path}: the steps of {id} are not known yet. Import or build {dataset.name} first.")
-    return dataset.video(id)
+    video = dataset.video(found[0])
+    if not video.n_steps:
+        raise InputError(f"{path}: the steps of {video.id} are not known yet. Import or build {dataset.name} first.")
+    return video
 
 
 def _read_json(path: Path, dataset: Dataset) -> Iterator[tuple[Video, list[str]]]:
@@ -85,15 +91,18 @@ def _read_subtitles(path: Path, dataset: Dataset) -> Iterator[tuple[Video, list[
     if not video.fps:
         raise InputError(f"{path}: the frame rate of {video.id} is not known. Give JSON, whose picks are frames.")
     edges = np.append(video.picks, video.n_frames) / video.fps
-    lines: list[dict[str, None]] = [{} for _ in video.picks]  # rolling subtitles repeat their lines
+    lines: list[dict[str, None]] = [{} for _ in video.picks]  # ordered sets: rolling subtitles repeat their lines
     cues = sorted(_cues(path), key=lambda cue: cue.start)
     if cues and cues[-1].start > 1.1 * edges[-1] + 1:
         raise InputError(
-            f"{path} has text at {cues[-1].start:g} s, but {video.id} ends at {edges[-1]:.1f} s. Is it of another cut?"
+            f"{path} has text at {cues[-1].start:g} s, but {video.id} ends at {edges[-1]:.1f} s. "
+            "Is it for another cut of the video?"
         )
     for cue in cues:
-        for step in lines[np.searchsorted(edges[1:], cue.start, "right") : np.searchsorted(edges[:-1], cue.end)]:
-            step.update(dict.fromkeys(filter(None, map(str.strip, cue.text.splitlines()))))
+        said = [line.strip() for line in cue.text.splitlines() if line.strip()]
+        first, after = np.searchsorted(edges[1:], cue.start, "right"), np.searchsorted(edges[:-1], cue.end)
+        for step in lines[first:after]:
+            step.update(dict.fromkeys(said))
     yield video, [" ".join(step) for step in lines]
 
 
@@ -105,15 +114,12 @@ def _cues(path: Path) -> Iterator[Cue]:
         raise InputError(f"{path} is not SRT, WebVTT or JSON: it has no line such as 00:00:01,000 --> 00:00:02,500.")
     for number, following in zip(timed, [*timed[1:], None], strict=False):
         times = _TIMES.fullmatch(lines[number])
-        if times is None or _seconds(times[2]) < _seconds(times[1]):
+        if times is None or parse_seconds(times[2]) < parse_seconds(times[1]):
             raise InputError(f"{path}, line {number + 1}: expected a start and an end, as in 00:01.000 --> 00:02.500.")
         said = lines[number + 1 : following]
         if "" in said:
             said = said[: said.index("")]
         elif following and said and said[-1].strip().isdecimal():  # the next cue's number
             said.pop()
-        yield Cue(_seconds(times[1]), _seconds(times[2]), html.unescape(_MARKUP.sub("", "\n".join(said))))
-
-
-def _seconds(time: str) -> float:
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(time.replace(",", ".").split(":"))))
+        words = html.unescape(_MARKUP.sub("", "\n".join(said)))
+        yield Cue(parse_seconds(times[1]), parse_seconds(times[2]), words)

@@ -1,4 +1,4 @@
-"""One video, or one query about a video, and everything known about it, features apart."""
+"""One video, or one query about a video, with its annotations and text."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -14,17 +14,47 @@ from vsumbench.core.text import TEXT_FIELDS, Text
 
 STEP_FRAMES = 15
 MAX_FRAMES = 5_000_000
+# In order of preference, if a folder has one video in two formats.
+_FORMATS = "mp4 m4v mov mkv webm avi mpg mpeg flv wmv ts mts m2ts 3gp ogv mxf"
+VIDEO_SUFFIXES = tuple(f".{name}" for name in _FORMATS.split())
 
 Record = dict[str, Any]
-"""A video's fields, or some of them, with the text fields and annotations side by side with the others."""
+"""Some or all of a video's fields, text fields and annotations, in one flat dict."""
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Video:
-    """A field or annotation that the dataset lacks, or that is not fetched yet, is None.
+    """One video, or one query about a video. Its features are in a `FeatureSet`.
 
-    Annotations are given and read by name: `Video(id, gtscore=...).gtscore`. `ANNOTATIONS` has their shapes.
-    Where a source records only steps, each step counts as one frame. `n_frames` is 0 while unknown.
+    Annotations are given and read by name, as in `Video(id, gtscore=...).gtscore`. A field or annotation is None if
+    the dataset lacks it, or if it has not been downloaded yet. These are the common annotations:
+
+    | Annotation | Shape | Meaning |
+    |---|---|---|
+    | `shots` | (shots, 2) | Each shot's first and last frame, counted from 0 |
+    | `gtscore` | (steps,) | The mean annotation |
+    | `gtsummary` | (steps,) | Key frames, for training |
+    | `user_summary` | (annotators, frames) | Each annotator's summary |
+    | `user_scores` | (annotators, frames) | Each annotator's ratings |
+
+    Attributes:
+        id: The video's id in its dataset.
+        n_frames: The number of frames, or 0 if it is unknown. If a dataset records only steps, each is one frame.
+        fps: The frame rate.
+        aliases: The video's other names.
+        youtube_id: Its id on YouTube.
+        label: Its class.
+        subset: The part of the dataset that the authors put it in.
+        raw_text: Its `category`, `query`, `title` and `description`, as published.
+        picks: The frame number of each step.
+        group: For a query, the video that it is about. Splits and statistical tests treat a group as one.
+        annotations: All the annotations that it has, by name.
+
+    Example:
+        ```python
+        video = vb.load("demo")["video_1"]
+        print(video.n_frames, video.n_steps, video.user_summary.shape, list(video.annotations))
+        ```
     """
 
     id: str
@@ -32,12 +62,12 @@ class Video:
     fps: float | None
     aliases: tuple[str, ...]
     youtube_id: str | None
-    label: str | None  # the video's class
-    subset: str | None  # the part of the dataset that its authors put it in
+    label: str | None
+    subset: str | None
     raw_text: Text = field(repr=False)
-    picks: Ints = field(repr=False)  # each step's frame
-    group: str | None  # of a query: the video that it is about. A group is split and resampled as one
-    annotations: Mapping[str, Array] = field(repr=False)  # those that it has
+    picks: Ints = field(repr=False)
+    group: str | None
+    annotations: Mapping[str, Array] = field(repr=False)
 
     def __init__(
         self,
@@ -58,19 +88,21 @@ class Video:
         given = {**(annotations or {}), **named}
         if unknown := [name for name in given if name not in ANNOTATIONS]:
             raise unknown_name("annotation", unknown[0], ANNOTATIONS)
-        vars(self).update(
-            id=id,
-            n_frames=n_frames,
-            fps=fps,
-            aliases=aliases,
-            youtube_id=youtube_id,
-            label=label,
-            subset=subset,
-            raw_text=Text() if raw_text is None else raw_text,
-            picks=np.zeros(0, np.int64) if picks is None else picks,
-            group=group,
-            annotations={name: values for name, values in given.items() if values is not None},
-        )
+        values = {
+            "id": id,
+            "n_frames": n_frames,
+            "fps": fps,
+            "aliases": aliases,
+            "youtube_id": youtube_id,
+            "label": label,
+            "subset": subset,
+            "raw_text": Text() if raw_text is None else raw_text,
+            "picks": np.zeros(0, np.int64) if picks is None else picks,
+            "group": group,
+            "annotations": {name: array for name, array in given.items() if array is not None},
+        }
+        for name, value in values.items():
+            object.__setattr__(self, name, value)  # the class is frozen
 
     def __getattr__(self, name: str) -> Any:
         if name not in ANNOTATIONS:
@@ -78,15 +110,17 @@ class Video:
         return self.annotations.get(name)
 
     def annotated(self, **named: Array | None) -> "Video":
-        """A copy with these annotations. None takes one away."""
+        """A copy with these annotations. A value of None removes one."""
         return replace(self, annotations={**self.annotations, **named})  # type: ignore[dict-item]
 
     @property
     def n_steps(self) -> int:
+        """The number of steps, and so the usual length of a prediction."""
         return len(self.picks)
 
     @property
     def labelled(self) -> bool:
+        """Whether it has `gtscore`, `user_summary` or `user_scores`."""
         return any(name in self.annotations for name in ("gtscore", "user_summary", "user_scores"))
 
     @cached_property
@@ -95,6 +129,7 @@ class Video:
         return self.raw_text.cleaned()
 
     def to_record(self) -> Record:
+        """Its fields, text and annotations in one flat dict, without the id and without empty fields."""
         record = {
             f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("id", "raw_text", "annotations")
         }
@@ -104,6 +139,7 @@ class Video:
 
     @classmethod
     def from_record(cls, id: str, record: Mapping[str, Any]) -> "Video":
+        """The reverse of `to_record`. Without `picks`, every 15th frame is a step."""
         known = {name: value for name, value in record.items() if name in FIELDS}
         known["aliases"] = tuple(record.get("aliases", ()))
         known.setdefault("picks", np.arange(0, record.get("n_frames", 0), STEP_FRAMES))

@@ -1,4 +1,4 @@
-"""What a user chooses about extraction, and what an image model must offer for it."""
+"""The user's options for extraction, and the interface of an image model."""
 
 import math
 from collections.abc import Callable
@@ -21,15 +21,36 @@ Sampling = dict[str, float]
 
 @dataclass(frozen=True)
 class Extraction:
-    """How videos become features and shots."""
+    """How videos become features and shots. The build calls take it as `extraction=`.
 
-    extractor: str = GOOGLENET  # or a Hugging Face image model's name or folder
-    weights: PathLike | None = None  # GoogLeNet's, in place of the download
-    features: str | None = None  # the feature set's name; by default after the extractor
+    Attributes:
+        extractor: `"googlenet"`, or a Hugging Face image model's name or folder.
+        weights: A file with GoogLeNet's weights, to use in place of the download.
+        features: The feature set's name. By default it is named after the extractor.
+        fps: Steps per second, by timestamp. The default is 2, or an existing dataset's own steps.
+        every: Make every n-th frame a step, in place of `fps`.
+        shots: The number of shots in each video, or `"auto"` to let KTS choose it.
+        shot_seconds: Without `shots`, the mean length of a shot. The default is 5, and less in a short video.
+        allow_truncated: Keep the part of a truncated file that decodes. Otherwise that video fails.
+        batch_size: Frames in a batch. The default is 4 on a CPU and 32 on a GPU.
+        device: `"cpu"`, `"cuda"` or `"mps"`. The default is the best one present.
+        workers: The number of videos to extract at once. With more than 1, a script must start its work under
+            `if __name__ == "__main__":`.
+        scheduler: The address of a Dask scheduler, to extract on a cluster.
+
+    Example:
+        ```python
+        extraction = vb.Extraction("facebook/dinov2-small", every=15, shot_seconds=2)
+        ```
+    """
+
+    extractor: str = GOOGLENET
+    weights: PathLike | None = None
+    features: str | None = None
     fps: float | None = None
     every: int | None = None
-    shots: int | Literal["auto"] | None = None  # by default one per `shot_seconds`
-    shot_seconds: float | None = None  # by default 5, and less in a short video
+    shots: int | Literal["auto"] | None = None
+    shot_seconds: float | None = None
     allow_truncated: bool = False
     batch_size: int | None = None
     device: str | None = None
@@ -40,7 +61,9 @@ class Extraction:
         if self.fps is not None and self.every is not None:
             raise InputError(f"Give {option('fps')} or {option('every')}, not both.")
         if self.weights is not None and self.extractor != GOOGLENET:
-            raise InputError(f"{option('weights')} is for GoogLeNet. Give another's folder as {option('extractor')}.")
+            raise InputError(
+                f"{option('weights')} is for GoogLeNet. Give any other model's folder as {option('extractor')}."
+            )
         if self.shots not in (None, "auto") and not (isinstance(self.shots, int) and self.shots > 0):
             raise InputError(f"{option('shots')} takes a number from 1 up, or auto; found {self.shots!r}.")
         for name in ("fps", "every", "shot_seconds", "batch_size", "workers"):
@@ -49,25 +72,28 @@ class Extraction:
 
     @property
     def is_folder(self) -> bool:
+        """Whether `extractor` is a folder on this machine."""
         return self.extractor != GOOGLENET and Path(self.extractor).is_dir()
 
     def with_absolute_paths(self) -> "Extraction":
-        """A cluster's workers run in other folders."""
+        """A copy with absolute paths, since a cluster's workers run in other folders."""
         extractor = str(Path(self.extractor).absolute()) if self.is_folder else self.extractor
         return replace(self, extractor=extractor, weights=self.weights and Path(self.weights).absolute())
 
     @property
     def chosen_sampling(self) -> Sampling | None:
+        """`fps` or `every` as a recipe records it. None if neither was given."""
         if self.every is not None:
             return {"every": self.every}
         return None if self.fps is None else {"fps": float(self.fps)}
 
     def frames_per_batch(self, device: str) -> int:
-        """On a CPU a large batch is no faster, and takes more memory."""
+        """`batch_size`, or the device's default. On a CPU, a large batch only takes more memory."""
         return self.batch_size or (4 if device == "cpu" else 32)
 
     @property
     def shot_rule(self) -> str:
+        """How shots are found, as a build records it."""
         if self.shots is not None:
             return str(self.shots)
         return "default" if self.shot_seconds is None else f"one per {self.shot_seconds:g} s"
@@ -83,7 +109,7 @@ class Extractor:
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """What a dataset already says of a video: its length, and the frames to take unless they are sampled anew."""
+    """What a dataset already says about a video: its length, and the frames of its steps."""
 
     n_frames: int = 0
     picks: Ints | None = field(default=None, repr=False)

@@ -53,7 +53,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _downloaded() -> Path:
-    """In torchvision's own cache, where an earlier use of the model has left it."""
+    """The published weights in torchvision's own cache, downloaded if they are not there yet."""
     path = Path(torch.hub.get_dir()) / "checkpoints" / URL.rsplit("/", 1)[1]
     if not path.is_file():
         advice = f"Get {URL} and give it as {option('weights')}, or choose another {option('extractor')}."

@@ -47,13 +47,14 @@ def load(name: str) -> Extractor:
 
 
 def _preprocessing(prepare: Any) -> str:
-    """Described by what it does to a plain picture, which stays the same when the library renames its settings."""
+    """Describe the preprocessing by its effect on a grey picture, which outlasts renamed settings."""
     plain = prepare(np.full((240, 320, 3), 200, np.uint8))
     levels = ", ".join(f"{level:.2f}" for level in plain[:, plain.shape[1] // 2, plain.shape[2] // 2].tolist())
     return f"the model's own: 320 x 240 becomes {plain.shape[2]} x {plain.shape[1]}, and grey 200 becomes {levels}"
 
 
 def _pooled(network: Any, pixels: Any) -> tuple[str, Any]:
+    """The name of the output that serves as features, and its (batch, width) values."""
     if hasattr(network, "get_image_features"):
         found = network.get_image_features(pixel_values=pixels)
         return "image embedding", getattr(found, "pooler_output", found)

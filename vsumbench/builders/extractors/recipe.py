@@ -14,7 +14,7 @@ from vsumbench.core.files import check_format
 
 FORMAT, VERSION = "vsumbench-recipe", 1
 
-# What decides the numbers. The rest of a recipe says where the model came from.
+# These keys decide the features' values. The rest of a recipe says where the model came from.
 _DECISIVE = ("weights", "preprocessing", "output", "sampling")
 _loading = threading.Lock()
 
@@ -24,7 +24,10 @@ def load_extractor(settings: Extraction) -> Extractor:
     require_extra("build", "av", "torch", "torchvision", "transformers", "PIL")
     settings = settings.with_absolute_paths()
     name, weights = settings.extractor, None if settings.weights is None else Path(settings.weights)
-    files = [weights] if weights else sorted(Path(name).iterdir()) if settings.is_folder else []
+    files = sorted(Path(name).iterdir()) if settings.is_folder else []
+    if weights:
+        files.append(weights)
+    # The cache's key includes the files' times, so that a changed model is loaded again.
     stamp = tuple(file.stat().st_mtime_ns for file in files if file.exists())
     with _loading:  # a cluster's worker has several threads
         return _load(name, weights, stamp)
@@ -36,7 +39,7 @@ def _load(name: str, weights: Path | None, stamp: tuple[int, ...]) -> Extractor:
 
     extractor = googlenet.load(weights) if name == GOOGLENET else hugging_face.load(name)
     extractor.network.eval().requires_grad_(False)
-    # Of the values alone, since libraries rename and reorder parameters between releases.
+    # The digest covers only the values, since libraries rename and reorder parameters between releases.
     values = (
         digest(tensor.numpy()) for tensor in extractor.network.state_dict().values() if tensor.is_floating_point()
     )
@@ -60,7 +63,7 @@ def checked_recipe(recipe: Mapping[str, Any], where: object) -> Recipe:
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """What makes two recipes give different features."""
+    """The keys in which two recipes differ, among those that change the features."""
     return [name for name in _DECISIVE if one.get(name) != other.get(name)]
 
 

@@ -1,4 +1,4 @@
-"""YouTube through yt-dlp: search, details and downloads, at a polite pace and with its refusals told apart."""
+"""Searching and downloading from YouTube through yt-dlp, at a polite pace and with the reason for each refusal."""
 
 import io
 import logging
@@ -42,13 +42,28 @@ log = logging.getLogger("vsumbench")
 
 @dataclass(frozen=True)
 class YouTube:
-    """How to reach YouTube."""
+    """How to reach YouTube. The build calls take it as `youtube=`.
 
-    cookies: PathLike | None = None  # a Netscape cookie file; it is only read
+    Attributes:
+        cookies: A Netscape cookie file, to be signed in. It is only read.
+        cookies_from_browser: Or the browser whose cookies to use, as `BROWSER` or `BROWSER:PROFILE`.
+        limit_rate: The highest download rate in bytes per second, such as `"2M"`.
+        pause: Seconds from one search or video to the next.
+        backoff: Seconds to wait when YouTube refuses. The next two waits are 4 and 16 times as long.
+        height: The resolution to prefer.
+        keep_videos: Keep each download under `builds/NAME/kept` in the store.
+
+    Example:
+        ```python
+        youtube = vb.YouTube(pause=10, limit_rate="2M", height=480)
+        ```
+    """
+
+    cookies: PathLike | None = None
     cookies_from_browser: str | None = None
-    limit_rate: str | None = None  # bytes a second, such as "2M"
-    pause: float = 5.0  # seconds from one search or video to the next
-    backoff: float = 30.0  # seconds to wait after the first refusal
+    limit_rate: str | None = None
+    pause: float = 5.0
+    backoff: float = 30.0
     height: int = 360
     keep_videos: bool = False
 
@@ -104,13 +119,13 @@ class Client:
         ]
 
     def details(self, id: str) -> Record:
-        return self._ask(lambda ydl: _facts(ydl.extract_info(_address(id), download=False, process=False)))
+        return self._ask(lambda ydl: _facts(ydl.extract_info(_url(id), download=False, process=False)))
 
     def download(self, id: str, folder: Path, seconds: Seconds | None = None) -> Record:
         """The details and the `file` in `folder`. A partial file there is continued."""
 
         def request(ydl: Any) -> Record:
-            found = ydl.extract_info(_address(id), download=False, process=False)
+            found = ydl.extract_info(_url(id), download=False, process=False)
             length = found.get("duration")
             if found.get("is_live") or found.get("live_status") in LIVE:
                 return failure(FILTERED, "is a live stream")
@@ -125,13 +140,15 @@ class Client:
         return self._ask(request)
 
     def _ask(self, request: Callable[[Any], Record]) -> Record:
-        ydl = self._ydl = self._ydl or self._open()
+        """Make one request. While YouTube throttles it, wait and try again."""
+        if self._ydl is None:
+            self._ydl = self._open()
         from yt_dlp.utils import YoutubeDLError
 
         for factor in (*WAITS, None):
             time.sleep(max(0, self._free_at - time.monotonic()))
             try:
-                return request(ydl)
+                return request(self._ydl)
             except YoutubeDLError as error:
                 reason = re.sub(r"^(ERROR: )?\s*(\[[\w:]+\] [\w-]+: )?", "", str(error))
             finally:
@@ -159,7 +176,7 @@ class Client:
             "noprogress": True,
             "color": "never",
             "extract_flat": "in_playlist",
-            # One file that has the picture, so that nothing needs merging by an ffmpeg program.
+            # A single file with the picture, so that no ffmpeg program is needed to merge streams.
             "format": "bv*/b",
             "format_sort": [f"res:{settings.height}", "proto", "vcodec:h264"],
             "outtmpl": "%(format_id)s.%(ext)s",
@@ -188,7 +205,7 @@ class Client:
             options["cookiesfrombrowser"] = (browser.casefold(), profile or None)
         try:
             ydl = connect(options)
-            len(ydl.cookiejar)
+            len(ydl.cookiejar)  # loads the cookies now, so that a bad file is reported as such
         except YoutubeDLError as error:
             advice = "A file must be in the Netscape format."
             raise InputError(f"The cookies cannot be read ({brief(error)}). {advice}") from None
@@ -202,7 +219,7 @@ def _after_refusal() -> str:
     )
 
 
-def _address(id: str) -> str:
+def _url(id: str) -> str:
     return f"https://www.youtube.com/watch?v={id}"
 
 
@@ -222,32 +239,38 @@ def youtube_ids(dataset: Dataset) -> dict[str, str]:
 
 
 class Downloads:
-    """A source of files, each downloaded once and deleted when recorded. `addresses` maps ids to YouTube ids."""
+    """Video files from YouTube. Each is downloaded once, and deleted when its features are recorded."""
 
     def __init__(
-        self, journal: Journal, addresses: Mapping[str, str], settings: YouTube, seconds: Seconds | None = None
+        self, journal: Journal, youtube_ids: Mapping[str, str], settings: YouTube, seconds: Seconds | None = None
     ) -> None:
-        self._journal, self._addresses, self._settings, self._seconds = journal, addresses, settings, seconds
+        self._journal = journal
+        self._youtube_ids = youtube_ids
+        self._settings = settings
+        self._seconds = seconds
         self._client = Client(settings)
         self._failures = 0
-        self.ids = list(addresses)
+        self.ids = list(youtube_ids)
 
     def identity(self, id: str) -> object:
-        return self._addresses[id], self._settings.height, self._seconds
+        return self._youtube_ids[id], self._settings.height, self._seconds
 
     def _folder(self, id: str) -> Path:
-        return self._journal.folder / "downloads" / self._addresses[id]
+        return self._journal.folder / "downloads" / self._youtube_ids[id]
 
     def _kept(self, id: str, record: Record) -> Path:
-        """Another file of this name, such as the video at another height, keeps its place."""
-        path = self._journal.folder / "kept" / f"{self._addresses[id]}{Path(record['file']).suffix}"
+        """Where a download is kept. It never replaces another file, such as the same video at another height."""
+        path = self._journal.folder / "kept" / f"{self._youtube_ids[id]}{Path(record['file']).suffix}"
         taken = path.exists() and path.stat().st_size != record["bytes"]
         return path.with_stem(f"{path.stem}.{record['bytes']}") if taken else path
 
     def _file(self, id: str, record: Record) -> Path | None:
         """Where a recorded download is now, if it is still there."""
-        places = (self._folder(id) / record["file"], self._kept(id, record)) if record["status"] == DONE else ()
-        return next((path for path in places if path.is_file() and path.stat().st_size == record["bytes"]), None)
+        if record["status"] == DONE:
+            for path in (self._folder(id) / record["file"], self._kept(id, record)):
+                if path.is_file() and path.stat().st_size == record["bytes"]:
+                    return path
+        return None
 
     def _key(self, id: str) -> str:
         return item_key("download", self.identity(id))
@@ -255,29 +278,33 @@ class Downloads:
     def fetch(self, id: str) -> Record:
         record = self._journal.get(self._key(id))
         if self._file(id, record) is None:
-            download = partial(self._client.download, self._addresses[id], self._folder(id), self._seconds)
+            download = partial(self._client.download, self._youtube_ids[id], self._folder(id), self._seconds)
             record = self._recorded(self._key(id), download)
         return record | {"path": str(self._file(id, record))} if record["status"] == DONE else record
 
     def details(self, id: str) -> Record:
-        address = self._addresses[id]
-        return self._recorded(item_key("details", address), partial(self._client.details, address))
+        youtube_id = self._youtube_ids[id]
+        return self._recorded(item_key("details", youtube_id), partial(self._client.details, youtube_id))
 
     def release(self, id: str) -> None:
         """Kept videos move to a folder that no build empties."""
-        if self._settings.keep_videos and (path := self._file(id, record := self._journal.get(self._key(id)))):
-            kept = self._kept(id, record)
-            kept.parent.mkdir(exist_ok=True)
-            if not kept.exists():
-                path.replace(kept)
+        if self._settings.keep_videos:
+            record = self._journal.get(self._key(id))
+            if path := self._file(id, record):
+                kept = self._kept(id, record)
+                kept.parent.mkdir(exist_ok=True)
+                if not kept.exists():
+                    path.replace(kept)
         shutil.rmtree(self._folder(id), ignore_errors=True)
 
     def _recorded(self, key: str, request: Callable[[], Record]) -> Record:
         first_try = self._journal.get(key)["status"] == PENDING
         record = request()
         self._journal.put(key, record)
-        # Only first tries count, so that a few videos that always fail cannot keep a build from ending.
-        self._failures = self._failures + first_try if record["status"] == UNREACHED else 0
+        if record["status"] != UNREACHED:
+            self._failures = 0
+        elif first_try:  # so that a few videos that always fail cannot keep a build from ending
+            self._failures += 1
         if self._failures == FAILURES_IN_A_ROW and BLOCKED.search(record["reason"]):
             raise MissingDataError(
                 f"YouTube is blocking this client: of {FAILURES_IN_A_ROW} videos in a row, the last got "

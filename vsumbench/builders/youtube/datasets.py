@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace as changed
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from vsumbench.builders.existing_dataset import build_features
 from vsumbench.builders.extractors import Extraction
@@ -58,11 +57,44 @@ def build_ytvt(
     min_minutes: float = 5,
     max_minutes: float = 20,
     dry_run: bool = False,
-    **options: Any,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
 ) -> BuildReport:
-    """Videos with four text fields, for pretraining. `trends` is "live" or a saved category tree.
+    """Collect YouTube videos with their text for pretraining, as in section 3.1 of the SSPVS paper.
 
-    The other keywords are `extraction`, `youtube`, `retry` and `replace`, as for `build_features`.
+    Each video has a category, a query, a title and a description. By default, the queries are the shipped copy of
+    Google Trends' categories. Give at most one of `queries`, `trends`, `published` and `manifest`.
+
+    Args:
+        name: The dataset's name in the store.
+        queries: Your own queries: a table with the column `query` and, optionally, `category`.
+        trends: `"live"` to ask Google Trends, or a JSON file with a saved category tree.
+        exclude: A file of categories and queries to leave out, one per line. It replaces the shipped list.
+        published: Take the authors' list of ids, with no search.
+        manifest: Build the videos of this manifest, with no search.
+        per_query: The number of videos for each query.
+        min_minutes: The length of the shortest video to take.
+        max_minutes: The length of the longest video to take.
+        dry_run: Search, write the manifest and stop.
+        extraction: The image model, the sampling, the shots and the workers.
+        youtube: Cookies and pace for the requests.
+        retry: Try failed and unavailable videos again.
+        replace: Allow changes to a dataset of this name, and overwrite an edited manifest.
+
+    Returns:
+        A `BuildReport` with each video's status and the manifest's path.
+
+    Raises:
+        MissingDataError: No video could be used, or YouTube refused the requests. The same call continues later.
+
+    Example:
+        ```python
+        # Needs the internet
+        report = vb.build_ytvt("small-ytvt", per_query=1, dry_run=True)
+        print(report.manifest)
+        ```
     """
     name = name.casefold()
     _one_of(queries=queries, trends=trends, published=published, manifest=manifest)
@@ -84,10 +116,12 @@ def build_ytvt(
 
     if published and name == "ytvt" and not dry_run and stored_list():
         # The list and any text that the user imported stay as they are, and gain what YouTube still has.
-        planned = _build(name, "ytvt", plan, manifest, dry_run=True, **options)
-        report = build_features(name, videos=planned.items, **options)
+        planned = _build(name, "ytvt", plan, manifest, dry_run=True, youtube=youtube, replace=replace)
+        report = build_features(
+            name, videos=planned.items, extraction=extraction, youtube=youtube, retry=retry, replace=replace
+        )
         return changed(report, manifest=planned.manifest)
-    return _build(name, "ytvt", plan, manifest, dry_run, **options)
+    return _build(name, "ytvt", plan, manifest, dry_run, extraction, youtube, retry, replace)
 
 
 def build_classification(
@@ -99,11 +133,40 @@ def build_classification(
     min_minutes: float = 8,
     max_minutes: float = 16,
     dry_run: bool = False,
-    **options: Any,
+    extraction: Extraction | None = None,
+    youtube: YouTube | None = None,
+    retry: bool = False,
+    replace: bool = False,
 ) -> BuildReport:
-    """Videos whose class is the query that found them. Its split `classification` is the paper's 70/30.
+    """Collect YouTube videos by class for `classify`, as in section 4 of the SSPVS paper.
 
-    The other keywords are `extraction`, `youtube`, `retry` and `replace`, as for `build_features`.
+    A video's class is the query that found it. Videos of YTVT, TVSum and FPVSum are left out. The dataset's split
+    `classification` tests on 30% of each class.
+
+    Args:
+        name: The dataset's name in the store.
+        queries: A table with the column `query`. The default is our own ten, since the paper's are unpublished.
+        manifest: Build the videos of this manifest, with no search.
+        per_query: The number of videos for each query.
+        min_minutes: The length of the shortest video to take.
+        max_minutes: The length of the longest video to take.
+        dry_run: Search, write the manifest and stop.
+        extraction: The image model, the sampling, the shots and the workers.
+        youtube: Cookies and pace for the requests.
+        retry: Try failed and unavailable videos again.
+        replace: Allow changes to a dataset of this name, and overwrite an edited manifest.
+
+    Returns:
+        A `BuildReport` with each video's status and the manifest's path.
+
+    Raises:
+        MissingDataError: No video could be used, or YouTube refused the requests. The same call continues later.
+
+    Example:
+        ```python
+        # Needs the internet
+        print(vb.build_classification(per_query=20).counts)
+        ```
     """
     _one_of(queries=queries, manifest=manifest)
     plan: Search | Manifest
@@ -116,11 +179,12 @@ def build_classification(
         if queries is None:
             log.info("The paper's ten queries are unpublished. These are our own; %s takes yours.", option("queries"))
         plan = Search(found, per_query, min_minutes, max_minutes)
-    return _build(name.casefold(), "classification", plan, manifest, dry_run, **options)
+    return _build(name.casefold(), "classification", plan, manifest, dry_run, extraction, youtube, retry, replace)
 
 
 def _one_of(**options: object) -> None:
-    if len(given := [option(name) for name, value in options.items() if value]) > 1:
+    given = [option(name) for name, value in options.items() if value]
+    if len(given) > 1:
         raise InputError(f"Give only one of {listed(given)}.")
 
 
@@ -142,7 +206,7 @@ def _build(
     check_new(name, None, replace)
     if not dry_run:
         if name == "ytvt" and isinstance(plan, Search) and stored_list():
-            check_new(name, (), replace)
+            check_new(name, (), replace)  # a search would replace the published list
         build = new_build(name, extraction or Extraction(), retry, replace)
     path = journal.folder / FILE_NAME
     with journal.held():
@@ -161,13 +225,14 @@ def _build(
         title = "YTVT, as built here" if kind == "ytvt" else "YouTube videos by class"
         info = DatasetInfo(name, title, "The videos' uploaders", "YouTube's terms", training_only=kind == "ytvt")
         store_new(info, videos, extracted)
-        if lone := [label for label, count in Counter(video.label for video in videos).items() if label and count < 2]:
+        sizes = Counter(video.label for video in videos if video.label)
+        if lone := [label for label, size in sizes.items() if size < 2]:
             log.warning("%s: one video cannot be both training and test. Raise %s.", listed(lone), option("per_query"))
         return journal.report(build.features, path)
 
 
 def _video(entry: Entry, record: Record, kind: Kind) -> Video:
-    """The query of a classification video is its answer, so it is kept from the text that a summarizer may read."""
+    """A classification video's query is its class, so it is kept out of the text that a summarizer may read."""
     text = {"title": record["title"], "description": record["description"]}
     found = {"label": entry.query} if kind == "classification" else {"category": entry.category, "query": entry.query}
     return Video.from_record(entry.id, timing(record) | text | found | {"youtube_id": entry.id, "subset": entry.subset})

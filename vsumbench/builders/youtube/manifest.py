@@ -1,4 +1,4 @@
-"""Which videos a set has: a recorded search, less other sets' videos, kept so that anybody can build the same."""
+"""Choosing a dataset's videos by search, and the manifest that lets anybody build the same dataset."""
 
 import logging
 import math
@@ -54,7 +54,7 @@ class Manifest(BaseModel):
 
 def write_manifest(journal: Journal, manifest: Manifest, replace: bool) -> None:
     def was_built(path: Path) -> bool:
-        """Tells a build's own manifest from an edited one, also where there is no receipt."""
+        """Whether the file lists the latest build's videos. This works without a receipt."""
         with suppress(InputError):
             return read_manifest(path).ids == list(journal.report().items)
         return False
@@ -110,13 +110,18 @@ def choose_videos(journal: Journal, youtube: YouTube, plan: Search | Manifest, k
 def _search(journal: Journal, client: Client, search: Search, kind: Kind, others: Identities) -> Manifest:
     results = _results(journal, client, search)
     shortest, longest = search.seconds
-    avoid = _among(others, (video["id"] for found in results.values() for video in found))
+    every_result = [video for found in results.values() for video in found]
+    avoid = set(_among(others, (video["id"] for video in every_result)))
     taken: set[object] = set()
     if kind == "classification":
         # A video that two classes find belongs to neither.
-        finds = Counter(mark for found in results.values() for mark in {m for video in found for m in _marks(video)})
-        taken |= {mark for mark, count in finds.items() if count > 1}
-    taken |= {mark for found in results.values() for video in found if video["id"] in avoid for mark in _marks(video)}
+        finds: Counter[object] = Counter()
+        for found in results.values():
+            finds.update({mark for video in found for mark in _marks(video)})
+        taken = {mark for mark, count in finds.items() if count > 1}
+    for video in every_result:
+        if video["id"] in avoid:
+            taken.update(_marks(video))
 
     videos: list[Entry] = []
     short = []
@@ -141,9 +146,10 @@ def _search(journal: Journal, client: Client, search: Search, kind: Kind, others
 
 
 def _marks(video: Record) -> list[object]:
-    """What makes two results one video: the id, or the title and length, as a copy under another id has them."""
-    named = video["title"] and video["seconds"]
-    return [video["id"], *([(video["title"].casefold(), round(video["seconds"]))] if named else [])]
+    """Two results are one video if they share a mark: the id, or the title and length of a re-upload."""
+    if video["title"] and video["seconds"]:
+        return [video["id"], (video["title"].casefold(), round(video["seconds"]))]
+    return [video["id"]]
 
 
 def _results(journal: Journal, client: Client, search: Search) -> dict[str, list[Record]]:
@@ -185,7 +191,11 @@ def _among(others: Identities, youtube_ids: Iterable[str]) -> list[str]:
 
 
 def _videos_to_avoid(kind: Kind, name: str) -> Identities:
-    """The other kind's videos, built or only planned; the benchmarks'; and for classification the published YTVT."""
+    """The videos that a set of this kind must not have.
+
+    These are the benchmarks' videos, and those of the other kind, whether built or only planned. A classification set
+    also avoids the published YTVT.
+    """
     other = "ytvt" if kind == "classification" else "classification"
     avoid: dict[str, list[str]] = {}
     datasets = {"tvsum", "fpvsum", other}
