@@ -80,7 +80,7 @@ def build_from_features(
         Path("feats").mkdir()
         np.save("feats/ride.npy", vb.load("demo").features()["video_1"])
         mine = vb.build_from_features("feats", "mine", seconds_per_row=2)
-        print(mine["ride"].shots)
+        print(mine["ride"].n_steps, len(mine["ride"].shots))
         ```
     """
     name, base = name.casefold(), declared_time_base(seconds_per_row, frames_per_row)
