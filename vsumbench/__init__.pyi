@@ -69,8 +69,8 @@ from .scoring.scorecard import score as score
 from .scoring.signature import Signature as Signature
 from .store.export import export as export
 from .store.hugging_face import load_dataset as load_dataset
-from .store.import_files import add_features as add_features
-from .store.import_files import add_text as add_text
+from .store.import_features import add_features as add_features
+from .store.import_text import add_text as add_text
 from .store.library import get_data as get_data
 from .store.library import load as load
 from .store.named_splits import audit_split as audit_split

@@ -9,7 +9,7 @@ from vsumbench.core.array_files import Place
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import InputError
 from vsumbench.core.video import Video
-from vsumbench.store import import_files
+from vsumbench.store import import_features
 from vsumbench.store.backings import features_path
 from vsumbench.store.identity import identities
 from vsumbench.store.library import verify
@@ -50,7 +50,7 @@ def test_the_store_keeps_no_copy_and_removes_no_file_of_the_users(tmp_path, layo
 
 
 def test_large_files_stay_in_place_unless_a_copy_is_asked_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(import_files, "MOST_COPIED_BYTES", 1000)
+    monkeypatch.setattr(import_features, "MOST_COPIED_BYTES", 1000)
     vb.add_features("mine", path := write(tmp_path), "big")
     vb.add_features("mine", path, "copied", in_place=False)
     path.unlink()

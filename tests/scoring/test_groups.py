@@ -54,7 +54,7 @@ def test_repeating_a_query_adds_no_evidence(tmp_path):
         assert [metric.name for metric in found.definitions] == ["map_very_good", "hit1_very_good"]
         assert found.rows[0].metrics["map_very_good"] == pytest.approx(expected.rows[0].metrics["map_very_good"])
         assert vars(found.pairs[0].difference) == pytest.approx(vars(expected.pairs[0].difference))
-    assert "60 of 60 queries, about 12 videos" in found.result.heading
+    assert "60 of 60 queries on 12 videos" in found.result.heading
 
 
 def test_a_board_keeps_groups_and_ranks_by_the_protocols_metric(tmp_path):

@@ -123,6 +123,21 @@ def test_no_general_code_names_a_dataset_that_its_spec_states():
     assert len(names) >= 7 and found == []
 
 
+def test_no_general_code_branches_on_a_datasets_name():
+    """A name may be a default or an argument. Only `sources` and YTVT's own builder may compare one."""
+    package = Path(vb.__file__).parent
+    own = {*package.glob("sources/*.py"), *package.glob("builders/youtube/*.py")}
+    found = [
+        f"{path.relative_to(package)}:{node.lineno}"
+        for path in set(package.rglob("*.py")) - own
+        for branch in ast.walk(ast.parse(path.read_text()))
+        if isinstance(branch, ast.Compare | ast.MatchValue | ast.Set)
+        for node in ast.walk(branch)
+        if isinstance(node, ast.Constant) and node.value in builtin_names()
+    ]
+    assert found == []
+
+
 def test_fpvsum_has_all_annotations_and_classes(real):
     fpvsum = vb.load("fpvsum")
     assert sum(len(video.user_summary) for video in fpvsum if video.labelled) == 978

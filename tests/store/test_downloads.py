@@ -17,7 +17,7 @@ from vsumbench.store.manifest import manifest, remote_files
 MAT, SHOTS, H5 = "tvsum/ydata-tvsum50.mat", "tvsum/shot_TVSum.mat", "tvsum/eccv16_dataset_tvsum_google_pool5.h5"
 
 
-def test_the_manifests_are_the_known_addresses(data):
+def test_the_manifests_are_the_known_urls(data):
     known = set()
     for name in ("sources.tsv", "more_sources.tsv"):
         with (data / "upstream" / name).open() as file:
@@ -94,7 +94,7 @@ def test_tls_and_proxy_errors_are_named(server, cli, monkeypatch):
         assert "the proxy" in cli("data", "get", "ytvt", code=2).err
 
 
-def test_when_every_address_fails_the_error_gives_other_ways(server, cli, monkeypatch):
+def test_when_every_url_fails_the_error_gives_other_ways(server, cli, monkeypatch):
     monkeypatch.delenv("VSUMBENCH_MIRRORS")
     part, dead = manifest("ovp")["h5"], f"{server.url}/missing/ovp/file.h5"
     monkeypatch.setitem(manifest("ovp"), "h5", replace(part, files=[replace(part.files[0], urls=[dead])]))
@@ -102,8 +102,8 @@ def test_when_every_address_fails_the_error_gives_other_ways(server, cli, monkey
     assert dead in failed and dead not in ways and "zenodo.org" in ways
 
 
-def test_addresses_are_tried_without_downloading(server, cli, home, monkeypatch):
-    assert "2 of 2 addresses work" in cli("data", "verify", "fpvsum", "--online").out
+def test_urls_are_tried_without_downloading(server, cli, home, monkeypatch):
+    assert "2 of 2 URLs work" in cli("data", "verify", "fpvsum", "--online").out
     assert server.sent == 2048 and not list(home.iterdir())
     server.use("pointer", "page", "missing", "good")
     said = cli("data", "verify", "ytvt", "--online").out
@@ -122,7 +122,7 @@ def test_names_with_spaces_and_published_splits(server, cli):
     assert "27 files checked" in cli("data", "verify").out
 
 
-def test_the_next_address_is_tried(server, monkeypatch):
+def test_the_next_url_is_tried(server, monkeypatch):
     monkeypatch.delenv("VSUMBENCH_MIRRORS")
     part, manners = manifest("tvsum")["annotations"], ["missing", "corrupt", "cut", "good"]
     remote = replace(part.files[0], urls=[f"{server.url}/{manner}/{MAT}" for manner in manners])

@@ -13,7 +13,7 @@ import vsumbench as vb
 from support.made_up import as_lists, community_h5, random_scores, write_h5
 from support.releases import most_replayed_video, real_release, write_sample
 from vsumbench.core.spec import builtin_names, dataset_spec
-from vsumbench.store import import_files
+from vsumbench.store import import_features
 from vsumbench.store.writer import save_dataset
 
 NAMES = [name for name in builtin_names() if dataset_spec(name).read_release]
@@ -187,7 +187,7 @@ def test_other_labels_need_replace_and_other_files_in_a_folder_are_left(cli, tmp
 
 
 def test_large_features_stay_in_place_unless_they_came_out_of_an_archive(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(import_files, "MOST_COPIED_BYTES", 100)
+    monkeypatch.setattr(import_features, "MOST_COPIED_BYTES", 100)
     folder = write_sample("mosu", tmp_path / "synthetic")
     assert "visual_clip (4-d, a row per step, in place)" in cli("data", "get", "mosu", "--from", folder).out
     with zipfile.ZipFile(tmp_path / "audio.zip", "w") as archive:

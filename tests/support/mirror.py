@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 STAND_INS = {
     "pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1102132\n",
-    "page": b"\n<!DOCTYPE html><html><body>Quota exceeded</body></html>",
+    "page": b"\n<!-- served by a proxy --><!DOCTYPE html><html><body>Quota exceeded</body></html>",
 }
 
 

@@ -26,7 +26,7 @@ from vsumbench.scoring.evaluate import Evaluation
 from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
-from vsumbench.splits.generate import keys_by_video, shuffled
+from vsumbench.splits.generate import keys_by_video, kinds, shuffled
 from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
@@ -126,7 +126,7 @@ class TrainingData:
 def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
     message = f"The split {split.name!r} trains on {listed(lacking)}, whose features {features!r} are not in the store."
     kind = split.recipe.get("kind")
-    if kind in ("augmented", "transfer", "fpvsum") and len(lacking) < len(split.datasets) - 1:
+    if kind in kinds(split.dataset) and len(lacking) < len(split.datasets) - 1:
         without = "-".join(sorted({*lacking, *split.recipe.get("without", ())}))
         lesser = option("split", f"{kind}-without-{without}")
         message += f" Add them, or train without them under another name and signature: {lesser}."

@@ -24,6 +24,7 @@ from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.store.backings import family
 from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset, open_dataset
+from vsumbench.store.manifest import feature_parts
 from vsumbench.store.named_splits import load_split
 
 log = logging.getLogger("vsumbench")
@@ -107,8 +108,8 @@ def pretrain(
 
 def _usable_videos(dataset: Dataset, features: str | None) -> Split:
     """The videos with features, without those of any benchmark: a fold refuses an encoder that saw its test videos."""
-    if dataset.name == "ytvt" and not dataset.feature_names:
-        raise MissingDataError(f"ytvt has no features. Build it with {_building_ytvt()}, or give another dataset.")
+    if not dataset.feature_names and not feature_parts(dataset.name):
+        raise MissingDataError(f"{dataset.name} has no features. Add some, or build YTVT with {_building_ytvt()}.")
     sets = FeatureSets.of(dataset, features)
     rows, ids = sets.first, sets.ids
     if len(ids) < len(dataset):

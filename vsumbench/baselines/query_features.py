@@ -13,7 +13,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.time_base import TimeBase
 from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_texts
 from vsumbench.sources.feature_files import feature_files, find_features
-from vsumbench.store.import_files import of_imported_items
+from vsumbench.store.import_features import of_imported_items
 from vsumbench.store.library import open_dataset
 from vsumbench.store.writer import save_features
 

@@ -18,6 +18,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.outputs import OutputFile
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.video import VIDEO_SUFFIXES, Record
 from vsumbench.store.library import open_dataset
 from vsumbench.store.writer import check_stored
@@ -101,7 +102,7 @@ def _usual_sampling(dataset: Dataset) -> Sampling | None:
     for features in map(dataset.features, dataset.feature_names):
         if features.recipe.get("format") == FORMAT and features.time_base.unit == "step":
             return dict(features.recipe["sampling"])
-    if dataset.name == "ytvt":
+    if dataset_spec(dataset.name).any_id:  # its steps are the rows of imported features, not sampled frames
         return None
     gaps = {gap for video in dataset for gap in np.unique(np.diff(video.picks)).tolist()}
     return {"every": gaps.pop()} if len(gaps) == 1 else None

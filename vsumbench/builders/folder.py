@@ -22,7 +22,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.store.backings import InMemory, has_fixed_videos
-from vsumbench.store.import_files import matched_text
+from vsumbench.store.import_text import matched_text
 from vsumbench.summary.hold import hold
 from vsumbench.summary.select import summarize
 

@@ -27,7 +27,7 @@ from vsumbench.core.video import MAX_FRAMES, VIDEO_SUFFIXES, Video
 from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_timed_text
 from vsumbench.sources.feature_files import feature_files, read_features
 from vsumbench.store.backings import InMemory
-from vsumbench.store.import_files import matched_text
+from vsumbench.store.import_text import matched_text
 from vsumbench.store.library import load, open_dataset
 from vsumbench.store.writer import all_or_nothing, check_stored, save_features
 from vsumbench.summary.kts import MAX_STEPS

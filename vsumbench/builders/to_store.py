@@ -14,6 +14,7 @@ from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.home import check_name, dataset_folder, writing
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
@@ -189,8 +190,8 @@ def add_fields(name: str, part: str, records: Mapping[str, Record]) -> None:
 
 
 def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False) -> Record:
-    """The text in `found` that the video lacks. TVSum keeps its authors' titles, even before they are imported."""
-    fields = [field for field in TEXT_FIELDS if (dataset.name, field) != ("tvsum", "title")]
+    """The text in `found` that the video lacks. The authors' own text stays, even before it is imported."""
+    fields = [field for field in TEXT_FIELDS if field not in dataset_spec(dataset.name).authors_text]
     held = dataset[id].raw_text
     return {field: found[field] for field in fields if found.get(field) and (replace or not getattr(held, field))}
 

@@ -97,28 +97,28 @@ def verify(
 
     names = dataset_names() if name is None else [name if name in dataset_names() else open_dataset(name).name]
     if online:
-        return _verify_addresses(names)
+        return _verify_urls(names)
     files = dict(pair for each in names for pair in verify_files(each))
     if faults := [fault for fault in files.values() if fault]:
         raise InputError("\n".join([f"{len(faults)} of {counted(len(files), 'file')} failed:", *faults]))
     say(f"{counted(len(files), 'file')} checked; all are sound.")
 
 
-def _verify_addresses(names: list[str]) -> None:
-    from vsumbench.store.downloads import try_addresses
+def _verify_urls(names: list[str]) -> None:
+    from vsumbench.store.downloads import try_urls
     from vsumbench.store.manifest import remote_files
 
     working, tried, lost = 0, 0, []
-    for remote, faults in try_addresses(file for name in names for file in remote_files(name)):
+    for remote, faults in try_urls(file for name in names for file in remote_files(name)):
         failed = {url: fault for url, fault in faults.items() if fault}
         for url, fault in failed.items():
             say(f"{url}: {fault}")
         working, tried = working + len(faults) - len(failed), tried + len(faults)
         if len(failed) == len(faults):
             lost.append(f"{remote.dataset}/{remote.name}")
-    say(f"{working} of {tried} addresses work.")
+    say(f"{working} of {tried} URLs work.")
     if lost:
-        raise MissingDataError(f"No address works for {counted(len(lost), 'file')}: {listed(lost)}.")
+        raise MissingDataError(f"No URL works for {counted(len(lost), 'file')}: {listed(lost)}.")
 
 
 @commands.command()
@@ -158,9 +158,9 @@ def add_features(
     replace: Replace = False,
 ) -> None:
     """Store features as a named set. By default a row is a step."""
-    from vsumbench.store import import_files
+    from vsumbench.store import import_features
 
-    count = import_files.add_features(
+    count = import_features.add_features(
         dataset,
         path,
         name,
@@ -195,9 +195,9 @@ def add_queries(
 @commands.command("add-text")
 def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON file or a table.")]) -> None:
     """Store videos' category, query, title, description and class."""
-    from vsumbench.store import import_files
+    from vsumbench.store import import_text
 
-    say(f"Stored text for {counted(import_files.add_text(dataset, path), 'video')} of {dataset}.")
+    say(f"Stored text for {counted(import_text.add_text(dataset, path), 'video')} of {dataset}.")
 
 
 @commands.command()

@@ -22,13 +22,14 @@ PARTIAL = ".partial"
 _PICKLE = (
     "which is never opened, since it can run code. Where you trust it, load it and save it with numpy.savez or as JSON"
 )
+LFS_POINTER = rb"version https://(git-lfs|hawser)\.github\.com/spec/"
+WEB_PAGE = rb"(?is)(\xef\xbb\xbf)?\s*(<(\?xml|!--).*?>\s*)?<(!doctype html|html|head|body)\b"
 # The first bytes of files that no reader takes, and what to tell the user.
 _UNREADABLE = {
-    rb"version https://(git-lfs|hawser)\.github\.com/spec/": "a Git LFS pointer, not the file that it stands for. "
+    LFS_POINTER: "a Git LFS pointer, not the file that it stands for. "
     "Run `git lfs pull` in its repository, or use the download button on the file's page",
     rb"(\.\./)*(\.git|/)/?annex/objects/": "a git-annex pointer, not the file that it stands for. Run `git annex get`",
-    rb"(?is)(\xef\xbb\xbf)?\s*(<(\?xml|!--).*?>\s*)?<(!doctype html|html|head|body)\b": "a web page, saved in place "
-    "of the file. Open its URL in a browser, and use the download button there",
+    WEB_PAGE: "a web page, saved in place of the file. Open its URL in a browser, and use the download button there",
     rb"Rar!\x1a\x07": "a RAR archive. Unpack it (`unrar x` or 7-Zip; of several parts, the first), and give its files",
     rb"7z\xbc\xaf\x27\x1c": "a 7z archive. Unpack it (`7z x`), and give its files",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it (`zstd -d`), and give what it holds",

@@ -110,6 +110,7 @@ class DatasetSpec:
     items: int = 0  # in the whole release
     parts: Sequence[Download] = ()  # long lists of files are in datasets/NAME/downloads.json
     splits: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # generators, as in splits/generate.py
+    authors_text: tuple[str, ...] = ()  # text fields that come with the annotations, and never from YouTube
     any_id: re.Pattern[str] | None = None  # its videos are whichever ids of this form its text and features name
 
 

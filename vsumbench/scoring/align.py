@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.core.catalog import builtin_catalog, builtin_names, catalogued_names, named_dataset
+from vsumbench.core.catalog import builtin_catalog, catalogued_names, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, option
 from vsumbench.core.predictions import Predictions, as_scores
@@ -24,6 +24,7 @@ from vsumbench.core.video import STEP_FRAMES
 from vsumbench.formats.video_keys import by_item, without_affixes
 from vsumbench.scoring.method import named_folds
 from vsumbench.scoring.request import Request
+from vsumbench.store.backings import is_builtin
 from vsumbench.store.identity import identities
 from vsumbench.store.library import dataset_finder
 from vsumbench.store.named_splits import known_name, load_split
@@ -43,7 +44,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
     What is left out goes into `notes`. `path` is where the predictions lie, since its names may tell their fold.
     """
     dataset, split = request.dataset, request.split
-    if given.dataset not in (None, dataset.name) and dataset.name in builtin_names():
+    if given.dataset not in (None, dataset.name) and is_builtin(dataset.name):
         raise InputError(f"{given.source} is for {given.dataset}, not {dataset.name}.")
     if split is not None:
         _refuse_another_split(given, split, request)
@@ -141,7 +142,7 @@ def _by_id(
     dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
     catalog, videos = dataset.catalog, by_item(given.folds[fold], dataset.catalog, source)
     videos = without_affixes(videos, catalog, request.column, source, notes) if videos else videos
-    labelled, builtin = set(catalog.labelled_ids), dataset.name in builtin_names()
+    labelled, builtin = set(catalog.labelled_ids), is_builtin(dataset.name)
     spellings: dict[str, list[str]] = defaultdict(list)
     unknown = []
     for key in videos:

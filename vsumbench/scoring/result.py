@@ -161,7 +161,7 @@ class Result(Tabular):
         parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} videos"]
         if any(row.group for row in self.videos):
             about = counted(self.distinct_videos, "video")
-            parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} queries, about {about}"]
+            parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} queries on {about}"]
         parts += [f"split {self.split}"] if self.split else []
         parts += [counted(len(self.folds), "fold")] if len(self.folds) > 1 else []
         return f"{dataset}: {', '.join(parts)}"

@@ -23,7 +23,7 @@ class Unpacker:
     """Members land in `scratch` under their own and their folder's name, so no path in an archive leads anywhere."""
 
     def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+        self.scratch = scratch
         self._bytes = self._members = 0
         self._shown: dict[Path, str] = {}
         self.left: list[str] = []  # why archives that lay in a folder were not opened
@@ -91,7 +91,7 @@ class Unpacker:
     def _copy(self, archive: Path, name: str, content: IO[bytes]) -> Path:
         inside = PurePosixPath(name.replace("\\", "/"))
         folder = re.sub(r"[^\w-]", "_", inside.parent.name, flags=re.ASCII)[:80]
-        target = self._scratch / str(len(self._shown)) / folder / inside.name
+        target = self.scratch / str(len(self._shown)) / folder / inside.name
         target.parent.mkdir(parents=True)
         with content, target.open("wb") as out:
             shutil.copyfileobj(content, out)

@@ -106,5 +106,6 @@ SPEC = DatasetSpec(
         },
     ),
     read_file=read,
+    authors_text=("title",),
     splits={"highlights": highlights},
 )

@@ -45,6 +45,22 @@ def has_fixed_videos(name: str) -> bool:
     return name in catalogued_names()
 
 
+def holds_own(name: str) -> bool:
+    """Whether a user stored a dataset of their own under this name before a built-in dataset took the name."""
+    path = part_path(name, "videos")
+    return bool(dataset_spec(name).read_release) and path.is_file() and not Pack(path).header.get("release")
+
+
+def is_builtin(name: str) -> bool:
+    """Whether the name stands for a published dataset in this store."""
+    return name in builtin_names() and not holds_own(name)
+
+
+def published_parts(name: str) -> list[Download]:
+    """What can be downloaded for the dataset that this store has under the name."""
+    return list(manifest(name).values()) if is_builtin(name) else []
+
+
 @dataclass(frozen=True, eq=False)
 class _Entries(Mapping[str, Record]):
     """Catalog entries with the stored facts laid over them, read one at a time."""
@@ -137,7 +153,7 @@ class Stored(Dataset):
             self.features()
         if self.holds(field):
             return
-        parts = [part for part in manifest(self._name).values() if field in part.provides]
+        parts = [part for part in published_parts(self._name) if field in part.provides]
         if not parts or self._install is None:
             lacking = f"{self._name} has no {'frame rate' if field == 'fps' else field}."
             if field == "fps" and self._name not in builtin_names():

@@ -1,7 +1,8 @@
-"""Downloading checked files from whichever address works, and trying addresses without downloading."""
+"""Downloading checked files from the first URL that works, and trying URLs without downloading."""
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,10 +11,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from vsumbench.core.errors import MissingDataError, counted, listed, spelled
-from vsumbench.core.files import atomic_path, first_bytes
+from vsumbench.core.files import LFS_POINTER, WEB_PAGE, atomic_path, first_bytes
 from vsumbench.core.home import is_offline, is_writable, writing
 from vsumbench.core.spec import builtin_names
-from vsumbench.store.hosts import AddressError, from_drive, from_hub, is_on_drive, is_on_hub
+from vsumbench.store.hosts import UrlError, from_drive, from_hub, is_on_drive, is_on_hub
 from vsumbench.store.manifest import Download, Remote
 
 if TYPE_CHECKING:
@@ -40,13 +41,13 @@ def download(wanted: Download) -> list[Path]:
     return [remote.path for remote in wanted.files]
 
 
-def try_addresses(remotes: Iterable[Remote]) -> Iterator[tuple[Remote, dict[str, str | None]]]:
-    """Each file with what is wrong at each of its addresses, or None. Only the size and first bytes are read."""
+def try_urls(remotes: Iterable[Remote]) -> Iterator[tuple[Remote, dict[str, str | None]]]:
+    """Each file with what is wrong at each of its URLs, or None. Only the size and first bytes are read."""
     if is_offline():
-        raise MissingDataError("No address can be tried while VSUMBENCH_OFFLINE is set. Unset it to go on.")
+        raise MissingDataError("No URL can be tried while VSUMBENCH_OFFLINE is set. Unset it to go on.")
     with _session() as session:
         for remote in remotes:
-            yield remote, {url: _fault_at(session, url, remote) for url in _addresses(remote)}
+            yield remote, {url: _fault_at(session, url, remote) for url in _urls(remote)}
 
 
 def size_text(size: int) -> str:
@@ -57,7 +58,7 @@ def download_size(size: int) -> str:
     return size_text(size) if size else "size unknown"
 
 
-def _addresses(remote: Remote) -> list[str]:
+def _urls(remote: Remote) -> list[str]:
     mirrors = os.environ.get("VSUMBENCH_MIRRORS", "").split()
     return [f"{mirror.rstrip('/')}/{remote.dataset}/{quote(remote.name)}" for mirror in mirrors] or remote.urls
 
@@ -73,15 +74,15 @@ def _download_all(wanted: Download, lacking: list[Remote]) -> None:
     with _session() as session, tqdm(total=size or None, unit="B", unit_scale=True, delay=2, disable=quiet) as bar:
         for index, remote in enumerate(lacking):
             faults = {}
-            for url in sorted(_addresses(remote), key=lambda url: url.rpartition("/")[0] in failed_folders):
+            for url in sorted(_urls(remote), key=lambda url: url.rpartition("/")[0] in failed_folders):
                 try:
                     _save(session, url, remote, bar)
                     break
-                except AddressError as error:
+                except UrlError as error:
                     faults[url] = str(error)
                     failed_folders.add(url.rpartition("/")[0])
             else:
-                raise _not_downloaded(wanted, lacking[index:], faults, "no address gave it")
+                raise _not_downloaded(wanted, lacking[index:], faults, "no URL worked")
 
 
 def _session() -> "Session":
@@ -114,16 +115,16 @@ def _answer(session: "Session", url: str, headers: dict[str, str] | None = None)
         with session.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
             if not response.ok:
                 later = " each time; try again later" if response.status_code == 429 else ""
-                raise AddressError(f"answered {response.status_code} {response.reason}{later}")
+                raise UrlError(f"answered {response.status_code} {response.reason}{later}")
             yield response
     except exceptions.ProxyError:
-        raise AddressError("the proxy could not be reached, or refused; check HTTPS_PROXY and HTTP_PROXY") from None
+        raise UrlError("the proxy could not be reached, or refused; check HTTPS_PROXY and HTTP_PROXY") from None
     except exceptions.SSLError:
-        raise AddressError(
+        raise UrlError(
             f"TLS with {host} failed; if your network has its own certificate, set REQUESTS_CA_BUNDLE to its file"
         ) from None
     except exceptions.RequestException:
-        raise AddressError(f"no connection to {host}, or it broke off") from None
+        raise UrlError(f"no connection to {host}, or it broke off") from None
 
 
 def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
@@ -140,9 +141,9 @@ def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
             else:
                 _stream(session, url, partial, remote.bytes or MOST_UNKNOWN_BYTES, bar)
             if remote.sha256 and not remote.matches(partial):
-                raise AddressError(_stand_in(first_bytes(partial)) or "sent a file with the wrong checksum")
-            if not remote.sha256 and (fault := _stand_in(first_bytes(partial))):
-                raise AddressError(fault)
+                raise UrlError(_not_the_file(first_bytes(partial)) or "sent a file with the wrong checksum")
+            if not remote.sha256 and (fault := _not_the_file(first_bytes(partial))):
+                raise UrlError(fault)
 
 
 def _stream(session: "Session", url: str, target: Path, most_bytes: int, bar: "tqdm") -> None:
@@ -152,7 +153,7 @@ def _stream(session: "Session", url: str, target: Path, most_bytes: int, bar: "t
             if file.tell() > most_bytes:
                 file.flush()
                 too_long = f"sent more than {most_bytes:,} bytes: a file with the wrong checksum or size"
-                raise AddressError(_stand_in(first_bytes(target)) or too_long)
+                raise UrlError(_not_the_file(first_bytes(target)) or too_long)
 
 
 def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
@@ -163,17 +164,17 @@ def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
         with _answer(session, url, {"Range": "bytes=0-1023", "Accept-Encoding": "identity"}) as response:
             head = next(response.iter_content(1024), b"")
             size = response.headers.get("Content-Range", response.headers.get("Content-Length", "")).rpartition("/")[2]
-    except AddressError as error:
+    except UrlError as error:
         return str(error)
     wrong_size = remote.bytes and size.isdigit() and int(size) != remote.bytes
-    return _stand_in(head) or (f"has {int(size):,} bytes, not {remote.bytes:,}" if wrong_size else None)
+    return _not_the_file(head) or (f"has {int(size):,} bytes, not {remote.bytes:,}" if wrong_size else None)
 
 
-def _stand_in(head: bytes) -> str | None:
-    """Hosts send these with status 200."""
-    if head.startswith(b"version https://git-lfs"):
+def _not_the_file(head: bytes) -> str | None:
+    """What a host sent in place of the file, with status 200."""
+    if re.match(LFS_POINTER, head):
         return "sent a Git LFS pointer in place of the file"
-    if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+    if re.match(WEB_PAGE, head):
         return "sent a web page in place of the file, as a login or a used-up quota does"
     return None
 

@@ -49,7 +49,7 @@ def export(
         raise InputError(f"{option('hold_out_validation', True)} is for a split. Give one with {option('split')}.")
     inputs = [] if isinstance(split, Split) else [split]
     if format == "hf":
-        from vsumbench.store.hugging_face import export_parquet
+        from vsumbench.store.export_parquet import export_parquet
 
         export_parquet(select(target, found.datasets if found else (), features), found, out, replace, inputs)
         return [out]

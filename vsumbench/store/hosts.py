@@ -9,7 +9,7 @@ _HUB_FILE = re.compile(r"https://huggingface\.co/datasets/([^/]+/[^/]+)/resolve/
 TIMEOUT_SECONDS = 20
 
 
-class AddressError(Exception):
+class UrlError(Exception):
     """Why one URL did not give the file."""
 
 
@@ -33,7 +33,7 @@ def from_drive(url: str, target: Path | None, quiet: bool = True) -> None:
             with target.open("wb") as file:
                 gdown.download(url, file, quiet=quiet, use_cookies=False, timeout=TIMEOUT_SECONDS)
     except (gdown.DownloadError, RequestException) as error:
-        raise AddressError(" ".join(str(error).split())) from None
+        raise UrlError(" ".join(str(error).split())) from None
 
 
 def from_hub(url: str, target: Path) -> None:
@@ -45,5 +45,5 @@ def from_hub(url: str, target: Path) -> None:
         try:
             path = hf_hub_download(repository, name, repo_type="dataset", revision=revision, local_dir=folder)
         except Exception as error:  # its HTTP library, and so its errors' classes, differ between its versions
-            raise AddressError(" ".join(str(error).split())) from None
+            raise UrlError(" ".join(str(error).split())) from None
         Path(path).replace(target)

@@ -20,7 +20,7 @@ from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.metrics.rank import Rankings
-from vsumbench.store.backings import Stored
+from vsumbench.store.backings import Stored, is_builtin
 from vsumbench.store.in_place import rows_mark
 
 _ANNOTATIONS = ("user_summary", "gtscore")
@@ -138,7 +138,7 @@ def _turns(annotation: Array) -> int:
 def _originals(dataset: Dataset) -> dict[str, list[str]]:
     """For the videos of a user's dataset that are a benchmark's, by name and length: their keys there."""
     found: dict[str, list[str]] = defaultdict(list)
-    if dataset.name in builtin_names():
+    if is_builtin(dataset.name):
         return found
     entries = dict(dataset.catalog.entries.items())
     for benchmark in map(builtin_catalog, catalogued_names()):

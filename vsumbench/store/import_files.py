@@ -1,54 +1,42 @@
-"""Importing a user's files, which are known by their content: annotations, shots, text, features and splits."""
+"""`data get --from`: telling by its content what each file is, and handing it to the importer of that kind."""
 
-import dataclasses
 import logging
 import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import numpy as np
-from tqdm import tqdm
-
-from vsumbench.core.array_files import Place, is_npy
+from vsumbench.core.array_files import is_npy
 from vsumbench.core.arrays import Ints
-from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names, named_dataset
-from vsumbench.core.dataset import Dataset
+from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.files import PathLike, atomic_path, explain_unreadable
+from vsumbench.core.files import atomic_path, explain_unreadable
 from vsumbench.core.home import writing
-from vsumbench.core.spec import DatasetSpec, dataset_spec
-from vsumbench.core.time_base import TimeBase, declared_time_base
+from vsumbench.core.spec import dataset_spec
+from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
 from vsumbench.sources.feature_files import (
-    feature_files,
-    files_by_video,
-    find_features,
-    holds_features_by_video,
     is_one_videos_h5,
-    unread_keys,
 )
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.store.backings import (
-    GOOGLENET,
-    InMemory,
     dataset_names,
-    family,
     has_fixed_videos,
     how_to_add_features,
     open_stored,
 )
-from vsumbench.store.import_h5 import ImportOptions, feature_set_name, import_h5, other_dataset
-from vsumbench.store.import_release import release_files, store_release
-from vsumbench.store.in_place import MOST_COPIED_BYTES, Index
+from vsumbench.store.import_features import store_feature_files
+from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
+from vsumbench.store.import_release import import_release
+from vsumbench.store.import_text import matched_text
 from vsumbench.store.manifest import Remote, parts_and_splits, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
-from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
+from vsumbench.store.writer import all_or_nothing, check_stored, update_part
 
 log = logging.getLogger("vsumbench")
 
@@ -72,29 +60,12 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
         unpacker = Unpacker(Path(scratch))
         try:
             if dataset_spec(name).read_release:
-                return _import_release(
-                    dataset_spec(name), release_files(paths, unpacker), Path(scratch), options.replace
-                )
+                return import_release(dataset_spec(name), paths, unpacker, options.replace)
             found = _sort_files(name, paths, unpacker)
             with all_or_nothing(name):
                 _store(name, found, options)
         except InputError as error:
             raise InputError(unpacker.reworded(error)) from None
-
-
-def _import_release(spec: DatasetSpec, files: list[Path], scratch: Path, replace: bool) -> None:
-    """An h5 with rows for each video becomes a feature set, whether or not it has labels too."""
-    assert spec.read_release is not None
-    name, with_features = spec.info.name, list(filter(holds_features_by_video, files))
-    with all_or_nothing(name):
-        if with_features != files or not files or any(map(is_community, files)) or not open_stored(name).ids:
-            store_release(spec, spec.read_release(files), replace)
-        for path in with_features:
-            # mosu_feat_visual_clip.h5 gives visual_clip.
-            features = "imported" if is_community(path) else feature_set_name(path.stem.rpartition("_feat_")[2])
-            in_place = False if path.is_relative_to(scratch) else None
-            count = add_features(name, path, features, in_place=in_place, replace=replace)
-            log.info("Features as %r: %s", features, counted(count, "item"))
 
 
 def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
@@ -248,125 +219,3 @@ def _list_videos(name: str, found: _Found, any_id: re.Pattern[str]) -> None:
     if videos:
         update_part(name, "videos", videos, info=asdict(known.info))
         log.info("Listed: %s", counted(len(videos), "video"))
-
-
-def add_features(
-    dataset: str,
-    path: PathLike,
-    name: str,
-    *,
-    seconds_per_row: float | None = None,
-    frames_per_row: float | None = None,
-    origin: str | None = None,
-    suffix: str | None = None,
-    array: str | None = None,
-    rows_off_by: int = 0,
-    in_place: bool | None = None,
-    replace: bool = False,
-) -> int:
-    """Store a folder of `.npy`, `.npz` or `.h5` files, or one h5, as a feature set. The default is a row per step.
-
-    `suffix` chooses among files such as `Jumps_rgb.npy` and `Jumps_opt.npy`, and `array` among a video's arrays.
-    A video may have `rows_off_by` rows too many, which are cut, or too few, for which its last row is repeated.
-    With `in_place`, the default above 2 GB, the files are not copied, and must stay where they are.
-    """
-    if family(name) == GOOGLENET:
-        raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose another.")
-    time_base = declared_time_base(seconds_per_row, frames_per_row) or TimeBase()
-    files = files_by_video(feature_files(Path(path)), open_stored(check_stored(dataset.casefold())).catalog, suffix)
-    root = Path(path).resolve()
-    if in_place is None:
-        in_place = sum(file.stat().st_size for file in files) > MOST_COPIED_BYTES
-    count = store_feature_files(
-        dataset, files, name, origin or root.name, time_base, replace, array, rows_off_by, root if in_place else None
-    )
-    if in_place:
-        log.info("The features are read in place, so keep %s where it is.", root)
-    return count
-
-
-def store_feature_files(
-    dataset: str,
-    files: Iterable[Path],
-    name: str,
-    origin: str,
-    time_base: TimeBase,
-    replace: bool,
-    array: str | None = None,
-    rows_off_by: int = 0,
-    root: Path | None = None,
-) -> int:
-    target = open_stored(check_stored(dataset.casefold()))
-    places = of_imported_items(target, list(find_features(files, array)))
-    index = Index(root, dict(places)) if root else None
-    timing = _timing_from_rows(target, places, time_base)
-    timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
-    timed = InMemory(target.info, timed_videos, {}) if timing else target
-    with all_or_nothing(target.name):
-        arrays = ((key, place.read()) for key, place in tqdm(places, unit="video", delay=2, disable=None))
-        count = save_features(
-            timed,
-            name,
-            arrays,
-            origin=origin,
-            time_base=time_base,
-            replace=replace,
-            index=index,
-            rows_off_by=rows_off_by,
-        )
-        if timing:
-            update_part(target.name, "timing", timing)
-    if not array and (unread := unread_keys(files)):
-        log.warning("Only `features` is read from each video's h5, not %s.", listed(sorted(unread)))
-    if count < len(target):
-        stored = target.features(name).arrays
-        lacking = [id for id in target.ids if id not in stored]
-        log.warning("The features %r lack %s: %s.", name, counted(len(lacking), "video"), listed(lacking, 5))
-    return count
-
-
-def of_imported_items(dataset: Dataset, places: list[tuple[str, Place]]) -> list[tuple[str, Place]]:
-    """Only a part of a release may have been imported, while its features come whole."""
-    if dataset.name not in builtin_names() or has_fixed_videos(dataset.name):
-        return places
-    own = [(key, place) for key, place in places if dataset.catalog.items_of(key)]
-    if own and len(own) < len(places):
-        log.warning("Passed over %s that the store's %s lacks.", counted(len(places) - len(own), "item"), dataset.name)
-    return own or places
-
-
-def _timing_from_rows(dataset: Dataset, places: list[tuple[str, Place]], time_base: TimeBase) -> dict[str, Record]:
-    """Where a video's length is not known, the first features say it: each row counts as a frame."""
-    unknown = {id for id, entry in dataset.catalog.entries.items() if not entry.get("n_frames")}
-    timing = {}
-    for key, place in places if unknown else []:
-        if (id := dataset.catalog.find(key)) in unknown and id and (array := place.read()).ndim == 2:
-            span = time_base.size if time_base.unit == "frame" else 1
-            starts = np.floor(np.arange(len(array)) * span + 0.5).astype(np.int64)
-            timing[id] = {"n_frames": round(len(array) * span), "picks": starts}
-            timing[id] |= {"fps": 1 / time_base.size} if time_base.unit == "second" else {}
-    return timing
-
-
-def add_text(dataset: str, path: PathLike) -> int:
-    """Store text and classes from a JSON file or table, and return for how many videos. Empty cells change nothing."""
-    target = open_stored(check_stored(dataset.casefold()))
-    records = matched_text(target, read_text_file(Path(path)).items(), path)
-    update_part(target.name, "text", records)
-    return len(records)
-
-
-def matched_text(dataset: Dataset, rows: Iterable[tuple[str, Record]], where: object) -> dict[str, Record]:
-    records: dict[str, Record] = {}
-    unknown = []
-    for key, fields in rows:
-        id = dataset.catalog.find(key) if named_dataset(key) in (None, dataset.name) else None
-        if id is None:
-            unknown.append(key)
-        elif records.setdefault(id, fields) != fields:
-            raise InputError(f"{where} has {id} twice, the second time as {key!r}. Keep one.")
-    if not records:
-        raise InputError(f"{where} names no video of {dataset.name}; it has {listed(unknown, 3)}.")
-    if unknown:
-        log.warning("%s: passed over %s, not in %s.", where, listed(unknown, 5), dataset.name)
-    return records

@@ -15,13 +15,35 @@ from vsumbench.core.spec import DatasetSpec
 from vsumbench.core.split import PARTS
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
-from vsumbench.store.backings import part_path
+from vsumbench.sources.community import is_community
+from vsumbench.sources.feature_files import holds_features_by_video
+from vsumbench.store.backings import holds_own, open_stored, part_path
+from vsumbench.store.import_features import add_features
+from vsumbench.store.import_h5 import feature_set_name
 from vsumbench.store.pack import Pack, write_pack
+from vsumbench.store.writer import all_or_nothing
 
 log = logging.getLogger("vsumbench")
 
 
-def release_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
+def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, replace: bool) -> None:
+    """An h5 with rows for each video becomes a feature set, whether or not it has labels too."""
+    assert spec.read_release is not None
+    name, files = spec.info.name, _readable_files(paths, unpacker)
+    with_features = list(filter(holds_features_by_video, files))
+    only_features = bool(files) and with_features == files and not any(map(is_community, files))
+    with all_or_nothing(name):
+        if not (only_features and open_stored(name).ids):
+            _store_items(spec, spec.read_release(files), replace)
+        for path in with_features:
+            # mosu_feat_visual_clip.h5 gives visual_clip.
+            features = "imported" if is_community(path) else feature_set_name(path.stem.rpartition("_feat_")[2])
+            in_place = False if path.is_relative_to(unpacker.scratch) else None
+            count = add_features(name, path, features, in_place=in_place, replace=replace)
+            log.info("Features as %r: %s", features, counted(count, "item"))
+
+
+def _readable_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
     """A file that the user named must be readable. One in a folder may be of something else."""
     files = []
     for path in unpacker.files(paths):
@@ -36,7 +58,7 @@ def release_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
     return files
 
 
-def store_release(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) -> None:
+def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) -> None:
     """Lays the items over those that the store has. The caller holds the dataset's lock."""
     name = spec.info.name
     records = _stored(name, replace)
@@ -67,11 +89,6 @@ def store_release(spec: DatasetSpec, found: Mapping[str, Record], replace: bool)
         log.warning("%s have no labels, and cannot be scored.", counted(len(records) - labelled, "item"))
     if len(records) < spec.items:
         log.warning("The whole release has %s items. A split of only a part is signed apart.", f"{spec.items:,}")
-
-
-def holds_own(name: str) -> bool:
-    """Whether a user stored a dataset of their own under this name before it was a built-in one's."""
-    return (path := part_path(name, "videos")).is_file() and not Pack(path).header.get("release")
 
 
 def _stored(name: str, replace: bool) -> dict[str, Record]:

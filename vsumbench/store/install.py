@@ -6,14 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from vsumbench.core.errors import InputError, MissingDataError
-from vsumbench.core.spec import dataset_spec
 from vsumbench.core.time_base import declared_time_base
 from vsumbench.sources.feature_files import files_by_video, read_features
 from vsumbench.store.backings import open_stored
 from vsumbench.store.downloads import download
 from vsumbench.store.import_files import import_files
 from vsumbench.store.import_h5 import ImportOptions
-from vsumbench.store.import_release import holds_own
 from vsumbench.store.manifest import Download, PublishedFeatures
 from vsumbench.store.writer import save_features
 
@@ -21,8 +19,6 @@ log = logging.getLogger("vsumbench")
 
 
 def install(name: str, part: Download) -> None:
-    if dataset_spec(name).read_release and holds_own(name):
-        raise MissingDataError(f"The store's {name} is a dataset of your own. Remove it to download the built-in one.")
     paths = download(part)
     if part.provides or part.features is None:
         try:

@@ -13,7 +13,7 @@ from vsumbench.core.errors import InputError, MissingDataError, option, spelled,
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
-from vsumbench.store.backings import InMemory, Stored, dataset_names, open_stored
+from vsumbench.store.backings import InMemory, Stored, dataset_names, holds_own, open_stored, published_parts
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
 from vsumbench.store.pack import SUFFIX, Pack
@@ -104,6 +104,10 @@ def get_data(
 
 
 def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
+    if holds_own(dataset.name):
+        raise MissingDataError(
+            f"The store's {dataset.name} is a dataset of your own. Remove it to download the built-in one."
+        )
     parts = manifest(dataset.name) | feature_parts(dataset.name)
     if unknown := [wanted for wanted in only if wanted not in parts]:
         raise unknown_name(f"part of {dataset.name}", unknown[0], parts)
@@ -156,7 +160,7 @@ def describe(name: str) -> dict[str, Any]:
         ],
         "downloadable": [
             {"part": part.name, "features": part.features and part.features.name, "bytes": part.bytes}
-            for part in manifest(name).values()
+            for part in published_parts(name)
             if isinstance(dataset, Stored) and not dataset.holds_part(part)
         ],
     }

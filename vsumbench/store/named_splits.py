@@ -15,6 +15,7 @@ from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import Split
 from vsumbench.splits.audit import Audit, audit, normalize
 from vsumbench.splits.generate import Recipe, check_kind, generate, kinds
+from vsumbench.store.backings import is_builtin
 from vsumbench.store.downloads import download
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, dataset_finder, with_items
@@ -51,7 +52,9 @@ def is_the_authors(split: str, dataset: str) -> bool:
 
 def split_names(dataset: Dataset) -> list[str]:
     catalog = dataset.catalog
-    ours = [*_frozen(dataset.name), *(dataset_spec(dataset.name).splits if catalog.ids else ())]
+    ours = list(_frozen(dataset.name))
+    if catalog.ids and is_builtin(dataset.name):
+        ours += dataset_spec(dataset.name).splits
     if catalog.labelled_ids and not catalog.info.training_only:
         ours.append("canonical")
     if any(entry.get("label") for entry in catalog.entries.values()):

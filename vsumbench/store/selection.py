@@ -12,9 +12,9 @@ from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
-from vsumbench.store.backings import GOOGLENET, has_fixed_videos
+from vsumbench.store.backings import GOOGLENET, has_fixed_videos, published_parts
 from vsumbench.store.library import load
-from vsumbench.store.manifest import feature_parts, manifest
+from vsumbench.store.manifest import feature_parts
 
 NO_FEATURES = "none"
 log = logging.getLogger("vsumbench")
@@ -61,7 +61,7 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
         complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
         if dataset_spec(dataset.name).read_release:
             complete = dataset.holds("gtscore")
-        for part in () if complete else manifest(dataset.name).values():
+        for part in () if complete else published_parts(dataset.name):
             try:
                 if not (part.features and dataset.holds("gtscore")):
                     dataset.require(*part.provides[:1])

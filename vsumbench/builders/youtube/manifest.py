@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 from vsumbench.builders.journal import DONE, Journal, Progress, builds_folder, item_key
 from vsumbench.builders.queries import Query
 from vsumbench.builders.youtube import Client, Seconds, YouTube
-from vsumbench.core.catalog import builtin_catalog
+from vsumbench.core.catalog import builtin_catalog, catalogued_names
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed, option, spelled
 from vsumbench.core.files import check_format, json_text, read_json, validated
 from vsumbench.core.outputs import OutputFile
@@ -198,7 +198,7 @@ def _videos_to_avoid(kind: Kind, name: str) -> Identities:
     """
     other = "ytvt" if kind == "classification" else "classification"
     avoid: dict[str, list[str]] = {}
-    datasets = {"tvsum", "fpvsum", other}
+    datasets = {*catalogued_names(), other}
     for path in builds_folder().glob(f"*/{FILE_NAME}"):
         if path.parent.name != name and (planned := read_manifest(path)).kind == other:
             avoid |= _identities(planned.ids)

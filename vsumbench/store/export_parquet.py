@@ -1,0 +1,145 @@
+"""Exporting a dataset as a folder of Parquet files with a card, laid out for the Hugging Face Hub."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import yaml
+
+from vsumbench.core.annotations import ANNOTATIONS
+from vsumbench.core.errors import InputError, option
+from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, has_format, json_text, visible
+from vsumbench.core.home import taking_turns
+from vsumbench.core.outputs import OutputFile
+from vsumbench.core.split import Split
+from vsumbench.formats.split_files import split_text
+from vsumbench.report.cells import markdown_text
+from vsumbench.store.hugging_face import FACTS, batches, columns, further_annotations, further_facts
+from vsumbench.store.selection import Selection
+
+MARKER, SPLIT, CARD = "vsumbench-export.json", "vsumbench-split.json", "README.md"
+FORMAT = "vsumbench-export"
+_OUR_PARQUET = re.compile(r"(default|fold\d+)-(train|validation|test)-[0-9a-f]{16}\.parquet")
+
+
+def export_parquet(
+    selection: Selection, split: Split | None, out: Path, replace: bool, inputs: Sequence[PathLike | None]
+) -> None:
+    """Data files are named after their content and the card is written last, so a reader never sees a mixture."""
+    if out.is_file():
+        raise InputError(f"{out} is a file. Give a folder, or {option('format', 'h5')}.")
+    if out.is_dir() and visible(out) and not (out / MARKER).is_file() and not replace:
+        raise InputError(f"{out} holds other files. Give a new folder, or {option('replace', True)} to add to them.")
+    configs: dict[str, Mapping[str, Sequence[str]]]
+    if split is None:
+        configs = {"default": {"train": selection.all_keys()}}
+    else:
+        configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
+    names = {
+        config: {part: f"{config}-{part}-{selection.digest(keys)}.parquet" for part, keys in parts.items()}
+        for config, parts in configs.items()
+    }
+    rows = {names[config][part]: keys for config, parts in configs.items() for part, keys in parts.items()}
+    texts = {
+        MARKER: json_text({"format": FORMAT, "version": 1, "dataset": selection.target.name}),
+        SPLIT: "" if split is None else split_text(split),
+        CARD: f"---\n{_metadata(selection, names)}---\n\n{_card(selection, split)}",
+    }
+
+    def loses_nothing(path: Path) -> bool:
+        """For a folder that was moved, or written by an earlier release: the same text, but for the files' names."""
+        old, new = path.read_text("utf-8", "replace"), texts[path.name]
+        return has_format(path, FORMAT) or _OUR_PARQUET.sub("", old) == _OUR_PARQUET.sub("", new)
+
+    files = {name: OutputFile(out / name, "export", replace, inputs, loses_nothing) for name in texts}
+    with taking_turns(out):
+        for file in files.values():
+            file.check()
+            clear_partials(file.path)
+        files[MARKER].write(texts[MARKER])
+        for name, keys in rows.items():
+            _write_parquet(selection, keys, out / "data" / name)
+        files[CARD].write(texts[CARD])
+        if split is None:
+            files[SPLIT].path.unlink(missing_ok=True)
+        else:
+            files[SPLIT].write(texts[SPLIT])
+        for path in (out / "data").iterdir():
+            if path.name not in rows and (_OUR_PARQUET.fullmatch(path.name) or path.match(f".*.parquet.*{PARTIAL}")):
+                path.unlink()
+
+
+def _write_parquet(selection: Selection, keys: Sequence[str], path: Path) -> None:
+    schema = columns(selection).arrow_schema
+    with (
+        atomic_path(path) as partial,
+        pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for table in batches(selection, keys, schema):
+            writer.write_table(table)
+
+
+def _metadata(selection: Selection, files: dict[str, dict[str, str]]) -> str:
+    # `datasets` keys its cache on this YAML and not on the data, so the digests in the names keep rows fresh.
+    configs = [
+        {
+            "config_name": config,
+            "data_files": [{"split": part, "path": f"data/{name}"} for part, name in parts.items()],
+            "description": " ".join(parts.values()),
+        }
+        for config, parts in files.items()
+    ]
+    info = selection.target.info
+    head = {"pretty_name": info.title or info.name, "license": "other", "task_categories": ["summarization"]}
+    tags = ["video", "video-summarization", *(["synthetic"] if info.synthetic else [])]
+    return yaml.safe_dump(head | {"tags": tags, "configs": configs}, sort_keys=False, allow_unicode=True)
+
+
+_COLUMNS = """\
+| Column | Meaning |
+|---|---|
+| `key`, `dataset`, `video` | `dataset/video`, and its two halves |
+| `youtube_id`, `label` | The video's YouTube id and class, or null |
+| `category`, `query`, `title`, `description` | Cleaned, lemmatised text; `raw_category` and so on hold the original |
+| `n_frames`, `fps`, `picks` | Frames, frame rate (or null), and the frame of each step |
+| `shots` | First and last frame of each shot, from 0, both included |
+| `gtscore`, `gtsummary` | Mean annotation and key frames, per step |
+| `user_summary`, `user_scores` | Annotators x frames: selections and ratings |
+| `binary_summary` | A consensus summary, per frame |
+"""
+_FEATURE_COLUMNS = """\
+| `features`, `starts` | Rows x width, and the first frame of each row |
+| `target` | The mean of `gtscore` over each row's frames |
+"""
+
+
+def _card(selection: Selection, split: Split | None) -> str:
+    info = selection.target.info
+    blocks = [f"# {markdown_text(info.title or info.name)}", "A video summarization dataset, exported by vsumbench."]
+    if info.synthetic:
+        blocks.append("**This data is synthetic.**")
+    if split is not None:
+        blocks.append(
+            f"The split is {markdown_text(split.name)} (digest `{split.digest}`), with a config for each fold."
+        )
+    config = ', "fold0"' if split else ""
+    blocks += [
+        f'```python\nimport datasets\nvideos = datasets.load_dataset("THIS_FOLDER"{config}).with_format("numpy")\n```',
+        "## Credit and terms",
+        "Check the terms of each source before you publish this folder.",
+    ]
+    lines = []
+    for name, dataset in selection.datasets.items():
+        credit, licence = dataset.info.credit or "credit not recorded", dataset.info.licence or "terms not recorded"
+        title, credit, licence = map(markdown_text, (dataset.info.title or name, credit, licence))
+        lines.append(f"- **{title}**: {credit}. {licence}.")
+        if features := selection.features.get(name):
+            lines.append(f"  Features: {markdown_text(features.origin)}; {features.width} wide, {features.time_base}.")
+    blocks += ["\n".join(lines), "## Columns", "What a video lacks is an empty list or empty text."]
+    meanings = {name: ANNOTATIONS[name].meaning.capitalize() for name in further_annotations(selection)}
+    meanings |= {name: FACTS[name] for name in further_facts(selection)}
+    table = [_COLUMNS, *(f"| `{name}` | {meaning} |\n" for name, meaning in meanings.items())]
+    if selection.features:
+        table.append(_FEATURE_COLUMNS)
+    return "\n\n".join([*blocks, "".join(table)])
