@@ -216,7 +216,7 @@ def test_verdicts_are_those_of_compare(toy):
             found = verdicts.against[rival][entries[pair.first].id]
             assert (found.mean, found.p_holm) == pytest.approx((pair.difference.mean, pair.difference.p_holm))
     assert verdicts.words(entries["c"]) == ["below leader", "ties random", "below human"]
-    assert "but cannot be told from 1 other" in table.verdict and "It beats random" in table.verdict
+    assert "but is not significantly better than 1 other" in table.verdict and "It beats random" in table.verdict
 
 
 def test_a_board_without_a_signature_shows_reported_rows_until_it_is_completed(toy, cli, visit):

@@ -169,6 +169,27 @@ def test_mistakes_are_refused_before_anything_is_written(toy, cli):
         vb.table({"mine": toy.scores(1)})
 
 
+@pytest.mark.parametrize("command", ["score", "compare", "table"])
+def test_a_caption_has_caveats_for_readers_and_no_advice_for_users(toy, command):
+    half = vb.Metric(
+        "half", lambda scores, video: None if video.id in toy.dataset.ids[:2] else scores.mean(), higher_is_better=True
+    )
+    options = {"split": "canonical", "metrics": ["f1", half]}
+    results = {
+        "plain": vb.evaluate(toy.scores(1), "toy", **options),
+        "logits": vb.evaluate(toy.scores(2), "toy", rescale="sigmoid", **options),
+    }
+    made = {"score": results["logits"], "compare": vb.compare(results, "toy"), "table": vb.table(results)}[command]
+    caption = next(line for line in made.to_latex().splitlines() if line.startswith(r"\caption"))
+    for text in (caption, made.to_markdown()):
+        assert "One set of predictions" not in text and "Held out: unchecked" in text
+        assert text.count("half is undefined for 2 videos") == 1
+        assert text.count("rescaled by sigmoid") == 1 and "plain:" not in text
+        assert ("logits" in text.split("Held out: unchecked")[1]) == (command != "score")
+    assert "% Note: One set of predictions" in made.to_latex()
+    assert "Note: One set of predictions" in made._repr_markdown_()
+
+
 def test_the_latex_of_awkward_names_compiles(toy, cli, odd_names):
     names = [*odd_names, *UNUSUAL]
     results = {name: vb.evaluate(toy.scores(1, seed), "toy", split="canonical") for seed, name in enumerate(names)}

@@ -10,8 +10,7 @@ from vsumbench.baselines.predicting import Checkpoint
 from vsumbench.classification.classifier import Classifier, configure_classifier, load_classifier, train_classifier
 from vsumbench.classification.judging import REFERENCES, judge_rows
 from vsumbench.classification.methods import ADVICE, evaluation_of, model_list, summarizer_of, train_summarizers
-from vsumbench.classification.result import Classification, ClassifierInfo, Judged, percent
-from vsumbench.classification.statistics import wilson
+from vsumbench.classification.result import Classification, ClassifierInfo, Judged, caveats
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
@@ -28,7 +27,6 @@ from vsumbench.store.library import as_dataset
 PROTOCOL_VERSION = 1
 RATIOS = (0.05, 0.10, 0.15)
 MAX_DRAWS = 1000
-FEW_VIDEOS = 100
 
 
 def classify(
@@ -180,18 +178,6 @@ def _signature(videos: Videos, classifier: Classifier, selection: str, draws: in
 
 
 def _notes(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iterator[str]:
-    if videos < FEW_VIDEOS:
-        low, high = wilson(0.8, videos)
-        yield (
-            f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not the "
-            "SSPVS paper's set of 794 videos, and the scores do not compare with its Table 4."
-        )
-    for ratio in ratios:
-        cells = {row.name: row.at(ratio) for row in rows}
-        counts = {name: (cell.empty, sum(map(len, cell.predicted.values()))) for name, cell in cells.items() if cell}
-        if empty := [f"{name} {empty} of {total}" for name, (empty, total) in counts.items() if empty]:
-            yield f"Empty summaries at {percent(ratio)} count as wrong: {listed(empty, 20)}."
-        if absent := [name for name, cell in cells.items() if cell is None]:
-            yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."
+    yield from caveats(rows, ratios, videos)
     if unchecked := [row.name for row in rows if not row.training_checked]:
         yield f"No record of training videos: {listed(unchecked)}. Their scores hold only if none was a test video."

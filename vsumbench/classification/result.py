@@ -1,13 +1,14 @@
 """The result of `classify`, which is also the schema of its JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel
 
-from vsumbench.core.errors import unknown_name
+from vsumbench.classification.statistics import wilson
+from vsumbench.core.errors import listed, unknown_name
 from vsumbench.core.files import PathLike, check_format, read_json, validated
 from vsumbench.core.provenance import HeldOut, Provenance
 from vsumbench.formats.own_predictions import provenance_in_meta
@@ -18,6 +19,7 @@ from vsumbench.scoring.signature import Signature
 
 FORMAT, VERSION = "vsumbench-classification", 2
 ALPHA = 0.05
+FEW_VIDEOS = 100
 CLASS_COLUMNS = 6  # more would overrun a terminal or a page
 RowKind = Literal["full", "crops", "random", "method"]
 
@@ -131,6 +133,7 @@ class Classification(BaseModel, Tabular):
         )
         sections = [[line(row) for row in self.rows if row.kind != "method"], list(map(line, methods))]
         table = Table(columns | stated, sections, "", [about, *caption], self.signature, self.notes, percent=True)
+        table = replace(table, caveats=list(caveats(self.rows, self.ratios, len(self.labels))))
         return [replace(table, interval_caption="Brackets hold 95% intervals."), *self._class_tables()]
 
     def _class_tables(self) -> list[Table]:
@@ -180,3 +183,20 @@ def read_classification(path: PathLike) -> Classification:
 
 def percent(ratio: float) -> str:
     return f"{100 * ratio:g}%"
+
+
+def caveats(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iterator[str]:
+    """The notes that also belong in a paper's caption."""
+    if videos < FEW_VIDEOS:
+        low, high = wilson(0.8, videos)
+        yield (
+            f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not the "
+            "SSPVS paper's set of 794 videos, and the scores do not compare with its Table 4."
+        )
+    for ratio in ratios:
+        cells = {row.name: row.at(ratio) for row in rows}
+        counts = {name: (cell.empty, sum(map(len, cell.predicted.values()))) for name, cell in cells.items() if cell}
+        if empty := [f"{name} {empty} of {total}" for name, (empty, total) in counts.items() if empty]:
+            yield f"Empty summaries at {percent(ratio)} count as wrong: {listed(empty, 20)}."
+        if absent := [name for name, cell in cells.items() if cell is None]:
+            yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."

@@ -45,7 +45,7 @@ class Formats:
 
     def show(self, shown: "Tabular") -> None:
         sys.stdout.write(self.text(shown, self.format or "terminal"))
-        for note in dict.fromkeys(note for table in shown.tables() for note in table.notes):
+        for note in shown.all_notes():
             warn(f"Note: {note}")
 
 

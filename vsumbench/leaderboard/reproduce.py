@@ -14,8 +14,13 @@ def baseline_of(entry: Entry) -> str | None:
     return model if entry.preset and model in model_names() else None
 
 
+def who_ran(entry: Entry) -> str | None:
+    return entry.run_by or ("vsumbench" if baseline_of(entry) else None)
+
+
 def run_by(entry: Entry) -> str:
-    who = entry.run_by or ("vsumbench" if baseline_of(entry) else "not stated")
+    """As a board shows it."""
+    who = who_ran(entry) or "not stated"
     return f"{who} (reimplemented)" if who == "vsumbench" and entry.paper else who
 
 

@@ -137,4 +137,4 @@ def _axis(table: Standings, metric: str) -> Axis:
 def _rivals(table: Standings, entry: Entry) -> list[tuple[Entry, Difference]]:
     others = {other.id: other for other in table.verdicts[entry.apart].entries if other is not entry}
     pairs = {id: (entry.figures.videos, other.figures.videos) for id, other in others.items()}
-    return [(others[id], found) for id, found in verdicts.differences(pairs, table.metric).items()]
+    return [(others[id], found) for id, found in verdicts.stored_differences(pairs, table.metric).items()]

@@ -15,10 +15,10 @@ from vsumbench.leaderboard.schema import Entry, Figure, Reported
 from vsumbench.leaderboard.verdicts import EXPLANATION, Verdicts
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Listing, Table, Tabular, simple_table
+from vsumbench.scoring.compare import SAME_MEAN, direction_captions
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 
-SAME = 1e-9
 ONLY_APART = "Every entry is ranked apart: its epoch was chosen on test videos, or in an unknown way."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
 
@@ -131,7 +131,7 @@ class Standings(Tabular):
         caption = [self.verdict, *filter(None, [file.notes]), *([EXPLANATION] if self.entries else [])]
         shown = [entry for _, entry in self.verified + self.apart]
         caption += [f"{term}: {meaning}." for term, meaning in run_terms(shown).items()]
-        caption += [f"Lower is better in {metric.label}." for metric in self.metrics if not metric.higher_is_better]
+        caption += direction_captions(self.metrics)
         tables = [
             Table(columns, [verified, [{**row, **blank} for row in references]], title, caption, file.signature or "")
         ]
@@ -279,7 +279,7 @@ def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:
     merits = {
         e.id: metric.merit(e.figures.metrics[metric.name].mean) for e in entries if metric.name in e.figures.metrics
     }
-    ranks = {id: 1 + sum(other > merit + SAME for other in merits.values()) for id, merit in merits.items()}
+    ranks = {id: 1 + sum(other > merit + SAME_MEAN for other in merits.values()) for id, merit in merits.items()}
     ordered = sorted(entries, key=lambda entry: (ranks.get(entry.id, len(entries) + 1), entry.id))
     return [Ranked(ranks.get(entry.id), entry) for entry in ordered]
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.leaderboard.schema import CHANCE_ROWS, BoardFile, Entry, VideoFigures
+from vsumbench.scoring.compare import ALPHA, BEATS, BELOW, TIES, differences, outcome
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.significance import Difference, VideoResult, compare_rows
+from vsumbench.scoring.significance import Difference, VideoResult
 
-ALPHA = 0.05
 LEADER = "leader"
-BEATS, TIES, BELOW = "beats", "ties", "below"
 EXPLANATION = (
     f"Tests are paired permutation tests over videos at level {ALPHA:g}, Holm-corrected across a table's entries. "
     "'Ties' means that the test cannot tell the two apart, not that they are equal."
@@ -19,23 +18,18 @@ EXPLANATION = (
 Videos = Sequence[VideoFigures]
 
 
-def differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> dict[str, Difference]:
-    """The first of each pair minus the second. The pairs are one family of tests."""
+def stored_differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> dict[str, Difference]:
+    """`differences` of the values that a board stores. The pairs are keyed by an entry's id."""
     for id, pair in pairs.items():
         first, second = ({(row.fold, row.video) for row in rows} for rows in pair)
         if first != second:
-            raise InputError(f"{id} and its board's other rows differ in their videos. Check the board.")
-    rows = [(video_results(first), video_results(second)) for first, second in pairs.values()]
-    tests = compare_rows(rows, metric.name, metric.higher_is_better) if rows else []
-    return dict(zip(pairs, tests, strict=False))
+            raise InputError(f"{id} has other videos than the rest of its board. Check the board.")
+    rows = {id: (video_results(first), video_results(second)) for id, (first, second) in pairs.items()}
+    return differences(rows, metric)
 
 
 def video_results(videos: Videos) -> list[VideoResult]:
     return [VideoResult(row.fold, row.video, row.metrics, row.group, row.category) for row in videos]
-
-
-def outcome(found: Difference, metric: Metric) -> str:
-    return TIES if found.p_holm > ALPHA else BEATS if metric.merit(found.mean) > 0 else BELOW
 
 
 @dataclass(frozen=True)
@@ -49,7 +43,7 @@ class Verdicts:
         against = {LEADER: {e.id: (e.figures.videos, entries[0].figures.videos) for e in entries[1:]}}
         for name, videos in file.reference_videos.items():
             against[name] = {entry.id: (entry.figures.videos, videos) for entry in entries}
-        return cls(metric, entries, {rival: differences(pairs, metric) for rival, pairs in against.items()})
+        return cls(metric, entries, {rival: stored_differences(pairs, metric) for rival, pairs in against.items()})
 
     def outcomes(self, entry: Entry) -> dict[str, str]:
         tested = {rival: tests[entry.id] for rival, tests in self.against.items() if entry.id in tests}
@@ -69,7 +63,7 @@ class Verdicts:
         parts = [f"{_name(leader)} has the {'best' if len(self.entries) > 1 else 'only'} {label}"]
         tied = [_name(entry) for entry in self.entries if self.outcomes(entry).get(LEADER) == TIES]
         if tied:
-            parts.append(f"but cannot be told from {counted(len(tied), 'other')}: {listed(tied, 4)}")
+            parts.append(f"but is not significantly better than {counted(len(tied), 'other')}: {listed(tied, 4)}")
         elif self.against[LEADER]:
             parts.append("and beats every other entry")
         rest = " and ".join(self.words(leader)).replace(BELOW, f"is {BELOW}")

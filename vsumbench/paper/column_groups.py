@@ -2,23 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.leaderboard.boards import Board
 from vsumbench.leaderboard.standings import Quoted
-from vsumbench.leaderboard.verdicts import BEATS, TIES, outcome, video_results
-from vsumbench.scoring.compare import SHOWN_REFERENCES
-from vsumbench.scoring.measures import METRICS, headline_first
+from vsumbench.leaderboard.verdicts import video_results
+from vsumbench.scoring.compare import BEATS, SHOWN_REFERENCES, TIES, best_of, couples_to_test, differences, outcome
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.references import references
 from vsumbench.scoring.result import Estimate, Result
 from vsumbench.scoring.signature import Signature
-from vsumbench.scoring.significance import TIE, VideoResult, compare_rows
+from vsumbench.scoring.significance import VideoResult
 
 BETTER, AS_GOOD = "*", "†"
-UNSIGNED = "unsigned"  # marks the stand-in for the signature of a board that has none
+UNSIGNED = "unsigned"  # a board without a signature gets a stand-in with this mark
 
 
 @dataclass(frozen=True)
@@ -52,6 +49,8 @@ class Scored:
 
 @dataclass(eq=False)
 class Setting:
+    """One group of columns, such as TVSum under the canonical split."""
+
     signature: Signature
     split: str | None
     board: Board | None = None
@@ -62,7 +61,7 @@ class Setting:
 
     @property
     def signatures(self) -> list[Signature]:
-        """They agree, but one may sign more families of metrics than another."""
+        """They agree, but one may cover more metrics than another."""
         return [self.signature, *(method.result.signature for method in self.methods)]
 
     @property
@@ -83,7 +82,7 @@ class Setting:
 
     @property
     def label(self) -> str:
-        """The split with any fold or part of it, or else the videos."""
+        """The split's name, with its fold or part if only one was scored. Without a split, the videos."""
         part, marks = self.signature.videos.partition(",")[2], self.signature.marks if self.signed else ()
         if self.split:
             return ", ".join(filter(None, (self.split, part.partition("#")[0], *marks)))
@@ -94,22 +93,15 @@ class Setting:
         found = [metric for method in self.methods for metric in method.result.definitions]
         return list({metric.name: metric for metric in found + (self.board.metrics if self.board else [])}.values())
 
-    @property
-    def main_metrics(self) -> list[Metric]:
-        """The protocol's, and the user's own."""
-        protocol = get_protocol(self.signature.protocol)
-        main = [metric for metric in self.metrics if metric.name in protocol.headline or metric.name not in METRICS]
-        return headline_first(main or self.metrics, protocol)
-
     def add_references(self, metrics: Sequence[Metric], dataset: Dataset | str, baseline: str | None) -> None:
-        """A board has its own, so it needs no data."""
+        """A board stores its reference rows, so only other results need the dataset."""
         shown = dict.fromkeys([*SHOWN_REFERENCES, *filter(None, [baseline])])
         if self.board:
             file = self.board.file
             self.reference_videos = {name: video_results(videos) for name, videos in file.reference_videos.items()}
             found = {
-                name: {metric: Estimate(f.mean, f.low, f.high) for metric, f in figures.items()}
-                for name, figures in file.references.items()
+                name: {metric: Estimate(value.mean, value.low, value.high) for metric, value in row.items()}
+                for name, row in file.references.items()
             }
         else:
             fullest = max((method.result for method in self.methods), key=lambda result: len(result.definitions))
@@ -126,22 +118,16 @@ class Setting:
         return {m.name: m.result for m in self.methods if not m.inflated and metric.name in m.result.metrics}
 
     def best(self, metric: Metric) -> list[str]:
-        merits = {name: metric.merit(result.metrics[metric.name]) for name, result in self.rivals(metric).items()}
-        return [name for name in merits if len(merits) > 1 and merits[name] >= max(merits.values()) - TIE]
+        return best_of({name: result.metrics[metric.name] for name, result in self.rivals(metric).items()}, metric)
 
     def marks(self, metric: Metric, baseline: str | None) -> dict[str, str]:
-        """By method. The tests, and their families, are those of `compare`."""
-        videos: dict[str, Sequence[VideoResult]] = {name: r.videos for name, r in self.rivals(metric).items()}
-        if baseline:
-            couples = [(name, baseline) for name in videos if name != baseline]
-            videos = self.reference_videos | videos
-            if not any(metric.name in row.values for row in videos.get(baseline, ())):
-                return {}
-        else:
-            couples = list(combinations(videos, 2))
-        rows = [(videos[first], videos[second]) for first, second in couples]
-        tests = compare_rows(rows, metric.name, metric.higher_is_better) if rows else []
-        found = {couple: outcome(test, metric) for couple, test in zip(couples, tests, strict=False)}
+        """Each method's mark, from the same tests as in `compare`."""
+        rivals = self.rivals(metric)
+        videos = self.reference_videos | {name: result.videos for name, result in rivals.items()}
+        if baseline and not any(metric.name in row.values for row in videos.get(baseline, ())):
+            return {}
+        rows = {(first, second): (videos[first], videos[second]) for first, second in couples_to_test(rivals, baseline)}
+        found = {couple: outcome(test, metric) for couple, test in differences(rows, metric).items()}
         if baseline:
             return {name: BETTER for (name, _), word in found.items() if word == BEATS}
         if not found:

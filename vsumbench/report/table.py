@@ -90,8 +90,11 @@ class Tabular:
 
         return pd.DataFrame(self.records().flat_rows(False))
 
+    def all_notes(self) -> list[str]:
+        return list(dict.fromkeys(note for table in self.tables() for note in table.notes))
+
     def _repr_markdown_(self) -> str:
-        return self.to_markdown()
+        return self.to_markdown() + "".join(f"\nNote: {MARKDOWN.text(note)}\n" for note in self.all_notes())
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ class Table(Tabular):
     title: str = ""
     caption: Sequence[str] = ()  # what a reader must know to read the figures
     signature: str = ""  # several have a line each
-    notes: Sequence[str] = ()  # remarks on the input; in a terminal they go to standard error
+    notes: Sequence[str] = ()  # remarks and advice for the user; never part of a caption
     digits: int = 3  # of a fraction; a percentage has two fewer
     percent: bool = False
     share_digits: int | None = None
@@ -110,6 +113,7 @@ class Table(Tabular):
     bold_caption: str = ""  # and this where the format has bold
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by key: the headings above its own, top first
     section_titles: Mapping[int, str] = field(default_factory=dict)  # by a section's position
+    caveats: Sequence[str] = ()  # what a paper's reader needs; in LaTeX and Markdown they stand in for the notes
 
     @property
     def rows(self) -> list[Row]:
@@ -275,7 +279,7 @@ def _markdown(table: Table) -> str:
     rule = ["--:" if table.is_numeric(key) else ":--" for key in table.columns]
     lines = [headings, rule, *(row for rows in sections for row in rows)]
     blocks = [MARKDOWN.text(table.title), "\n".join(f"| {' | '.join(cells)} |" for cells in lines)]
-    blocks += [MARKDOWN.text(" ".join(table.caption)), *map(MARKDOWN.text, table.notes)]
+    blocks += [MARKDOWN.text(" ".join([*table.caption, *table.caveats]))]
     blocks += [f"Signature: `{printable(line).replace('`', '')}`" for line in table.signature.splitlines()]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -294,11 +298,12 @@ def _latex(table: Table) -> str:
             lines += [texts[0], line] if has_title and position and len(lines) % LATEX_ROWS == 0 else [line]
         lines[-1] += "\\midrule\n"
     title = f"{table.title.rstrip('.')}." if table.title else ""
-    caption = LATEX.text(" ".join(filter(None, (title, *table.caption, *table.notes))))
+    caption = LATEX.text(" ".join(filter(None, (title, *table.caption, *table.caveats))))
     alignment = "".join("c" if table.is_numeric(key) else "l" for key in table.columns)
     head = "".join(map(_latex_spans, table.spans())) + " & ".join(headings)
     text = f"% Needs \\usepackage{{{'booktabs,graphicx' if wide else 'booktabs'}}}.\n"
     text += "".join(f"% {printable(line)}\n" for line in table.signature.splitlines())
+    text += "".join(f"% Note: {printable(' '.join(note.splitlines()))}\n" for note in table.notes)
     for first in range(0, len(lines) or 1, LATEX_ROWS):
         body = "".join(lines[first : first + LATEX_ROWS]).removesuffix("\\midrule\n")
         tabular = (

@@ -2,16 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from string import ascii_letters
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, option, unknown_name
 from vsumbench.core.files import PathLike, has_format
+from vsumbench.core.protocol import Protocol
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined
@@ -22,14 +23,20 @@ from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.references import RANDOM, references
 from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import FORMAT as RESULT_FORMAT
-from vsumbench.scoring.result import Estimate, Result, load_result, shared_facts
+from vsumbench.scoring.result import Estimate, Result, load_result, shared_facts, shared_remarks
 from vsumbench.scoring.signature import SEEN, Signature, split_label
-from vsumbench.scoring.significance import RESAMPLES, Difference, compare_rows
+from vsumbench.scoring.significance import RESAMPLES, Difference, VideoResult, compare_rows
 
 _SELECTIONS = {"knapsack": "knapsack over shots", "top-frames": "top frames", "threshold": "frames above a threshold"}
 _AVERAGES = {"items": "videos", "categories": "categories", "groups": "videos' means"}
 SHOWN_REFERENCES = (RANDOM, HUMAN, OTHERS_MEAN)
 MOST_METHODS, MOST_RESAMPLES = len(ascii_letters) - 1, 1_000_000
+ALPHA = 0.05
+SAME_MEAN = 1e-9  # a board rounds its means, and sums differ in their last bits
+BEATS, TIES, BELOW = "beats", "ties", "below"
+
+Key = TypeVar("Key")
+VideoRows = Sequence[VideoResult]
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Contender:
 
     @property
     def facts(self) -> dict[str, str | None]:
-        """What qualifies a method's figures."""
+        """What a reader must know beside a method's values."""
         record = self.result.provenance
         found = {"held_out": self.result.held_out, "epoch": record.epoch_label, "trained_under": record.split}
         return dict.fromkeys(found) if self.reference else found
@@ -62,6 +69,8 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Tabular):
+    """What `compare` returns: a row for each method, and a paired test for each pair and metric."""
+
     rows: tuple[Contender, ...]
     pairs: tuple[Pair, ...]
     definitions: tuple[Metric, ...] = field(repr=False)
@@ -73,6 +82,7 @@ class Comparison(Tabular):
     baseline: str | None = None
     notes: tuple[str, ...] = ()
     evaluations: Mapping[str, Evaluation] = field(default_factory=dict, repr=False)  # of those given as predictions
+    caveats: tuple[str, ...] = ()
 
     @property
     def signature(self) -> Signature:
@@ -86,11 +96,15 @@ class Comparison(Tabular):
         definition, names = find_metric(metric, self.definitions), [row.name for row in self.rows]
         if name not in names:
             raise unknown_name("row", name, names)
-        found = [p for p in self.pairs if p.metric == definition.name and self.significant(p)]
-        ordered = [
-            (p.first, p.second) if definition.merit(p.difference.mean) > 0 else (p.second, p.first) for p in found
-        ]
-        return [other for other in names if (name, other) in ordered]
+        beaten = set()
+        for pair in self.pairs:
+            if pair.metric == definition.name:
+                found = outcome(pair.difference, definition, self.alpha)
+                if pair.first == name and found == BEATS:
+                    beaten.add(pair.second)
+                elif pair.second == name and found == BELOW:
+                    beaten.add(pair.first)
+        return [other for other in names if other in beaten]
 
     def beaten_by(self, name: str, metric: str) -> list[str]:
         warnings.warn(
@@ -100,12 +114,15 @@ class Comparison(Tabular):
 
     @property
     def sentence(self) -> str:
-        """How the figures were made, for a caption."""
+        """How the values were computed, for a caption."""
         result, protocol = self.result, self.result.protocol
         about = [self.dataset_title]
-        about += ["synthetic data"] if result.synthetic and "synthetic" not in self.dataset_title else []
-        about += [] if result.standard else ["non-standard shots or annotations"]
-        about += [f"split {result.split}"] if result.split else []
+        if result.synthetic and "synthetic" not in self.dataset_title:
+            about.append("synthetic data")
+        if not result.standard:
+            about.append("non-standard shots or annotations")
+        if result.split:
+            about.append(f"split {result.split}")
         about.append(counted(len(result.folds), "fold"))
         items, averaged = "videos", _AVERAGES[protocol.average]
         if any(row.group for row in result.videos):
@@ -134,10 +151,8 @@ class Comparison(Tabular):
             if metric.name not in row.metrics:
                 return None
             mean, low, high, _ = row.metrics[metric.name]
-            rivals = [
-                metric.merit(other.metrics[metric.name].mean) for other in methods if metric.name in other.metrics
-            ]
-            best = not row.reference and len(rivals) > 1 and metric.merit(mean) > max(rivals) - 1e-9
+            means = {each.name: each.metrics[metric.name].mean for each in methods if metric.name in each.metrics}
+            best = row.name in best_of(means, metric)
             beaten = "".join(letters[name] for name in self.beats(row.name, metric.name))
             return Cell(mean, low, high, metric.share, best, beaten)
 
@@ -151,10 +166,12 @@ class Comparison(Tabular):
         stated, qualifiers = shared_facts(facts)
         columns = {"letter": "", "method": "Method", **{metric.name: metric.label for metric in self.definitions}}
         caption = [f"{self.sentence} A letter after a value names a row that it is significantly better than."]
-        caption += [f"Lower is better in {metric.label}." for metric in self.definitions if not metric.higher_is_better]
+        caption += direction_captions(self.definitions)
         sections = [list(map(line, methods)), [line(row) for row in self.rows if row.reference]]
         tables = [
-            Table(columns | stated, sections, "", caption + qualifiers, self.signature, self.notes),
+            Table(
+                columns | stated, sections, "", caption + qualifiers, self.signature, self.notes, caveats=self.caveats
+            ),
             self._pairs_table(),
         ]
         brackets = f"Brackets hold {100 * (1 - self.alpha):g}% bootstrap intervals over videos."
@@ -181,18 +198,18 @@ class Comparison(Tabular):
         """A record for each row and metric, then one for each pair and metric, which also fills `against`."""
         metrics = {metric.name: metric for metric in self.definitions}
 
-        def figures(metric: str, values: Mapping[str, Any]) -> Row:
+        def cells(metric: str, values: Mapping[str, Any]) -> Row:
             scaled = ("mean", "low", "high", "seed_spread")
             return {key: metrics[metric].cell(value) if key in scaled else value for key, value in values.items()}
 
         rows: list[Row] = [
-            {"method": row.name, "against": None, "metric": name, **figures(name, found._asdict()), "runs": row.runs}
+            {"method": row.name, "against": None, "metric": name, **cells(name, found._asdict()), "runs": row.runs}
             | row.facts
             for row in self.rows
             for name, found in row.metrics.items()
         ]
         rows += [
-            {"method": p.first, "against": p.second, "metric": p.metric, **figures(p.metric, asdict(p.difference))}
+            {"method": p.first, "against": p.second, "metric": p.metric, **cells(p.metric, asdict(p.difference))}
             for p in self.pairs
         ]
         rows[0] = {**rows[0], "protocol": self.sentence, "notes": " ".join(self.notes)}
@@ -208,7 +225,10 @@ class Comparison(Tabular):
             "sentence": self.sentence,
             "synthetic": self.result.synthetic,
             "standard": self.result.standard,
-            **{name: getattr(self, name) for name in ("alpha", "resamples", "seed", "baseline")},
+            "alpha": self.alpha,
+            "resamples": self.resamples,
+            "seed": self.seed,
+            "baseline": self.baseline,
             "higher_is_better": {metric.name: metric.higher_is_better for metric in self.definitions},
             "rows": [
                 {"name": row.name, "runs": row.runs, "reference": row.reference, **row.facts}
@@ -232,15 +252,44 @@ def compare(
     *,
     metrics: MetricNames = None,
     baseline: str | None = None,
-    alpha: float = 0.05,
+    alpha: float = ALPHA,
     resamples: int = RESAMPLES,
     seed: int = 0,
     **options: Any,
 ) -> Comparison:
-    """Compare a list of paths, or {name: whatever `evaluate` takes, a `Result`, or a list of one method's results}.
+    """Score several methods on the same videos, and test their differences.
 
-    A path may also be a saved result. Every pair of methods is tested, or each against `baseline`, which may be a
-    reference row such as "random". The other options are those of `evaluate`, for every method that they apply to.
+    Intervals are bootstrapped over videos. The tests are two-sided paired permutation tests over videos,
+    Holm-corrected across the pairs of one metric.
+
+    Args:
+        methods: A list of paths, or `{name: source}`. A source is whatever `evaluate` takes, a `Result`, a saved
+            result, or a list of one method's results with one for each seed.
+        dataset: A dataset or its name.
+        metrics: Names, or your own `Metric`s. By default, the protocol's main ones.
+        baseline: Test each method against this row only, in place of all pairs. It may be a reference row such as
+            `"random"`.
+        alpha: The level of the tests. Intervals cover 1 - alpha.
+        resamples: The number of draws for the bootstrap and for the permutations.
+        seed: The seed of those draws.
+        **options: `split`, `fold`, `part`, `protocol`, `epoch`, `select_by`, `rescale`, `time_base`, `kind` and
+            `column`, as for `evaluate`. They apply to every method that is given as predictions.
+
+    Returns:
+        A `Comparison`. `beats(name, metric)` lists the rows that a method is significantly better than. `rows` and
+            `pairs` hold the values, and `sentence` states the protocol. It is saved and rendered like a `Table`.
+
+    Raises:
+        InputError: If the methods' signatures differ, or if one was scored on videos that it trained on.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        truth = {video.id: video.gtscore for video in demo}
+        backwards = {video.id: video.gtscore[::-1] for video in demo}
+        comparison = vb.compare({"truth": truth, "backwards": backwards}, demo)
+        print(comparison.beats("truth", "kendall"))
+        ```
     """
     request = Request.of(dataset, **options)
     sources = named_sources(methods, request.dataset.name)
@@ -249,7 +298,8 @@ def compare(
         raise InputError(f"Give 2 to {MOST_METHODS} methods, or one and {one}; found {len(sources)}.")
     if not 0 < alpha <= 0.5 or not 100 <= resamples <= MOST_RESAMPLES or not 0 <= seed < 2**32:
         raise InputError(
-            f"alpha is above 0 and up to 0.5, resamples 100 to {MOST_RESAMPLES:,}, and a seed not negative."
+            f"{option('alpha')} must be above 0 and at most 0.5, {option('resamples')} from 100 to "
+            f"{MOST_RESAMPLES:,}, and {option('seed')} from 0 to 2^32 - 1; found {alpha}, {resamples} and {seed}."
         )
     results, evaluations, wanted = _results(sources, request, metrics, options.get("protocol") is not None)
     if not isinstance(methods, Mapping):
@@ -262,10 +312,7 @@ def compare(
     if fullest.distinct_videos < 2:
         raise InputError("Intervals and tests need at least two videos.")
     held = {metric.name: metric for result in results.values() for metric in result.definitions}
-    usual = [
-        metric for metric in held.values() if metric.name in fullest.protocol.headline or metric.name not in METRICS
-    ]
-    shown = list(wanted) or headline_first(usual, fullest.protocol) or list(held.values())
+    shown = list(wanted) or main_metrics(held.values(), fullest.protocol)
 
     beside = {name: row for name, row in references(fullest, request.dataset).rows.items() if name not in results}
     if baseline is not None and baseline not in results | beside:
@@ -280,20 +327,33 @@ def compare(
         elif name in results:
             raise InputError(f"{name} has none of the metrics {', '.join(metric.name for metric in shown)}.")
 
-    couples = [(name, baseline) for name in results if name != baseline] if baseline else list(combinations(results, 2))
+    couples = couples_to_test(results, baseline)
     pairs = [pair for metric in shown for pair in _pairs(metric, couples, everyone, settings)]
     if not pairs:
         raise InputError("Nothing to test: give two methods that share a metric.")
-    notes = shared_notes(results.items())
-    if len(couples) * max(1 / (resamples + 1), 2.0 ** (1 - fullest.distinct_videos)) > alpha:
-        notes.append(
+    notes = shared_remarks((name, result.notes) for name, result in results.items())
+    caveats = shared_remarks((name, result.caveats(shown)) for name, result in results.items())
+    smallest_p = max(1 / (resamples + 1), 2.0 ** (1 - fullest.distinct_videos))
+    if len(couples) * smallest_p > alpha:
+        too_few = (
             f"With {counted(fullest.distinct_videos, 'video')}, {counted(len(couples), 'pair')} and {resamples:,} "
-            f"resamples, no difference can reach significance. Use more videos, {option('baseline')} or more "
-            f"{option('resamples')}."
+            "resamples, no difference can reach significance."
         )
-    title = request.dataset.info.title or request.dataset.name
+        caveats.append(too_few)
+        notes.append(f"{too_few} Use more videos, {option('baseline')} or more {option('resamples')}.")
     return Comparison(
-        (*rows,), (*pairs,), (*shown,), fullest, title, alpha, resamples, seed, baseline, (*notes,), evaluations
+        rows=tuple(rows),
+        pairs=tuple(pairs),
+        definitions=tuple(shown),
+        result=fullest,
+        dataset_title=request.dataset.info.title or request.dataset.name,
+        alpha=alpha,
+        resamples=resamples,
+        seed=seed,
+        baseline=baseline,
+        notes=tuple(notes),
+        evaluations=evaluations,
+        caveats=tuple(caveats),
     )
 
 
@@ -310,13 +370,9 @@ def _results(
     stored = {
         m.name: m for result in results.values() for m in result.definitions if m.name not in METRICS and not m.function
     }
-    given = (
-        metrics.split(",")
-        if isinstance(metrics, str)
-        else [metrics]
-        if isinstance(metrics, Metric)
-        else [*(metrics or ())]
-    )
+    if isinstance(metrics, str):
+        metrics = metrics.split(",")
+    given = [metrics] if isinstance(metrics, Metric) else list(metrics or ())
     computed = wanted_metrics([each for each in given if each not in stored])
     request = replace(request, metrics=computed)
 
@@ -342,15 +398,6 @@ def _result_or_method(name: str, source: Any, request: Request) -> Result | Meth
     return source
 
 
-def shared_notes(results: Iterable[tuple[str, Result]]) -> list[str]:
-    """Each note once, after the names of the results that have it."""
-    names: dict[str, list[str]] = {}
-    for name, result in results:
-        for note in result.notes:
-            names.setdefault(note, []).append(name)
-    return [f"{'; '.join(holders)}: {note}" for note, holders in names.items()]
-
-
 def check_comparable(results: Mapping[str, Result], dataset: str) -> None:
     for name, result in results.items():
         if result.dataset != dataset:
@@ -372,6 +419,46 @@ def _pairs(
     metric: Metric, couples: Sequence[tuple[str, str]], results: Mapping[str, Result], settings: Mapping[str, Any]
 ) -> list[Pair]:
     couples = [couple for couple in couples if all(metric.name in results[name].metrics for name in couple)]
-    rows = [(results[first].videos, results[second].videos) for first, second in couples]
-    tests = compare_rows(rows, metric.name, metric.higher_is_better, **settings) if rows else []
-    return [Pair(metric.name, *couple, test) for couple, test in zip(couples, tests, strict=False)]
+    rows = {(first, second): (results[first].videos, results[second].videos) for first, second in couples}
+    return [Pair(metric.name, *couple, test) for couple, test in differences(rows, metric, **settings).items()]
+
+
+# The rules below also serve the boards and a paper's main table, so that all three agree.
+
+
+def couples_to_test(names: Collection[str], baseline: str | None) -> list[tuple[str, str]]:
+    """Each name against the baseline or, without one, all pairs."""
+    return [(name, baseline) for name in names if name != baseline] if baseline else list(combinations(names, 2))
+
+
+def differences(
+    pairs: Mapping[Key, tuple[VideoRows, VideoRows]], metric: Metric, **settings: Any
+) -> dict[Key, Difference]:
+    """The first of each pair minus the second, as one family of tests. It is empty with fewer than two videos."""
+    tests = compare_rows(list(pairs.values()), metric.name, metric.higher_is_better, **settings) if pairs else []
+    return dict(zip(pairs, tests, strict=False))
+
+
+def outcome(found: Difference, metric: Metric, alpha: float = ALPHA) -> str:
+    """How the first of a pair fares against the second."""
+    if found.p_holm > alpha:
+        return TIES
+    return BEATS if metric.merit(found.mean) > 0 else BELOW
+
+
+def best_of(means: Mapping[str, float], metric: Metric) -> list[str]:
+    """The names whose mean is set in bold. A method without a rival is not."""
+    if len(means) < 2:
+        return []
+    best = max(map(metric.merit, means.values()))
+    return [name for name, mean in means.items() if metric.merit(mean) > best - SAME_MEAN]
+
+
+def main_metrics(metrics: Collection[Metric], protocol: Protocol) -> list[Metric]:
+    """The protocol's headline metrics and the user's own or, if there are none of those, all."""
+    main = [metric for metric in metrics if metric.name in protocol.headline or metric.name not in METRICS]
+    return headline_first(main or metrics, protocol)
+
+
+def direction_captions(metrics: Iterable[Metric]) -> list[str]:
+    return list(dict.fromkeys(f"Lower is better in {m.label}." for m in metrics if not m.higher_is_better))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -174,6 +174,16 @@ class Result(Tabular):
             held_out = "Not held out: the model was trained on scored videos, so these figures compare with nothing."
         return [held_out, f"Epoch: {self.provenance.epoch_label}."]
 
+    def caveats(self, metrics: Iterable[Metric]) -> list[str]:
+        """What a paper's caption must add to the qualifiers, if its table shows these metrics."""
+        undefined = self.undefined
+        found = [f"Scores were rescaled by {self.rescale}."] if self.rescale else []
+        return found + [
+            f"{metric.label} is undefined for {counted(undefined[metric.name], 'video')}, left out of its mean."
+            for metric in metrics
+            if metric.name in undefined
+        ]
+
     def cells(self, values: Mapping[str, float]) -> Row:
         return {metric.name: metric.cell(values.get(metric.name)) for metric in self.definitions}
 
@@ -190,7 +200,8 @@ class Result(Tabular):
     def tables(self) -> Sequence[Table]:
         columns = {"name": "", **{metric.name: metric.label for metric in self.shown_metrics}}
         title = f"{self.heading}, protocol {self.protocol.name}"
-        return [Table(columns, [self.own_rows()], title, self.qualifiers, self.signature, self.notes, DIGITS)]
+        table = Table(columns, [self.own_rows()], title, self.qualifiers, self.signature, self.notes, DIGITS)
+        return [replace(table, caveats=self.caveats(self.shown_metrics))]
 
     def video_table(self) -> Table:
         columns = {"video": "video"} if None in self.folds else {"video": "video", "fold": "fold"}
@@ -267,6 +278,17 @@ def shared_facts(methods: Sequence[Mapping[str, str | None]]) -> tuple[dict[str,
     if len(set(values["trained_under"]) - {None}) > 1:
         caption.append("The methods were trained under different splits.")
     return {key: title for key, title in titles.items() if len(values[key]) > 1}, caption
+
+
+def shared_remarks(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
+    """From (name, its notes or caveats). Each is given once, after the names that have it, unless all do."""
+    names: dict[str, list[str]] = defaultdict(list)
+    everyone = []
+    for name, texts in remarks:
+        everyone.append(name)
+        for text in texts:
+            names[text].append(name)
+    return [text if holders == everyone else f"{'; '.join(holders)}: {text}" for text, holders in names.items()]
 
 
 @dataclass

@@ -14,7 +14,7 @@ from vsumbench.scoring.method import Source, read_method
 from vsumbench.scoring.metric import PUBLISHED_HUMAN
 from vsumbench.scoring.references import RANDOM, References, references
 from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request
-from vsumbench.scoring.result import DIGITS, Result
+from vsumbench.scoring.result import DIGITS, Result, shared_remarks
 
 _KEYS = {LAST: "last", VALIDATION: "validation", BEST_ON_TEST: "best-on-test"}
 
@@ -146,7 +146,8 @@ class ProtocolCards(Tabular):
             line for r in results for line in (f"{r.protocol.name}: {r.protocol.description}.", f"  {r.signature}")
         ]
         notes = list(dict.fromkeys(note for result in results for note in result.notes))
-        return [Table(columns, sections, results[0].heading, caption + results[0].qualifiers, "", notes, DIGITS)]
+        table = Table(columns, sections, results[0].heading, caption + results[0].qualifiers, "", notes, DIGITS)
+        return [replace(table, caveats=shared_remarks((r.protocol.name, r.caveats(r.shown_metrics)) for r in results))]
 
     def records(self) -> Table:
         tables = [card.records() for card in self.cards]
