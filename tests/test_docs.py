@@ -1,12 +1,19 @@
-"""The manual's examples run, page by page, in an empty folder with a filled store; and its links lead somewhere."""
+"""The examples of the manual and the docstrings run in an empty folder with a filled store; links lead somewhere.
+
+The store has the real data if they are at hand, and otherwise made-up ones. CONTRIBUTING.md lists the pages' marks.
+"""
 
 import os
 import re
-import subprocess
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
+
+import vsumbench as vb
+from support.manual import BLOCK, docstring_examples, lines_not_in, page_examples, run_shell
+from support.real_data import has_real_data
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted(
@@ -17,36 +24,69 @@ PAGES = sorted(
         *ROOT.glob("leaderboards/*.md"),
     ]
 )
-BLOCK = re.compile(r"(<!-- not run: .+ -->\n+)?^```(sh|python)\n((?:.*\n)*?)```", re.MULTILINE)
+DOCSTRINGS = docstring_examples(ROOT / "vsumbench")
 
 
 def name(page):
     return page.relative_to(ROOT).as_posix()
 
 
-def examples(page):
-    return [(language, code) for skipped, language, code in BLOCK.findall(page.read_text()) if not skipped]
+def examples_to_run():
+    """By page. Examples of earlier manuals keep working: a page runs up to the last that today's pages lack."""
+    by_page = {name(page): page_examples(page) for page in PAGES}
+    todays = {step for examples in by_page.values() for example in examples for step in example.steps()}
+    for page in sorted(ROOT.glob("tests/samples/manual-*/*.md")):
+        by_page[name(page)] = examples = page_examples(page)
+        while examples and examples[-1].steps() <= todays:
+            examples.pop()
+    return {page: examples for page, examples in by_page.items() if examples}
 
 
-CURRENT = [page for page in PAGES if examples(page)]
-# The examples of earlier manuals keep working. They are run wherever today's pages no longer have the same.
-EARLIER = [
-    page for page in sorted(ROOT.glob("tests/samples/manual-*/*.md")) if examples(page) not in map(examples, CURRENT)
-]
+EXAMPLES = examples_to_run()
 
 
-@pytest.mark.parametrize("page", CURRENT + EARLIER, ids=name)
-def test_examples_run(real, tmp_path, monkeypatch, page):
+@pytest.fixture
+def workplace(request, tmp_path, monkeypatch):
+    request.getfixturevalue("real" if has_real_data() else "stand_in")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    # Starting workers takes longer than these examples train. An example that asks for workers still gets them.
+    monkeypatch.setattr("vsumbench.baselines.workers.usable_cores", lambda: 1)
+
+
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_examples_run(workplace, cli, page):
     names = {"__name__": "__main__"}
-    for language, code in examples(page):
-        if language == "python":
-            exec(compile(code, name(page), "exec"), names)
+    for example in EXAMPLES[page]:
+        if example.needs_real_data and not has_real_data():
+            continue
+        if example.language == "python":
+            exec(compile(example.code, page, "exec"), names)
         else:
-            run = subprocess.run(["bash", "-eo", "pipefail", "-c", code], capture_output=True, text=True)
-            assert run.returncode == 0, f"{code}\n{run.stderr}"
+            printed = run_shell(example.code, cli)
+            if has_real_data():
+                assert lines_not_in(example.printed, printed) == [], printed
+
+
+@pytest.mark.parametrize("place", [place for place, code in DOCSTRINGS.items() if not code.startswith("# Needs ")])
+def test_docstring_examples_run(workplace, place):
+    assert DOCSTRINGS[place], "An Example section holds one fenced Python block."
+    exec(compile(DOCSTRINGS[place], place, "exec"), {"__name__": "__main__", "vb": vb})
+
+
+def test_the_readmes_table_is_what_score_prints(real, data, cli, monkeypatch):
+    blocks = [block["code"] for block in BLOCK.finditer((ROOT / "README.md").read_text())]
+    place = next(place for place, code in enumerate(blocks) if code.startswith("vsumbench score sum-ind/TVSum"))
+    command, table = blocks[place : place + 2]
+    monkeypatch.chdir(data / "predictions")
+    printed = cli(*shlex.split(command, comments=True)[1:]).out
+    assert "Signature" in table and lines_not_in(table, printed) == [], printed
+
+
+def test_a_changed_value_or_order_is_not_taken_for_what_was_printed():
+    assert lines_not_in("a 1\n\nc 3\n", "a 1 \nb 2\nc 3\n") == []
+    assert lines_not_in("a 1.0\nc 3\nb 2\n", "a 1\nb 2\nc 3\n") == ["a 1.0", "b 2"]
 
 
 def test_links_lead_to_files_and_headings():
