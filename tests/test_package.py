@@ -1,4 +1,5 @@
 import graphlib
+import os
 import re
 import subprocess
 import sys
@@ -39,8 +40,10 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_a_type_checker_sees_the_public_names(tmp_path):
     program = tmp_path / "program.py"
     program.write_text("import vsumbench as vb\nreveal_type(vb.evaluate({}, 'demo'))\nvb.evalaute\n")
-    # From the checkout, to use the cache that checking the source leaves there.
-    out = subprocess.run([sys.executable, "-m", "mypy", program], capture_output=True, text=True, cwd=ROOT).stdout
+    # Without torch and the other libraries, which take minutes to read, so that no cache is needed.
+    options = ["--no-site-packages", "--follow-imports=silent", f"--cache-dir={os.devnull}"]
+    command = [sys.executable, "-m", "mypy", *options, program]
+    out = subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
     assert 'Revealed type is "vsumbench.scoring.result.Result"' in out
     assert 'has no attribute "evalaute"; maybe "evaluate"' in out
     assert "Found 1 error" in out

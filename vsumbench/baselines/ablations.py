@@ -57,6 +57,7 @@ def ablate(
 
     Example:
         ```python
+        # Needs several minutes
         for row in vb.ablate("ddpm", "demo", "runs/ablation", preset="small"):
             print(row.labels, row.run.metrics["kendall"])
         ```

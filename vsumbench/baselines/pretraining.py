@@ -90,6 +90,7 @@ def pretrain(
 
     Example:
         ```python
+        # Needs several minutes, and a small BERT from Hugging Face
         encoder = vb.pretrain("demo", "runs/encoder", split="canonical", preset="small")
         vb.run("sspvs", "demo", "runs/sspvs", preset="small", settings={"pretrained": encoder.folder})
         ```

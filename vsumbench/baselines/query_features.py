@@ -43,6 +43,7 @@ def add_queries(
 
     Example:
         ```python
+        # Needs QVHighlights' features
         vb.add_queries("qvhighlights", "features/clip_text_features", array="pooler_output")
         ```
     """

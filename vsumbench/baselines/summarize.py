@@ -54,6 +54,7 @@ def summarize_video(
 
     Example:
         ```python
+        # Needs your video, and a model that was trained on built features
         summary = vb.summarize_video("holiday.mp4", "runs/model", "short.mp4", budget=0.1)
         print([(shot["start"], shot["end"]) for shot in summary["shots"] if shot["selected"]])
         ```

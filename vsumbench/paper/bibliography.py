@@ -124,7 +124,9 @@ def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography
         A `Bibliography`. Print it for BibTeX, or call its `save`. Its `notes` say what is missing.
 
     Example:
-        >>> print(vb.cite("tvsum", "vasnet"))
+        ```python
+        print(vb.cite("tvsum", "vasnet"))
+        ```
     """
     found = Bibliography()
     given = [each for source in sources for each in (source if isinstance(source, list | tuple) else [source])]

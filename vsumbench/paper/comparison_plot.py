@@ -56,7 +56,11 @@ def plot_comparison(
         The id of the video that was drawn.
 
     Example:
-        >>> vb.plot_comparison(vb.compare(["a.json", "b.json"], "tvsum"), "figure.pdf", video="video_1")
+        ```python
+        demo = vb.load("demo")
+        methods = {"truth": {v.id: v.gtscore for v in demo}, "reversed": {v.id: v.gtscore[::-1] for v in demo}}
+        vb.plot_comparison(vb.compare(methods, demo), "methods.pdf", video="video_1")
+        ```
     """
     file, evaluations = plot_file(path, video_file, replace), comparison.evaluations
     methods = [row for row in comparison.rows if not row.reference]
