@@ -253,7 +253,7 @@ def table(
 
     Example:
         ```python
-        table = vb.table(["summe-canonical:vasnet", "summe-pgl-sum:CSNet"], metrics="f1,kendall")
+        table = vb.table(["summe-canonical:ridge", "summe-pgl-sum:CSNet"], metrics="f1,kendall")
         print(table.to_latex(percent=True))
         ```
     """
