@@ -85,7 +85,7 @@ def test_too_few_videos_are_said_to_decide_nothing(toy):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--name", "one"], "--name of its own"),
+        (["--name", "one"], "a different --name"),
         (["--name", "a\x1b[2J", "--name", "b"], "printable"),
         (["--baseline", "randm"], "Did you mean 'random'"),
         (["--format", "pdf"], "--format"),

@@ -48,10 +48,10 @@ def test_mistakes_leave_no_picture(two, cli, tmp_path):
     vb.evaluate(two[0], "lab").save(saved)
     short = write_video(tmp_path / "holiday.mp4", 60)
     for arguments, message in [
-        (["--video-file", short], "Say which it is with --video"),
+        (["--video-file", short], "Name one with --video"),
         (["--video-file", short, "--video", "video_1"], "has 60 frames, but the dataset has 600"),
         (["--video-file", two[0], "--video", "video_1"], "cannot be decoded"),
-        (["--video-file", tmp_path / "absent.mp4"], "is no file"),
+        (["--video-file", tmp_path / "absent.mp4"], "is not a file"),
         (["--video", "video_9"], "video_9"),
         ([saved], "Give the predictions of saved"),
     ]:

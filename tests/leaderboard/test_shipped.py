@@ -73,6 +73,17 @@ def test_a_runs_last_and_best_epochs_stand_together(cli):
     assert re.search(r"random +0\.445", out) and re.search(r"LLMVS +LLMVS \(CVPR 2025\) .* 2025 +csta; ", out)
 
 
+def test_no_boards_notes_repeat_a_sentence():
+    for board in open_boards():
+        sentences = (board.file.notes or "").rstrip(".").split(". ")
+        assert len(set(sentences)) == len(sentences), board.name
+
+
+def test_the_manual_lists_every_board():
+    page = (Path(__file__).parents[2] / "docs" / "leaderboard.md").read_text()
+    assert [board.name for board in open_boards() if f"`{board.name}`" not in page] == []
+
+
 def test_the_readme_shows_todays_boards(cli, tmp_path):
     readme = (Path(__file__).parents[2] / "README.md").read_text()
     page = tmp_path / "README.md"

@@ -148,7 +148,7 @@ def test_mistakes_are_refused_before_anything_is_written(toy, cli):
     summary = toy.folder / "summary.json"
     summary.write_text(json.dumps({v.id: v.user_summary[0].astype(int).tolist() for v in toy.dataset}))
     for arguments, message in [
-        ([toy.folder / "absent"], "is no file or folder"),
+        ([toy.folder / "absent"], "is not a file, a folder"),
         (["tvsum-canonical:nobody"], "Unknown entry"),
         (["tvsum-canonical:ridge"], "several entries"),
         (["classification"], "a table of its own"),

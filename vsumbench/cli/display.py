@@ -30,7 +30,7 @@ def warn(message: str) -> None:
 
 @dataclass
 class Formats:
-    """For a table without figures."""
+    """The options for a table without scores."""
 
     format: Annotated[TableFormat | None, _option(help="By default terminal.")] = None
     as_json: Annotated[bool, _option("--json", help="Short for --format json.")] = False
@@ -51,12 +51,15 @@ class Formats:
 
 @dataclass
 class Display(Formats):
-    """For a table of figures."""
+    """The options for a table of scores."""
 
     percent: Annotated[
-        bool | None, _option("--percent/--fractions", help="F, mAP and accuracy times 100, or not.", show_default=False)
+        bool | None,
+        _option(
+            "--percent/--fractions", help="Show F, mAP and accuracy in percent, or as fractions.", show_default=False
+        ),
     ] = None
-    digits: Annotated[int | None, _option(min=1, max=8, help="Decimals of a value.")] = None
+    digits: Annotated[int | None, _option(min=1, max=8, help="The number of decimals.")] = None
     intervals: Annotated[bool | None, _option(help="Show intervals, where there are any.", show_default=False)] = None
 
     def text(self, shown: "Tabular", format: str) -> str:
@@ -65,10 +68,11 @@ class Display(Formats):
 
 @dataclass
 class DisplayAndSave(Display):
-    """For a command that has no other output."""
+    """The options for a command whose only output is its table."""
 
     outputs: Annotated[
-        list[Path] | None, _option("--output", "-o", help="Also write a .md, .tex, .csv or .json; may be repeated.")
+        list[Path] | None,
+        _option("--output", "-o", help="Also write a .md, .tex, .csv or .json file; may be repeated."),
     ] = None
     replace: Annotated[bool, _option("--replace", help="Overwrite a file that this command did not write.")] = False
 

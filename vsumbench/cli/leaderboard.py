@@ -1,8 +1,10 @@
 """`vsumbench leaderboard`"""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace as with_changes
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,8 +14,12 @@ from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_op
 from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import InputError, counted, unknown_name
 
+if TYPE_CHECKING:
+    from vsumbench.core.outputs import OutputFile
+    from vsumbench.report.table import Listing
+
 commands = typer.Typer(
-    name="leaderboard", help="Boards whose figures are recomputed from stored predictions.", no_args_is_help=True
+    name="leaderboard", help="Boards whose scores are recomputed from stored predictions.", no_args_is_help=True
 )
 Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
@@ -30,18 +36,18 @@ Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
 @with_options(reading)
 def submit(
     paths: Annotated[list[Path], typer.Argument(help="A folder from `run`, or predictions: a path for each seed.")],
-    board: Annotated[str | None, typer.Option(help="Its name. A folder from `run` finds its own.")] = None,
+    board: Annotated[str | None, typer.Option(help="The board's name. A folder from `run` finds its own.")] = None,
     boards: Boards = None,
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
     epoch_choice: Annotated[EpochChoice | None, typer.Option(help="How the epoch was chosen.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
-    paper: Annotated[str | None, typer.Option(help="A citation or an address.")] = None,
-    code: Annotated[str | None, typer.Option(help="The address of the code.")] = None,
+    paper: Annotated[str | None, typer.Option(help="A citation or a URL.")] = None,
+    code: Annotated[str | None, typer.Option(help="The URL of the code.")] = None,
     notes: Notes = None,
     run_by: Annotated[Literal["authors", "third party"] | None, typer.Option(help="Who ran the method.")] = None,
     link: Annotated[
-        list[str] | None, typer.Option(help="The https address of each path: link to the files, and keep no copy.")
+        list[str] | None, typer.Option(help="The https URL of each path. The entry links to it and keeps no copy.")
     ] = None,
     epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
     select_by: SelectBy = None,
@@ -77,7 +83,8 @@ def check(board: OneBoard = None, boards: Boards = None, copies: Copies = None, 
     faults = [fault for each in results for fault in each.faults]
     display.show(simple_table(["board", "check", "entries"], rows))
     if faults:
-        (say if display.format == "terminal" else warn)("\n" + "\n".join(faults))
+        tell = say if display.format == "terminal" else warn  # other formats keep standard output parseable
+        tell("\n" + "\n".join(faults))
         raise typer.Exit(1)
 
 
@@ -88,12 +95,14 @@ def show(
         str | None,
         typer.Argument(help="A board's name. Without one, the boards are listed.", autocompletion=completion.boards),
     ] = None,
-    entry: Annotated[str | None, typer.Argument(help="An entry's id or method: how to reproduce it.")] = None,
+    entry: Annotated[str | None, typer.Argument(help="An entry's id or method, to see how to reproduce it.")] = None,
     boards: Boards = None,
     features: Annotated[str | None, typer.Option(help="Only entries with these features.")] = None,
-    rank_by: Annotated[str | None, typer.Option(help="A metric; by default the board's own.")] = None,
+    rank_by: Annotated[str | None, typer.Option(help="The metric to rank by; by default the board's own.")] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these columns, such as f1,kendall.")] = None,
-    top: Annotated[int | None, typer.Option(min=1, help="Only this many verified rows, and no others.")] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Only the best N entries, without ranked-apart or reported rows.")
+    ] = None,
     *,
     display: DisplayAndSave,
 ) -> None:
@@ -108,16 +117,8 @@ def show(
     if features and not any(table.verified or table.apart for table in found):
         raise unknown_name("features", features, sorted({e.features for each in chosen for e in each.entries()}))
     if entry:
-        listing = entry_listing(found[0], chosen[0].entry(entry))
-        if display.format != "terminal" or files:
-            return display.show_and_save(listing, files)
-        # A table would wrap the commands, and then they could not be pasted.
-        display.show(Listing(listing.shown[:-1], {}))
-        titles = {"train": "Train it again", "rescore": "Score its predictions again", "predictions": "Its predictions"}
-        for way, lines in listing.document["reproduce"].items():
-            if lines:
-                say("\n  ".join([f"\n{titles[way]}:", *lines]))
-        return None
+        _show_entry(entry_listing(found[0], chosen[0].entry(entry)), display, files)
+        return
     if top:
         found = [table.top(top) for table in found]
     rows = [[t.board.name, t.board.file.title, len(t.verified), len(t.apart), len(t.reported)] for t in found]
@@ -125,7 +126,18 @@ def show(
     display.show_and_save(found[0] if board else Listing([overview], standings_document(found)), files)
     if board and found[0].entries and display.format == "terminal":
         say(f"\nTo see how to reproduce an entry, add its method after {board}.")
-    return None
+
+
+def _show_entry(listing: "Listing", display: DisplayAndSave, files: Sequence[tuple["OutputFile", str]]) -> None:
+    if display.format != "terminal" or files:
+        display.show_and_save(listing, files)
+        return
+    # A table would wrap the commands, and then they could not be pasted.
+    display.show(with_changes(listing, shown=listing.shown[:-1]))
+    titles = {"train": "Train it again", "rescore": "Score its predictions again", "predictions": "Its predictions"}
+    for way, lines in listing.document["reproduce"].items():
+        if lines:
+            say("\n  ".join([f"\n{titles[way]}:", *lines]))
 
 
 @commands.command()
@@ -133,7 +145,7 @@ def site(
     output: Folder = Path("site"),
     boards: Boards = None,
     repository: Annotated[
-        str | None, typer.Option(envvar="VSUMBENCH_REPOSITORY", help="The address that visitors clone and submit to.")
+        str | None, typer.Option(envvar="VSUMBENCH_REPOSITORY", help="The URL that visitors clone and submit to.")
     ] = None,
 ) -> None:
     """Write a static site that opens from disk. It holds no annotations."""
@@ -148,11 +160,15 @@ def new(
     name: Annotated[str, typer.Argument(help="Lower-case letters, digits and '-'.")],
     dataset: Annotated[str | None, typer.Option("--dataset", "-d", help="A name from `vsumbench data list`.")] = None,
     boards: Boards = None,
-    classification: Annotated[Path | None, typer.Option(help="Or what `classify --json` wrote.")] = None,
+    classification: Annotated[
+        Path | None, typer.Option(help="For a classification board: what `classify --json` wrote.")
+    ] = None,
     split: SplitName = None,
     protocol: Annotated[str | None, typer.Option(help="By default the dataset's own.")] = None,
-    metrics: Annotated[str | None, typer.Option(help="By default F, tau, rho and mAP.")] = None,
-    rank_by: Annotated[str | None, typer.Option(help="A metric; the protocol's own by default.")] = None,
+    metrics: Annotated[
+        str | None, typer.Option(help="Such as f1,kendall; by default those that `score` shows.")
+    ] = None,
+    rank_by: Annotated[str | None, typer.Option(help="The metric to rank by; by default the protocol's own.")] = None,
     title: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     notes: Notes = None,
     replace: Replace = False,
@@ -167,13 +183,15 @@ def new(
     elif dataset and not classification:
         made = new_board(name, dataset, boards, protocol=protocol, metrics=metrics, ranked_by=rank_by, **options)
     else:
-        raise InputError("Give --dataset; or --classification, which fixes the dataset, protocol and metrics itself.")
+        raise InputError(
+            "Give either --dataset or --classification. The latter fixes the dataset, protocol and metrics."
+        )
     say(f"Made {made.folder}\nSignature: {made.file.signature}")
 
 
 @commands.command()
 def complete(board: Annotated[str, typer.Argument(help="A board's name.")], boards: Boards = None) -> None:
-    """Give a board that has only reported rows its signature and reference rows. It needs the data."""
+    """Add the signature and reference rows to a board that has only reported rows. This needs the data."""
     from vsumbench.leaderboard.create import complete_board
 
     made = complete_board(board, boards)
@@ -184,7 +202,7 @@ def complete(board: Annotated[str, typer.Argument(help="A board's name.")], boar
 def readme(
     page: Annotated[Path, typer.Argument(help="A Markdown file.")] = Path("README.md"), boards: Boards = None
 ) -> None:
-    """Draw the boards in a Markdown file anew, between their marks."""
+    """Redraw the boards between the marks in a Markdown file."""
     from vsumbench.core.files import write_text
     from vsumbench.leaderboard.readme import with_current_boards
 

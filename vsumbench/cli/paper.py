@@ -31,25 +31,27 @@ def table(
         typer.Argument(help="Runs, predictions, saved results, BOARD or BOARD:ENTRY. NAME=PATH names a row."),
     ],
     name: Annotated[
-        list[str] | None, typer.Option(help="A name for each path, in order; equal ones share a row.")
+        list[str] | None, typer.Option(help="A name for each path, in order; equal names share a row.")
     ] = None,
     metrics: Annotated[
         str | None, typer.Option(help="Such as f1,kendall; each protocol's main ones by default.")
     ] = None,
-    baseline: Annotated[str | None, typer.Option(help="Mark who beats this method, or random or human.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="Mark the methods that beat this one, or random or human.")
+    ] = None,
     reported: Annotated[bool, typer.Option(help="With a whole board, show what it quotes from papers.")] = True,
     boards: Boards = None,
     dataset: Annotated[
         str | None,
         typer.Option("--dataset", "-d", help="For predictions that record none; by default the one in their path."),
     ] = None,
-    split: Annotated[str | None, typer.Option(help="For predictions that bring none.")] = None,
+    split: Annotated[str | None, typer.Option(help="The split, for predictions that bring none.")] = None,
     protocol: ProtocolName = None,
     *,
     display: DisplayAndSave,
     **options: Any,
 ) -> None:
-    """A paper's main table: methods as rows, datasets and settings side by side."""
+    """Make a paper's main table: methods as rows, datasets and settings side by side."""
     from vsumbench.paper import main_table
 
     if name and len(name) != len(paths):
@@ -71,7 +73,7 @@ def cite(
     replace: Replace = False,
     boards: Boards = None,
 ) -> None:
-    """BibTeX for the datasets, protocols and methods behind a name or a result."""
+    """Print BibTeX for the datasets, protocols and methods behind a name or a result."""
     from vsumbench.core.outputs import OutputFile
     from vsumbench.paper import bibliography
 

@@ -41,7 +41,7 @@ def epochs(
 def with_names(paths: list[Path], names: list[str] | None) -> dict[str, Path] | list[Path]:
     """The paths by their --name, if any was given."""
     if names and not len(paths) == len(names) == len(set(names)):
-        raise InputError(f"Give a --name of its own for each of the {len(paths)} paths; found {len(set(names))}.")
+        raise InputError(f"Give a different --name for each of the {len(paths)} paths; found {len(set(names))}.")
     return dict(zip(names, paths, strict=True)) if names else paths
 
 
@@ -78,7 +78,7 @@ def score(
     path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs, folds or seeds.")],
     dataset: DatasetName,
     split: SplitName = None,
-    fold: Annotated[int | None, typer.Option(help="Score this fold alone, from 0.")] = None,
+    fold: Annotated[int | None, typer.Option(help="Score only this fold, counted from 0.")] = None,
     part: Annotated[ScoredPart, typer.Option(help="Which of a fold's videos to score.")] = "test",
     protocol: Annotated[
         str | None,
@@ -88,7 +88,7 @@ def score(
     ] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,
     include_seen: Annotated[
-        bool, typer.Option("--include-seen", help="Score videos that the model trained on, signed as no test.")
+        bool, typer.Option("--include-seen", help="Also score videos that the model trained on. The signature says so.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The method's name; by default its own, or the path's.")] = None,
     per_video: Annotated[bool, typer.Option("--per-video", help="Also show a row for each video.")] = False,
@@ -96,7 +96,9 @@ def score(
     page: Annotated[Path | None, picture("--report", help="Write an .html page with a picture of each video.")] = None,
     figure: Annotated[Path | None, picture("--plot", help="Save a figure: .pdf, .svg or .png.")] = None,
     video: Annotated[list[str] | None, picture(help="Draw only this video; may be repeated.")] = None,
-    worst_first: Annotated[bool, picture("--worst-first", help="Begin with the lowest F.")] = False,
+    worst_first: Annotated[
+        bool, picture("--worst-first", help="Begin with the worst in the first metric, usually F.")
+    ] = False,
     worst_by: Annotated[str | None, picture(help="Begin with the worst in this metric.")] = None,
     max_videos: Annotated[int | None, picture(min=1, help="By default 200 on a page and 3 in a figure.")] = None,
     *,
@@ -146,8 +148,8 @@ def compare(
         str | None, typer.Option(help="Such as f1,kendall; the protocol's main ones by default.")
     ] = None,
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
-    resamples: Annotated[int, typer.Option(help="For the bootstrap and the permutations.")] = 9999,
-    seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
+    resamples: Annotated[int, typer.Option(help="Draws for the bootstrap and the permutations.")] = 9999,
+    seed: Annotated[int, typer.Option(help="The seed of those draws.")] = 0,
     figure: Annotated[Path | None, picture("--plot", help="Draw the methods on one video: .pdf, .svg or .png.")] = None,
     video: Annotated[str | None, picture(help="The video to draw; by default the first.")] = None,
     video_file: Annotated[Path | None, picture(help="That video's file, for thumbnails.")] = None,
@@ -155,7 +157,7 @@ def compare(
     display: DisplayAndSave,
     **options: Any,
 ) -> None:
-    """Compare methods on the same videos: intervals, paired tests, and a table for a paper."""
+    """Compare methods on the same videos, with intervals and paired tests."""
     from vsumbench.scoring import compare
 
     files = display.files("compare", [*paths, split])
@@ -183,14 +185,16 @@ def classify(
     features: FeaturesName = None,
     split: Annotated[str, typer.Option(help="A split with one fold: a name or a file.")] = "classification",
     ratios: Annotated[str, typer.Option(help="The lengths of summaries and crops.")] = "5%,10%,15%",
-    draws: Annotated[int, typer.Option(help="Random crops, and random scores, for each video.")] = 10,
+    draws: Annotated[int, typer.Option(help="Random crops, and random scores, to draw for each video.")] = 10,
     selection: Annotated[
         Literal["knapsack", "top-frames"], typer.Option(help="How scores become a summary.")
     ] = "knapsack",
     classifier: Annotated[Path | None, typer.Option(help="Judge with this classifier file.")] = None,
     preset: Annotated[Preset | None, typer.Option(help="The classifier's settings; by default paper.")] = None,
-    overrides: Annotated[list[str] | None, typer.Option("--set", help="NAME=VALUE, of the classifier.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the classifier, and of what --train-on trains.")] = 0,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="A setting of the classifier, as NAME=VALUE.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the classifier and of --train-on's baselines.")] = 0,
     train_on: Annotated[str | None, typer.Option(help="Also judge baselines, trained on all of this dataset.")] = None,
     models: Annotated[str | None, typer.Option(help="Which baselines; by default the paper's eight.")] = None,
     train_preset: Annotated[Preset | None, typer.Option(help="The baselines' settings; by default paper.")] = None,

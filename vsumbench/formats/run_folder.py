@@ -20,6 +20,12 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
+def recorded_config(folder: Path | None) -> dict[str, Any]:
+    """Empty for a folder that `run` did not write."""
+    config = read_record(folder).get("config") if folder and (folder / RECORD).is_file() else None
+    return config if isinstance(config, dict) else {}
+
+
 def check_finished(folder: Path) -> None:
     """Passes a folder that holds no record."""
     if (folder / RECORD).is_file() and not read_record(folder).get("complete"):

@@ -1,1 +1,1 @@
-"""Boards whose figures are recomputed from stored predictions, and their site."""
+"""Boards whose scores are recomputed from stored predictions, and their site."""

@@ -28,13 +28,9 @@ def read_file(kind: type[File], path: Path) -> File:
 
 @dataclass(frozen=True)
 class Board:
-    folder: Path
+    """A board's folder. `file` is its board.json, and `entries()` reads its entries."""
 
-    @classmethod
-    def unsaved(cls, folder: Path, file: BoardFile, split: Split | None) -> "Board":
-        board = cls(folder)
-        vars(board).update(file=file, split=split)
-        return board
+    folder: Path
 
     @property
     def name(self) -> str:
@@ -104,7 +100,7 @@ class Board:
         return found[0]
 
     def predictions_at(self, entry: Entry) -> list[str]:
-        """Their addresses, or their file."""
+        """The URLs of an entry's linked predictions, or else the path of its stored ones."""
         return [link.url for link in entry.links.files] if entry.links else [str(self.predictions_path(entry))]
 
     def reported(self) -> list[Reported]:
@@ -137,7 +133,7 @@ def check_writable(folder: Path) -> Path:
 
 
 def open_boards(folder: PathLike | None = None, only: str | None = None) -> list[Board]:
-    """The boards in a folder, by default the shipped ones; or `only` the one of that name."""
+    """The boards in a folder, by default the shipped ones. With `only`, just the board of that name."""
     if only:
         return [open_board(only, folder)]
     root = boards_root(folder)

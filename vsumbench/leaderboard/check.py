@@ -1,4 +1,4 @@
-"""Recomputing every verified figure of a board."""
+"""Recomputing every verified score of a board."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +13,8 @@ from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, o
 from vsumbench.leaderboard.classification_boards import class_references, rescore_classes
 from vsumbench.leaderboard.links import Copies
 from vsumbench.leaderboard.packing import read_arrays
-from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_figures, score_runs
-from vsumbench.leaderboard.schema import Entry, Figures, Reported
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_values, score_runs
+from vsumbench.leaderboard.schema import Entry, Reported, Values
 from vsumbench.leaderboard.submit import entry_runs
 from vsumbench.scoring.metric import OTHERS_MEAN, Metric
 
@@ -26,6 +26,8 @@ log = logging.getLogger("vsumbench")
 
 @dataclass(frozen=True)
 class Checked:
+    """One board's name, its number of entries, and the faults that were found."""
+
     board: str
     entries: int
     faults: tuple[str, ...]  # each begins with its file
@@ -38,10 +40,27 @@ def check_boards(
     metrics: Sequence[Metric] = (),
     copies: PathLike | Sequence[PathLike] = (),
 ) -> list[Checked]:
-    """Data that is missing and cannot be downloaded raises, since nothing could be checked.
+    """Recompute every entry and reference row, and compare them with the stored values.
 
-    `metrics` are the boards' own, if they have any. `copies` are folders to search for linked predictions, which are
-    otherwise downloaded.
+    Args:
+        boards_folder: Where the boards are. By default, the shipped ones.
+        board: The name of the one board to check. By default, all are checked.
+        metrics: The boards' own metrics, if they have any. A board cannot store their functions.
+        copies: Folders to search for linked predictions. Files that are not found there are downloaded.
+
+    Returns:
+        One item for each board, with its name as `board`, its number of `entries`, and its `faults`. A board has
+            passed if `faults` is empty.
+
+    Raises:
+        MissingDataError: If a dataset's annotations are missing and cannot be downloaded.
+
+    Example:
+        ```python
+        # Needs TVSum's annotations, which it downloads.
+        for checked in vb.check_boards(board="tvsum-canonical"):
+            print(checked.board, checked.faults or "ok")
+        ```
     """
     local = Copies(copies)
     return [_check(each, metrics, local) for each in open_boards(boards_folder, board)]
@@ -81,7 +100,7 @@ def _board_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[s
     else:
         request = board_request(board, own)
         blank = blank_result(request)
-        rows = reference_figures(blank, request, file.version)
+        rows = reference_values(blank, request, file.version)
         if file.version == 1:
             rows.pop(OTHERS_MEAN, None)
         again = {"signature": str(blank.signature), **reference_fields(rows)}
@@ -105,7 +124,7 @@ def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copie
         request = board_request(board, own, rescale=entry.rescale)
         try:
             runs = entry_runs(board, entry, copies)
-        except MissingDataError as error:  # one dead address must not hide the other entries' faults
+        except MissingDataError as error:  # one dead URL must not hide the other entries' faults
             yield f"not checked. {error}"
             return
         again = score_runs(board, runs, request, min(board.file.version, entry.version))
@@ -121,16 +140,16 @@ def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterato
                 yield f"{row.method} has {metric} {value}; give the board's metrics, as fractions"
 
 
-def _named(figures: Figures) -> dict[str, Any]:
+def _named(values: Values) -> dict[str, Any]:
     def label(video: str, fold: int | None) -> str:
         return video if fold is None else f"{video} in fold {fold}"
 
     return {
-        "signature": figures.signature,
-        **figures.model_dump()["metrics"],
-        **{f"run {number}": means for number, means in enumerate(figures.runs)},
-        "the number of videos": len(figures.videos),
-        **{label(row.video, row.fold): row.metrics for row in figures.videos},
+        "signature": values.signature,
+        **values.model_dump()["metrics"],
+        **{f"run {number}": means for number, means in enumerate(values.runs)},
+        "the number of videos": len(values.videos),
+        **{label(row.video, row.fold): row.metrics for row in values.videos},
     }
 
 
@@ -142,6 +161,12 @@ def _differences(stored: Any, recomputed: Any, where: str) -> Iterator[str]:
         yield from _differences(dict(enumerate(stored)), dict(enumerate(recomputed)), where)
     elif stored is None or recomputed is None:
         if stored is not recomputed:
-            yield f"{where} is {'missing' if stored is None else 'stored, but is no figure of these predictions'}"
-    elif abs(stored - recomputed) > TOLERANCE if type(stored) is type(recomputed) is float else stored != recomputed:
+            yield f"{where} is {'missing' if stored is None else 'stored, but these predictions do not give it'}"
+    elif not _same_value(stored, recomputed):
         yield f"{where} is {stored}, but recomputed it is {recomputed}"
+
+
+def _same_value(stored: Any, recomputed: Any) -> bool:
+    if isinstance(stored, float) and isinstance(recomputed, float):
+        return abs(stored - recomputed) <= TOLERANCE
+    return bool(stored == recomputed)

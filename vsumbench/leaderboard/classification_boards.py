@@ -23,8 +23,9 @@ from vsumbench.leaderboard.boards import Board, boards_root, check_writable, ope
 from vsumbench.leaderboard.create import save_board, split_name
 from vsumbench.leaderboard.packing import Arrays, read_index, with_index
 from vsumbench.leaderboard.rescore import another_signature, reference_fields, rounded
-from vsumbench.leaderboard.schema import BoardFile, Figure, Figures, VideoFigures
+from vsumbench.leaderboard.schema import BoardFile, MetricValue, Values, VideoValues
 from vsumbench.leaderboard.submit import Submission, describe, store
+from vsumbench.scoring.signature import Signature
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -52,41 +53,47 @@ def _classes(table: Classification, row: Judged) -> dict[str, Predicted]:
     return {_metric(ratio): cell.predicted for ratio in table.ratios if (cell := row.at(ratio))}
 
 
-def score_classes(board: Board, classes: ByMetric) -> Figures:
-    """Intervals are Wilson's, as in `vsumbench classify`."""
-    split, entries = board.split, board.dataset.catalog.entries
-    if split is None or split.digest != board.signature.split_digest:
-        raise InputError(f"The split of {board.name} is not the one in its signature.")
+def score_classes(board: Board, classes: ByMetric) -> Values:
+    return _accuracies(board.name, board.file, board.split, classes)
+
+
+def _accuracies(name: str, file: BoardFile, split: Split | None, classes: ByMetric) -> Values:
+    """It takes a board's parts, since a new board has no folder yet. Intervals are Wilson's, as in `classify`."""
+    signature, entries = Signature(file.signature or ""), open_dataset(file.dataset).catalog.entries
+    if split is None or split.digest != signature.split_digest:
+        raise InputError(f"The split of {name} is not the one in its signature.")
     labels = {id: entries[id].get("label", "") for _, id in map(split_key, split.folds[0].test)}
-    if not classes or not set(classes) <= set(board.file.metrics):
-        raise InputError(f"{board.name} takes {listed(board.file.metrics)}; found {listed(classes) or 'none'}.")
+    if not classes or not set(classes) <= set(file.metrics):
+        raise InputError(f"{name} takes {listed(file.metrics)}; found {listed(classes) or 'none'}.")
     if odd := sorted({id for predicted in classes.values() for id in predicted.keys() ^ labels.keys()}):
-        raise InputError(f"The classes should be those of the test videos of {board.name}; {listed(odd)} differ.")
+        raise InputError(f"The classes should be those of the test videos of {name}; {listed(odd)} differ.")
     draws, *others = {len(drawn) for predicted in classes.values() for drawn in predicted.values()}
     if others or not draws:
         raise InputError("Each video needs one class for each run, at each ratio.")
     rates = {metric: hit_rates(predicted, labels) for metric, predicted in classes.items()}
     ends = {metric: [hits.mean(), *wilson(hits.mean(), len(labels))] for metric, hits in rates.items()}
-    return Figures(
-        signature=board.signature,
-        metrics={m: Figure(mean=rounded(mean), low=rounded(a), high=rounded(b)) for m, (mean, a, b) in ends.items()},
+    return Values(
+        signature=signature,
+        metrics={
+            m: MetricValue(mean=rounded(mean), low=rounded(a), high=rounded(b)) for m, (mean, a, b) in ends.items()
+        },
         runs=[
             {m: rounded(fmean(given[id][draw] == labels[id] for id in labels)) for m, given in classes.items()}
             for draw in range(draws)
         ],
         videos=[
-            VideoFigures(fold=None, video=id, metrics={m: rounded(hits[index]) for m, hits in rates.items()})
+            VideoValues(fold=None, video=id, metrics={m: rounded(hits[index]) for m, hits in rates.items()})
             for index, id in enumerate(labels)
         ],
     )
 
 
-def rescore_classes(board: Board, arrays: Arrays, path: Path) -> Figures:
+def rescore_classes(board: Board, arrays: Arrays, path: Path) -> Values:
     with damage_named(path):
         return score_classes(board, read_index(arrays, FORMAT, VERSION, path)["classes"])
 
 
-def class_references(board: Board) -> dict[str, Figures]:
+def class_references(board: Board) -> dict[str, Values]:
     return {name: score_classes(board, classes) for name, classes in board.file.reference_classes.items()}
 
 
@@ -100,7 +107,7 @@ def new_classification_board(
     notes: str | None = None,
     replace: bool = False,
 ) -> Board:
-    """Fix the classifier and test videos of what `classify --json` wrote. A split that was a file is given again."""
+    """Make a board with the classifier and test videos of a `classify --json` file. Give `split` if it was a file."""
     folder, table = check_writable(boards_root(boards_folder) / check_name(name, "board")), _read(result)
     dataset = open_dataset(table.dataset)
     loaded = load_split(split or table.split, dataset)
@@ -123,8 +130,9 @@ def new_classification_board(
             if row.kind == kind
         },
     }
-    board = Board.unsaved(folder, validated(BoardFile, content, "The board"), loaded)
-    return save_board(folder, board.file.model_copy(update=reference_fields(class_references(board))), loaded, replace)
+    file = validated(BoardFile, content, "The board")
+    rows = {label: _accuracies(name, file, loaded, classes) for label, classes in file.reference_classes.items()}
+    return save_board(folder, file.model_copy(update=reference_fields(rows)), loaded, replace)
 
 
 def submit_classification(
@@ -142,29 +150,31 @@ def submit_classification(
     if not (fitting := [each for each in boards if each.file.signature == table.signature]):
         alike = [each for each in boards if board or each.file.task == "classification"]
         if alike:
-            raise another_signature(result, table.signature, alike[0], "Only one classifier's figures are comparable.")
+            raise another_signature(
+                result, table.signature, alike[0], "Scores are comparable only under one classifier."
+            )
         make = spelled("new_classification_board", "`vsumbench leaderboard new --classification`")
         raise InputError(f"There is no classification board. Make one with {make}.")
     target, rows = fitting[0], [row for row in table.rows if row.kind == "method"]
     if not rows or (declared.get("method") and len(rows) > 1):
         raise InputError(
-            f"{result} has {len(rows)} methods. It needs one or more, and just one for {option('method')}."
+            f"{result} has {len(rows)} methods. It needs at least one, and exactly one if you give {option('method')}."
         )
     entries = {}
     for row in rows:
         classes = {metric: given for metric, given in _classes(table, row).items() if metric in target.file.metrics}
-        figures = score_classes(target, classes)
-        seeds = row.seeds if len(row.seeds) == len(figures.runs) else [None] * len(figures.runs)
+        values = score_classes(target, classes)
+        seeds = row.seeds if len(row.seeds) == len(values.runs) else [None] * len(values.runs)
         description = describe(declared, _recorded(row), seeds)
         if description.id in entries:
             raise InputError(f"{result} has {description.method} twice, with the same features and settings.")
         arrays = with_index({}, {"format": FORMAT, "version": VERSION, "classes": classes})
-        entries[description.id] = (description, arrays, figures)
+        entries[description.id] = (description, arrays, values)
     return [store(target, *entry, replace) for entry in entries.values()]
 
 
 def _recorded(row: Judged) -> Provenance:
-    """What a summarizer was trained on is not the board's to fix, so it shows as a setting."""
+    """The board does not fix what a summarizer was trained on, so that is shown as a setting."""
     record = row.record
     trained_on = {"trained_on": "+".join(record.trained_on)} if record.trained_on else {}
     return with_changes(record, method=record.method or row.name, settings={**record.settings, **trained_on})

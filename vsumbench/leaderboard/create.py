@@ -22,7 +22,7 @@ from vsumbench.leaderboard.boards import (
     open_board,
     refuse_synthetic,
 )
-from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_figures
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_values
 from vsumbench.leaderboard.schema import VERSION, BoardFile, OwnMetric, document
 from vsumbench.scoring.measures import METRICS, MetricNames, find_metric
 from vsumbench.scoring.metric import Metric
@@ -31,7 +31,7 @@ from vsumbench.scoring.request import Request
 
 
 def split_name(given: object, split: Split) -> str:
-    """A split that has a name is not copied: the published ones are not ours to pass on."""
+    """A named split is not copied into the board, because we may not redistribute the published ones."""
     return split.name if given == split.name and not Path(split.name).is_file() else SPLIT_FILE
 
 
@@ -48,7 +48,30 @@ def new_board(
     notes: str | None = None,
     replace: bool = False,
 ) -> Board:
-    """Fix a signature and work out its reference rows. Without a split, the board tests every labelled video."""
+    """Make a board for one dataset, split and protocol, and compute its reference rows.
+
+    Args:
+        name: The name of the board's folder: lower-case letters, digits and `-`.
+        dataset: A dataset or its name. Synthetic data is refused.
+        boards_folder: The folder to make the board in. The boards of an installed package are never written to.
+        split: A split, its name or its file. Without one, the board tests every labelled video.
+        protocol: A protocol or its name. By default, the dataset's own.
+        metrics: Names, or your own `Metric`s. By default, those that `score` shows.
+        ranked_by: The metric that ranks the entries. By default, the protocol chooses.
+        title: The name to show.
+        notes: A line to show with the board.
+        replace: Overwrite a different board of that name.
+
+    Returns:
+        The board, with its `name`, `folder` and `signature`.
+
+    Example:
+        ```python
+        # Needs TVSum's annotations, which it downloads.
+        board = vb.new_board("lab", "tvsum", "boards", split="canonical")
+        print(board.signature)
+        ```
+    """
     request = Request.of(dataset, split=split, protocol=protocol, metrics=metrics)
     dataset, loaded, protocol = request.dataset, request.split, request.protocol
     folder = check_writable(boards_root(boards_folder) / check_name(name, "board"))
@@ -67,13 +90,33 @@ def new_board(
         "metrics": names,
         "own_metrics": [{field: getattr(metric, field) for field in OwnMetric.model_fields} for metric in own],
         "ranked_by": find_metric(ranked_by, request.metrics, "metric of this board").name,
-        **reference_fields(reference_figures(blank, request, VERSION)),
+        **reference_fields(reference_values(blank, request, VERSION)),
     }
     return save_board(folder, validated(BoardFile, content, "The board"), loaded, replace)
 
 
 def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics: Sequence[Metric] = ()) -> Board:
-    """Give a board that was written without the data its signature and reference rows. `metrics` are its own."""
+    """Add the signature and the reference rows to a board that was written without the data.
+
+    Such a board shows only reported rows. Once it is complete, it takes entries.
+
+    Args:
+        name: The board's name.
+        boards_folder: Where the boards are, such as the `leaderboards` folder of a checkout.
+        metrics: The board's own metrics, if it has any.
+
+    Returns:
+        The completed board.
+
+    Raises:
+        InputError: If the board is already complete, or if the store lacks some of the dataset's labels.
+
+    Example:
+        ```python
+        # Needs the whole release of Mr.HiSum in the store.
+        vb.complete_board("mrhisum", "leaderboards")
+        ```
+    """
     board = open_board(name, check_writable(boards_root(boards_folder)))
     if board.file.signature is not None:
         raise InputError(f"{name} is complete already. Its signature is {board.file.signature}")
@@ -84,8 +127,8 @@ def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics:
         raise InputError(f"The store has labels for {held:,} of {board.file.dataset}'s {whole:,} items. Get them all.")
     blank = blank_result(request)
     if not blank.standard:
-        raise InputError(f"The store has other shots or annotations of {blank.dataset} than the standard ones.")
-    fields = {"signature": str(blank.signature), **reference_fields(reference_figures(blank, request, VERSION))}
+        raise InputError(f"The store's shots or annotations of {blank.dataset} are not the standard ones.")
+    fields = {"signature": str(blank.signature), **reference_fields(reference_values(blank, request, VERSION))}
     return save_board(board.folder, board.file.model_copy(update=fields | {"version": VERSION}), None, replace=True)
 
 

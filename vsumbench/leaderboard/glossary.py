@@ -10,7 +10,7 @@ from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
 from vsumbench.scoring.metric import Metric
 
 FEATURES = {
-    "rgb": "clip features of the picture, a row for every 2 seconds, published with UMT",
+    "rgb": "visual features of each 2-second clip, published with UMT",
     "captions": "sentence embeddings of a machine-made caption of every 15th frame; the model sees no picture",
     "googlenet": "GoogLeNet's features of every 15th frame, which most papers use",
     "googlenet and Places": "GoogLeNet's features together with those of a network that recognises places",
@@ -23,7 +23,7 @@ RUN_BY = {
     "authors": "the method's own authors published these predictions",
     "third party": "somebody other than its authors ran the method",
     "vsumbench": "a model that comes with vsumbench",
-    "vsumbench (reimplemented)": "our code for the paper's method, not its authors', and perhaps on other features",
+    "vsumbench (reimplemented)": "our implementation of a paper's method, which may use other features than the paper",
 }
 
 
@@ -34,7 +34,7 @@ def run_terms(entries: Sequence[Entry]) -> dict[str, str]:
 
 
 def terms(metrics: Sequence[Metric], entries: Sequence[Entry], references: Iterable[str]) -> dict[str, str]:
-    """Only those that appear."""
+    """The meanings of the words that these metrics, entries and reference rows use."""
     return {
         **metric_terms(metrics),
         **explained(REFERENCE_ROWS, references),

@@ -1,4 +1,4 @@
-"""Predictions that stay where their owners published them. An entry has each file's address, size and checksum."""
+"""Predictions that stay where their owners published them. An entry has each file's URL, size and checksum."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ class Copies:
     def __init__(self, folders: PathLike | Sequence[PathLike] = ()) -> None:
         self._folders = [Path(each) for each in ([folders] if isinstance(folders, str | os.PathLike) else folders)]
         if missing := [folder for folder in self._folders if not folder.exists()]:
-            raise InputError(f"{missing[0]} is not there. Check the path.")
+            raise InputError(f"{missing[0]} does not exist. Check the path.")
 
     @cached_property
     def _by_size(self) -> dict[int, list[Path]]:
@@ -49,26 +49,26 @@ class Copies:
         return download(Download(link.path, [remote], advice=advice))[0]
 
 
-def links_to(method: Method, chosen: Sequence[Chosen], addresses: Sequence[str], request: Request) -> Links:
-    """`addresses` are those of the runs' files or folders, or of the one folder that holds the seeds."""
+def links_to(method: Method, chosen: Sequence[Chosen], urls: Sequence[str], request: Request) -> Links:
+    """`urls` has the URL of each run's file or folder, or one URL for the folder that holds all seeds."""
     if method.path is None:
         raise InputError(f"Only files can be linked. Save the predictions, or leave out {option('link')}.")
     paths = [run.path or method.path for run in method.runs]
-    if len(addresses) == 1 and all(path.is_relative_to(method.path) for path in paths):
-        addresses = [_address(path, method.path, addresses[0]) for path in paths]
-    if len(addresses) != len(paths):
+    if len(urls) == 1 and all(path.is_relative_to(method.path) for path in paths):
+        urls = [_url_of(path, method.path, urls[0]) for path in paths]
+    if len(urls) != len(paths):
         raise InputError(f"Found {counted(len(paths), 'run')}. Give a {option('link')} for each, in order.")
     runs = [
         [
             {
                 "path": file.name if file == path else file.relative_to(path).as_posix(),
-                "url": _address(file, path, address),
+                "url": _url_of(file, path, url),
                 "bytes": file.stat().st_size,
                 "sha256": sha256(file),
             }
             for file in _scored_files(run, scored)
         ]
-        for run, scored, path, address in zip(method.runs, chosen, paths, addresses, strict=True)
+        for run, scored, path, url in zip(method.runs, chosen, paths, urls, strict=True)
     ]
     base = request.time_base
     if base and base.listed:
@@ -77,17 +77,17 @@ def links_to(method: Method, chosen: Sequence[Chosen], addresses: Sequence[str],
     return validated(Links, {"runs": runs, **reading}, "The link")
 
 
-def _address(path: Path, root: Path, address: str) -> str:
-    return address if path == root else f"{address.rstrip('/')}/{quote(path.relative_to(root).as_posix())}"
+def _url_of(path: Path, root: Path, url: str) -> str:
+    return url if path == root else f"{url.rstrip('/')}/{quote(path.relative_to(root).as_posix())}"
 
 
 def _scored_files(run: Run, scored: Chosen) -> list[Path]:
-    """Of a folder of epochs, only the chosen one's."""
+    """In a folder of epochs, these are only the chosen epoch's files."""
     return [file for fold, epochs in run.files.items() for file in epochs[scored.epochs.get(fold)]]
 
 
 def read_linked(links: Links, request: Request, copies: Copies) -> list[Predictions]:
-    """Aligned as `submit` aligned them. No file is parsed before its checksum has matched."""
+    """The predictions, aligned as `submit` aligned them. No file is parsed before its checksum has matched."""
     base = TimeBase(*links.row) if links.row else None  # type: ignore[arg-type]
     with TemporaryDirectory() as temporary:
         paths = []

@@ -9,14 +9,14 @@ from vsumbench.leaderboard.boards import open_board
 from vsumbench.leaderboard.standings import standings
 
 BEGIN, END = "<!-- leaderboard: BOARD, top N, METRIC,METRIC -->", "<!-- end of leaderboard -->"
-# A block never reaches over the start of the next, so that a lost end mark costs no prose.
+# A block never reaches over the start of the next, so that a lost end mark deletes no prose.
 _BLOCK = re.compile(
     rf"^(<!-- leaderboard: (\S+), top ([1-9]\d*), (\S+) -->)\n(?:(?!<!-- leaderboard:).*\n)*?{END}$", re.MULTILINE
 )
 
 
 def with_current_boards(page: Path, boards_folder: PathLike | None = None) -> str:
-    """The page's text, with what stands between each pair of marks drawn anew."""
+    """The page's text, with the board between each pair of marks redrawn."""
 
     def drawn(block: re.Match[str]) -> str:
         table = standings(open_board(block[2], boards_folder), shown=block[4].split(",")).top(int(block[3]))

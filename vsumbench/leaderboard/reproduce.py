@@ -1,4 +1,4 @@
-"""The commands that give an entry's figures again. They follow from the entry and its board; nobody types them."""
+"""The commands that reproduce an entry's scores. They are generated from the entry and its board."""
 
 import json
 import shlex
@@ -39,13 +39,16 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         training = ["--train-on", settings["trained_on"], "--train-preset", entry.preset, "--models", model]
         return [_command("classify", *data, "--selection", file.protocol, *training, "--seed", seeds[0])]
     words = ["tune" if entry.search else "run", model, *data, "--preset", entry.preset]
-    words += ["--protocol", file.protocol] if file.protocol != "standard" else []
+    if file.protocol != "standard":
+        words += ["--protocol", file.protocol]
     if entry.search:
         for name, values in entry.search.grid.items():
             words += ["--try", f"{name}={','.join(map(_typed, values))}"]
         words += ["--select-by", entry.search.metric]
-    words += [word for name, value in sorted(settings.items()) for word in ("--set", f"{name}={value}")]
-    words += ["--name", entry.method] if entry.method != model else []
+    for name, value in sorted(settings.items()):
+        words += ["--set", f"{name}={value}"]
+    if entry.method != model:
+        words += ["--name", entry.method]
     output = f"runs/{board.name}/{entry.id}"
     if seeds == list(range(seeds[0], seeds[-1] + 1)):
         count = ["--seeds", len(seeds)] if len(seeds) > 1 else []
@@ -57,7 +60,7 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
 
 
 def rescoring_commands(board: Board, entry: Entry) -> list[str]:
-    """From the entry's own predictions, with no training."""
+    """These score the entry's own predictions, with no training."""
     boards = [] if board.is_shipped else ["--boards", board.folder.parent.name]
     if board.file.task == "classification":
         return [_command("leaderboard", "check", board.name, *boards)]

@@ -25,7 +25,7 @@ from vsumbench.core.provenance import HeldOut, Provenance, Search
 
 VERSION = 2  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")
-# The reference rows that entries are tested against: what chance gets, and what there is to reach.
+# The reference rows that entries are tested against: what chance gets, and the level to reach.
 CHANCE_ROWS, GOAL_ROWS = ("random", "random crops"), ("human", "full videos")
 MOST_LINKED_BYTES, MOST_LINKED_FILES = 512 * 2**20, 10_000  # of one entry
 
@@ -38,7 +38,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Figure(Strict):
+class MetricValue(Strict):
     """A mean as a fraction, and its 95% interval over videos."""
 
     mean: float
@@ -46,13 +46,15 @@ class Figure(Strict):
     high: float
 
 
-class VideoFigures(Strict):
+class VideoValues(Strict):
     """One test video's values, averaged over the entry's runs."""
 
     fold: int | None
     video: str
-    group: str | None = Field(default=None, description="Of a query: the video that it is about.")
-    category: str | None = Field(default=None, description="The set whose mean it joins, under a mean of means.")
+    group: str | None = Field(default=None, description="For a query, the video that it is about.")
+    category: str | None = Field(
+        default=None, description="Its category, if the protocol first averages within categories."
+    )
     metrics: dict[str, float]
 
     @model_serializer(mode="wrap")
@@ -60,13 +62,13 @@ class VideoFigures(Strict):
         return {key: value for key, value in usual(self).items() if value is not None or key == "fold"}
 
 
-class Figures(Strict):
-    """Everything that `vsumbench leaderboard check` recomputes of an entry."""
+class Values(Strict):
+    """Everything that `vsumbench leaderboard check` recomputes for an entry."""
 
     signature: Line
-    metrics: dict[str, Figure]
+    metrics: dict[str, MetricValue]
     runs: list[dict[str, float]] = Field(description="The means of each run, in the order of `seeds`.")
-    videos: list[VideoFigures]
+    videos: list[VideoValues]
 
 
 def _public_https(url: str) -> str:
@@ -85,7 +87,9 @@ def _inside(path: str) -> str:
 class Link(Strict):
     """A file of predictions that is published elsewhere."""
 
-    path: Annotated[Name, AfterValidator(_inside)] = Field(description="In the run's folder. It names fold and epoch.")
+    path: Annotated[Name, AfterValidator(_inside)] = Field(
+        description="Its path in the run's folder, which names the fold and the epoch."
+    )
     url: Annotated[Line, AfterValidator(_public_https)]
     bytes: int = Field(gt=0)
     sha256: Digest
@@ -115,7 +119,7 @@ class Links(Strict):
 
 
 class Description(Strict):
-    """An entry's provenance: what its runs recorded, or its submitter says. Nothing here can be recomputed."""
+    """What an entry's runs recorded, or what its submitter says. Nothing here can be recomputed."""
 
     method: Name
     features: Name
@@ -129,12 +133,14 @@ class Description(Strict):
     paper: Line | None = None
     code: Line | None = None
     notes: Line | None = None
-    settings: dict[Name, JsonValue] = Field({}, description="Those that differ from the preset's.")
+    settings: dict[Name, JsonValue] = Field({}, description="The settings that differ from the preset's.")
     search: Search | None = Field(None, description="The grid, the metric and each fold's choice, if it was tuned.")
     rescale: Literal["sigmoid", "minmax"] | None = None
     features_digest: Line | None = None
-    held_out: HeldOut = Field("unchecked", description="What the submitted files showed of the training.")
-    validation_held_out: bool = Field(False, description="Whether the videos that chose the epoch did not train it.")
+    held_out: HeldOut = Field("unchecked", description="What the submitted files showed about leaks.")
+    validation_held_out: bool = Field(
+        False, description="Whether the videos that chose the epoch were kept out of training."
+    )
 
     @property
     def provenance(self) -> Provenance:
@@ -154,7 +160,8 @@ class Description(Strict):
         """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
         settings = json.dumps(self.settings, sort_keys=True) if self.settings else ""
         parts = [part.casefold() for part in (self.method, self.features, self.preset or "", settings)]
-        parts += [f"tuned {json.dumps([self.search.grid, self.search.metric], sort_keys=True)}"] if self.search else []
+        if self.search:
+            parts.append(f"tuned {json.dumps([self.search.grid, self.search.metric], sort_keys=True)}")
         words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
         return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
 
@@ -164,9 +171,11 @@ class Entry(Description):
 
     format: Literal["vsumbench-entry"] = "vsumbench-entry"
     version: int = VERSION
-    predictions: Digest = Field(description="Of the arrays in the .npz beside this file, or in the linked files.")
+    predictions: Digest = Field(
+        description="The digest of the arrays in the .npz beside this file, or in the linked files."
+    )
     links: Links | None = Field(None, description="If given, there is no .npz.")
-    figures: Figures
+    figures: Values
 
     @property
     def predictions_file(self) -> str:
@@ -193,14 +202,16 @@ class BoardFile(Strict):
     task: Literal["summarization", "classification"] = "summarization"
     dataset: Name
     split: Name | None = Field(description="A split's name, or split.json in this folder; null for all videos.")
-    protocol: Name = Field(description="Its name or, if it was changed, as the signature spells it.")
+    protocol: Name = Field(description="A protocol's name. A changed protocol is spelled as in the signature.")
     signature: Line | None = Field(description="Null until somebody with the data completes the board.")
     metrics: list[Name] = Field(min_length=1)
     own_metrics: list[OwnMetric] = []
     ranked_by: Name
-    cautions: dict[Name, Line] = Field({}, description="By method: what a reader must know of its figures here.")
-    references: dict[Name, dict[str, Figure]]
-    reference_videos: dict[Name, list[VideoFigures]] = Field({}, description="Of the rows in paired tests.")
+    cautions: dict[Name, Line] = Field({}, description="By method: a warning to show with its scores.")
+    references: dict[Name, dict[str, MetricValue]]
+    reference_videos: dict[Name, list[VideoValues]] = Field(
+        {}, description="Each video's values, for the reference rows that entries are tested against."
+    )
     reference_classes: dict[Name, dict[str, dict[str, list[str | None]]]] = Field(
         {}, description="For classification: each reference row's predicted classes, by metric, video and draw."
     )
@@ -209,13 +220,13 @@ class BoardFile(Strict):
 class ReportedRow(Strict):
     table: int | None = None
     method: Name
-    year: int | None = Field(None, description="The method's.")
+    year: int | None = Field(None, description="The year of the method's paper.")
     protocol: Line | None = Field(None, description="What is known of the split, the scoring and the choice of epoch.")
     metrics: dict[str, float] = Field(description="As printed, but as fractions.")
 
 
 class Reported(Strict):
-    """reported/NAME.json: figures copied from one paper. They are never recomputed or ranked."""
+    """reported/NAME.json: scores copied from one paper. They are never recomputed or ranked."""
 
     format: Literal["vsumbench-reported"] = "vsumbench-reported"
     version: int = VERSION

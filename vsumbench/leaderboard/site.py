@@ -33,7 +33,7 @@ class Axis(NamedTuple):
 
     @property
     def ticks(self) -> list[float]:
-        """Round values, so that nobody takes one for a line's."""
+        """Round values, so that nobody mistakes a tick for the value of a reference line."""
         least = (self.high - self.low) / MOST_TICKS
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
@@ -41,17 +41,17 @@ class Axis(NamedTuple):
 
     @property
     def few_ticks(self) -> list[float]:
-        """Every second one, for a phone. Zero is among them."""
+        """Every second tick, for a phone. They include zero."""
         ticks = self.ticks
         return ticks[ticks.index(0) % 2 if 0 in ticks else 0 :: 2]
 
 
 def write_site(output: PathLike, boards_folder: PathLike | None = None, repository: str | None = None) -> list[Path]:
-    """Returns the pages, the index first. Files of entries that are gone are removed; other files are left alone.
+    """Returns the pages, the index first. It removes the files of withdrawn entries, and leaves all others alone.
 
     `repository` is the URL that visitors clone, and send their entries to.
     """
-    if repository and not _is_address(repository):
+    if repository and not _is_url(repository):
         raise InputError(f"{option('repository')} takes a URL that begins with https://; found {repository!r}.")
     output = check_writable(Path(output))
     found = [standings(board) for board in open_boards(boards_folder)]
@@ -79,7 +79,7 @@ def write_site(output: PathLike, boards_folder: PathLike | None = None, reposito
     return list(pages)
 
 
-def _is_address(text: str) -> bool:
+def _is_url(text: str) -> bool:
     return re.fullmatch(r"https?://\S+", text) is not None
 
 
@@ -92,7 +92,7 @@ def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple
     pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "lines": LINES, "repository": repository}
     pages.globals |= {"reproduce": reproduce, "verdicts": verdicts}
     pages.filters |= {"p": p_text}
-    pages.tests["address"] = _is_address
+    pages.tests["url"] = _is_url
     leaders = [table.verified[0].entry for table in found if table.verified]
     terms = glossary.terms(
         list(dict.fromkeys(table.metric for table in found if table.verified)), leaders, ("random", "human")
@@ -128,7 +128,7 @@ def _views(table: Standings, features: Sequence[str]) -> dict[str, Mapping[str, 
 def _axis(table: Standings, metric: str) -> Axis:
     """Wide enough for the entries and the lines. Ground truth would squeeze them into a corner."""
     rows = [entry.figures.metrics for entry in table.entries]
-    rows += [figures for name, figures in table.board.file.references.items() if name != "ground truth"]
+    rows += [values for name, values in table.board.file.references.items() if name != "ground truth"]
     ends = [end for row in rows if metric in row for end in (row[metric].low, row[metric].high)] or [0]
     margin = (max(ends) - min(ends)) * 0.08 or 0.1
     return Axis(min(ends) - margin, max(ends) + margin)

@@ -1,4 +1,4 @@
-"""A board's rows in order. Entries chosen on test videos, and reported figures, are never ranked with the others."""
+"""A board's rows in order. Entries chosen on test videos, and reported scores, are never ranked with the others."""
 
 import re
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from vsumbench.leaderboard.boards import Board
 from vsumbench.leaderboard.glossary import run_terms
 from vsumbench.leaderboard.reproduce import rescoring_commands, run_by, training_commands
-from vsumbench.leaderboard.schema import Entry, Figure, Reported
+from vsumbench.leaderboard.schema import Entry, MetricValue, Reported
 from vsumbench.leaderboard.verdicts import EXPLANATION, Verdicts
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Listing, Table, Tabular, simple_table
@@ -38,7 +38,7 @@ class Quoted:
     protocol: str | None = None
     tables: list[int] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
-    disputed: bool = False  # another paper gives another figure
+    disputed: bool = False  # another paper gives another value
 
     @property
     def citation(self) -> str:
@@ -65,7 +65,7 @@ class Standings(Tabular):
 
     @cached_property
     def verdicts(self) -> dict[bool, Verdicts]:
-        """By whether the entries are ranked apart."""
+        """The tests among the entries that are ranked apart (True), and among the others (False)."""
         groups = {side: _ranked([e for e in self.entries if e.apart == side], self.metric) for side in (False, True)}
         return {
             side: Verdicts.of([entry for rank, entry in group if rank], self.board.file, self.metric)
@@ -87,7 +87,7 @@ class Standings(Tabular):
         return [f"{method}: {text}" for method, text in self.board.file.cautions.items() if method in methods]
 
     def other_epoch(self, entry: Entry) -> Entry | None:
-        """The same run at the epoch that is best on test; or, for that one, at its honest epoch."""
+        """The same run's other entry, if it is entered both at a fair epoch and at its best on test."""
         same = {"method", "features", "preset", "settings", "search", "seeds", "run_by"}
         for other in self.entries:
             inflated = other if other.apart else entry
@@ -128,7 +128,9 @@ class Standings(Tabular):
         verified, apart, references, reported = self._rows(self.metric)
         blank = {"rank": "", "runs": ""}
         title = f"{file.title}: ranked by {self.metric.label}"
-        caption = [self.verdict, *filter(None, [file.notes]), *([EXPLANATION] if self.entries else [])]
+        caption = [self.verdict, file.notes] if file.notes else [self.verdict]
+        if self.entries:
+            caption.append(EXPLANATION)
         shown = [entry for _, entry in self.verified + self.apart]
         caption += [f"{term}: {meaning}." for term, meaning in run_terms(shown).items()]
         caption += direction_captions(self.metrics)
@@ -137,7 +139,7 @@ class Standings(Tabular):
         ]
         if apart:
             tables.append(
-                Table(columns, [apart], "Ranked apart: the epoch was chosen on test videos, or how is unknown")
+                Table(columns, [apart], "Ranked apart: the epoch was chosen on test videos, or in an unknown way")
             )
         tables = [replace(table, interval_caption="Brackets hold 95% intervals over videos.") for table in tables]
         if file.signature is None:
@@ -159,14 +161,13 @@ class Standings(Tabular):
     def _rows(self, only_interval: Metric | None) -> list[list[Row]]:
         """The verified entries, those ranked apart, the reference rows and the reported ones."""
 
-        def cells(figures: Mapping[str, Figure]) -> Row:
-            found = [(metric, figures[metric.name]) for metric in self.metrics if metric.name in figures]
-            return {
-                metric.name: metric.cell(f.mean, f.low, f.high)
-                if only_interval in (None, metric)
-                else metric.cell(f.mean)
-                for metric, f in found
-            }
+        def cells(values: Mapping[str, MetricValue]) -> Row:
+            row = {}
+            for metric in self.metrics:
+                if value := values.get(metric.name):
+                    interval = (value.low, value.high) if only_interval in (None, metric) else ()
+                    row[metric.name] = metric.cell(value.mean, *interval)
+            return row
 
         def line(rank: int | None, entry: Entry) -> Row:
             return {
@@ -193,8 +194,8 @@ class Standings(Tabular):
             return rows
 
         references: list[Row] = [
-            {"name": name, "method": name, "signature": self.board.file.signature, **cells(figures)}
-            for name, figures in self.board.file.references.items()
+            {"name": name, "method": name, "signature": self.board.file.signature, **cells(values)}
+            for name, values in self.board.file.references.items()
         ]
         reported: list[Row] = [
             {"name": f"{row.method} *" if row.disputed else row.method, "method": row.method, "paper": row.citation}
@@ -257,22 +258,22 @@ def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
 
 
 def entry_listing(table: Standings, entry: Entry) -> Listing:
-    """One entry, with how to get its figures again."""
+    """One entry, with the commands that reproduce its scores."""
     board, means = table.board, entry.figures.metrics
     ways = {"train": training_commands(board, entry), "rescore": rescoring_commands(board, entry)}
     ways["predictions"] = board.predictions_at(entry)
     facts = simple_table(["about", entry.method], [list(pair) for pair in entry_facts(table, entry).items()])
     tests = ", ".join(table.verdicts[entry.apart].words(entry))
-    figures = simple_table(
+    scores = simple_table(
         ["metric", "mean"],
-        [[m.label, m.cell(*dict(means[m.name]).values())] for m in table.metrics if m.name in means],
+        [[m.label, m.cell(value.mean, value.low, value.high)] for m in table.metrics if (value := means.get(m.name))],
         caption=[f"In {table.metric.label}: {tests}.", EXPLANATION] if tests else [],
         signature=entry.figures.signature,
     )
     again = simple_table(["reproduce", "with"], [[way, line] for way, lines in ways.items() for line in lines])
     own = replace(table, reported=[], verified=[r for r in table.verified if r.entry.id == entry.id])
     own = replace(own, apart=[r for r in table.apart if r.entry.id == entry.id])
-    return Listing([facts, figures, again], own.to_dict() | {"reproduce": ways})
+    return Listing([facts, scores, again], own.to_dict() | {"reproduce": ways})
 
 
 def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:
@@ -285,15 +286,15 @@ def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:
 
 
 def _quoted(papers: Sequence[Reported]) -> list[Quoted]:
-    """In order of method, so that what two papers say of one stands together."""
-
+    """In order of method, so that two papers' values for one method are next to each other."""
     by_method: dict[str, list[Quoted]] = defaultdict(list)
     for paper in papers:
         for row in paper.rows:
             claims = by_method[re.sub(r"[\s_-]+", "", row.method.casefold())]
             if not claims or claims[-1].source is not paper or set(claims[-1].metrics) & set(row.metrics):
                 claims.append(Quoted(paper, row.method, row.year, row.protocol))
-            claims[-1].tables += [] if row.table is None else [row.table]
+            if row.table is not None:
+                claims[-1].tables.append(row.table)
             claims[-1].metrics |= row.metrics
     for claims in by_method.values():
         for one, other in permutations(claims, 2):

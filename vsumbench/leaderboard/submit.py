@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.arrays import named_digest
+from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
 from vsumbench.core.home import writing
@@ -14,7 +15,7 @@ from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
 from vsumbench.core.split import Split
 from vsumbench.formats.own_predictions import predictions_text
-from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, read_record, seed_folder
+from vsumbench.formats.run_folder import PREDICTIONS, SPLIT, recorded_config, seed_folder
 from vsumbench.formats.split_files import split_text
 from vsumbench.leaderboard.boards import (
     ENTRIES,
@@ -30,7 +31,7 @@ from vsumbench.leaderboard.boards import (
 from vsumbench.leaderboard.links import Copies, links_to, read_linked
 from vsumbench.leaderboard.packing import Arrays, pack, read_arrays, unpack, write_arrays
 from vsumbench.leaderboard.rescore import board_request, score_runs
-from vsumbench.leaderboard.schema import Description, Entry, Figures, Links, document
+from vsumbench.leaderboard.schema import Description, Entry, Links, Values, document
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
 from vsumbench.scoring.method import Run, Source, read_method, shared_provenance
 from vsumbench.scoring.metric import Metric
@@ -41,20 +42,22 @@ from vsumbench.store.named_splits import load_split
 
 @dataclass(frozen=True)
 class Submission:
+    """What `submit` returns. Print it for the entry's scores and files."""
+
     board: Board
     entry: Entry
     action: str  # Added, Replaced or Unchanged
 
     def __str__(self) -> str:
         board, entry, means = self.board, self.entry, self.entry.figures.metrics
-        figures = ", ".join(f"{m.label} {means[m.name].mean:z.4f}" for m in board.metrics if m.name in means)
+        scores = ", ".join(f"{m.label} {means[m.name].mean:z.4f}" for m in board.metrics if m.name in means)
         kept = str(board.predictions_path(entry))
         if entry.links:
             check = spelled("vb.check_boards", "`vsumbench leaderboard check`")
-            kept = f"It links to {counted(len(entry.links.files), 'file')}; {check} tries the addresses."
+            kept = f"It links to {counted(len(entry.links.files), 'file')}; {check} tries the URLs."
         return (
             f"{self.action}: {entry.method} ({entry.features}, {counted(len(entry.seeds), 'run')}) on {board.name}: "
-            f"{figures}\nHeld out: {entry.held_out}. Epoch: {entry.provenance.epoch_label}"
+            f"{scores}\nHeld out: {entry.held_out}. Epoch: {entry.provenance.epoch_label}"
             f"{', so it ranks apart' if entry.apart else ''}.\n"
             f"  {board.entry_path(entry.id)}\n  {kept}"
         )
@@ -63,7 +66,7 @@ class Submission:
 def board_for(
     dataset: str, split: Split | PathLike, boards_folder: PathLike | None = None, name: str | None = None
 ) -> Board:
-    """The one board that takes runs on this split, or the named one of them, if it may be written to."""
+    """The board that takes runs on this split. If several do, `name` chooses. It must be writable."""
     check_writable(boards_root(boards_folder))
     target = open_dataset(dataset)
     split = load_split(split, target)
@@ -72,7 +75,7 @@ def board_for(
         board
         for board in open_boards(boards_folder, name)
         if (board.file.task, board.file.dataset) == ("summarization", target.name)
-        # One that lacks its signature is asked for it, and so refuses, only if the split is its own.
+        # `board.signature` raises for a board that has none. That should happen only if this is its split.
         and (board.file.signature or board.file.split == split.name)
         and board.signature.split_digest == split.digest
     ]
@@ -96,7 +99,7 @@ def submit(
     *,
     method: str | None = None,
     features: str | None = None,
-    epoch_choice: str | None = None,
+    epoch_choice: EpochChoice | None = None,
     seeds: Sequence[int] | None = None,
     paper: str | None = None,
     code: str | None = None,
@@ -107,15 +110,40 @@ def submit(
     replace: bool = False,
     **reading: Any,
 ) -> Submission:
-    """Score one method's runs, a path for each or a folder of seeds, and store them as one entry.
+    """Score one method's runs, and store them as an entry of a board.
 
-    board: its name. A folder from `run` finds its own.
-    method, features, seeds, paper, code, notes: the description, where the runs record none or another.
-    epoch_choice: last, validation, loss, none, test or unknown. In a folder of epochs it also picks the epoch.
-    run_by: authors, third party or vsumbench.
-    link: the https address of each path. The entry then links to the files and keeps no copy.
-    metrics: the board's own metrics, if it has any.
-    reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+    A folder from `run` knows its board and its description. Other predictions need `board`, `method`, `features`
+    and `epoch_choice`.
+
+    Args:
+        paths: Whatever `evaluate` takes. For several seeds, give a path for each, or a folder of `seed0`, `seed1`, ...
+        board: The board's name.
+        boards_folder: Where the boards are. The boards of an installed package are never written to.
+        method: The name to show.
+        features: What the model sees, such as `"googlenet"` or `"none"`.
+        epoch_choice: How the epoch was chosen. In a folder of epochs, it also picks the epoch. Entries with `"test"`
+            or `"unknown"` are ranked apart.
+        seeds: The seed of each run, in order.
+        paper: A citation or a URL.
+        code: The URL of the code.
+        notes: A line to show with the entry.
+        run_by: `"authors"`, `"third party"` or `"vsumbench"`.
+        link: The https URL of each path. The entry then links to the files and keeps no copy.
+        metrics: The board's own metrics, if it has any.
+        replace: Overwrite an entry that has the same method, features, preset and settings.
+        **reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+
+    Returns:
+        The submission, with its `board`, its `entry` and its `action`: `"Added"`, `"Replaced"` or `"Unchanged"`.
+
+    Raises:
+        InputError: If the predictions do not fit the board's signature, show a leak, or come from synthetic data.
+
+    Example:
+        ```python
+        # Needs your own predictions, and a board from vb.new_board.
+        print(vb.submit("scores.json", "lab", "boards", method="My net", features="googlenet", epoch_choice="last"))
+        ```
     """
     check_writable(boards_root(boards_folder))
     if epoch_choice not in (None, *EPOCH_CHOICES):
@@ -146,22 +174,20 @@ def submit(
         record = with_changes(record, epoch=None)  # the files do not show how it was chosen: the submitter says
     declared = {"method": method, "features": features, "epoch_choice": epoch_choice, "seeds": seeds}
     declared |= {"paper": paper, "code": code, "notes": notes, "rescale": request.rescale, "run_by": run_by}
-    if (model := _trained_model(given.runs[0])) != (method or record.method):
+    if (model := recorded_config(given.runs[0].folder).get("model")) != (method or record.method):
         declared["model"] = model
     description = describe(declared, record, [run.provenance.seed for run in runs])
-    figures = score_runs(target, runs, with_changes(request, epoch=None), target.file.version)
+    values = score_runs(target, runs, with_changes(request, epoch=None), target.file.version)
     arrays, links = pack(runs), None
     if link:
         links = links_to(given, chosen, [link] if isinstance(link, str) else link, request)
         again = read_linked(links, request, Copies([run.path for run in given.runs if run.path]))
         if named_digest(pack(again)) != named_digest(arrays):
-            raise InputError(f"The files in {given.path} read otherwise by themselves. Leave out {option('link')}.")
-    return store(target, description, arrays, figures, replace, links)
-
-
-def _trained_model(run: Run) -> str | None:
-    recorded = run.folder and (run.folder / RECORD).is_file() and read_record(run.folder)
-    return recorded.get("config", {}).get("model") if recorded else None
+            raise InputError(
+                f"The files in {given.path} give other predictions without the rest of their folder. "
+                f"Leave out {option('link')}."
+            )
+    return store(target, description, arrays, values, replace, links)
 
 
 def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
@@ -174,7 +200,7 @@ def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
 
 
 def describe(declared: Mapping[str, Any], record: Provenance, seeds: Sequence[int | None]) -> Description:
-    """What is declared comes first, but cannot undo a record of how the epoch was chosen."""
+    """The submitter's words override the run's record, except for how the epoch was chosen."""
     if record.synthetic:
         raise InputError("This run used synthetic data, which never enters a leaderboard.")
     choice = record.epoch if record.epoch in EPOCH_CHOICES else None
@@ -201,10 +227,10 @@ def describe(declared: Mapping[str, Any], record: Provenance, seeds: Sequence[in
 
 
 def store(
-    board: Board, description: Description, arrays: Arrays, figures: Figures, replace: bool, links: Links | None = None
+    board: Board, description: Description, arrays: Arrays, values: Values, replace: bool, links: Links | None = None
 ) -> Submission:
     """The entry's JSON is written last and in one step, so a killed submission leaves the board as it was."""
-    content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": figures}
+    content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": values}
     entry = validated(Entry, {**content, "links": links}, "The entry")
     path = board.entry_path(entry.id)
     with writing(check_writable(board.folder)):

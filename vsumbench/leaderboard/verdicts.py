@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.leaderboard.schema import CHANCE_ROWS, BoardFile, Entry, VideoFigures
+from vsumbench.leaderboard.schema import CHANCE_ROWS, BoardFile, Entry, VideoValues
 from vsumbench.scoring.compare import ALPHA, BEATS, BELOW, TIES, differences, outcome
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.significance import Difference, VideoResult
@@ -15,7 +15,7 @@ EXPLANATION = (
     "'Ties' means that the test cannot tell the two apart, not that they are equal."
 )
 
-Videos = Sequence[VideoFigures]
+Videos = Sequence[VideoValues]
 
 
 def stored_differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> dict[str, Difference]:

@@ -16,7 +16,7 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.provenance import Provenance
 from vsumbench.core.spec import Citation, builtin_names, dataset_spec, generated_names
 from vsumbench.core.version import __version__
-from vsumbench.formats.run_folder import RECORD, SPLIT, read_record
+from vsumbench.formats.run_folder import SPLIT, recorded_config
 from vsumbench.formats.split_files import read_split_file
 from vsumbench.leaderboard.boards import REPORTED, SPLIT_FILE, open_boards, read_file
 from vsumbench.leaderboard.reproduce import baseline_of
@@ -113,19 +113,22 @@ def _field(name: str, value: str) -> str:
 
 
 def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography:
-    """The references behind names and results. Nothing is downloaded, and no field is guessed.
+    """Collect BibTeX for the datasets, splits, protocols and methods behind names and results.
+
+    Nothing is downloaded, and no field is guessed, so some entries are incomplete.
 
     Args:
-        sources: Names of datasets, models or protocols, "vsumbench", run folders, predictions, `Result`s, saved
-            results, "BOARD" or "BOARD:ENTRY". A name comes before a path: write "./vasnet" for a folder of that name.
+        *sources: Names of datasets, models or protocols, `"vsumbench"`, run folders, predictions, `Result`s, saved
+            results, `"BOARD"` or `"BOARD:ENTRY"`. A name comes before a path, so write `"./vasnet"` for a folder.
         boards_folder: Where the boards are. By default, the shipped ones.
 
     Returns:
-        A `Bibliography`. Print it for BibTeX, or call its `save`. Its `notes` say what is missing.
+        A `Bibliography`. Print it for BibTeX, or call its `save`. Its `notes` say what you must complete.
 
     Example:
         ```python
-        print(vb.cite("tvsum", "vasnet"))
+        references = vb.cite("tvsum", "vasnet")
+        references.save("references.bib")
         ```
     """
     found = Bibliography()
@@ -148,7 +151,7 @@ def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography
 
 
 def _add_name(found: Bibliography, text: str, boards_folder: PathLike | None) -> bool:
-    """False for what may be a path or a board."""
+    """Returns False if the text is not a name, but may be a path or a board."""
     name, datasets = text.casefold().replace("_", "-"), (*builtin_names(), *generated_names())
     if name == TOOL:
         found.add("the scoring", [TOOL_CITATION])
@@ -184,7 +187,7 @@ def _add_protocol(found: Bibliography, name: str) -> None:
 
 
 def _add_method(found: Bibliography, name: str, paper: str | None = None, code: str | None = None) -> None:
-    """A paper on record comes before the words that a submitter gave for it."""
+    """If the method's paper is on record, the submitter's text for it is not used."""
     if papers := method_papers(name.casefold()):
         found.add(f"the method {name}", papers)
     elif name in model_names() and not paper:
@@ -194,7 +197,7 @@ def _add_method(found: Bibliography, name: str, paper: str | None = None, code: 
 
 
 def _as_stated(paper: str, code: str | None = None) -> Citation:
-    """Free text cannot be parted into fields without guessing, so it is a note."""
+    """Free text cannot be split into fields without guessing, so it is a note."""
     words = re.findall(r"[a-z0-9]+", paper.casefold())
     note = f"{paper.rstrip('.')}. The code that was run: {code}" if code else paper
     return Citation("misc", "-".join([*words[:2], digest(note)[:4]]), {"note": note})
@@ -231,8 +234,7 @@ def _add_predictions(found: Bibliography, method: Method) -> None:
     predictions = run.read()
     if predictions.dataset is None:
         raise InputError(f"{method.path} records no dataset. Cite its dataset and method by name, or its saved result.")
-    config = read_record(run.folder).get("config") if run.folder and (run.folder / RECORD).is_file() else None
-    config = config if isinstance(config, Mapping) else {}
+    config = recorded_config(run.folder)
     protocol = str(config.get("validation_protocol") or dataset_spec(predictions.dataset).info.protocol)
     _add_setting(found, predictions.dataset, predictions.provenance.split, _protocol_name(protocol))
     if run.folder:
@@ -247,14 +249,15 @@ def _protocol_name(label: str) -> str:
 
 def _add_board(found: Bibliography, place: OnBoard) -> None:
     board, file = place.board, place.board.file
-    # The boards of classification state a way to select frames, and their evaluation is that of SSPVS.
-    _add_setting(
-        found, file.dataset, file.split, _protocol_name(file.protocol) if file.task == "summarization" else "sspvs"
-    )
+    # A classification board's protocol is only a way to select frames. Its evaluation comes from SSPVS.
+    protocol = _protocol_name(file.protocol) if file.task == "summarization" else "sspvs"
+    _add_setting(found, file.dataset, file.split, protocol)
     _add_split_file(found, board.folder / SPLIT_FILE, file.dataset)
     for entry in place.entries:
         _add_provenance(found, entry.provenance, entry.method, baseline_of(entry))
-    for path in [] if place.entry else board.paths(REPORTED):
+    if place.entry:
+        return
+    for path in board.paths(REPORTED):
         source = read_file(Reported, path)
         # A shipped file is named after its paper's method or protocol.
         known = (method_papers(path.stem) or _protocol_papers(path.stem)) if board.is_shipped else []

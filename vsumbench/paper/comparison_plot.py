@@ -13,7 +13,7 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.video import Video
 from vsumbench.report.video_plots import figure_format, key_frames, write_methods_figure
 from vsumbench.scoring.compare import Comparison
-from vsumbench.scoring.pictures import video_trace
+from vsumbench.scoring.pictures import check_scored, video_trace
 
 if TYPE_CHECKING:
     from vsumbench.builders.decode import Frames
@@ -29,7 +29,7 @@ def plot_file(path: PathLike, video_file: PathLike | None, replace: bool) -> Out
     if video_file is not None:
         require_extra("build", "av")
         if not Path(video_file).is_file():
-            raise InputError(f"{video_file} is no file. Give the file of the video that is drawn.")
+            raise InputError(f"{video_file} is not a file. Give the file of the video that is drawn.")
     file = OutputFile(Path(path), "compare", replace, [video_file])
     file.check()
     return file
@@ -43,13 +43,16 @@ def plot_comparison(
     video_file: PathLike | None = None,
     replace: bool = False,
 ) -> str:
-    """Draw each method's scores and summary of one video. Of several seeds or folds, the first is drawn.
+    """Draw each method's scores and summary for one video.
+
+    With several seeds or folds, the first is drawn. It needs the extra `report`.
 
     Args:
         comparison: What `compare` returned, for up to 10 methods. Saved results hold no predictions to draw.
-        path: A .pdf, .svg or .png.
-        video: By default the one that `video_file` is named after, or else the first that was scored.
-        video_file: The video itself, for thumbnails. It must be as long as the dataset's video.
+        path: The .pdf, .svg or .png file to write.
+        video: The video's id. By default, the one that `video_file` is named after, or else the first that was scored.
+        video_file: The video's own file, for thumbnails. It must be as long as the dataset's video. This needs the
+            extra `build`.
         replace: Overwrite a file that is not an earlier plot.
 
     Returns:
@@ -58,8 +61,10 @@ def plot_comparison(
     Example:
         ```python
         demo = vb.load("demo")
-        methods = {"truth": {v.id: v.gtscore for v in demo}, "reversed": {v.id: v.gtscore[::-1] for v in demo}}
-        vb.plot_comparison(vb.compare(methods, demo), "methods.pdf", video="video_1")
+        truth = {video.id: video.gtscore for video in demo}
+        backwards = {video.id: video.gtscore[::-1] for video in demo}
+        comparison = vb.compare({"truth": truth, "backwards": backwards}, demo)
+        vb.plot_comparison(comparison, "methods.pdf", video="video_1")
         ```
     """
     file, evaluations = plot_file(path, video_file, replace), comparison.evaluations
@@ -85,17 +90,16 @@ def plot_comparison(
 
 def _video_id(comparison: Comparison, video: str | None, video_file: PathLike | None) -> str:
     catalog = next(iter(comparison.evaluations.values())).request.dataset.catalog
-    scored = list(dict.fromkeys(row.video for row in comparison.result.videos))
-    id = scored[0] if video is None else catalog.resolve(video)
-    if video is None and video_file is not None:
+    if video is not None:
+        id = catalog.resolve(video)
+    elif video_file is not None:
         try:
             id = catalog.resolve(Path(video_file).stem)
         except InputError:
-            raise InputError(
-                f"{video_file} is not named after a video. Say which it is with {option('video')}."
-            ) from None
-    if id not in scored:
-        raise InputError(f"{id} was not scored. Choose among {listed(scored)}.")
+            raise InputError(f"{video_file} is not named after a video. Name one with {option('video')}.") from None
+    else:
+        id = comparison.result.videos[0].video
+    check_scored([id], comparison.result)
     return id
 
 
@@ -115,7 +119,7 @@ def _thumbnails(path: Path, video: Video, frames: Sequence[int]) -> dict[int, Ar
 
 
 def _by_time(decoded: "Frames", fps: float, n_frames: int, frames: Sequence[int]) -> dict[int, Array]:
-    """For a file at another rate, as where a dataset counts seconds or clips in place of frames."""
+    """For a file whose frame rate is not the dataset's. Some datasets count seconds or clips in place of frames."""
     from vsumbench.builders.decode import BadVideoError
 
     waiting, found = list(frames), {}

@@ -1,4 +1,4 @@
-"""What `table` and `cite` are pointed at: a run or other predictions, a saved result, a board, or an entry of one."""
+"""The inputs of `table` and `cite`: a run or other predictions, a saved result, a board, or an entry of one."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +40,7 @@ def open_input(source: Input, boards_folder: PathLike | None, column: str | None
         if found := find_on_board(str(source), boards_folder):
             return found
         boards = ", ".join(board.name for board in open_boards(boards_folder))
-        raise InputError(f"{source} is no file or folder, and no BOARD or BOARD:ENTRY. The boards are {boards}.")
+        raise InputError(f"{source} is not a file, a folder, a BOARD or a BOARD:ENTRY. The boards are {boards}.")
     if (path / BOARD_FILE).is_file():
         return OnBoard(Board(path.resolve()))
     if path.parent.name == ENTRIES and (path.parents[1] / BOARD_FILE).is_file():

@@ -1,1 +1,1 @@
-"""Showing results: tables in every format, plots and pages. It knows nothing of how figures are made."""
+"""Showing results: tables in every format, plots and pages. It computes no scores."""

@@ -11,7 +11,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Cell:
-    """A figure, as a fraction."""
+    """A metric's value, as a fraction."""
 
     value: float
     low: float | None = None
@@ -19,11 +19,11 @@ class Cell:
     share: bool = False  # whether it can be shown in percent, as an F-score can and a correlation cannot
     best: bool = False  # set in bold
     marks: str = ""  # letters or signs that the table's caption explains
-    kind: Literal["figure", "difference", "p"] = "figure"
+    kind: Literal["value", "difference", "p"] = "value"
 
 
 Row = Mapping[str, Cell | str | int | float | None]
-"""By the keys of the table's columns. A missing figure is shown as a dash."""
+"""A row's cells, by the keys of the table's columns. A missing value is shown as a dash."""
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|~&$]|:(?=\S)|(?<=www)\.|@(?=\D)")
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -76,6 +76,8 @@ def p_text(p: float) -> str:
 
 @dataclass(frozen=True)
 class Markup:
+    """How one format writes text and values. The strings are templates for `str.format`."""
+
     text: Callable[[str], str] = printable
     symbols: Mapping[str, str] = field(default_factory=dict)  # for headings
     number: str = "{}"
@@ -86,7 +88,7 @@ class Markup:
     section: str = "{}:"
     absent: str = "-"
 
-    def figure(self, cell: Cell, digits: int, interval: bool, scale: int) -> str:
+    def value(self, cell: Cell, digits: int, interval: bool, scale: int) -> str:
         sign = "+" if cell.kind == "difference" else ""
         text = self.number.format(p_text(cell.value) if cell.kind == "p" else f"{scale * cell.value:{sign}z.{digits}f}")
         if cell.best:

@@ -4,26 +4,27 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 METRICS = {
-    "f1": "the overlap of the summary with the annotators' summaries, from 0 to 1. Random scores get a high one, so "
-    "read it beside that row",
+    "f1": "the overlap of the summary with the annotators' summaries, from 0 to 1. Random scores get a high F, so "
+    "compare it with the random row",
     "precision": "how much of the summary matches the reference summary",
     "recall": "how much of the reference summary is matched",
     "f1_max": "F against the annotator whose summary fits best",
     "f1_mean": "F against each annotator, averaged",
     "f1_recomputed": "F against the summary that the same knapsack makes of the labels, in place of the stored one",
-    "kendall": "Kendall's rank correlation of the frames' scores with the annotators': 0 for chance, 1 for their order",
-    "spearman": "Spearman's rank correlation, read as tau is",
+    "kendall": "Kendall's rank correlation of the predicted scores with the annotators'. Chance gets 0, and the same "
+    "order gets 1",
+    "spearman": "Spearman's rank correlation, on the same scale as tau",
     "map50": "mean average precision in finding the best 50% of a video's clips",
     "map15": "mean average precision in finding the best 15% of a video's clips",
     "map": "mean average precision in ranking a video's highlights above its other clips",
     "top5_map": "mean average precision of a video's five best-scored clips, against each annotator's upper half",
     **dict.fromkeys(
         ("map_very_good", "map_good", "map_fair"),
-        "mean average precision in finding the clips that are rated at least so well for a query",
+        "mean average precision in finding the clips that are rated at this level or better for a query",
     ),
     **dict.fromkeys(
         ("hit1_very_good", "hit1_good", "hit1_fair"),
-        "how often any annotator rated the best-scored clip at least so well",
+        "how often any annotator rated the best-scored clip at this level or better",
     ),
     "accuracy": "how often a classifier still tells a video's class from a summary of this share of its length",
 }
@@ -34,11 +35,11 @@ REFERENCE_ROWS = {
     "earliest first": "scores that fall from the start of the video to its end, whatever it shows",
     "latest first": "scores that rise from the start of the video to its end, whatever it shows",
     "middle first": "scores that peak in the middle of the video, whatever it shows",
-    "best of 200 random": "each video's best of 200 random draws: what choosing on the test videos can be worth",
+    "best of 200 random": "each video's best of 200 random draws: what choosing on the test videos can gain by luck",
     "query-free oracle": "the dataset's own summary of the video, made without the query",
-    "human": "each annotator against the others, or on QFVS against the oracle summary. It is no ceiling: a model of "
-    "their mean can pass it",
-    "other annotators' mean": "the mean of all annotators but one against that one: what knowing the consensus reaches",
+    "human": "each annotator against the others, or on QFVS against the oracle summary. It is not an upper bound: a "
+    "model that predicts their mean can beat it",
+    "other annotators' mean": "the mean of the other annotators, scored against each annotator in turn",
     "ground truth": "the mean annotation, given as the prediction",
     "random crops": "a random stretch of the video, of the summary's length",
     "random scores": "a summary made from random scores",
@@ -52,7 +53,7 @@ def explained(meanings: Mapping[Any, str], used: Iterable[str | None]) -> dict[s
 
 
 def metric_terms(metrics: Iterable[Any]) -> dict[str, str]:
-    """By the label of each `Metric`. Those of one meaning share a line."""
+    """The meaning of each `Metric`, by its label. Metrics with the same meaning share a line."""
     labels: dict[str, list[str]] = {}
     for metric in metrics:
         if meaning := METRICS.get(metric.name.partition("@")[0]):

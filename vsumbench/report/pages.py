@@ -36,7 +36,7 @@ def environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters["figure"] = lambda value: f"{value:z.3f}"
+    made.filters["decimals"] = lambda value: f"{value:z.3f}"
     made.filters |= {"words": words, "pieces": pieces, "quoted": shlex.quote}
     made.globals |= {
         "script": script,

@@ -1,4 +1,4 @@
-"""The one table, and its formats. Anything that can be shown is `Tabular`: it says what its tables are."""
+"""The one table type, and its formats."""
 
 import csv
 import io
@@ -29,19 +29,21 @@ TEXT_WIDTH = 100
 
 
 class Tabular:
+    """Whatever can be shown as tables. A subclass gives `tables`, and gets every format."""
+
     def tables(self) -> Sequence["Table"]:
-        """For people."""
+        """The tables that people read: in the terminal, Markdown, LaTeX and HTML."""
         raise NotImplementedError
 
     def records(self) -> "Table":
-        """For spreadsheets: one table. By default, the rows of all."""
+        """The one table that goes into CSV. By default, it has the rows of all `tables`."""
         tables = self.tables()
         columns = {key: title for table in tables for key, title in table.columns.items()}
         sections = [[{**table.facts, **row} for row in table.rows] for table in tables]
         return Table(columns | {key: key for table in tables for key in table.facts}, sections)
 
     def to_dict(self) -> dict[str, Any]:
-        """For programs: JSON's content, with figures as fractions."""
+        """The content of the JSON format, with values as fractions."""
         return {"format": "vsumbench-tables", "version": 1, "tables": [t.content(False) for t in self.tables()]}
 
     def render(
@@ -52,10 +54,14 @@ class Tabular:
         digits: int | None = None,
         intervals: bool | None = None,
     ) -> str:
-        """As terminal, markdown, latex, csv, json or html.
+        """The text in one format.
 
-        `percent` shows shares such as F and mAP times 100, and correlations as they are. JSON keeps its fractions, so
-        that it loads again, and gains `tables` in percent. `digits` are the decimals of a figure.
+        Args:
+            format: `"terminal"`, `"markdown"`, `"latex"`, `"csv"`, `"json"` or `"html"`.
+            percent: Show shares such as F and mAP times 100. Correlations stay as they are. JSON keeps its
+                fractions, so that it loads again, and gains `tables` in percent.
+            digits: The number of decimals.
+            intervals: Whether to show intervals, where there are any.
         """
         if format == "json":
             shown = {"tables": [table.content(True) for table in self.tables()]} if percent else {}
@@ -71,26 +77,35 @@ class Tabular:
         return "\n".join(map(_RENDERERS[format], tables))
 
     def save(self, path: PathLike, *, replace: bool = False, **style: Any) -> None:
-        """Write a .json, .csv, .md or .tex. `style` is as for `render`."""
+        """Write a file in the format that its suffix names.
+
+        Args:
+            path: A .json, .csv, .md or .tex file.
+            replace: Overwrite a file that `save` did not write.
+            **style: `percent`, `digits` and `intervals`, as for `render`.
+        """
         OutputFile(Path(path), "save", replace).write(self.render(format_of(path), **style))
 
     def to_markdown(self, intervals: bool | None = None, digits: int | None = None, percent: bool | None = None) -> str:
+        """A Markdown table with its caption. The options are as for `render`."""
         return self.render("markdown", intervals=intervals, digits=digits, percent=percent)
 
     def to_latex(self, intervals: bool | None = None, digits: int | None = None, percent: bool | None = None) -> str:
-        """Needs the package booktabs and, for a wide table, graphicx."""
+        """A LaTeX float with its caption. It needs the package booktabs and, for a wide table, graphicx."""
         return self.render("latex", intervals=intervals, digits=digits, percent=percent)
 
     def to_csv(self, percent: bool = False) -> str:
+        """CSV with unrounded values. An interval becomes two more columns."""
         return self.render("csv", percent=percent)
 
     def to_frame(self) -> "pd.DataFrame":
-        """The rows of `to_csv`."""
+        """The rows of `to_csv`, as a pandas data frame."""
         import pandas as pd
 
         return pd.DataFrame(self.records().flat_rows(False))
 
     def all_notes(self) -> list[str]:
+        """Remarks and advice about the input. The command line prints them to standard error."""
         return list(dict.fromkeys(note for table in self.tables() for note in table.notes))
 
     def _repr_markdown_(self) -> str:
@@ -99,29 +114,52 @@ class Tabular:
 
 @dataclass(frozen=True)
 class Table(Tabular):
-    columns: Mapping[str, str]  # a key, as CSV and JSON name the column, and its heading
+    """Rows of values, with a caption. Results, comparisons and boards have the same methods for output.
+
+    Text stays text in every format, so a name cannot hold LaTeX commands, HTML or a spreadsheet's formula.
+
+    Attributes:
+        columns: Each column's heading, by its key. CSV and JSON use the keys.
+        sections: Groups of rows. A row maps the columns' keys to cells.
+        title: A line above the table.
+        caption: Sentences that a reader needs to understand the values.
+        signature: The values' signature. If there are several, each has a line.
+        notes: Remarks and advice for the user. They are never part of a caption.
+        digits: The decimals of a fraction. A percentage has two fewer.
+        percent: Whether shares are shown times 100.
+        share_digits: The decimals of a percentage, if they were asked for.
+        intervals: Whether intervals are shown.
+        interval_caption: Added to the caption where intervals are shown.
+        bold_caption: Added to the caption in formats that have bold.
+        groups: The headings above a column's own, top first, by the column's key.
+        section_titles: Titles, by a section's position.
+        caveats: Added to the caption in LaTeX and Markdown, whose readers do not see the notes.
+    """
+
+    columns: Mapping[str, str]
     sections: Sequence[Sequence[Row]]
     title: str = ""
-    caption: Sequence[str] = ()  # what a reader must know to read the figures
-    signature: str = ""  # several have a line each
-    notes: Sequence[str] = ()  # remarks and advice for the user; never part of a caption
-    digits: int = 3  # of a fraction; a percentage has two fewer
+    caption: Sequence[str] = ()
+    signature: str = ""
+    notes: Sequence[str] = ()
+    digits: int = 3
     percent: bool = False
     share_digits: int | None = None
     intervals: bool = True
-    interval_caption: str = ""  # it joins the caption where intervals are shown
-    bold_caption: str = ""  # and this where the format has bold
-    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by key: the headings above its own, top first
-    section_titles: Mapping[int, str] = field(default_factory=dict)  # by a section's position
-    caveats: Sequence[str] = ()  # what a paper's reader needs; in LaTeX and Markdown they stand in for the notes
+    interval_caption: str = ""
+    bold_caption: str = ""
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    section_titles: Mapping[int, str] = field(default_factory=dict)
+    caveats: Sequence[str] = ()
 
     @property
     def rows(self) -> list[Row]:
+        """The rows of all sections."""
         return [row for section in self.sections for row in section]
 
     @property
     def facts(self) -> dict[str, str]:
-        """What stands around the rows, for the formats that have only rows."""
+        """The title, signature and caption, for the formats that have only rows."""
         found = {"table": self.title, "signature": self.signature, "notes": " ".join([*self.caption, *self.notes])}
         return {key: text for key, text in found.items() if text}
 
@@ -129,6 +167,7 @@ class Table(Tabular):
         return [self]
 
     def restyled(self, percent: bool | None, digits: int | None, intervals: bool | None) -> "Table":
+        """A copy with the options of `render` applied."""
         intervals = self.intervals if intervals is None else intervals
         styled = replace(self, percent=self.percent if percent is None else percent, intervals=intervals)
         if intervals and self.interval_caption:
@@ -136,7 +175,7 @@ class Table(Tabular):
         return styled if digits is None else replace(styled, digits=digits, share_digits=digits)
 
     def flat_rows(self, percent: bool) -> list[dict[str, Any]]:
-        """Plain values. A column of intervals becomes three."""
+        """The rows as plain numbers and text. A column with intervals becomes three columns."""
         rows = self.rows
         found: dict[str, list[Any]] = {}
         for key in self.columns:
@@ -147,6 +186,7 @@ class Table(Tabular):
         return [dict(zip(found, values, strict=True)) for values in zip(*found.values(), strict=True)]
 
     def content(self, percent: bool) -> dict[str, Any]:
+        """This table's part of the JSON format."""
         groups = {"groups": {key: list(titles) for key, titles in self.groups.items()}} if self.groups else {}
         return self.facts | groups | {"percent": percent, "rows": self.flat_rows(percent)}
 
@@ -159,6 +199,7 @@ class Table(Tabular):
         return lines
 
     def is_numeric(self, key: str) -> bool:
+        """Whether the column holds any number."""
         return any(isinstance(row.get(key), Cell | int | float) for row in self.rows)
 
     def marked_up(self, markup: Markup) -> tuple[list[str], list[list[list[str]]]]:
@@ -175,7 +216,7 @@ class Table(Tabular):
                 scale, digits = 1, self.digits
                 if self.percent and cell.share:
                     scale, digits = 100, self.share_digits or max(self.digits - 2, 0)
-                return markup.figure(cell, digits, self.intervals, scale)
+                return markup.value(cell, digits, self.intervals, scale)
             if cell is None:
                 return markup.absent if numeric[key] else ""
             return markup.text(f"{cell:,}" if isinstance(cell, int) else str(cell))
@@ -189,7 +230,7 @@ class Table(Tabular):
 
 @dataclass(frozen=True)
 class Listing(Tabular):
-    """Tables, with the JSON that stands for them."""
+    """Tables for people, with a different document for JSON."""
 
     shown: Sequence[Table]
     document: Mapping[str, Any]
@@ -239,11 +280,15 @@ def _terminal(table: Table) -> str:
     headings, sections = table.marked_up(PLAIN)
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     # rich cannot span columns, so a group's title stands over the first of them.
-    above = [[cell for title, width in line for cell in [title] + [""] * (width - 1)] for line in table.spans()]
+    above: list[list[str]] = []
+    for spans in table.spans():
+        above.append([])
+        for title, columns in spans:
+            above[-1] += [title] + [""] * (columns - 1)
     for position, (key, heading) in enumerate(zip(table.columns, headings, strict=True)):
         heading = "\n".join([*(printable(line[position]) for line in above), heading])
         if table.is_numeric(key):
-            _align_figures([row for rows in sections for row in rows], position)
+            _align_values([row for rows in sections for row in rows], position)
         grid.add_column(Text(heading), justify="right" if table.is_numeric(key) else "left", overflow="fold")
     for rows in sections:
         if grid.row_count:
@@ -262,8 +307,8 @@ def _terminal(table: Table) -> str:
 _PADDING = "\N{BRAILLE PATTERN BLANK}"  # rich would strip spaces from the end of a cell
 
 
-def _align_figures(rows: Sequence[list[str]], position: int) -> None:
-    """Pads what follows a figure, so that figures stand under each other with or without an interval."""
+def _align_values(rows: Sequence[list[str]], position: int) -> None:
+    """Pads what follows each value, so that values line up with or without an interval."""
     rests = [len(row[position]) - len(row[position].partition(" ")[0]) for row in rows]
     most = max(rests, default=0)
     for row, rest in zip(rows, rests, strict=True):

@@ -47,12 +47,14 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Trace:
+    """What is drawn for one method on one video."""
+
     video: Video
     fold: int | None
-    figures: Mapping[str, float]  # by label
+    metrics: Mapping[str, float]  # by label
     predicted: Curve | None  # None for a binary summary
     annotated: Curve | None
-    chosen: Ints | None  # (spans, 2), the second end left out; None if no metric needed a summary
+    chosen: Ints | None  # (spans, 2) as [first, after); None if no metric needed a summary
     annotators: list[Ints]
     shots: Ints | None = None  # their first frames, if the summary is made of shots
     references: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by row, then by label
@@ -95,7 +97,7 @@ def figure_format(path: PathLike) -> str:
 
 
 def key_frames(trace: Trace) -> list[int]:
-    """In order: the middles of the summary's longest parts or, without a summary, the peak of each sixth."""
+    """The frames for thumbnails: the middles of the summary's longest parts, or else the peak of each sixth."""
     if trace.chosen is not None:
         longest = trace.chosen[np.argsort(trace.chosen[:, 0] - trace.chosen[:, 1], kind="stable")[:THUMBNAILS]]
         return sorted((longest.sum(axis=1) // 2).tolist())
@@ -108,7 +110,7 @@ def key_frames(trace: Trace) -> list[int]:
 
 @contextmanager
 def _figure(path: Path, format: str, inches: float, footer: str) -> Iterator[Any]:
-    """It is saved when the block ends. The `footer` qualifies the values."""
+    """A figure that is saved when the block ends. The `footer` says how its values were computed."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -182,7 +184,7 @@ def _draw_scores(axis: Any, trace: Trace, title: str, predicted: str) -> dict[st
     axis.set(xlim=(0, trace.video.n_frames / trace.rate), ylim=(-0.05, 1.05), ylabel="score")
     axis.set_yticks([0, 1], ["min", "max"])
     axis.set_title(title, loc="left", fontsize=8, fontweight="bold")
-    axis.set_title("   ".join(f"{m} {v:z.3f}" for m, v in list(trace.figures.items())[:3]), loc="right", fontsize=8)
+    axis.set_title("   ".join(f"{m} {v:z.3f}" for m, v in list(trace.metrics.items())[:3]), loc="right", fontsize=8)
     return keys
 
 

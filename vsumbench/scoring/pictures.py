@@ -1,6 +1,7 @@
 """The pictures that `vsumbench score` is asked for. They are drawn from the predictions that were scored."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ log = logging.getLogger("vsumbench")
 
 @dataclass(frozen=True)
 class Pictures:
-    """Checked when it is made, so that a mistake shows before the scoring starts."""
+    """Which pictures to write. The options are checked at once, so that a mistake shows before scoring starts."""
 
     page: OutputFile | None = None
     figure: OutputFile | None = None
@@ -49,40 +50,50 @@ class Pictures:
             raise InputError(f"A {'figure' if self.figure else 'page'} shows 1 to {limit:,} videos, not {count:,}.")
 
     def write(self, card: Scorecard) -> None:
-        """Of several seeds, the first is drawn."""
+        """With several seeds, the first is drawn."""
         result, rows, worst_by = card.result, self._named_rows(card), None
         if self.worst_first or self.worst_by:
-            metric = find_metric(
-                self.worst_by or result.definitions[0].name, result.definitions, "metric of this result"
-            )
-            rows.sort(
-                key=lambda row: metric.merit(row.values[metric.name]) if metric.name in row.values else float("inf")
-            )
+            wanted = self.worst_by or result.definitions[0].name
+            metric = find_metric(wanted, result.definitions, "metric of this result")
+            rows.sort(key=lambda row: metric.merit(row.values[metric.name]) if metric.name in row.values else math.inf)
             worst_by = metric.label
         seed = f"seed {result.seeds[0]}" if len(result.runs) > 1 else ""
-        for file, usual in ((self.page, PAGE_VIDEOS), (self.figure, FIGURE_VIDEOS)):
-            if file is None:
-                continue
-            traces = [_trace(row, card) for row in rows[: self.most or (len(rows) if self.videos else usual)]]
-            if file is self.page:
-                shown = {"name": result.name, "result": result, "table": card.render("html"), "seed": seed}
-                terms = metric_terms(result.shown_metrics) | explained(REFERENCE_ROWS, card.references.rows)
-                file.write(page_text(traces, worst_by=worst_by, folds=_folds_of(card), terms=terms, **shown))
-            else:
-                name, footer = ", ".join(filter(None, (result.name, seed))), " ".join(result.qualifiers)
-                with file.writing() as partial:
-                    write_figure(partial, figure_format(file.path), traces, name, f"{result.heading}. {footer}")
-            choose = listed(map(option, ("video", "worst_first", "max_videos")))
-            rest = f" of {len(rows):,}; choose with {choose}" if len(traces) < len(rows) else ""
-            log.info("Wrote %s. Videos shown: %d%s.", file.path, len(traces), rest)
+        if self.page:
+            traces = self._traces(card, rows, PAGE_VIDEOS)
+            shown = {"name": result.name, "result": result, "table": card.render("html"), "seed": seed}
+            terms = metric_terms(result.shown_metrics) | explained(REFERENCE_ROWS, card.references.rows)
+            self.page.write(page_text(traces, worst_by=worst_by, folds=_folds_of(card), terms=terms, **shown))
+            _log_written(self.page, len(traces), len(rows))
+        if self.figure:
+            traces = self._traces(card, rows, FIGURE_VIDEOS)
+            name = f"{result.name}, {seed}" if seed else result.name
+            footer = " ".join([f"{result.heading}.", *result.qualifiers])
+            with self.figure.writing() as partial:
+                write_figure(partial, figure_format(self.figure.path), traces, name, footer)
+            _log_written(self.figure, len(traces), len(rows))
+
+    def _traces(self, card: Scorecard, rows: Sequence[VideoResult], usual: int) -> list[Trace]:
+        count = self.most or (len(rows) if self.videos else usual)
+        return [_trace(row, card) for row in rows[:count]]
 
     def _named_rows(self, card: Scorecard) -> list[VideoResult]:
         """The named videos in their order, or all."""
         rows = list(card.result.runs[0])
         ids = list(dict.fromkeys(map(card.evaluation.request.dataset.catalog.resolve, self.videos)))
-        if missing := [id for id in ids if all(row.video != id for row in rows)]:
-            raise InputError(f"{listed(missing)} was not scored. Choose among {listed(row.video for row in rows)}.")
+        check_scored(ids, card.result)
         return [row for id in ids for row in rows if row.video == id] if ids else rows
+
+
+def check_scored(ids: Sequence[str], result: Result) -> None:
+    scored = dict.fromkeys(row.video for row in result.videos)
+    if missing := [id for id in ids if id not in scored]:
+        raise InputError(f"{listed(missing)} was not scored. Choose among {listed(scored)}.")
+
+
+def _log_written(file: OutputFile, shown: int, videos: int) -> None:
+    choose = listed(map(option, ("video", "worst_first", "max_videos")))
+    rest = f" of {videos:,}; choose with {choose}" if shown < videos else ""
+    log.info("Wrote %s. Videos shown: %d%s.", file.path, shown, rest)
 
 
 def _folds_of(card: Scorecard) -> dict[str, list[int | None]]:
@@ -108,7 +119,7 @@ def _trace(row: VideoResult, card: Scorecard) -> Trace:
 
 
 def video_trace(row: VideoResult, result: Result, evaluation: Evaluation, metrics: Sequence[Metric]) -> Trace:
-    """Of a row of the result's first run."""
+    """What is drawn for one row of the result's first run."""
     dataset = evaluation.request.dataset
     prepared = prepare(dataset[row.video], dataset.info, result.protocol)
     output = checked_output(evaluation.chosen[0].predictions, row.fold, prepared, result.rescale, False)

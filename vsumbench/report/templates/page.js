@@ -1,5 +1,5 @@
 "use strict";
-// The address holds the whole view: the controls by their ids, and each table's order as sort-ID=COLUMN or -COLUMN.
+// The URL holds the whole view: the controls by their ids, and each table's order as sort-ID=COLUMN or -COLUMN.
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const [metricChoice, featuresChoice, search] = ["metric", "features", "search"].map((id) => document.getElementById(id));
 const controls = document.querySelector(".controls");
@@ -11,16 +11,16 @@ const plain = (text) => text.normalize("NFKD").toLowerCase().replace(/[^\p{L}\p{
 const optionOf = (choice, value) => [...choice.options].find((o) => o.value.toLowerCase() === value?.toLowerCase());
 
 function go(changes, how = "pushState") {
-  const address = new URL(location);
+  const url = new URL(location);
   for (const [name, value] of Object.entries(changes)) {
-    if (value) address.searchParams.set(name, value);
-    else address.searchParams.delete(name);
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
   }
-  history[how](null, "", address);
+  history[how](null, "", url);
   show();
 }
 
-// Only the first body is sorted: reference rows stay below, and rows without a figure come last either way.
+// Only the first body is sorted: reference rows stay below, and rows without a value come last either way.
 function sort(table, order) {
   const descending = order.startsWith("-"), sign = descending ? -1 : 1;
   const heading = all("th[data-key]", table).find((th) => th.dataset.key === order.replace(/^-/, ""));
@@ -28,9 +28,9 @@ function sort(table, order) {
   all("[aria-sort]", table).forEach((other) => other.removeAttribute("aria-sort"));
   table.tBodies[0].append(...rows);
   if (!heading) return;
-  const figures = rows.filter((row) => cell(row).dataset.value);
-  table.tBodies[0].prepend(...(figures.length
-    ? figures.sort((a, b) => sign * (cell(a).dataset.value - cell(b).dataset.value))
+  const values = rows.filter((row) => cell(row).dataset.value);
+  table.tBodies[0].prepend(...(values.length
+    ? values.sort((a, b) => sign * (cell(a).dataset.value - cell(b).dataset.value))
     : rows.sort((a, b) => sign * collator.compare(cell(a).textContent, cell(b).textContent))));
   heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
 }
