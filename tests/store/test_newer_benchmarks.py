@@ -223,6 +223,18 @@ def test_a_dataset_that_a_user_stored_under_such_a_name_stays_theirs(cli, home, 
     assert vb.get_data("mrhisum", folder, replace=True).info.protocol == "mrhisum"
 
 
+@pytest.mark.parametrize("duration", ["258", "258.00", "2.58E+02"])
+def test_a_duration_is_read_as_a_spreadsheet_writes_it(tmp_path, duration):
+    (path := tmp_path / "metadata.csv").write_text(f"video_id,duration\nvideo_1,{duration}\n")
+    assert vb.get_data("mrhisum", path)["video_1"].n_frames == 258
+
+
+def test_queries_are_not_called_videos(cli, tmp_path):
+    said = cli("data", "get", "qvhighlights", "--from", write_sample("qvhighlights", tmp_path)).out
+    assert "queries, not videos, for qvhighlights" in said
+    assert "Distinct test queries" in cli("split", "audit", "official", "--dataset", "qvhighlights").out
+
+
 def test_list_and_doctor_know_them(cli, tmp_path):
     vb.get_data("videoxum", write_sample("videoxum", tmp_path))
     facts = json.loads(cli("doctor", "--json").out)["facts"]

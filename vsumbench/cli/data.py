@@ -1,7 +1,7 @@
 """`vsumbench data`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 commands = typer.Typer(name="data", help="Get, list, verify, extend, export and remove datasets.", no_args_is_help=True)
 Name = Annotated[str, typer.Argument(help="A dataset's name.", autocompletion=completion.datasets)]
 ArrayName = Annotated[str | None, typer.Option(help="Which array of a .npz or an h5 group; by default `features`.")]
-RowLength = Annotated[float | None, typer.Option(help="If a row is not a step.")]
 
 
 @commands.command("list")
@@ -35,26 +34,31 @@ def _in_words(features: dict[str, object]) -> str:
     return f"{features['name']} ({features['width']}-d, {features['time_base']}{where})"
 
 
+def _row(dataset: dict[str, Any]) -> list[Any]:
+    from vsumbench.store.downloads import download_size
+
+    marks = [f"({key.replace('_', ' ')})" for key in ("synthetic", "training_only") if dataset[key]]
+    parts = [f"{part['features'] or part['part']} ({download_size(part['bytes'])})" for part in dataset["downloadable"]]
+    return [
+        " ".join([dataset["name"], *marks]),
+        dataset["videos"] or None,
+        ", ".join(dataset["stored"]) or "-",
+        "; ".join(map(_in_words, dataset["features"])) or "-",
+        ", ".join(parts) or "-",
+    ]
+
+
 def _inventory(names: list[str]) -> "Listing":
     from vsumbench.core.home import home
     from vsumbench.report.table import Listing, simple_table
-    from vsumbench.store.downloads import download_size
     from vsumbench.store.library import describe
 
     described = [describe(name) for name in names]
-    rows = [
-        [
-            " ".join([d["name"], *(f"({key.replace('_', ' ')})" for key in ("synthetic", "training_only") if d[key])]),
-            d["videos"] or None,
-            ", ".join(d["stored"]) or "-",
-            "; ".join(map(_in_words, d["features"])) or "-",
-            ", ".join(f"{p['features'] or p['part']} ({download_size(p['bytes'])})" for p in d["downloadable"]) or "-",
-        ]
-        for d in described
-    ]
-    table = simple_table(
-        ["dataset", "videos", "stored", "features", "downloads when needed"], rows, caption=[f"Store: {home()}"]
-    )
+    caption = [f"Store: {home()}"]
+    if with_queries := [dataset["name"] for dataset in described if dataset["queries"]]:
+        caption.insert(0, f"The count is of queries, not videos, for {listed(with_queries)}.")
+    columns = ["dataset", "videos", "stored", "features", "downloads when needed"]
+    table = simple_table(columns, [_row(dataset) for dataset in described], caption=caption)
     return Listing([table], {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
 
 
@@ -68,10 +72,10 @@ def get(
         typer.Option("--from", help="Import this file, folder or archive; may be repeated."),
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="Download this alone, as `data list` names it; may be repeated.")
+        list[str] | None, typer.Option(help="Download only this part (see `data list`); may be repeated.")
     ] = None,
     annotators: Annotated[
-        Annotators | None, typer.Option(help="For your own dataset: how its annotators' F-scores become one.")
+        Annotators | None, typer.Option(help="For your own dataset: how to combine its annotators' F-scores.")
     ] = None,
     fps: Annotated[float | None, typer.Option(help="For your own dataset: its frame rate, for mAP.")] = None,
     replace: Replace = False,
@@ -88,9 +92,9 @@ def get(
 @commands.command()
 def verify(
     name: Annotated[str | None, typer.Argument(help="One dataset; by default all.")] = None,
-    online: Annotated[bool, typer.Option("--online", help="Try every download URL instead.")] = False,
+    online: Annotated[bool, typer.Option("--online", help="Check that every download URL works instead.")] = False,
 ) -> None:
-    """Read everything in the store against its checksums."""
+    """Check every file in the store against its checksums."""
     from vsumbench.store.backings import dataset_names
     from vsumbench.store.library import open_dataset
     from vsumbench.store.library import verify as verify_files
@@ -125,7 +129,7 @@ def _verify_urls(names: list[str]) -> None:
 def remove(
     name: Name,
     features: Annotated[str | None, typer.Option(help="Remove only this feature set.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Delete; without it, only say what would go.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Really delete. Without it, the files are only listed.")] = False,
 ) -> None:
     """Remove a dataset or a feature set from the store. The files that you imported it from are not touched."""
     from vsumbench.core.home import home
@@ -146,14 +150,14 @@ def add_features(
     dataset: Name,
     path: Annotated[Path, typer.Argument(help="A folder with a .npy, .npz or .h5 for each video, or one h5.")],
     name: Annotated[str, typer.Option(help="What to call the feature set.")],
-    seconds_per_row: RowLength = None,
-    frames_per_row: RowLength = None,
+    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that a row spans, if not a step.")] = None,
+    frames_per_row: Annotated[float | None, typer.Option(help="The frames that a row spans, if not a step.")] = None,
     origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
     suffix: Annotated[str | None, typer.Option(help="Take the files named VIDEO_SUFFIX, such as rgb.")] = None,
     array: ArrayName = None,
     rows_off_by: Annotated[int, typer.Option(min=0, help="Cut or repeat up to this many last rows to fit.")] = 0,
     in_place: Annotated[
-        bool | None, typer.Option("--in-place/--copy", help="Read the files where they lie; the default above 2 GB.")
+        bool | None, typer.Option("--in-place/--copy", help="Read the files where they are; the default above 2 GB.")
     ] = None,
     replace: Replace = False,
 ) -> None:

@@ -34,7 +34,7 @@ LIBRARIES = {
     "cluster": ("dask", "distributed"),
     "report": ("jinja2", "matplotlib"),
 }
-# Only their names are shown: an address may hold a password.
+# Only their names are shown: a URL may hold a password.
 _SETTINGS = re.compile(r"(?i)VSUMBENCH_\w+|HF_(HOME|ENDPOINT|HUB_OFFLINE)|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES")
 
 
@@ -59,7 +59,10 @@ def _versions(extra: str) -> str:
         name: next((each.version for each in metadata.distributions(name=name)), None) for name in LIBRARIES[extra]
     }
     text = ", ".join(f"{name} {version or 'missing'}" for name, version in found.items())
-    return text if all(found.values()) else f"{text}; pip install '.{'' if extra == 'core' else f'[{extra}]'}'"
+    if all(found.values()):
+        return text
+    target = "." if extra == "core" else f".[{extra}]"
+    return f"{text}; pip install '{target}'"
 
 
 def _device() -> str:

@@ -13,7 +13,7 @@ from vsumbench.core.errors import counted
 commands = typer.Typer(name="split", help="Make, list, audit and export splits.", no_args_is_help=True)
 Named = Annotated[str, typer.Argument(help="A split's name, or a file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-Format = Annotated[SplitFormat, typer.Option("--format", help="Ours, or the one that a paper's code reads.")]
+Format = Annotated[SplitFormat, typer.Option("--format", help="Our format, or the one that a paper's code reads.")]
 HoldOut = Annotated[
     bool, typer.Option("--hold-out-validation", help="In a paper's format: write validation videos as val_keys.")
 ]
@@ -24,16 +24,18 @@ def make(
     kind: Annotated[str, typer.Argument(help="canonical, augmented, transfer, classification, or a dataset's own.")],
     dataset: DatasetName,
     output: Output,
-    seed: Annotated[int, typer.Option(help="Seed 0 gives the frozen splits.")] = 0,
-    folds: Annotated[int, typer.Option(help="For canonical and augmented.")] = 5,
-    random: Annotated[bool, typer.Option("--random", help="Independent 80/20 draws, not a partition.")] = False,
-    validation: Annotated[float, typer.Option(help="The share of training videos that validate; 0 for none.")] = 0.2,
+    seed: Annotated[int, typer.Option(help="Seed 0 gives the leaderboards' splits.")] = 0,
+    folds: Annotated[int, typer.Option(help="The number of folds, for canonical and augmented.")] = 5,
+    random: Annotated[
+        bool, typer.Option("--random", help="Draw each fold's 20% of test videos independently.")
+    ] = False,
+    validation: Annotated[float, typer.Option(help="The share of training videos kept for validation, or 0.")] = 0.2,
     without: Annotated[list[str] | None, typer.Option(help="Training datasets to leave out: ovp,youtube.")] = None,
     format: Format = "vsumbench",
     hold_out_validation: HoldOut = False,
     replace: Replace = False,
 ) -> None:
-    """Generate a split. A seed gives the same bytes on any machine, and nothing is downloaded."""
+    """Generate a split. The same seed gives the same file on any machine."""
     from vsumbench.core.outputs import OutputFile
     from vsumbench.formats.split_files import split_text
     from vsumbench.store.named_splits import make_split
@@ -47,7 +49,7 @@ def make(
 @commands.command("list")
 @with_options(display=Formats)
 def list_splits(dataset: DatasetName, display: Formats) -> None:
-    """Show the splits that a dataset knows by name."""
+    """Show a dataset's named splits."""
     from vsumbench.report.table import simple_table
     from vsumbench.store.library import open_dataset
     from vsumbench.store.manifest import manifest

@@ -31,6 +31,11 @@ class Catalog:
     def labelled_ids(self) -> tuple[str, ...]:
         return tuple(id for id, entry in self.entries.items() if entry.get("labelled", True))
 
+    @cached_property
+    def has_queries(self) -> bool:
+        """Whether the items are queries about videos."""
+        return any(entry.get("group") for entry in self.entries.values())
+
     def find(self, key: str) -> str | None:
         """The id of the video that `key` names, in any of its spellings."""
         if key in self.entries:

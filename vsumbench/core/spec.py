@@ -1,4 +1,4 @@
-"""All that is particular to one built-in dataset, which its module in `sources/` states as `SPEC`."""
+"""Everything that is particular to one built-in dataset. Its module in `sources/` defines this as `SPEC`."""
 
 import importlib
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from vsumbench.core.arrays import Floats
+from vsumbench.core.choices import Annotators
 from vsumbench.core.files import sha256
 from vsumbench.core.home import downloads_folder
 from vsumbench.core.video import Record, Video
@@ -20,7 +21,7 @@ class DatasetInfo:
     title: str = ""
     credit: str = ""
     licence: str = ""
-    annotators: Literal["max", "mean"] = "mean"  # how F-scores against several annotators become one
+    annotators: Annotators = "mean"  # how F-scores against several annotators become one
     ranks_against: Literal["user_scores", "gtscore"] = "gtscore"
     protocol: str = "standard"
     training_only: bool = False
@@ -61,7 +62,7 @@ class Remote:
 
 
 def published(*urls: str, name: str = "", bytes: int = 0, sha256: str | None = None) -> Remote:
-    """A file of a spec, by default named as in its first address. The manifest fills in the dataset."""
+    """A file of a spec, by default named as in its first URL. The manifest fills in the dataset."""
     return Remote("", name or urls[0].rpartition("/")[2], list(urls), bytes, sha256)
 
 
@@ -87,7 +88,7 @@ class Download:
     features: PublishedFeatures | None = None
     elsewhere: list[str] = field(default_factory=list)  # where a person can get the files
     digest: str | None = None  # a split's
-    advice: str | None = None  # what to do if the download fails, where the files are no part of a dataset
+    advice: str | None = None  # what to do if the download fails, for files that belong to no dataset
 
     @property
     def bytes(self) -> int:
@@ -139,7 +140,7 @@ def generated_names() -> tuple[str, ...]:
 
 
 def dataset_spec(name: str) -> DatasetSpec:
-    """That of a user's own dataset is empty."""
+    """A built-in dataset's spec, or an empty one for a user's own dataset."""
     if name not in builtin_names() + generated_names():
         return DatasetSpec(DatasetInfo(name))
     spec: DatasetSpec = importlib.import_module(f"vsumbench.sources.{name.replace('-', '_')}").SPEC

@@ -29,7 +29,7 @@ def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapp
     """Such records go by their query where the dataset's items are queries, and by their video elsewhere."""
     if not any(isinstance(key, QueryKey) for key in videos):
         return videos
-    of_queries = any(entry.get("group") for entry in catalog.entries.values())
+    of_queries = catalog.has_queries
     items = {}
     for key, values in videos.items():
         item = (key.query if of_queries else key.video) if isinstance(key, QueryKey) else key

@@ -1,1 +1,1 @@
-"""A module for each dataset, which states it as `SPEC` (see core/spec.py), and the readers that they share."""
+"""A module for each dataset, which defines its `SPEC` (see core/spec.py), and the readers that they share."""

@@ -1,4 +1,4 @@
-"""The files under the paths that a user gives, archives opened."""
+"""Listing the files under the paths that a user gives, with those inside archives."""
 
 import re
 import shutil
@@ -20,13 +20,13 @@ MAX_NESTING = 2
 
 
 class Unpacker:
-    """Members land in `scratch` under their own and their folder's name, so no path in an archive leads anywhere."""
+    """Unpacks into `scratch`. A member keeps only its name and its folder's name, so it cannot land anywhere else."""
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self._bytes = self._members = 0
         self._shown: dict[Path, str] = {}
-        self.left: list[str] = []  # why archives that lay in a folder were not opened
+        self.left: list[str] = []  # why archives in a folder were not opened
 
     def reworded(self, error: InputError) -> str:
         """The message, with unpacked files named by their place in the archive."""
@@ -54,7 +54,7 @@ class Unpacker:
                 yield from self.files(members, depth + 1)
 
     def _files_or_none(self, path: Path) -> list[Path]:
-        """An archive in a folder may be of something else, so one that cannot be opened does not stop the rest."""
+        """An archive in a folder may be unrelated, so one that cannot be opened does not stop the rest."""
         try:
             return list(self.files([path]))
         except InputError as error:
@@ -79,8 +79,9 @@ class Unpacker:
     def _admit(self, archive: Path, name: str, size: int) -> bool:
         wanted = _wanted(name)
         self._members += 1
-        # A tar's unwanted members must be decompressed too, to be passed over.
-        self._bytes += size if wanted or first_bytes(archive, 2) != b"PK" else 0
+        # A tar's unwanted members must be decompressed too, to skip them.
+        if wanted or first_bytes(archive, 2) != b"PK":
+            self._bytes += size
         if self._bytes > MAX_UNPACKED_BYTES or self._members > MAX_MEMBERS:
             raise InputError(
                 f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files. "

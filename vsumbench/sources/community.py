@@ -40,7 +40,7 @@ def is_community(path: Path) -> bool:
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    """What an export of ours says of itself; nothing for any other file."""
+    """The header of one of our exports. It is empty for any other file."""
     with open_h5(path) as file:
         if ATTRIBUTE not in file.attrs:
             return {}
@@ -53,7 +53,7 @@ def read_videos(path: Path) -> tuple[dict[str, Record], set[str]]:
     """Checked fields by group name, and the keys that are not read. A group with features has `feature_rows`."""
     records, unread = {}, set[str]()
     with open_h5(path) as file:
-        for name in sorted(file, key=lambda name: (len(name), name) if name[:6] == "video_" else (0, name)):
+        for name in sorted(file, key=_video_order):
             if is_group(group := child(file, name)):
                 keys = frozenset(group)
                 further = keys.intersection(FURTHER if ATTRIBUTE in group.attrs else ())
@@ -65,6 +65,11 @@ def read_videos(path: Path) -> tuple[dict[str, Record], set[str]]:
     return records, unread
 
 
+def _video_order(name: str) -> tuple[int, str]:
+    """`video_2` comes before `video_10`."""
+    return len(name) if name.startswith("video_") else 0, name
+
+
 def _unread(keys: frozenset[str], where: str) -> frozenset[str]:
     unknown = keys - {*_ANNOTATIONS, *_OTHER_KEYS}
     if "gtscore" not in keys:
@@ -72,7 +77,9 @@ def _unread(keys: frozenset[str], where: str) -> frozenset[str]:
     for key in sorted(unknown):
         if (meant := _annotation_like(key)) and meant not in keys:
             raise InputError(f"{where} has {key} and no {meant}, which is the key that is read. Rename or remove it.")
-    return unknown | {"gt_summary"} if {"gt_summary", "user_summary"} <= keys else unknown
+    if {"gt_summary", "user_summary"} <= keys:  # two spellings, of which user_summary is read
+        unknown |= {"gt_summary"}
+    return unknown
 
 
 @cache
@@ -91,7 +98,7 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
             or not array.size
             or not -1e30 < float(array.min()) <= float(array.max()) < 1e30
         ):
-            raise InputError(f"{where}/{name} should hold finite numbers. Get a sound copy of the file.")
+            raise InputError(f"{where}/{name} should hold finite numbers. Get an undamaged copy of the file.")
         return array
 
     picks, gtscore, declared = numbers("picks"), numbers("gtscore", "gt_score"), numbers("n_frames")

@@ -56,7 +56,7 @@ def feature_files(path: Path) -> list[Path]:
 
 
 def files_by_video(files: Iterable[Path], catalog: Catalog, suffix: str | None = None) -> dict[Path, str]:
-    """Each file with its name less any suffix, as in `Jumps_rgb.npy`. Of several suffixes, one must be chosen."""
+    """Each file's video: `Jumps` for `Jumps_rgb.npy`. If the files have several suffixes, `suffix` must choose one."""
     kinds: dict[str, dict[Path, str]] = defaultdict(dict)
     unknown = {}
     for path in files:
@@ -107,7 +107,7 @@ def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[
 
 
 def unread_keys(files: Iterable[Path]) -> set[str]:
-    """What stands beside `features` in the h5 files."""
+    """The keys other than `features` that the videos in the h5 files have."""
     keys: set[str] = set()
     for path in filter(is_h5, files):
         with open_h5(path) as file:

@@ -39,7 +39,7 @@ def read(files: Iterable[Path]) -> Records:
 
 
 def read_most_replayed(files: Iterable[Path], scores_key: str, wanted: str) -> Records:
-    """Labels for each second, a table of videos and a split. The labels' length counts before the table's duration."""
+    """Labels for each second, a table of videos and a split. The labels' length overrides the table's duration."""
     records = merged((found for path in files for found in _read_file(path, scores_key)), wanted)
     for id, record in records.items():
         seconds = record.pop("duration", None)
@@ -62,18 +62,28 @@ def _read_file(path: Path, scores_key: str) -> _Found:
             yield from ((id, {"subset": part}, path) for id in getattr(split, f"{spelling}_keys"))
     elif path.suffix.casefold() in (".csv", ".tsv") and re.search("(?i)video.?id", read_text(path)[:4096]):
         for where, cells in read_table(path, _COLUMNS, ("id", "duration")).cells:
-            if not cells["id"] or not cells["duration"].removesuffix(".0").isdecimal():
+            seconds = _whole_number(cells["duration"])
+            if not cells["id"] or seconds is None:
                 found = f"{cells['id'][:40]!r} and {cells['duration'][:40]!r}"
                 raise InputError(f"{where} should have a video_id and a duration in whole seconds; found {found}.")
             facts = {name: cells[name] for name in ("youtube_id", "label") if cells.get(name)}
-            yield cells["id"], facts | {"duration": int(cells["duration"].removesuffix(".0"))}, where
+            yield cells["id"], facts | {"duration": seconds}, where
+
+
+def _whole_number(cell: str) -> int | None:
+    """A spreadsheet may write 258 as 258.00 or 2.58E+02."""
+    try:
+        number = float(cell)
+    except ValueError:
+        return None
+    return int(number) if number.is_integer() and number >= 0 else None
 
 
 def _labels(group: Any, scores_key: str, where: str) -> Record:
     def numbers(name: str) -> Array:
         array = read_h5_array(child(group, name))
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-            raise InputError(f"{where}/{name} should hold finite numbers. Get a sound copy of the file.")
+            raise InputError(f"{where}/{name} should hold finite numbers. Get an undamaged copy of the file.")
         return array
 
     keys = set(group)

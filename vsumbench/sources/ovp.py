@@ -2,6 +2,10 @@
 
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, PublishedFeatures, published
 
+BUNDLES = [
+    "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
+    "the bundle that the README of https://github.com/li-plus/DSNet links to",
+]
 SPEC = DatasetSpec(
     DatasetInfo(
         name="ovp",
@@ -39,10 +43,7 @@ SPEC = DatasetSpec(
             ],
             features=PublishedFeatures("googlenet"),
             provides=["gtscore", "gtsummary"],
-            elsewhere=[
-                "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
-                "the bundle that the README of https://github.com/li-plus/DSNet links to",
-            ],
+            elsewhere=BUNDLES,
         ),
     ],
 )

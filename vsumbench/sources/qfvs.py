@@ -27,7 +27,7 @@ def read(files: Iterable[Path]) -> Records:
     files = list(files)
     named = [(match, path) for path in files if (match := _SUMMARY.fullmatch(f"{path.parent.name}/{path.name}"))]
     tags = _tags(files) if named else {}
-    # By video and query, then by who made the summary. The query is None for a whole video's.
+    # By video and query, then by who made the summary. A summary for no query has the query None.
     summaries: dict[tuple[str, str | None], dict[str, Mask]] = defaultdict(dict)
     for match, path in named:
         shots = _shots(path, tags[match[1]].shape[1])
@@ -75,7 +75,7 @@ SPEC = DatasetSpec(
         "qfvs",
         "QFVS",
         credit="Sharghi et al., CVPR 2017; the tags as in showlab/UniVTG",
-        licence="None stated",
+        licence="No licence is stated",
         protocol="qfvs",
         split="official",
     ),

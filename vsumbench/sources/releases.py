@@ -1,5 +1,7 @@
-"""What the readers of whole releases share. Such a reader takes all the files at once, and passes over those that are
-not of its kind. It returns {item id: record}, in which an item that the files only list has no annotations.
+"""What the readers of whole releases share.
+
+Such a reader takes all the files at once, and skips those of another kind. It returns {item id: record}. An item
+that the files list but do not label has a record without annotations.
 """
 
 import re
@@ -33,14 +35,14 @@ def part_named(path: Path) -> str:
 
 
 def timing(steps: int, fps: float | None, where: str) -> Record:
-    """Of an item whose source records only steps, each of which counts as a frame."""
+    """The length of an item whose source has steps but no frames. Each step counts as a frame."""
     if not 0 < steps <= MAX_FRAMES:
         raise InputError(f"{where} has {steps} steps; from 1 to {MAX_FRAMES:,} are allowed.")
     return {"n_frames": steps, "picks": np.arange(steps)} | ({} if fps is None else {"fps": fps})
 
 
 def merged(found: Iterable[tuple[str, Mapping[str, object], object]], wanted: str) -> Records:
-    """(id, fields, where) -> records. What is said twice must agree. `wanted` names the files that the reader takes."""
+    """(id, fields, where) -> records. A repeated field must have one value. `wanted` names the reader's files."""
     records: Records = {}
     for id, fields, where in found:
         record = records.setdefault(id, {})
@@ -49,5 +51,7 @@ def merged(found: Iterable[tuple[str, Mapping[str, object], object]], wanted: st
                 raise InputError(f"{where}: {id} was read before, with another {name}. Give the files of one release.")
             record[name] = value
     if not records:
-        raise InputError(f"None of these files is {wanted}.")
+        raise InputError(
+            f"None of these files is {wanted}. If one should be, it is empty or edited: download it again."
+        )
     return records

@@ -53,7 +53,9 @@ def _json_rows(path: Path) -> Rows:
 
 
 def _text(value: Any, where: str) -> str:
-    words = value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return ""
+    words = value if isinstance(value, list) else [value]
     if not all(isinstance(word, str | int) for word in words):
         raise InputError(f"{where} has {repr(value)[:40]} where text should be.")
     # JSON can spell half a surrogate pair, which no file can then hold.

@@ -29,10 +29,7 @@ SPEC = DatasetSpec(
             ],
             features=PublishedFeatures("googlenet"),
             provides=["gtscore", "gtsummary"],
-            elsewhere=[
-                "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
-                "the bundle that the README of https://github.com/li-plus/DSNet links to",
-            ],
+            elsewhere=ovp.BUNDLES,
         ),
     ],
 )

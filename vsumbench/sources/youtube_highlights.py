@@ -59,7 +59,7 @@ SPEC = DatasetSpec(
         "youtube-highlights",
         "YouTube Highlights",
         credit="Sun et al., 2014; the files of line/lighthouse",
-        licence="None stated",
+        licence="No licence is stated",
         protocol="youtube-highlights",
         case_sensitive=True,
         split="official",

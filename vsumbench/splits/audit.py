@@ -1,4 +1,4 @@
-"""What a split's keys name, and what is wrong with the split or merely worth knowing."""
+"""Resolving a split's keys to videos, and auditing the split for leaks and other faults."""
 
 import re
 from collections import Counter
@@ -40,13 +40,14 @@ class Audit(Tabular):
     dataset_videos: int
     distinct_test_videos: int
     leaks: dict[int, list[str]]  # test videos that the same fold trains or validates on
-    same_videos: dict[str, str]  # for a leak under another key: the training video that the other one is
+    same_videos: dict[str, str]  # for a video that leaks under another key, its key in training
     validation_leaks: dict[int, list[str]]  # validation videos that the same fold trains on
     duplicates: dict[int, list[str]]  # listed twice in one part
     repeated: dict[str, int]  # tested in several folds: how many
     never_tested: list[str]
     unknown: list[str]
     foreign_tests: list[str]  # test videos of another dataset
+    queries: bool  # whether the dataset's items are queries, and so are counted as its videos
 
     @property
     def faults(self) -> list[str]:
@@ -58,7 +59,7 @@ class Audit(Tabular):
         if self.unknown:
             faults.append(f"no known dataset has {listed(self.unknown)}")
         if self.foreign_tests:
-            faults.append(f"it tests on {listed(self.foreign_tests, 3)}, which are not of {self.dataset}")
+            faults.append(f"it tests on {listed(self.foreign_tests, 3)}, which are not in {self.dataset}")
         return faults
 
     def named(self, key: str) -> str:
@@ -81,7 +82,8 @@ class Audit(Tabular):
             ],
             "Unknown keys": self.unknown,
         }
-        caption = [f"Distinct test videos: {self.distinct_test_videos} of {self.dataset_videos}."]
+        counted = "queries" if self.queries else "videos"
+        caption = [f"Distinct test {counted}: {self.distinct_test_videos} of {self.dataset_videos}."]
         for title, items in findings.items():
             caption.append(f"{title}: {len(items)}: {listed(items, 5)}." if items else f"{title}: none.")
         caption.append(f"Unfit for scoring: {'; '.join(self.faults)}." if self.faults else "Fit for scoring.")
@@ -95,7 +97,6 @@ class Audit(Tabular):
 
 def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[str]], Identities]) -> Audit:
     """`split` has normalized keys."""
-
     named = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
     marks = identify(named)
     datasets = filter(None, map(find_dataset, split.datasets))
@@ -120,9 +121,9 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
     for fold, tested_twice, validated_twice in zip(split.folds, leaked, straddling, strict=True):
         for seen, keys in ((fold.train, validated_twice), (fold.training, tested_twice)):
             if renamed := sorted(keys - set(seen)):
-                bearers = {mark: key for key in seen for mark in (key, *marks[key])}
+                seen_by_mark = {mark: key for key in seen for mark in (key, *marks[key])}
                 for key in renamed:
-                    same_videos[key] = next(bearers[mark] for mark in (key, *marks[key]) if mark in bearers)
+                    same_videos[key] = next(seen_by_mark[mark] for mark in (key, *marks[key]) if mark in seen_by_mark)
     return Audit(
         split=split.name,
         dataset=split.dataset,
@@ -138,4 +139,5 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         never_tested=[key for key in testable if key not in tested],
         unknown=sorted(set(named) - known),
         foreign_tests=[key for key in tested if split_key(key)[0] != split.dataset],
+        queries=target is not None and target.catalog.has_queries,
     )

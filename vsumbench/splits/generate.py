@@ -46,11 +46,11 @@ def _keys(catalog: Catalog) -> Keys:
 
 
 def keys_by_video(catalog: Catalog, ids: Iterable[str]) -> dict[str, list[str]]:
-    """The keys of each video's items: its own, or those of the queries about it, which no split may part."""
+    """The keys of each video's items: the video's own key, or those of its queries. A split keeps these together."""
     videos: dict[str, list[str]] = {}
     for id in ids:
         entry = catalog.entries[id]
-        # Groups that were cut from one YouTube video stay together too: the audit takes them for the same.
+        # Groups that were cut from one YouTube video stay together too: the audit counts them as one video.
         video = (entry.get("youtube_id") or entry["group"]) if entry.get("group") else id
         videos.setdefault(f"{catalog.info.name}/{video}", []).append(f"{catalog.info.name}/{id}")
     return videos
@@ -64,13 +64,18 @@ def _draw(keys: Sequence[str], share: float, seed: int, purpose: str) -> list[st
 
 def _fold(everything: Keys, validation: Iterable[str], test: Iterable[str]) -> Fold:
     part = dict.fromkeys(validation, "validation") | dict.fromkeys(test, "test")
-    return Fold(*(tuple(k for k in everything if part.get(k) == p) for p in (None, "validation", "test")))
+    return Fold(
+        tuple(key for key in everything if key not in part),
+        tuple(key for key in everything if part.get(key) == "validation"),
+        tuple(key for key in everything if part.get(key) == "test"),
+    )
 
 
 def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     everything, videos = _keys(catalog), keys_by_video(catalog, catalog.labelled_ids)
     keys = list(videos)
-    if not 2 - recipe.random <= recipe.folds <= len(keys) or len(keys) < 2:
+    fewest_folds = 1 if recipe.random else 2
+    if not fewest_folds <= recipe.folds <= len(keys) or len(keys) < 2:
         raise InputError(
             f"{catalog.info.name} has {len(keys)} labelled videos, which cannot make {recipe.folds} folds."
         )
@@ -85,7 +90,7 @@ def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
 
 
 def other_datasets(catalog: Catalog, recipe: Recipe, scorable: bool = False) -> list[Catalog]:
-    """Those of the community's h5 files, which papers add to a training set: the benchmarks first."""
+    """The other datasets with a community h5, which papers add to a training set. The benchmarks come first."""
     shared = (other for other in map(builtin_catalog, catalogued_names()) if other.info.community_file)
     others = {
         other.info.name: other
@@ -186,15 +191,17 @@ def by_class(catalog: Catalog, tested: Iterable[str], recipe: Recipe) -> list[Fo
 
 
 def leave_one_video_out(catalog: Catalog, recipe: Recipe) -> list[Fold]:
-    videos = [[split_key(key)[1] for key in keys] for _, keys in sorted(keys_by_video(catalog, catalog.ids).items())]
-    return [
-        _with_validation(catalog, [id for other in videos if other is not test for id in other], test, recipe)
-        for test in videos
-    ]
+    by_video = keys_by_video(catalog, catalog.ids)
+    ids = {video: [split_key(key)[1] for key in by_video[video]] for video in sorted(by_video)}
+    folds = []
+    for tested in ids:
+        training = [id for video in ids if video != tested for id in ids[video]]
+        folds.append(_with_validation(catalog, training, ids[tested], recipe))
+    return folds
 
 
 def _with_validation(catalog: Catalog, training: list[str], tested: list[str], recipe: Recipe) -> Fold:
-    """Where the authors set no videos aside to choose an epoch on, some training videos are drawn."""
+    """A fold for a split whose authors gave no validation videos. Some training videos are drawn for that."""
     videos = keys_by_video(catalog, training)
     drawn = _draw(list(videos), recipe.validation, recipe.seed, f"validation {min(tested)}")
     keys = tuple(f"{catalog.info.name}/{id}" for id in training + tested)
@@ -238,7 +245,7 @@ def generate(catalog: Catalog, recipe: Recipe) -> Split:
     if not folds or not all(fold.test for fold in folds):
         raise InputError(f"{catalog.info.name} has no labelled videos to test on.")
     recorded = asdict(recipe) | {"without": list(recipe.without)}
-    # Whoever follows the authors' three parts does not train on the second.
+    # With the authors' three parts, no method trains on the validation part.
     split = Split(recipe.name, catalog.info.name, tuple(folds), recorded, generators[recipe.kind] is official)
     if recipe.without and split.datasets == (catalog.info.name,):
         raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out {option('without')}.")

@@ -81,7 +81,8 @@ class _Entries(Mapping[str, Record]):
 
     def _overlaid(self, id: str, entry: Record) -> Record:
         for pack in self.packs:
-            entry |= pack.facts(id) if id in pack else {}
+            if id in pack:
+                entry |= pack.facts(id)
         return entry
 
     def __contains__(self, id: object) -> bool:
@@ -163,13 +164,15 @@ class Stored(Dataset):
         for part in parts:
             try:
                 self.require(*part.needs)
-                return None if self.holds(field) else self.fetch_part(part)
+                if not self.holds(field):
+                    self.fetch_part(part)
+                return
             except MissingDataError as error:
                 failures.append(error)
         raise failures[0]
 
     def fetch_part(self, part: Download) -> None:
-        # Callers score after every epoch: one wait for a dead network is enough.
+        # Callers score after every epoch, and should wait for a dead network only once.
         if part.name in self._failures:
             raise MissingDataError(str(self._failures[part.name]))
         if self._install is None:
@@ -185,7 +188,7 @@ class Stored(Dataset):
     def holds_part(self, part: Download) -> bool:
         features = part.features is None or bool(self._named(part.features.name))
         spec = dataset_spec(self._name)
-        if spec.read_release:  # of which a part may have been imported
+        if spec.read_release:  # only some of its items may have been imported
             counts = self.parts["videos"].header["fields"] if "videos" in self.parts else {}
             return bool(counts.get(part.provides[0], 0) >= spec.items)
         return features and all(map(self.holds, part.provides))
@@ -200,11 +203,13 @@ class Stored(Dataset):
         return self._read_features(self._feature_name(name))
 
     def _community_stand_in(self, wanted: str) -> FeatureSet | None:
-        """Bundles hold other copies of the training-only h5 files, so those serve whatever their checksum."""
+        """Several copies of the training-only h5 files circulate. Any of them serves as `googlenet`."""
         if not (self.info.training_only and self.info.community_file):
             return None
         names = (GOOGLENET, family(self.info.community_file))
-        stored = [found for name in names for found in self._named(name)] if family(wanted) in names else []
+        if family(wanted) not in names:
+            return None
+        stored = [found for name in names for found in self._named(name)]
         return next((found for found in map(self._read_features, stored) if found.width == GOOGLENET_WIDTH), None)
 
     def _read_features(self, name: str) -> FeatureSet:
@@ -212,14 +217,13 @@ class Stored(Dataset):
         header = pack.header
         unit, size = header["time_base"]
         time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
-        arrays, marks = (
-            (InPlace(pack), Column(pack, "mark")) if "in_place" in header else (Column(pack, "features"), None)
-        )
+        arrays = InPlace(pack) if "in_place" in header else Column(pack, "features")
+        marks = Column(pack, "mark") if "in_place" in header else None
         width, origin, content = header["width"], header["origin"], header["digest"]
         return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"], marks)
 
     def _named(self, wanted: str) -> list[str]:
-        """The stored sets that answer to a name."""
+        """The stored feature sets with this name, or else of its family."""
         names = self.feature_names
         exact = [name for name in (wanted, family(wanted)) if name in names]
         return exact[:1] or [name for name in names if family(name) == family(wanted)]
@@ -246,9 +250,10 @@ class Stored(Dataset):
         if found:
             raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
         fetchable = f"; it can download: {listed(others)}" if others else ""
+        named = f" named {wanted!r}" if wanted else ""
         raise MissingDataError(
-            f"{self._name} has no features{f' named {wanted!r}' if wanted else ''} (it has: "
-            f"{listed(names) or 'none'}{fetchable}). Add them with {how_to_add_features(self._name)}."
+            f"{self._name} has no features{named} (it has: {listed(names) or 'none'}{fetchable}). "
+            f"Add them with {how_to_add_features(self._name)}."
         )
 
 

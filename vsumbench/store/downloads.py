@@ -28,7 +28,7 @@ log = logging.getLogger("vsumbench")
 
 
 def download(wanted: Download) -> list[Path]:
-    """The files' paths in the store. Each is checked, and is there whole or not at all."""
+    """Download what the store lacks, and return every file's path. A file is kept only if it passes its check."""
     if lacking := [remote for remote in wanted.files if not remote.may_be(remote.path)]:
         if is_offline():
             raise _not_downloaded(wanted, lacking, {}, "VSUMBENCH_OFFLINE is set")
@@ -106,8 +106,8 @@ def _session() -> "Session":
 
 
 @contextmanager
-def _answer(session: "Session", url: str, headers: dict[str, str] | None = None) -> Iterator["Response"]:
-    """A successful answer whose body is not read yet."""
+def _response(session: "Session", url: str, headers: dict[str, str] | None = None) -> Iterator["Response"]:
+    """A successful response whose body is not read yet."""
     from requests import exceptions
 
     host = urlsplit(url).netloc
@@ -132,7 +132,7 @@ def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
         if remote.may_be(remote.path):  # another process got it while this one waited
             return
         with atomic_path(remote.path) as partial:
-            # The libraries stop at no size, so they fetch only what a spec names, and no link that a stranger sent.
+            # These libraries have no size limit, so they fetch only a spec's URLs, never a board entry's link.
             trusted = remote.dataset in builtin_names()
             if trusted and is_on_drive(url):
                 from_drive(url, partial, bool(bar.disable))
@@ -147,7 +147,7 @@ def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
 
 
 def _stream(session: "Session", url: str, target: Path, most_bytes: int, bar: "tqdm") -> None:
-    with _answer(session, url) as response, target.open("wb") as file:
+    with _response(session, url) as response, target.open("wb") as file:
         for chunk in response.iter_content(2**16):
             bar.update(file.write(chunk))
             if file.tell() > most_bytes:
@@ -161,7 +161,7 @@ def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
         if is_on_drive(url):  # which answers a plain request for a large file with a web page
             from_drive(url, None)
             return None
-        with _answer(session, url, {"Range": "bytes=0-1023", "Accept-Encoding": "identity"}) as response:
+        with _response(session, url, {"Range": "bytes=0-1023", "Accept-Encoding": "identity"}) as response:
             head = next(response.iter_content(1024), b"")
             size = response.headers.get("Content-Range", response.headers.get("Content-Length", "")).rpartition("/")[2]
     except UrlError as error:
@@ -175,7 +175,7 @@ def _not_the_file(head: bytes) -> str | None:
     if re.match(LFS_POINTER, head):
         return "sent a Git LFS pointer in place of the file"
     if re.match(WEB_PAGE, head):
-        return "sent a web page in place of the file, as a login or a used-up quota does"
+        return "sent a web page in place of the file, such as a login page or a quota notice"
     return None
 
 

@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 
 from vsumbench.core.array_files import is_h5
+from vsumbench.core.choices import ExportFormat
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike, clear_partials
@@ -31,14 +32,31 @@ def export(
     *,
     split: Split | PathLike | None = None,
     features: str | None = None,
-    format: str | None = None,
+    format: ExportFormat | None = None,
     hold_out_validation: bool = False,
     replace: bool = False,
 ) -> list[Path]:
-    """Write a Parquet folder ("hf") or a community-layout file ("h5"), and return what was written.
+    """Write a dataset as a Parquet folder for Hugging Face `datasets`, or as an h5 in the community layout.
 
-    An earlier export is overwritten; anything else only with `replace`. An h5 holds the one dataset, and its
-    split goes beside it in the JSON format of VASNet and PGL-SUM; `hold_out_validation` is as for `write_split`.
+    A Parquet folder has a card, and a config for each fold. An h5 holds one dataset with a row of features per step.
+    Its split is written beside it as `STEM_splits.json`, in the format of VASNet and PGL-SUM.
+
+    Args:
+        name: The dataset, or its name.
+        out: The folder or file to write.
+        split: A split, its name or its file.
+        features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
+        format: By default `"h5"` if `out` ends in `.h5` or `.hdf5`, and `"hf"` otherwise.
+        hold_out_validation: Beside an h5, write the validation videos as `val_keys`, not as training videos.
+        replace: Overwrite files that are not an earlier export.
+
+    Returns:
+        The paths that were written.
+
+    Example:
+        ```python
+        print(vb.export("demo", "demo.h5", split="canonical"))
+        ```
     """
     target, out = as_dataset(name), Path(out)
     format = format or ("h5" if out.suffix in (".h5", ".hdf5") else "hf")

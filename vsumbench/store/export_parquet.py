@@ -48,7 +48,7 @@ def export_parquet(
     }
 
     def loses_nothing(path: Path) -> bool:
-        """For a folder that was moved, or written by an earlier release: the same text, but for the files' names."""
+        """Recognises a moved export, or an earlier release's: its text differs only in the data files' names."""
         old, new = path.read_text("utf-8", "replace"), texts[path.name]
         return has_format(path, FORMAT) or _OUR_PARQUET.sub("", old) == _OUR_PARQUET.sub("", new)
 

@@ -37,13 +37,13 @@ def from_drive(url: str, target: Path | None, quiet: bool = True) -> None:
 
 
 def from_hub(url: str, target: Path) -> None:
-    """With the user's token and `HF_ENDPOINT`, and with no second copy in the Hub's cache."""
+    """Uses the user's token and `HF_ENDPOINT`, and leaves no second copy in the Hub's cache."""
     from huggingface_hub import hf_hub_download
 
     ((repository, revision, name),) = _HUB_FILE.findall(url)
     with tempfile.TemporaryDirectory(prefix=".hub-", dir=target.parent) as folder:
         try:
             path = hf_hub_download(repository, name, repo_type="dataset", revision=revision, local_dir=folder)
-        except Exception as error:  # its HTTP library, and so its errors' classes, differ between its versions
+        except Exception as error:  # its versions use different HTTP libraries, with different error classes
             raise UrlError(" ".join(str(error).split())) from None
         Path(path).replace(target)

@@ -109,9 +109,25 @@ def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Ite
 def load_dataset(
     name: Dataset | str, split: Split | PathLike | None = None, fold: int | None = None, features: str | None = None
 ) -> datasets.DatasetDict:
-    """One fold as `train`, `validation` (if it has one) and `test`; with no split, all videos as `train`.
+    """Load one fold as a Hugging Face `DatasetDict`, with a row for each video.
 
-    Rows come as NumPy arrays from memory-mapped files. `features="none"` leaves the features out.
+    Rows are NumPy arrays, read from memory-mapped files. Where a dataset's items are queries, a row is a query.
+
+    Args:
+        name: The dataset, or its name.
+        split: A split, its name or its file. Without one, every video is in `train`, the test videos too.
+        fold: The fold's number, from 0. A split with one fold needs none.
+        features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
+
+    Returns:
+        The parts `train` and `test`, and `validation` if the fold has one.
+
+    Example:
+        ```python
+        fold = vb.load_dataset("demo", split="canonical", fold=0)
+        row = fold["train"][0]
+        print(row["video"], row["features"].shape, row["target"].shape)
+        ```
     """
     target = as_dataset(name)
     if split is None:

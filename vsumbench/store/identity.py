@@ -1,4 +1,4 @@
-"""What a video is known by: whether its annotations are the standard ones, and which other videos are the same."""
+"""Recognising a video: whether its annotations are the standard ones, and which other videos are copies of it."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ from vsumbench.store.backings import Stored, is_builtin
 from vsumbench.store.in_place import rows_mark
 
 _ANNOTATIONS = ("user_summary", "gtscore")
-_FEWEST_TURNS = 6  # two videos can share plainer annotations by chance
+_FEWEST_TURNS = 6  # two videos can have the same annotations by chance, if those are very simple
 _FEWEST_NUMBERED = 3  # one `video_7` can be as long as a benchmark's by chance
 _FEWEST_CACHED = 500
 _ROUNDING = 1e-5  # of the range: far above float32's error, and far below a step of TVSum's mean rating
@@ -34,7 +34,7 @@ _marks: WeakKeyDictionary[Catalog, dict[str, list[str]]] = WeakKeyDictionary()
 
 
 def checksum(field: str, values: Array) -> str:
-    """Of content alone: any integer type for shots, and any rising scale for ratings, gives the same."""
+    """A checksum that ignores the integer type of shots, and any rescaling of ratings that keeps their order."""
     if ANNOTATIONS[field].kind == "segments":
         return digest(values.astype(np.int64))[:12]
     if ANNOTATIONS[field].kind == "mask":
@@ -43,13 +43,13 @@ def checksum(field: str, values: Array) -> str:
 
 
 def is_standard(dataset: str, id: str, field: str, found: str) -> bool:
-    """True also where no standard exists."""
+    """Whether the checksum `found` is that of the standard annotation. True if there is no standard."""
     entry = builtin_catalog(dataset).entries.get(id, {}) if dataset in builtin_names() else {}
     return bool(entry.get("checksums", {}).get(field, found) == found)
 
 
 def holds_standard(dataset: str, id: str, field: str, values: Array) -> bool:
-    """As `is_standard`, from the values. Rounding may have parted the ties of a gtscore that no ranks are taken of."""
+    """As `is_standard`, from the values. Where no correlation reads `gtscore`, ties split by rounding are forgiven."""
     if is_standard(dataset, id, field, checksum(field, values)):
         return True
     if field != "gtscore" or builtin_catalog(dataset).info.ranks_against == "gtscore":
@@ -72,12 +72,13 @@ def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None
         # Two videos may be asked the same query.
         if features is not None and features.time_base.unit != "query" and id in features.arrays:
             mark = rows_mark(features[id]) if features.marks is None else features.marks[id]
-            own += [f"features:{mark}"] if mark else []
+            if mark:
+                own.append(f"features:{mark}")
     return found
 
 
 def identify(keys: Iterable[str], find_dataset: FindDataset) -> Identities:
-    """As `identities`, for keys of any datasets. A video that is not to be found is known by its key alone."""
+    """As `identities`, for keys of any datasets. An unknown video is known by its key alone."""
     found: dict[str, list[str]] = {key: [] for key in keys}
     ids = defaultdict(list)
     for name, id in map(split_key, found):
@@ -90,7 +91,7 @@ def identify(keys: Iterable[str], find_dataset: FindDataset) -> Identities:
 
 
 def _marks_of(dataset: Dataset, ids: list[str]) -> dict[str, list[str]]:
-    """Of these videos at least. They take a reading of every annotation, so a large dataset's are cached."""
+    """The marks of these videos, and perhaps others. Reading every annotation is slow, so large datasets cache them."""
     known = _marks.setdefault(dataset.catalog, {})
     path = _cache_path(dataset)
     if path and not known:
@@ -136,7 +137,7 @@ def _turns(annotation: Array) -> int:
 
 
 def _originals(dataset: Dataset) -> dict[str, list[str]]:
-    """For the videos of a user's dataset that are a benchmark's, by name and length: their keys there."""
+    """For each of a user's videos with the name and length of a benchmark's video, the key of that video."""
     found: dict[str, list[str]] = defaultdict(list)
     if is_builtin(dataset.name):
         return found
@@ -150,9 +151,12 @@ def _originals(dataset: Dataset) -> dict[str, list[str]]:
                 if original is None or not (frames := benchmark.entries[original].get("n_frames")):
                     continue
                 if re.fullmatch(r"video_\d+", name, re.IGNORECASE):
-                    numbered |= {id: original} if entry.get("n_frames") == frames else {}
+                    if entry.get("n_frames") == frames:
+                        numbered[id] = original
                 elif abs(entry.get("n_frames", 0) - frames) <= frames / 100:  # decoders differ by a few frames
                     named[id] = original
-        for id, original in (numbered | named if len(numbered) >= _FEWEST_NUMBERED else named).items():
+        if len(numbered) >= _FEWEST_NUMBERED:
+            named = numbered | named
+        for id, original in named.items():
             found[id].append(f"{benchmark.info.name}/{original}")
     return found

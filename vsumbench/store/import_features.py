@@ -36,11 +36,43 @@ def add_features(
     in_place: bool | None = None,
     replace: bool = False,
 ) -> int:
-    """Store a folder of `.npy`, `.npz` or `.h5` files, or one h5, as a feature set. The default is a row per step.
+    """Store your features as a named feature set of a dataset.
 
-    `suffix` chooses among files such as `Jumps_rgb.npy` and `Jumps_opt.npy`, and `array` among a video's arrays.
-    A video may have `rows_off_by` rows too many, which are cut, or too few, for which its last row is repeated.
-    With `in_place`, the default above 2 GB, the files are not copied, and must stay where they are.
+    Each video needs one matrix of rows x width. A row is a step, unless you say what it spans. If any matrix has
+    the wrong length, another width or a NaN, nothing is stored. A video's matrix serves every query about it.
+
+    Args:
+        dataset: The name of a stored dataset.
+        path: A folder with a `.npy`, `.npz` or `.h5` file named after each video, or one h5 with an array or a
+            group for each video.
+        name: What to call the feature set.
+        seconds_per_row: The seconds that one row spans.
+        frames_per_row: The frames that one row spans.
+        origin: Where the features come from, for the record. By default the name of `path`.
+        suffix: Which files to take, if a video has several: `"rgb"` takes `Jumps_rgb.npy`, not `Jumps_opt.npy`.
+        array: Which array of a `.npz` or an h5 group to take. By default `features`.
+        rows_off_by: How many rows a video may have too many or too few. Extra rows are cut. For missing rows, the
+            last row is repeated.
+        in_place: Read the files where they are, and store no copy. This is the default above 2 GB.
+        replace: Overwrite other features of this name.
+
+    Returns:
+        The number of videos that have the features.
+
+    Raises:
+        InputError: A file cannot be read, or its matrix does not fit its video.
+
+    Example:
+        ```python
+        import numpy as np
+        from pathlib import Path
+
+        clips = vb.get_data("clips", vb.export("demo", "clips.h5"))
+        Path("noise").mkdir(exist_ok=True)
+        for video in clips:
+            np.save(f"noise/{video.id}.npy", np.random.rand(video.n_steps, 8))
+        print(vb.add_features("clips", "noise", "noise"))
+        ```
     """
     if family(name) == GOOGLENET:
         raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose another.")
@@ -98,7 +130,7 @@ def store_feature_files(
 
 
 def of_imported_items(dataset: Dataset, places: list[tuple[str, Place]]) -> list[tuple[str, Place]]:
-    """Only a part of a release may have been imported, while its features come whole."""
+    """Drop the features of items that the store lacks. A user may have imported only a part of a release."""
     if not is_builtin(dataset.name) or has_fixed_videos(dataset.name):
         return places
     own = [(key, place) for key, place in places if dataset.catalog.items_of(key)]
@@ -108,13 +140,15 @@ def of_imported_items(dataset: Dataset, places: list[tuple[str, Place]]) -> list
 
 
 def _timing_from_rows(dataset: Dataset, places: list[tuple[str, Place]], time_base: TimeBase) -> dict[str, Record]:
-    """Where a video's length is not known, the first features say it: each row counts as a frame."""
+    """A video of unknown length gets its length from its first features. Each row is then a step."""
     unknown = {id for id, entry in dataset.catalog.entries.items() if not entry.get("n_frames")}
-    timing = {}
-    for key, place in places if unknown else []:
-        if (id := dataset.catalog.find(key)) in unknown and id and (array := place.read()).ndim == 2:
+    timing: dict[str, Record] = {}
+    for key, place in places:
+        id = dataset.catalog.find(key)
+        if id and id in unknown and (array := place.read()).ndim == 2:
             span = time_base.size if time_base.unit == "frame" else 1
             starts = np.floor(np.arange(len(array)) * span + 0.5).astype(np.int64)
             timing[id] = {"n_frames": round(len(array) * span), "picks": starts}
-            timing[id] |= {"fps": 1 / time_base.size} if time_base.unit == "second" else {}
+            if time_base.unit == "second":
+                timing[id]["fps"] = 1 / time_base.size
     return timing

@@ -104,7 +104,7 @@ def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, Input
     later = [part for part in parts_and_splits(name) if not part.provides]
     if same := [file for part in later for file in part.files if file.matches(path)]:
         found.published[path] = same
-    elif not named and _is_anothers_download(path, name):
+    elif not named and _is_other_datasets_download(path, name):
         return False
     elif spec.read_file and (records := spec.read_file(path, catalog)) is not None:
         for id, record in records.items():
@@ -113,7 +113,7 @@ def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, Input
         found.shots |= shots
     elif is_community(path) and (named or other_dataset(name, path) is None):
         found.h5.append(path)
-    elif spec.any_id and (is_npy(path) or is_one_videos_h5(path)) and (named or _are_its([path.stem], catalog)):
+    elif spec.any_id and _is_feature_file(path) and (named or _name_its_videos([path.stem], catalog)):
         found.features.append(path)
     elif (text := _text_in(path, catalog, refused)) is not None:
         found.text[path] = text
@@ -122,7 +122,11 @@ def _take(path: Path, catalog: Catalog, found: _Found, refused: dict[Path, Input
     return True
 
 
-def _is_anothers_download(path: Path, name: str) -> bool:
+def _is_feature_file(path: Path) -> bool:
+    return is_npy(path) or is_one_videos_h5(path)
+
+
+def _is_other_datasets_download(path: Path, name: str) -> bool:
     size = path.stat().st_size
     owners = [
         other
@@ -137,18 +141,18 @@ def _benchmarks_besides(name: str) -> list[Catalog]:
     return [other for other in others if not other.info.training_only]
 
 
-def _are_its(keys: list[str], catalog: Catalog) -> bool:
-    """A built-in dataset that lists no videos takes any YouTube ids, unless they all are one benchmark's."""
+def _name_its_videos(keys: list[str], catalog: Catalog) -> bool:
+    """Whether the keys belong to this dataset. One with `any_id` takes any such ids, unless one benchmark has all."""
     if catalog.ids:
         return any(map(catalog.find, keys))
     if (any_id := dataset_spec(catalog.info.name).any_id) is None:
         return True
-    anothers = any(all(map(other.find, keys)) for other in _benchmarks_besides(catalog.info.name))
-    return not anothers and any(map(any_id.fullmatch, keys))
+    of_a_benchmark = any(all(map(other.find, keys)) for other in _benchmarks_besides(catalog.info.name))
+    return not of_a_benchmark and any(map(any_id.fullmatch, keys))
 
 
 def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | None) -> dict[str, Record] | None:
-    """A folder's file may be somebody else's, so its error goes into `refused`. Without that, it is raised."""
+    """A file in a folder may be unrelated, so its error goes into `refused`. If that is None, the error is raised."""
     if path.suffix.casefold() not in (".json", ".csv", ".tsv", ".txt"):
         return None
     if refused is None:
@@ -162,11 +166,11 @@ def _text_in(path: Path, catalog: Catalog, refused: dict[Path, InputError] | Non
     except InputError as error:
         refused[path] = error
         return None
-    return text if _are_its(list(text), catalog) else None
+    return text if _name_its_videos(list(text), catalog) else None
 
 
 def _warn_of_refused(refused: Mapping[Path, InputError], unpacker: Unpacker) -> None:
-    """Once for each reason, since a folder may hold thousands of like files."""
+    """Once for each reason, since a folder may hold thousands of similar files."""
     by_reason = defaultdict(list)
     for path, error in refused.items():
         by_reason[str(error).replace(str(path), "")].append(path)
@@ -215,7 +219,9 @@ def _list_videos(name: str, found: _Found, any_id: re.Pattern[str]) -> None:
     known = open_stored(name).catalog
     named = [*(path.stem for path in found.features), *(key for text in found.text.values() for key in text)]
     new = {id: {"youtube_id": id} for id in named if any_id.fullmatch(id) and id not in known.entries}
-    videos = {id: r if id in known.entries else r | {"labelled": False} for id, r in (new | found.annotations).items()}
+    videos = new | found.annotations
+    for id in videos.keys() - set(known.ids):
+        videos[id] = videos[id] | {"labelled": False}
     if videos:
         update_part(name, "videos", videos, info=asdict(known.info))
         log.info("Listed: %s", counted(len(videos), "video"))

@@ -11,6 +11,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
+from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.files import sha256
@@ -37,7 +38,7 @@ log = logging.getLogger("vsumbench")
 @dataclass(frozen=True)
 class ImportOptions:
     replace: bool = False
-    annotators: Any = None  # for a dataset of one's own
+    annotators: Annotators | None = None  # for a dataset of one's own
     fps: float | None = None  # likewise
     keep_shots: bool = False  # a download for its features must not undo the user's choice of shots
 
@@ -56,11 +57,12 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
         _check_steps(open_stored(name), records, features, path)
     else:
         ids = {key: key for key in records}
-        model = _like(name, records)
-        info = _own_info(name, records, header, options, model)
+        defaults = _defaults_from(name, records)
+        info = _own_info(name, records, header, options, defaults)
         for id, record in records.items():
-            fps = options.fps or record.get("fps") or (model and model.entries.get(id, {}).get("fps"))
-            record |= {"fps": fps} if fps else {}
+            fps = options.fps or record.get("fps") or (defaults and defaults.entries.get(id, {}).get("fps"))
+            if fps:
+                record["fps"] = fps
     with_features = sum(record.pop("feature_rows", 0) for record in records.values()) > 0
     default = features if with_features else None
 
@@ -80,11 +82,9 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     if options.replace and (earlier := [kept for kept in open_stored(name).feature_names if kept != default]):
         remove = spelled(f"vb.remove_data({name!r}, SET)", f"`vsumbench data remove {name} --features SET`")
         log.warning("Features from before are kept: %s. If they are of other videos, use %s.", listed(earlier), remove)
-    return (
-        stored
-        if info.training_only
-        else f"{stored}; F is the {info.annotators} over annotators ({option('annotators')})"
-    )
+    if info.training_only:
+        return stored
+    return f"{stored}; F is the {info.annotators} over annotators ({option('annotators')})"
 
 
 def _videos(records: Mapping[str, Record], catalog: Catalog | None = None) -> Iterator[Video]:
@@ -106,8 +106,8 @@ def feature_set_name(stem: str) -> str:
     return f"{name}-unverified" if family(name) == GOOGLENET else name
 
 
-def _like(name: str, records: Mapping[str, Record]) -> Catalog | None:
-    """Whose settings fill in for those not given: the dataset's earlier ones, or the benchmark's that it copies."""
+def _defaults_from(name: str, records: Mapping[str, Record]) -> Catalog | None:
+    """Where settings that were not given come from: the dataset's earlier import, or the benchmark that it copies."""
     if part_path(name, "videos").exists():
         return open_stored(name).catalog
     copied = _other_dataset(name, records)
@@ -115,7 +115,11 @@ def _like(name: str, records: Mapping[str, Record]) -> Catalog | None:
 
 
 def _own_info(
-    name: str, records: Mapping[str, Record], header: Mapping[str, Any], options: ImportOptions, model: Catalog | None
+    name: str,
+    records: Mapping[str, Record],
+    header: Mapping[str, Any],
+    options: ImportOptions,
+    defaults: Catalog | None,
 ) -> DatasetInfo:
     if name in builtin_names():
         return builtin_catalog(name).info
@@ -123,7 +127,7 @@ def _own_info(
     info = DatasetInfo(name, ranks_against="user_scores" if rated else "gtscore")
     kept = {field.name for field in fields(DatasetInfo)} - {"name", "title", "community_file", "split"}
     info = replace(info, **{key: value for key, value in header.get("info", {}).items() if key in kept})
-    return replace(info, annotators=options.annotators or (model.info if model else info).annotators)
+    return replace(info, annotators=options.annotators or (defaults.info if defaults else info).annotators)
 
 
 def _check_steps(dataset: Dataset, records: Mapping[str, Record], features: str, path: Path) -> None:
@@ -131,7 +135,9 @@ def _check_steps(dataset: Dataset, records: Mapping[str, Record], features: str,
     sets = [
         name for name in dataset.feature_names if name != features and dataset.features(name).time_base.unit == "step"
     ]
-    for id, record in records.items() if sets else ():
+    if not sets:
+        return
+    for id, record in records.items():
         if dataset[id].n_frames and not np.array_equal(dataset[id].picks, record["picks"]):
             raise InputError(
                 f"{path} has other steps for {id} than the stored features {listed(sets)} of {dataset.name} have. "
@@ -168,7 +174,7 @@ def _builtin_records(
 
 
 def _authors_ratings(ratings: Array | None, catalog: Catalog, id: str) -> Array | None:
-    """Copies rescale `user_scores`, or keep every 15th. Only the first can be turned back into ratings."""
+    """Some copies rescale `user_scores`, which can be undone. Others keep every 15th frame, and give None."""
     if ratings is None or catalog.info.ranks_against != "user_scores":
         return None
     if not holds_standard(catalog.info.name, id, "user_scores", ratings):
@@ -203,7 +209,7 @@ def _store_builtin(name: str, records: dict[str, Record], features: str | None, 
     text = {id: {f: record.pop(f) for f in (*TEXT_FIELDS, "label") if f in record} for id, record in records.items()}
     if options.keep_shots:
         records = {id: r for id, r in records.items() if dataset[id].shots is None}
-    # Summaries belong to the shots that they were made with; otherwise a file takes nothing away.
+    # User summaries depend on the shots. So new shots replace the stored fields, and the same shots add to them.
     shots = [(dataset[id].shots, record["shots"]) for id, record in records.items() if "shots" in record]
     merge = all(old is None or np.array_equal(old, new) for old, new in shots)
     if not merge and not all("user_summary" in record for record in records.values()):

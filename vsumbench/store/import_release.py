@@ -44,7 +44,7 @@ def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, rep
 
 
 def _readable_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
-    """A file that the user named must be readable. One in a folder may be of something else."""
+    """A file that the user named must be readable. One in a folder may be unrelated, and only gets a warning."""
     files = []
     for path in unpacker.files(paths):
         if (why := explain_unreadable(path)) and path in paths:
@@ -64,10 +64,10 @@ def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) 
     records = _stored(name, replace)
     for id, record in found.items():
         old = records.get(id, {})
-        if _is_labelled(old) and not _is_labelled(record):  # the labels' length counts before a table's
+        if _is_labelled(old) and not _is_labelled(record):  # the labels' length overrides a table's
             record = {field: value for field, value in record.items() if field not in ("n_frames", "picks")}
-        lengths = () if _is_labelled(old) else ("n_frames", "picks")
-        changed = [f for f in record if f in old and f not in lengths and not np.array_equal(old[f], record[f])]
+        may_differ = () if _is_labelled(old) else ("n_frames", "picks")
+        changed = [f for f in record if f in old and f not in may_differ and not np.array_equal(old[f], record[f])]
         if changed and not replace:
             raise InputError(
                 f"The store's {name} has {id} with other {listed(changed)}. To use the new files, add "
@@ -88,7 +88,7 @@ def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) 
     if 0 < labelled < len(records):
         log.warning("%s have no labels, and cannot be scored.", counted(len(records) - labelled, "item"))
     if len(records) < spec.items:
-        log.warning("The whole release has %s items. A split of only a part is signed apart.", f"{spec.items:,}")
+        log.warning("The whole release has %s items. A split of only these has another signature.", f"{spec.items:,}")
 
 
 def _stored(name: str, replace: bool) -> dict[str, Record]:

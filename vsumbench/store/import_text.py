@@ -17,7 +17,27 @@ log = logging.getLogger("vsumbench")
 
 
 def add_text(dataset: str, path: PathLike) -> int:
-    """Store text and classes from a JSON file or table, and return for how many videos. Empty cells change nothing."""
+    """Store the category, query, title, description and class (`label`) of a dataset's videos.
+
+    An empty cell changes nothing. Videos that the dataset lacks are skipped with a warning.
+
+    Args:
+        dataset: The name of a stored dataset.
+        path: A table with a `video` column, or JSON of the form `{video: {field: text}}`.
+
+    Returns:
+        The number of the dataset's videos that the file names.
+
+    Example:
+        ```python
+        from pathlib import Path
+
+        vb.get_data("titled", vb.export("demo", "titled.h5"))
+        Path("text.json").write_text('{"video_1": {"title": "Frying onions"}}')
+        vb.add_text("titled", "text.json")
+        print(vb.load("titled")["video_1"].raw_text.title)
+        ```
+    """
     target = open_stored(check_stored(dataset.casefold()))
     records = matched_text(target, read_text_file(Path(path)).items(), path)
     update_part(target.name, "text", records)

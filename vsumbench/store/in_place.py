@@ -24,7 +24,7 @@ def as_stored(array: Array, rows: int) -> Array:
 
 
 def rows_mark(rows: Array) -> str | None:
-    """What a copy of the video would share. Any video may have constant features."""
+    """A checksum that a copy of the video would share. Constant features get none, since any video may have them."""
     return digest(rows.astype(np.float32, copy=False))[:12] if rows.min() != rows.max() else None
 
 

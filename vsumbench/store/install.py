@@ -30,7 +30,7 @@ def install(name: str, part: Download) -> None:
                 path.replace(path.with_name(f"{path.name}.refused"))
             raise MissingDataError(
                 f"The download could not be read as the {part.name} of {name}. {error}\nIt is kept in "
-                f"{unchecked[0].parent}, with .refused added to its names."
+                f"{unchecked[0].parent}, with .refused added to the files' names."
             ) from None
     else:
         _store_features(name, part.features, paths)
@@ -43,7 +43,7 @@ def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) 
 
         log.info("Embedding the %s of %s with %s, once", published.name, name, published.sentence_model)
         arrays, recipe = embed_timed_text(dataset, paths, published.sentence_model)
-        # The text is named, not digested, so that every dataset's set has the one recipe.
+        # The recipe has the text's name and not its digest, so that it is the same for every dataset.
         recipe = recipe | {"text": published.name, "same_as": published.same_as}
     else:
         arrays = read_features(files_by_video(paths, dataset.catalog))

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.core.catalog import builtin_names
-from vsumbench.core.dataset import Dataset, FindDataset
+from vsumbench.core.choices import Annotators
+from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError, MissingDataError, option, spelled, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
@@ -31,9 +32,27 @@ def open_dataset(name: str) -> Dataset:
 
 
 def load(name: str) -> Dataset:
-    """A dataset from the store. If the store has none of it, its smallest part is downloaded.
+    """Open a dataset by name.
 
-    Scoring and `features` download the other parts when they need them; so does `Dataset.require`.
+    If the store has nothing of a built-in dataset, its first part is downloaded. Scoring, `Dataset.features` and
+    `Dataset.require` download the other parts when they need them. Until then, those fields of a video are `None`.
+
+    Args:
+        name: A built-in dataset, such as `"tvsum"`, or one that you imported or built. Case makes no difference.
+
+    Returns:
+        The dataset. It reads each video when you ask for it.
+
+    Raises:
+        InputError: No dataset has this name.
+        MissingDataError: The download failed, or `VSUMBENCH_OFFLINE` is set.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        video = demo["video_1"]
+        print(video.n_steps, video.shots.shape, demo.features()["video_1"].shape)
+        ```
     """
     dataset = open_dataset(name)
     parts = list(manifest(dataset.name).values())
@@ -43,7 +62,7 @@ def load(name: str) -> Dataset:
 
 
 def with_items(dataset: Dataset) -> Dataset:
-    """Where only a dataset's files say which items it has, and the store has none, its first part is downloaded."""
+    """Download the first part of a dataset whose list of items comes from its files, if the store has none."""
     spec = dataset_spec(dataset.name)
     if spec.read_release and spec.parts and not dataset.catalog.entries:
         dataset.require(spec.parts[0].provides[0])
@@ -57,7 +76,7 @@ def as_dataset(dataset: Dataset | str) -> Dataset:
 
 
 def dataset_finder(dataset: Dataset) -> FindDataset:
-    """Datasets by name, each opened once; `dataset` stands for its own name."""
+    """A function that opens datasets by name, each once. For `dataset`'s name it returns `dataset`."""
 
     @cache
     def find(name: str) -> Dataset | None:
@@ -74,12 +93,36 @@ def get_data(
     *,
     only: Sequence[str] = (),
     replace: bool = False,
-    annotators: str | None = None,
+    annotators: Annotators | None = None,
     fps: float | None = None,
 ) -> Dataset:
-    """Import files, folders and archives; or, given none, download `only` these parts, or all but further features.
+    """Download a dataset, or import it from your files.
 
-    A community-layout h5 under a new name becomes a dataset of your own, which `annotators` and `fps` describe.
+    Files are recognised by their content. If one is refused, nothing is stored. An h5 in the community layout that
+    you import under a new name becomes a dataset of your own.
+
+    Args:
+        name: A built-in dataset, or a name for your own.
+        sources: Files, folders, or zip and tar archives to import. Without any, the dataset's annotations, shots
+            and community h5 are downloaded.
+        only: Download just these parts or feature sets, named as in `vsumbench data list`.
+        replace: Overwrite what the store has, where the files differ from it.
+        annotators: For your own dataset, whether F is the mean or the maximum over annotators. By default the mean.
+        fps: For your own dataset, its frame rate. mAP needs it.
+
+    Returns:
+        The dataset.
+
+    Raises:
+        InputError: A file cannot be read, belongs to another dataset, or contradicts the store.
+        MissingDataError: A download failed.
+
+    Example:
+        ```python
+        vb.export("demo", "copy.h5")
+        copy = vb.get_data("copy", "copy.h5", fps=30)
+        print(len(copy), copy.feature_names)
+        ```
     """
     name = name.casefold()
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
@@ -113,7 +156,8 @@ def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
         raise unknown_name(f"part of {dataset.name}", unknown[0], parts)
     if not only:
         dataset.require(*(field for part in parts.values() for field in part.provides))
-    for part in [parts[wanted] for wanted in only] or [p for p in manifest(dataset.name).values() if p.provides]:
+    usual = [part for part in manifest(dataset.name).values() if part.provides]
+    for part in [parts[wanted] for wanted in only] or usual:
         try:
             if not dataset.holds_part(part):
                 dataset.fetch_part(part)
@@ -140,30 +184,33 @@ _CONTENT = {
 
 def describe(name: str) -> dict[str, Any]:
     dataset = open_dataset(name)
-    sets = map(dataset.features, dataset.feature_names)
     return {
         "name": name,
         "videos": len(dataset),
+        "queries": dataset.catalog.has_queries,
         "synthetic": dataset.info.synthetic,
         "training_only": dataset.info.training_only,
         "stored": [title for title, fields in _CONTENT.items() if any(map(dataset.holds, fields))],
-        "features": [
-            {
-                "name": f.name,
-                "width": f.width,
-                "time_base": str(f.time_base),
-                "videos": len(f.arrays),
-                "origin": f.origin,
-            }
-            | ({"in_place": str(f.arrays.root)} if isinstance(f.arrays, InPlace) else {})
-            for f in sets
-        ],
+        "features": [_describe_features(dataset.features(each)) for each in dataset.feature_names],
         "downloadable": [
             {"part": part.name, "features": part.features and part.features.name, "bytes": part.bytes}
             for part in published_parts(name)
             if isinstance(dataset, Stored) and not dataset.holds_part(part)
         ],
     }
+
+
+def _describe_features(features: FeatureSet) -> dict[str, Any]:
+    described = {
+        "name": features.name,
+        "width": features.width,
+        "time_base": str(features.time_base),
+        "videos": len(features.arrays),
+        "origin": features.origin,
+    }
+    if isinstance(features.arrays, InPlace):
+        described["in_place"] = str(features.arrays.root)
+    return described
 
 
 def verify(name: str) -> Iterator[tuple[Path, str | None]]:

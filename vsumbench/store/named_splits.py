@@ -34,7 +34,27 @@ def make_split(
     validation: float = 0.2,
     without: Iterable[str] = (),
 ) -> Split:
-    """Generate a canonical, augmented, transfer or classification split, or one of the dataset's own kinds."""
+    """Generate a split. The same seed gives the same split on any machine.
+
+    Args:
+        kind: `"canonical"`, `"augmented"`, `"transfer"`, `"classification"`, or one of the dataset's own kinds,
+            such as `"official"`.
+        dataset: The dataset to test on, or its name.
+        seed: Seed 0 gives the splits that the leaderboards use.
+        folds: The number of folds of a canonical or augmented split.
+        random: Draw 20% of the videos as the test of each fold, independently. By default each video is tested once.
+        validation: The share of training videos that are set aside for validation, or 0 for none.
+        without: Training datasets to leave out of an augmented or transfer split, such as `["ovp", "youtube"]`.
+
+    Returns:
+        The split. Its name states every option but `validation`.
+
+    Example:
+        ```python
+        split = vb.make_split("canonical", "demo", seed=1, folds=3)
+        print(split.name, split.folds[0].test)
+        ```
+    """
     left_out = {name.casefold() for name in ([without] if isinstance(without, str) else without)}
     recipe = Recipe(kind, seed, folds, random, float(validation), tuple(sorted(left_out)))
     return generate(with_items(as_dataset(dataset)).catalog, recipe)
@@ -46,7 +66,7 @@ def _frozen(dataset: str) -> dict[str, Path]:
 
 
 def is_the_authors(split: str, dataset: str) -> bool:
-    """Of a dataset's own kinds of split, those that we chose are frozen in a file."""
+    """Whether a dataset's authors defined the split. The splits that we chose are frozen in files."""
     return split in dataset_spec(dataset).splits and split not in _frozen(dataset)
 
 
@@ -78,7 +98,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         found = make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
     elif Path(split).exists() or Path(split).suffix:
         found = _read(Path(split), dataset.name)
-        _refuse_anothers(Path(split), dataset.name)
+        _refuse_other_datasets_split(Path(split), dataset.name)
     else:
         check_kind(name, dataset.name)
         raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
@@ -87,17 +107,39 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     return normalize(found, dataset_finder(dataset))
 
 
-def _refuse_anothers(path: Path, dataset: str) -> None:
+def _refuse_other_datasets_split(path: Path, dataset: str) -> None:
     """SumMe's keys, video_1 to video_25, are TVSum's too, so only the checksum tells that a file is SumMe's."""
+    if dataset not in builtin_names():
+        return
     found = sha256(path)
-    for other in set(catalogued_names()) - {dataset} if dataset in builtin_names() else ():
+    for other in set(catalogued_names()) - {dataset}:
         for name, published in manifest(other, "splits").items():
             if published.files[0].sha256 == found:
                 raise InputError(f"{path} is the {name} split of {other}, not of {dataset}.")
 
 
 def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
-    """A split by name or from a file of any known format. One that leaks is refused."""
+    """Load a split by name, or from a file of any known format, and check it.
+
+    A published split is downloaded when it is first used. A file with the same folds as a named split gets that name.
+
+    Args:
+        split: A name such as `"canonical"` or `"pgl-sum"`, a file, or a `Split`.
+        dataset: The dataset that it tests on, or its name.
+
+    Returns:
+        The split, with every key in the form `dataset/video`.
+
+    Raises:
+        InputError: A fold trains on one of its test videos, lists a video twice, has an unknown key, or tests on
+            another dataset. `audit_split` reports these and does not raise.
+
+    Example:
+        ```python
+        fold = vb.load_split("canonical", "demo").folds[0]
+        print(len(fold.train), len(fold.validation), len(fold.test))
+        ```
+    """
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
     audited = _audit(found, dataset)
@@ -108,7 +150,22 @@ def load_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
 
 
 def audit_split(split: Split | PathLike, dataset: Dataset | str) -> Audit:
-    """Leaks, repeated and never-tested videos, and unknown keys."""
+    """Check a split for leaks, unknown keys, and videos that are tested several times or never.
+
+    Args:
+        split: A name, a file, or a `Split`.
+        dataset: The dataset that it tests on, or its name.
+
+    Returns:
+        The findings, which print as a table. `faults` lists those that make the split unfit for scoring. The details
+            are in `leaks`, `duplicates`, `unknown`, `repeated` and `never_tested`.
+
+    Example:
+        ```python
+        audit = vb.audit_split("canonical-random", "demo")
+        print(audit.faults, audit.distinct_test_videos, audit.never_tested)
+        ```
+    """
     dataset = as_dataset(dataset)
     found = open_split(split, dataset)
     return _audit(replace(found, name=_published_name(found, dataset)), dataset)
@@ -121,10 +178,11 @@ def _audit(split: Split, dataset: Dataset) -> Audit:
 
 def _published_name(split: Split, dataset: Dataset) -> str:
     """As `known_name`, with the splits that follow from the dataset's own files."""
-    for kind in dataset_spec(dataset.name).splits if split.name == "custom" else ():
-        with suppress(MissingDataError):
-            if make_split(kind, dataset).digest == split.digest:
-                return kind
+    if split.name == "custom" and is_builtin(dataset.name):
+        for kind in dataset_spec(dataset.name).splits:
+            with suppress(MissingDataError):
+                if make_split(kind, dataset).digest == split.digest:
+                    return kind
     return known_name(split) or split.name
 
 

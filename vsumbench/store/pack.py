@@ -82,8 +82,8 @@ class Pack(Mapping[str, Record]):
     def _query(self, sql: str, *values: str) -> list[Any]:
         try:
             if (process := os.getpid()) not in self._connections:
-                address = f"{self.path.absolute().as_uri()}?immutable=1&mode=ro"
-                self._connections[process] = sqlite3.connect(address, uri=True, check_same_thread=False)
+                uri = f"{self.path.absolute().as_uri()}?immutable=1&mode=ro"
+                self._connections[process] = sqlite3.connect(uri, uri=True, check_same_thread=False)
                 weakref.finalize(self, self._connections[process].close)
                 if hasattr(self, "header") and self._read_header() != self.header:
                     del self._connections[process]

@@ -29,7 +29,26 @@ def stored_files(name: str, features: str | None = None) -> list[Path]:
 
 
 def remove_data(name: str, features: str | None = None) -> list[Path]:
-    """Delete a dataset, or only the feature set of exactly this name, with its downloads. Returns the files."""
+    """Delete a dataset or one feature set from the store, with its downloads. It does not ask first.
+
+    The files that you imported it from are not touched.
+
+    Args:
+        name: The dataset.
+        features: Delete only the feature set with exactly this name.
+
+    Returns:
+        The files that were deleted.
+
+    Raises:
+        InputError: The store has no such dataset or feature set.
+
+    Example:
+        ```python
+        vb.get_data("scratch", vb.export("demo", "scratch.h5"))
+        print(vb.remove_data("scratch"))
+        ```
+    """
     stored_files(name, features)  # refuses before the lock makes a folder
     with writing(dataset_folder(name.casefold())):
         files = stored_files(name, features)

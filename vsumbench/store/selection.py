@@ -34,7 +34,7 @@ class Selection:
         return self.datasets[dataset][id]
 
     def all_keys(self) -> list[str]:
-        """The target's videos, but for those that the features lack."""
+        """The target's videos, except those that the features lack."""
         name, features = self.target.name, self.features.get(self.target.name)
         ids = [id for id in self.target.ids if features is None or id in features.arrays]
         if len(ids) < len(self.target):
@@ -42,7 +42,7 @@ class Selection:
         return [f"{name}/{id}" for id in ids]
 
     def digest(self, keys: Iterable[str]) -> str:
-        """Of everything in these videos' rows."""
+        """A checksum of everything in these videos' rows."""
         sets = [(features.digest, features.time_base) for features in self.features.values()]
         videos = (digest(key, *itertools.chain(*sorted(self.video(key).to_record().items()))) for key in keys)
         return digest(__version__, sets, *videos)[:16]
@@ -53,22 +53,12 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
     datasets = {target.name: target}
     for name in others:
         try:
-            datasets.setdefault(name, target if name == target.name else load(name))
+            if name not in datasets:
+                datasets[name] = load(name)
         except MissingDataError as error:
             raise MissingDataError(f"The split trains on {name}, which is not in the store. {error}") from None
     for dataset in datasets.values():
-        # A dataset that was built must not have the published ids added to it.
-        complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
-        if dataset_spec(dataset.name).read_release:
-            complete = dataset.holds("gtscore")
-        for part in () if complete else published_parts(dataset.name):
-            try:
-                if not (part.features and dataset.holds("gtscore")):
-                    dataset.require(*part.provides[:1])
-            except MissingDataError as error:
-                if not dataset.holds("gtscore"):
-                    raise
-                log.warning("%s goes without its %s. %s", dataset.name, part.name, error)
+        _fetch_annotations(dataset)
     if features is None and not target.feature_names and GOOGLENET in feature_parts(target.name):
         try:
             target.features()
@@ -82,3 +72,21 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
         widths = listed(f"{dataset} {found.width}" for dataset, found in sets.items())
         raise InputError(f"The features {name!r} differ in width between datasets: {widths}.")
     return Selection(datasets, sets)
+
+
+def _fetch_annotations(dataset: Dataset) -> None:
+    """A download that fails is an error only if the dataset has no `gtscore` without it."""
+    if dataset_spec(dataset.name).read_release:
+        complete = dataset.holds("gtscore")
+    else:  # a dataset that was built must not have the published ids added to it
+        complete = bool(dataset.ids) and not has_fixed_videos(dataset.name)
+    if complete:
+        return
+    for part in published_parts(dataset.name):
+        try:
+            if not (part.features and dataset.holds("gtscore")):
+                dataset.require(*part.provides[:1])
+        except MissingDataError as error:
+            if not dataset.holds("gtscore"):
+                raise
+            log.warning("%s goes without its %s. %s", dataset.name, part.name, error)

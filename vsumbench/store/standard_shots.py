@@ -16,7 +16,7 @@ from vsumbench.summary.select import summarize
 
 
 def standard_shots_in(path: Path, catalog: Catalog) -> dict[str, Ints]:
-    """Nothing unless all are the standard ones: a result file that lies in a folder must not change the shots."""
+    """A file's shots, but only if all are the standard ones. A stray result file must not change the shots."""
     if not any("checksums" in entry for entry in catalog.entries.values()):
         return {}
     shots = read_shots(path, catalog)

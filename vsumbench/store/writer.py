@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -79,16 +80,19 @@ def save_dataset(
 
 
 def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
-    """Lay fields over those that a part has for these videos, or with `merge=False` take their place."""
+    """Add these videos' fields to a part. With `merge=False`, the fields that they had there are dropped."""
     check_stored(name)
     path = part_path(name, part)
     with writing(dataset_folder(name)), atomic_path(path) as partial:
         old: Mapping[str, Record] = Pack(path) if path.exists() else {}
-        merged = (
-            (id, (old.get(id, {}) if merge or id not in records else {}) | records.get(id, {}))
-            for id in dict.fromkeys([*old, *records])
-        )
-        write_pack(partial, merged, getattr(old, "header", {}) | header)
+
+        def updated(id: str) -> Record:
+            if id in records and not merge:
+                return records[id]
+            return old.get(id, {}) | records.get(id, {})
+
+        ids = dict.fromkeys([*old, *records])
+        write_pack(partial, ((id, updated(id)) for id in ids), getattr(old, "header", {}) | header)
 
 
 def save_features(
@@ -106,12 +110,13 @@ def save_features(
     """Check and store (video key, rows x width) arrays, one at a time, and return their number.
 
     The default time base is a row per step. Nothing is stored unless every array is right. With an `index`, only
-    their places and checksums are. A video's array serves every query about it.
+    the arrays' places and checksums are stored. A video's array serves every query about it.
     """
     check_stored(dataset.name)
     base = time_base or TimeBase()
     header = {"origin": origin, "time_base": (base.unit, base.size), "recipe": dict(recipe or {})}
-    header |= {"in_place": str(index.root)} if index else {}
+    if index:
+        header["in_place"] = str(index.root)
     path = features_path(dataset.name, check_name(name, "feature set"))
     with writing(dataset_folder(dataset.name)), atomic_path(path) as partial:
         written = write_pack(
@@ -141,8 +146,10 @@ def _checked(
     other_time_base = False
     for key, array in arrays:
         ids = dataset.catalog.items_of(key)
-        if not ids or ids[0] in widths:
-            faults.append(f"{key} is {f'{ids[0]} a second time' if ids else f'not a video of {dataset.name}'}")
+        if not ids:
+            faults.append(f"{key} is not a video of {dataset.name}")
+        elif ids[0] in widths:
+            faults.append(f"{key} is {ids[0]} a second time")
         elif array.ndim != 2 or not array.size or array.dtype.kind not in "iuf":
             faults.append(f"{key} should be rows x width numbers, not {array.dtype} of shape {array.shape}")
         else:
@@ -167,8 +174,7 @@ def _checked(
                 yield from ((id, record if index else {"same_as": ids[0]}) for id in ids[1:])
     if not widths and not faults:
         raise InputError(f"No features were found for {dataset.name}.")
-    found = list(widths.values())
-    header["width"] = usual = max(dict.fromkeys(found), key=found.count, default=0)
+    header["width"] = usual = mode(widths.values()) if widths else 0
     faults += [f"{id} has width {width}, the others {usual}" for id, width in widths.items() if width != usual]
     if faults:
         message = f"The features were not stored: {listed(faults, 5)}."
