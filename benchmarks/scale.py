@@ -35,13 +35,14 @@ def write_like_hisum(stem, count):
 def measure(home, name, count):
     stem = home / name
     write_like_hisum(stem, count)
-    return {
-        "import": vsumbench("data", "get", name, "--from", f"{stem}.h5"),
-        "split make": vsumbench("split", "make", "canonical", "-d", name, "-o", home / "split.json"),
-        "export": vsumbench("data", "export", name, home / f"{name}-out", "--split", f"{stem}.json"),
-        "score, test part": vsumbench("score", f"{stem}.npz", "-d", name, "--split", f"{stem}.json", "--json"),
-        "score, all videos": vsumbench("score", f"{stem}.npz", "-d", name, "--json"),
-    }
+    scores, split = f"{stem}.npz", f"{stem}.json"
+    yield "import", vsumbench("data", "get", name, "--from", f"{stem}.h5")
+    yield "split make", vsumbench("split", "make", "canonical", "-d", name, "-o", home / "split.json")
+    yield "export", vsumbench("data", "export", name, home / f"{name}-out", "--split", split)
+    yield "score, test part", vsumbench("score", scores, "-d", name, "--split", split, "--json")
+    everything = vsumbench("score", scores, "-d", name, "--json")
+    assert "map15" in json.loads(everything.output)["metrics"]
+    yield "score, all videos", everything
 
 
 def three_hours(home):
@@ -58,9 +59,8 @@ def three_hours(home):
 
 def main():
     with store_with_tvsum() as home:
-        tenth, whole = measure(home, "tenth", VIDEOS // 10), measure(home, "whole", VIDEOS)
-        assert "map15" in json.loads(whole["score, all videos"].output)["metrics"]
-        for job, usage in whole.items():
+        tenth = dict(measure(home, "tenth", VIDEOS // 10))
+        for job, usage in measure(home, "whole", VIDEOS):
             growth = usage.cpu_seconds / tenth[job].cpu_seconds
             print(f"{job}: {usage.cpu_seconds:.1f} s, {growth:.1f} times a tenth; {usage.megabytes:.0f} MB")
 
