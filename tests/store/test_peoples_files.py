@@ -156,7 +156,6 @@ def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, stand_in, tmp_pa
 
 READING = """
 import vsumbench as vb
-from support.stand_in import CAPTIONS_WIDTH
 mine = vb.load("mine")
 vb.export(mine, "out.h5"), vb.export(mine, "out")
 assert len(vb.load_dataset(mine)["train"]) == 6
