@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 
 import vsumbench as vb
+from support import oracle
 from support.made_up import as_lists, random_scores, write_h5
 
 CASES = Path(__file__).parents[1] / "samples" / "cases"
 DEMO = vb.load("demo")
-# By the plain reference scorer, on Jumps and Cooking.
-BOTH = {"f1": 0.306452, "kendall": -0.063722, "spearman": -0.084132}
 
 
 def whole_folds(folder, name):
@@ -84,10 +83,13 @@ def test_a_file_of_version_1_that_names_its_split_or_its_training_data(tmp_path)
         vb.evaluate(stored(trained_on=["alt"], includes_seen=False), DEMO)
 
 
-def test_picked_epochs_are_not_called_the_last_and_submit_asks(real, cli, tmp_path):
+def test_picked_epochs_are_not_called_the_last_and_submit_asks(stand_in, cli, tmp_path):
     folder, split = CASES / "02-picked-epochs", ("--split", CASES / "two_folds_split.json")
     found = json.loads(cli("score", folder, "-d", "summe", *split, "--json").out)
-    assert {metric: found["metrics"][metric] for metric in BOTH} == pytest.approx(BOTH, abs=1e-6)
+    summe = vb.load("summe")
+    scores = [item for path in folder.glob("*/*.json") for item in json.loads(path.read_text()).items()]
+    expected = oracle.on_summe((summe[id], oracle.frames_of(values, summe[id])) for id, values in scores)
+    assert [found["metrics"][name] for name in ("f1", "kendall", "spearman")] == pytest.approx(expected, abs=1e-6)
     assert (found["epoch"], found["held_out"], found["epochs"]) == ("unknown", "implied", {})
     cli("leaderboard", "new", "two", "-d", "summe", *split, "--boards", tmp_path)
     submit = [

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from support.made_up import random_scores
 from vsumbench.report.video_plots import MOST_POINTS, curve
 
 
@@ -43,11 +44,14 @@ def test_the_page_shows_what_was_scored_worst_first(toy, cli, visit, odd_names):
     assert page.locator(".video .predicted").first.bounding_box()["width"] > 1000
 
 
-def test_the_page_lists_its_videos_and_explains_repeats(real, data, cli, visit, layout_faults, tmp_path):
-    run, path = data / "published" / "pgl-sum" / "summe" / "last", tmp_path / "report.html"
-    rows = json.loads(cli("score", run, "-d", "summe", "--split", "pgl-sum", "--report", path, "--json").out)["videos"]
+def test_the_page_lists_its_videos_and_explains_repeats(stand_in, cli, visit, layout_faults, tmp_path):
+    run, path = tmp_path / "scores.json", tmp_path / "report.html"
+    vb.write_predictions(random_scores(vb.load("summe")), run)
+    command = ("score", run, "-d", "summe", "--split", "canonical-random", "--report", path, "--json")
+    rows = json.loads(cli(*command).out)["videos"]
     page, tested = visit(path), Counter(row["video"] for row in rows)
-    assert page.inner_text("#repeats").startswith(f"{sum(n > 1 for n in tested.values())} of the 18 videos are tested")
+    repeated = sum(n > 1 for n in tested.values())
+    assert repeated and page.inner_text("#repeats").startswith(f"{repeated} of the {len(tested)} videos are tested")
     page.locator("#list").get_by_role("button", name="tau").click()
     page.reload()
     best = max(rows, key=lambda row: row["kendall"])

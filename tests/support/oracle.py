@@ -51,6 +51,15 @@ def correlations(frames, rows):
     return each(stats.kendalltau), each(stats.spearmanr)
 
 
+def on_summe(videos_and_frames):
+    """The means of F (against the closest annotator), tau and rho (against the share of annotators)."""
+    rows = []
+    for video, frames in videos_and_frames:
+        f1 = f_scores(summary(frames, video.shots), video.user_summary)[:, 2].max()
+        rows.append((f1, *correlations(frames, [frames_of(video.gtscore, video)])))
+    return tuple(np.mean(rows, axis=0))
+
+
 def highlight_precision(frames, reference, frames_per_clip, share):
     def clips(values):
         return [round(np.mean(values[i : i + frames_per_clip]), 9) for i in range(0, len(values), frames_per_clip)]
