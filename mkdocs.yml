@@ -56,6 +56,7 @@ nav:
       - Judge summaries by classification: classification.md
   - Data:
       - Get datasets and features: data.md
+      - Newer benchmarks: benchmarks.md
       - Splits: splits.md
       - Hugging Face: hugging-face.md
       - Build a dataset: building.md
