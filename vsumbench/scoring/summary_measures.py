@@ -267,9 +267,8 @@ class Correlation(Measure):
     def known_rows(self) -> Mapping[str, Values | None]:
         video, rows = self.video, {}
         if self._rated:
-            ratings = np.asarray(video.user_scores)[:, :: self._stride].astype(np.float64)
             rows[HUMAN] = _pairwise(self._rankings)
-            rows[OTHERS_MEAN] = _against_the_others(ratings)
+            rows[OTHERS_MEAN] = _against_the_others(np.asarray(video.user_scores)[:, :: self._stride])
         elif video.user_summary is not None:
             rows[HUMAN] = _against_the_others(video.user_summary)
         if video.user_segments is not None:
@@ -281,9 +280,9 @@ def _against_the_others(annotations: Array) -> Values | None:
     """The mean (tau, rho) between an annotator and the mean of the others."""
     if len(annotations) < 2:
         return None
+    total = annotations.sum(axis=0, dtype=np.float64)
     # Rounded, since a sum less one of its terms can part values that tie.
-    others = (annotations.sum(axis=0) - annotations).round(9)
-    return list(np.mean([rank_correlations(*pair) for pair in zip(others, annotations, strict=True)], axis=0).tolist())
+    return list(np.mean([rank_correlations((total - own).round(9), own) for own in annotations], axis=0).tolist())
 
 
 def _pairwise(rankings: Rankings) -> Values | None:
