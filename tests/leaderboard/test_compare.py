@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 import vsumbench as vb
 from vsumbench.report.cells import latex_text
 from vsumbench.scoring.compare import compare
-from vsumbench.scoring.method import path_names
+from vsumbench.scoring.names import path_names
 from vsumbench.summary.hold import hold
 from vsumbench.summary.select import summarize
 

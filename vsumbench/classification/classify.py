@@ -19,7 +19,8 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.scoring.evaluate import check_epoch_applies
-from vsumbench.scoring.method import Source, named_sources, recorded_names
+from vsumbench.scoring.method import Source
+from vsumbench.scoring.names import named_sources, recorded_names
 from vsumbench.scoring.request import Request, only_reading
 from vsumbench.scoring.signature import SYNTHETIC, Signature, split_label
 from vsumbench.store.library import as_dataset

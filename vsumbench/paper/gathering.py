@@ -23,7 +23,8 @@ from vsumbench.paper.column_groups import UNSIGNED, Scored, Setting
 from vsumbench.paper.inputs import Input, OnBoard, open_input
 from vsumbench.scoring.compare import check_comparable
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
-from vsumbench.scoring.method import Method, path_names
+from vsumbench.scoring.method import Method
+from vsumbench.scoring.names import path_names
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result

@@ -17,8 +17,9 @@ from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined
 from vsumbench.scoring.measures import METRICS, MetricNames, find_metric, headline_first, wanted_metrics
-from vsumbench.scoring.method import Method, Source, named_sources, read_method, recorded_names
+from vsumbench.scoring.method import Method, Source, read_method
 from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
+from vsumbench.scoring.names import named_sources, recorded_names
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.references import RANDOM, references
 from vsumbench.scoring.request import Request

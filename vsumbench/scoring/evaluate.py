@@ -18,8 +18,9 @@ from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
 from vsumbench.scoring.measures import MetricNames, measures_of
-from vsumbench.scoring.method import Method, Source, path_names, read_method, shared_provenance
+from vsumbench.scoring.method import Method, Source, read_method, shared_provenance
 from vsumbench.scoring.metric import Measure, Metric, measured
+from vsumbench.scoring.names import path_names
 from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request

@@ -5,14 +5,14 @@ Nothing else knows the folders that predictions come in.
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, one_line, option, spelled
+from vsumbench.core.errors import InputError, listed, option, spelled
 from vsumbench.core.files import PathLike, explain_unreadable, visible
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import HELD_OUT, Provenance
@@ -193,45 +193,6 @@ def named_folds(path: Path) -> set[int]:
             zero, one, two = (part.with_name(f"{head}{n}{match[3]}").exists() for n in range(3))
             return {number} if zero else {number - 1} if one and two else {number, number - 1}
     return set()
-
-
-def path_names(paths: Sequence[PathLike], dataset: str = "") -> list[str]:
-    """What tells the paths apart: `sum-ind/TVSum` and `mcsf/TVSum` give `sum-ind` and `mcsf`."""
-    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (a link keeps its own name)
-    whole = [path.parent if path.name.casefold() in (PREDICTIONS, dataset) else path for path in whole]
-    bare = [path if path.is_dir() else path.with_name(path.stem) for path in whole]
-    whole = bare if len(set(bare)) == len(set(whole)) else whole
-    shared = set.intersection(*(set(path.parts) for path in whole)) if whole else set()
-    own = [[part for part in path.parts if part not in shared] or [path.name] for path in whole]
-    last = [parts[-1] for parts in own]
-    names = last if len(set(last)) == len(set(whole)) else ["/".join(parts) for parts in own]
-    seen: Counter[str] = Counter()
-    numbered = []
-    for name in names:
-        seen[name] += 1
-        numbered.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return numbered
-
-
-def named_sources(methods: Mapping[str, Any] | Sequence[PathLike], dataset: str) -> dict[str, Any]:
-    """A list of paths gets its names from them."""
-    if not isinstance(methods, Mapping):
-        if isinstance(methods, str | os.PathLike) or not all(isinstance(m, str | os.PathLike) for m in methods):
-            raise InputError("Give a list of paths, or {name: predictions}.")
-        methods = dict(zip(path_names(methods, dataset), methods, strict=True))
-    found = {one_line(str(name), "A method's name"): method for name, method in methods.items()}
-    if len(found) < len(methods):
-        raise InputError(f"Two methods have the same name: {listed(map(repr, methods))}.")
-    return found
-
-
-def recorded_names(recorded: Mapping[str, str | None], taken: Sequence[str] = ()) -> dict[str, str]:
-    """For names that came from paths: the name that the method recorded, unless another row has that too."""
-    counts = Counter([*recorded.values(), *taken])
-    return {
-        name: one_line(own, "A method's name") if own and counts[own] == 1 and own not in recorded else name
-        for name, own in recorded.items()
-    }
 
 
 def _seeds(path: Path) -> Sequence[tuple[int | None, Path]]:
