@@ -154,3 +154,22 @@ def test_batches_keep_their_order_and_their_limit():
     half, over = BATCH_FRAMES // 2, BATCH_FRAMES + 1
     assert list(in_batches([half, half, 1, over, 2], int)) == [[half, half], [1], [over], [2]]
     assert max(map(len, in_batches([1] * 5000, int))) == 512
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: summarize([0.1, 0.9], [[0, 14], [15, 29]]), "a score for each frame"),
+        (lambda: summarize([0.1, np.nan], [[0, 0], [1, 1]]), "finite"),
+        (lambda: summarize([0.1, 0.9], [0, 1]), "first and last frame"),
+        (lambda: summarize([0.1, 0.9], [[0, 1]], budget=15), "such as 0.15"),
+        (lambda: metrics.highlight_average_precision([1, 2], [1, 2], fps=1, share=50), "such as 0.15"),
+        (lambda: metrics.highlight_average_precision([1, 2], [1, 2], fps=0), "must be positive"),
+        (lambda: metrics.precision_recall_f([1, np.nan], [[1, 0]]), "NaN"),
+        (lambda: metrics.precision_recall_f([1, 0], np.zeros((0, 2))), "shape"),
+        (lambda: metrics.kendall_tau([1, 0], np.zeros((0, 2))), "shape"),
+    ],
+)
+def test_array_functions_refuse_what_would_give_a_wrong_value(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

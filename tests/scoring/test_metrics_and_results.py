@@ -5,6 +5,7 @@ import csv
 import json
 import re
 from pathlib import Path
+from typing import get_type_hints
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import vsumbench as vb
 from support import oracle
 from support.made_up import random_scores
 from vsumbench.scoring.measures import measures_of
+from vsumbench.scoring.request import ScoringOptions
 
 DEMO = vb.load("demo")
 ERROR = vb.Metric(
@@ -183,3 +185,26 @@ def test_the_library_names_flags_only_on_the_command_line():
             if isinstance(text, str) and re.search(r"(^|[ `])--[a-z]|`vsumbench [a-z]", text)
         ]
     assert found == []
+
+
+def test_an_estimate_takes_an_alias_and_refuses_what_the_result_lacks():
+    result = vb.evaluate({video.id: video.gtscore for video in DEMO}, DEMO, metrics="kendall")
+    assert result.estimate("tau", resamples=100).mean == result.metrics["kendall"]
+    with pytest.raises(vb.InputError, match="kendall"):
+        result.estimate("f1")
+    with pytest.raises(vb.InputError, match="between 0 and 1"):
+        result.estimate("kendall", confidence=95)
+
+
+def test_score_is_typed_with_the_keywords_of_evaluate():
+    keywords = get_type_hints(vb.evaluate)
+    del keywords["predictions"], keywords["dataset"], keywords["return"]
+    assert get_type_hints(ScoringOptions) == keywords
+
+
+def test_get_data_caches_what_a_large_datasets_audit_reads(tmp_path, monkeypatch):
+    monkeypatch.setenv("VSUMBENCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("vsumbench.store.identity._FEWEST_CACHED", 2)
+    vb.get_data("large", vb.export(DEMO, tmp_path / "large.h5"))
+    [cached] = (tmp_path / "home" / "cache" / "marks").iterdir()
+    assert set(json.loads(cached.read_text())) == set(DEMO.ids)

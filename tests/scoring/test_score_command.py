@@ -138,7 +138,7 @@ def test_unfinished_folds_and_unreadable_epochs(cli, epochs):
     (epochs / "split1/Demo_2.json").write_text("{")
     (epochs / "split2/Demo_10.json").unlink()
     notes = cli(*command).err
-    assert "Epoch 2 is passed over" in notes and "different epochs: 10, 3, 10" in notes
+    assert "Epoch 2 was skipped" in notes and "different epochs: 10, 3, 10" in notes
     for epoch in (2, 3):
         (epochs / f"split2/Demo_{epoch}.json").unlink()
     assert "untrained model" in cli(*command, code=2).err

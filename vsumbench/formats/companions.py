@@ -1,4 +1,4 @@
-"""What a method writes beside its predictions: logs, settings, rewards and figures of its own."""
+"""Recognising what a method writes beside its predictions: logs, settings, rewards and its own metrics."""
 
 import re
 from contextlib import suppress
@@ -18,7 +18,7 @@ MAX_SETTINGS_BYTES = 2**16
 
 
 def is_companion(path: Path) -> bool:
-    """By a name made only of such words, so that `History of Rome.npy` is none; or JSON that holds only settings."""
+    """True for a name made only of such words (unlike `History of Rome.npy`), or for JSON that holds only settings."""
     words = re.findall(r"[^\W\d_]+", re.sub(r"(^|_)f1?[_-]?score", r"\1fscore", path.stem.casefold()))
     telling = [word for word in words if not _NEUTRAL.fullmatch(word) and word not in builtin_names()]
     if telling and all(map(_RECORDS.fullmatch, telling)):

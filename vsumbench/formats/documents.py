@@ -22,8 +22,10 @@ Folds = dict[int | None, dict[str, Found]]
 
 
 def from_document(document: Any, path: Path, column: str | None) -> Predictions:
-    """`{video: [scores]}` (PGL-SUM) or `{video: {summary: [...]}}` (rethinking-evs), at any depth; a list of those by
-    fold; a list of records; or one video."""
+    """Read one video, a list of records, an object of videos at any depth, or a list of such objects by fold.
+
+    An object of videos is `{video: [scores]}` (PGL-SUM) or `{video: {summary: [...]}}` (rethinking-evs).
+    """
     if _is_objects(document):
         if all(map(_name_field, document)):
             return from_records({f"{path}, item {i + 1}": item for i, item in enumerate(document)}, path, column)
@@ -41,7 +43,10 @@ def from_document(document: Any, path: Path, column: str | None) -> Predictions:
 
 
 def from_records(records: dict[str, Any], path: Path, column: str | None) -> Predictions:
-    """By where each stands: `{qid, vid, pred_saliency_scores}` (Moment-DETR), `{video, scores}` or `{video: [...]}`."""
+    """Read records, which are keyed by their place in the file.
+
+    A record is `{qid, vid, pred_saliency_scores}` (Moment-DETR), `{video, scores}` or `{video: [...]}`.
+    """
     folds: Folds = defaultdict(dict)
     by_query = _repeats_a_video(records)
     for where, record in records.items():
@@ -68,7 +73,7 @@ def from_records(records: dict[str, Any], path: Path, column: str | None) -> Pre
 
 
 def _repeats_a_video(records: dict[str, Any]) -> bool:
-    """Whether only their queries tell a fold's records apart."""
+    """Whether a fold has several records of one video, which only their queries tell apart."""
     videos = [
         (_fold_of(record, where)[0], record[name])
         for where, record in records.items()

@@ -22,7 +22,7 @@ SCORE_FIELDS = (
 )
 SUMMARY_FIELDS = ("machine_summary", "summary")
 FIELDS = SCORE_FIELDS + SUMMARY_FIELDS
-# What repositories save beside their scores: annotations, shots, and figures of their own.
+# What repositories save beside their scores: annotations, shots, and their own metrics.
 COMPANIONS = {
     *("gtscore", "gt_score", "gtsummary", "user_summary", "user_scores", "machine_scores", *SUMMARY_FIELDS),
     *("change_points", "n_frame_per_seg", "segment", "shot_lengths", "selected_shot_idxs", "picks", "n_frames"),
@@ -51,7 +51,7 @@ def may_be_scores(name: str) -> bool:
 def score_field(
     names: Collection[str], column: str | None, where: object, is_array: Callable[[str], bool], in_table: bool = False
 ) -> str | None:
-    """The one to read, if any is of a known spelling. Scores come first: a file's summary has its own shots."""
+    """The field to read, or None if no name is known. Scores win over a summary, which used the file's own shots."""
     plain = {name: plain_name(name) for name in names}
     if column is not None:
         found = [column] if column in plain else [name for name in plain if plain[name] == plain_name(column)]
@@ -59,7 +59,7 @@ def score_field(
         found = [name for name in plain if plain[name] in SCORE_FIELDS]
         found = found or [name for name in plain if plain[name] in SUMMARY_FIELDS]
         if found:
-            # Labels go by `importance` too, or in a table by `score`, so an unknown name may be the method's.
+            # Labels are often named `importance`, or `score` in a table. An unknown name may then be the prediction.
             doubtful = plain[found[0]] == "importance" or (in_table and not plain[found[0]].startswith("pred"))
             others = (name for name in plain if name not in found and not _is_known_otherwise(name))
             found += [name for name in others if (doubtful or may_be_scores(name)) and is_array(name)]
@@ -107,18 +107,19 @@ def from_fields(folds: Mapping[int | None, Mapping[str, Found]], path: Path, unr
     strides = {_stride(video.values) for _, video in found}
     time_base = None
     if len(strides) == 1 and (stride := strides.pop()):
-        values = {fold: {key: np.asarray(rows)[:, 1] for key, rows in by.items()} for fold, by in values.items()}
+        for fold, videos in values.items():
+            values[fold] = {key: np.asarray(rows)[:, 1] for key, rows in videos.items()}
         time_base = time_base_of(stride)
     return Predictions(values, time_base, "summary" if is_summary else None, source=str(path))
 
 
 def time_base_of(stride: int) -> TimeBase | None:
-    """For frame numbers that rise by this. Rows numbered one by one, or by the usual picks, are told by their count."""
+    """The time base of frame numbers that rise by `stride`. Frames and steps need none: their count tells them."""
     return None if stride in (1, STEP_FRAMES) else TimeBase("frame", stride)
 
 
 def _stride(values: Any) -> int:
-    """By how much the frames rise, if the rows are (frame, score); otherwise 0."""
+    """If the rows are (frame, score), by how much the frame numbers rise. Otherwise 0."""
     if isinstance(values, list) and values and all(isinstance(row, list) and len(row) == 2 for row in values):
         values = np.array(values, object)
         values = values.astype(float) if all(type(v) in (int, float) and abs(v) < 1e300 for v in values.flat) else None

@@ -12,7 +12,7 @@ from vsumbench.core.files import check_size, first_bytes
 from vsumbench.formats.fields import MAX_DEPTH
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
-_NODE_BYTES = 4096  # counted for each, so that cells that refer to one another reach the limit quickly
+_NODE_BYTES = 4096  # each node counts as this much, so that circular references soon reach the limit
 
 
 def is_matlab(path: Path) -> bool:
@@ -35,7 +35,7 @@ def _too_large(path: Path) -> InputError:
 
 
 def _check_unpacked_size(path: Path) -> None:
-    """Each variable begins with its type and size, and a compressed one again within."""
+    """Each variable begins with its type and size. A compressed one holds its unpacked size in its first bytes."""
     check_size(path, MAX_ARRAY_BYTES)
     total = 0
     with path.open("rb") as file:

@@ -57,7 +57,7 @@ def from_document(document: Any, source: Path | str) -> Predictions:
 
 
 def provenance_in_meta(meta: Mapping[str, Any]) -> dict[str, Any]:
-    """Version 1 kept its record in `meta`, where users keep what they like. Theirs counts only as a warning sign."""
+    """Version 1 kept its provenance in `meta`, where users also keep notes. Their notes count only as warnings."""
     record = {name: True for name in ("includes_seen", "synthetic") if meta.get(name) is True}
     texts = {name: text for name, text in meta.items() if isinstance(text, str)}
     if not {"method", "features"} <= set(texts) or texts.get("epoch") not in EPOCH_CHOICES:
@@ -89,7 +89,23 @@ def predictions_text(predictions: Predictions) -> str:
 
 
 def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLike, *, replace: bool = False) -> None:
-    """Write `Predictions`, or {video: scores}, in our format. A file of another kind is kept, unless `replace`."""
+    """Write predictions in vsumbench's JSON format, which keeps their folds, time base, kind and provenance.
+
+    Args:
+        predictions: A `Predictions`, or `{video: scores}`. Scores are lists, arrays or tensors.
+        path: The file to write. Earlier predictions in this format are overwritten.
+        replace: Also overwrite a file of any other kind.
+
+    Raises:
+        InputError: A score is not a finite number, or another kind of file is in the way.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        vb.write_predictions({video.id: video.gtscore for video in demo}, "mine.json")
+        print(vb.evaluate("mine.json", demo).metrics["f1"])
+        ```
+    """
     whole = predictions if isinstance(predictions, Predictions) else Predictions({None: predictions})
     file = OutputFile(Path(path), "write_predictions", replace, is_own=lambda found: has_format(found, FORMAT))
     file.write(predictions_text(whole))

@@ -27,7 +27,7 @@ def recorded_config(folder: Path | None) -> dict[str, Any]:
 
 
 def check_finished(folder: Path) -> None:
-    """Passes a folder that holds no record."""
+    """Refuse an unfinished run. A folder without a record passes."""
     if (folder / RECORD).is_file() and not read_record(folder).get("complete"):
         raise InputError(f"The run in {folder} has not finished. Start it again as before, and it continues.")
 

@@ -30,6 +30,14 @@ from vsumbench.core.split import PARTS, Fold, Split, split_key
 
 FORMAT, VERSION = "vsumbench-split", 1
 FORMATS = get_args(SplitFormat)
+MAX_YAML_BYTES = 16 * 2**20
+MAX_YAML_DEPTH = 8
+MAX_KEYS = 5_000_000
+_PART_NAME = re.compile(r"(train|val|dev|test)(?:ing|id|idation)?(?:[_ -]?(?:keys?|ids|videos|list|set))?")
+_FEATURE_SUFFIX = re.compile(r"\.(pt|pth|pkl|npy|npz|h5|safetensors)$", re.IGNORECASE)
+_LEADING_COMMENTS = re.compile(r"(?:\s*(?:#|//)[^\n]*\n)*")
+_LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
+_SEPARATORS = ",;\t"  # a spreadsheet saves the commas as its own separator
 log = logging.getLogger("vsumbench")
 
 
@@ -61,14 +69,6 @@ def _own_text(split: Split) -> str:
     return json_text(head | {"recipe": dict(split.recipe), "folds": folds})
 
 
-MAX_YAML_BYTES = 16 * 2**20
-MAX_YAML_DEPTH = 8
-MAX_KEYS = 5_000_000
-_PART_NAME = re.compile(r"(train|val|dev|test)(?:ing|id|idation)?(?:[_ -]?(?:keys?|ids|videos|list|set))?")
-_FEATURE_SUFFIX = re.compile(r"\.(pt|pth|pkl|npy|npz|h5|safetensors)$", re.IGNORECASE)
-_LEADING_COMMENTS = re.compile(r"(?:\s*(?:#|//)[^\n]*\n)*")
-
-
 def _read_yaml(path: Path) -> Any:
     import yaml
 
@@ -76,7 +76,10 @@ def _read_yaml(path: Path) -> Any:
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_YAML_DEPTH:
                 raise InputError(f"{path} is nested more than {MAX_YAML_DEPTH} deep; a split needs 3.")
         # BaseLoader leaves every value a string, so an id such as 0012 or 1e5 stays what it was.
@@ -126,7 +129,7 @@ def _parts(fold: dict[str, Any], where: str) -> dict[str, str]:
 
 
 def _keys(names: list[str]) -> tuple[str, ...]:
-    """In `feats/Jumps.pt`, the folder holds the video's file, and names no dataset unless it is called after one."""
+    """Turn file names into keys: `feats/Jumps.pt` gives `Jumps`. A folder is kept only if it names a dataset."""
     keys = []
     for name in names:
         stem, is_file = _FEATURE_SUFFIX.subn("", name)
@@ -161,10 +164,6 @@ def _keys_text(split: Split, as_yaml: bool, hold_out: bool) -> str:
         parts["test_keys"] = fold.test
         folds.append({name: [spell(*split_key(key)) for key in keys] for name, keys in parts.items()})
     return yaml.safe_dump(folds) if as_yaml else json_text(folds, indent=4)
-
-
-_LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
-_SEPARATORS = ",;\t"  # a spreadsheet saves the commas as its own separator
 
 
 def _is_csta(head: bytes) -> bool:
@@ -207,7 +206,7 @@ def read_split_file(path: Path, dataset: str) -> Split:
     if _is_csta(head):
         split = Split("custom", dataset, _read_csta(path))
     else:
-        # Their line ends stay, so that a message names the right line.
+        # Drop leading comments but keep their line ends, so that a message names the right line.
         text = _LEADING_COMMENTS.sub(lambda found: "\n" * found[0].count("\n"), read_text(path), count=1)
         document = parse_json(text, path) if text.lstrip().startswith(("[", "{")) else _read_yaml(path)
         if isinstance(document, dict) and {"folds", "format"} & set(document):
@@ -241,12 +240,32 @@ def split_text(split: Split, format: str = "vsumbench", hold_out_validation: boo
 
 
 def write_split(
-    split: Split, path: PathLike, format: str = "vsumbench", *, hold_out_validation: bool = False, replace: bool = False
+    split: Split,
+    path: PathLike,
+    format: SplitFormat = "vsumbench",
+    *,
+    hold_out_validation: bool = False,
+    replace: bool = False,
 ) -> None:
-    """Write a split in our format, or in that of a paper's code.
+    """Write a split in vsumbench's format, or in the format that a paper's code reads.
 
-    In a paper's format the validation videos train, unless `hold_out_validation` writes them as `val_keys`. An earlier
-    output, or a split in our format, is overwritten; any other file only with `replace`.
+    Most papers' code has no validation part. So in a paper's format, validation videos are written as training videos.
+
+    Args:
+        split: The split, as `load_split` or `make_split` returns it.
+        path: The file to write. An earlier output, or a split in vsumbench's format, is overwritten.
+        format: `"vsumbench"`; `"vasnet"`, `"pgl-sum"` or `"sspvs"` for JSON; `"dsnet"` for YAML; or `"csta"` for text.
+        hold_out_validation: In a paper's format, write the validation videos as `val_keys`. CSTA's has no such list.
+        replace: Also overwrite any other file.
+
+    Raises:
+        InputError: The format cannot hold this split, or another file is in the way.
+
+    Example:
+        ```python
+        split = vb.load_split("canonical", "demo")
+        vb.write_split(split, "demo_splits.json", "pgl-sum", hold_out_validation=True)
+        ```
     """
     file = OutputFile(Path(path), "write_split", replace, is_own=lambda found: has_format(found, FORMAT))
     file.write(split_text(split, format, hold_out_validation))

@@ -113,11 +113,13 @@ def _videos(table: _Columns, found: dict[str, list[int]], score: int) -> tuple[d
         what = f"{keys[videos[row]]} has {_text(table.cells[score][row])!r} at position {positions[row]:.0f}"
         raise InputError(f"{table.where(row)}: {what}. Scores must be numbers.")
     folds: dict[int | None, dict[str, Floats]] = defaultdict(dict)
-    strides, first = dict[int, str](), positions.min(initial=1)
+    strides: dict[int, str] = {}  # each stride, and a video that has it
+    first = positions.min(initial=1)
     for own in filter(len, np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1)):
         fold, video = None if numbers is None else int(numbers[own[0]]), keys[videos[own[0]]]
         folds[fold][video], stride = _in_order(positions[own], scores[own], first, f"{table.path}: {video}")
-        strides |= {stride: video} if stride else {}
+        if stride:
+            strides[stride] = video
     if len(strides) > 1:
         rates = listed(f"{stride} in {video}" for stride, video in strides.items())
         raise InputError(f"{table.path}: positions rise by {rates}. Use one rate, or number the rows 0, 1, 2, ...")
@@ -128,7 +130,8 @@ def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints
     """Each row's fold, and whether it may be scored. `split` may hold numbers, train and test, or a split's name."""
     numbers, is_test = {}, np.ones(len(table.cells[found["video"][0]]), bool)
     for i in (*found.get("fold", ()), *found.get("part", ())):
-        (texts, codes), name = _distinct(table.cells[i]), table.names[i]
+        texts, codes = _distinct(table.cells[i])
+        name = table.names[i]
         folds = [int(number[1]) for number in map(FOLD.fullmatch, texts) if number]
         is_fold = i in found.get("fold", ())
         if is_fold and len(folds) == len(texts):
@@ -146,7 +149,7 @@ def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints
 
 
 def _numeric_columns(path: Path, header: Header | None) -> set[str]:
-    """In a text table, by its first row."""
+    """The names of the columns that hold numbers. A text table is judged by its first row."""
     if header is None:
         return {
             field.name
@@ -168,7 +171,7 @@ def _csv_columns(header: Header) -> dict[int, Any]:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
         columns = [cells.combine_chunks() for cells in table.columns]
-    # Arrow takes no rows of uneven length, and lets an open quote swallow the rows below it.
+    # Arrow refuses rows of uneven length, and lets an open quote swallow the rows below it.
     if not columns or any(_holds(cells, b'"\r\n') for cells in columns):
         rows = [cells for _, cells in header.rows()]
         return {i: pa.array([row[i] for row in rows], pa.string()) for i in range(len(names))}
@@ -208,7 +211,7 @@ def _distinct(cells: Any) -> tuple[list[str], Ints]:
 
 
 def _positions(cells: Any) -> Floats:
-    """Negative or NaN where a cell is no position."""
+    """The cells as frame or step numbers: negative or NaN where a cell is not one."""
     if cells.type == pa.string() and pc.all(pc.ascii_is_decimal(cells)).as_py():
         cells = cells.cast(pa.float64())
     elif not pa.types.is_integer(cells.type):
@@ -224,7 +227,7 @@ def _position(text: str) -> int:
 
 
 def _scores(table: _Columns, column: int) -> Floats:
-    """NaN where a cell is no number."""
+    """The cells as numbers: NaN where a cell is not one."""
     cells = table.cells[column]
     if not (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)):
         cells = cells.cast(pa.string())
@@ -233,13 +236,13 @@ def _scores(table: _Columns, column: int) -> Floats:
             cells = pc.replace_substring(cells, ",", ".")
         try:
             cells = cells.cast(pa.float64())
-        except pa.ArrowInvalid:  # which names no row
+        except pa.ArrowInvalid:  # its message names no row, so let the caller find the cell
             cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None).cast(pa.float64())
     return np.asarray(cells.to_numpy(zero_copy_only=False), np.float64)
 
 
 def _check_decimal_marks(cells: Any, table: _Columns) -> None:
-    """1,234 is a decimal only beside a score such as 0,5; and beside that, 1.234 may be a whole number."""
+    """Refuse doubtful separators. 1,234 is a decimal only beside a score such as 0,5, and then 1.234 is doubtful."""
     grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}[.,]\d{3}$")
     if not pc.any(grouped).as_py():
         return

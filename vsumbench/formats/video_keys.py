@@ -13,7 +13,7 @@ MAX_KEY = 500
 
 
 class QueryKey(str):
-    """The key of a record that names both a query and its video. Only the dataset can say which is its item."""
+    """The key of a record that names both a query and its video. The dataset decides which of them is the item."""
 
     query: str
     video: str
@@ -26,7 +26,7 @@ class QueryKey(str):
 
 
 def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapping[str, Any]:
-    """Such records go by their query where the dataset's items are queries, and by their video elsewhere."""
+    """Key such records by their query if the dataset's items are queries, and otherwise by their video."""
     if not any(isinstance(key, QueryKey) for key in videos):
         return videos
     of_queries = catalog.has_queries
@@ -35,7 +35,7 @@ def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapp
         item = (key.query if of_queries else key.video) if isinstance(key, QueryKey) else key
         if item in items:
             what = "query" if of_queries else "video"
-            raise InputError(f"{source} has the {what} {item} twice. {catalog.info.name} takes one record a {what}.")
+            raise InputError(f"{source} has the {what} {item} twice. {catalog.info.name} needs one record each.")
         items[item] = values
     return items
 
@@ -66,14 +66,14 @@ def without_affixes(
         raise InputError(no_scores(by_affix, column, source))
     chosen = chosen or unknown[0]
     if lacking := {name for others in by_affix.values() for name in others} - set(by_affix[chosen]):
-        notes.append(f"Left out {listed(sorted(lacking), 5)}, for lack of {chosen!r}.")
+        notes.append(f"Left out {listed(sorted(lacking), 5)}, which have no {chosen!r}.")
     if len(by_affix) > 1 and (note := f"Read {chosen!r} of {listed(map(repr, by_affix))}.") not in notes:
         notes.append(note)
     return by_affix[chosen]
 
 
 def _cuts(key: str) -> Iterator[tuple[str, str]]:
-    """(name, affix), the longest name first. A number is no affix: `video_1_2` is not `video_1`."""
+    """Each way to cut a key into (name, affix), longest name first. A number is not an affix, as in `video_1_2`."""
     marks = [match.start() for match in re.finditer(r"[_./-]", key)]
     yield from ((key[:at], key[at + 1 :]) for at in reversed(marks) if key[at + 1 : at + 2].isalpha())
     yield from ((key[at + 1 :], key[:at]) for at in marks if may_be_scores(key[:at]) or is_annotation(key[:at]))

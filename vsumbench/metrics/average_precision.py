@@ -1,8 +1,4 @@
-"""Highlight detection as Mr.HiSum scores it: mAP@50 and mAP@15 are means of these values over videos.
-
-Scores are averaged over clips, the last as short as it is. The top floor(share x clips) clips of the reference
-are positive, ties to the earlier. With no positive clip, as for the top 15% of a video of 30 seconds, it is undefined.
-"""
+"""Average precision, and highlight detection as Mr.HiSum scores it (mAP@50 and mAP@15)."""
 
 import math
 from collections.abc import Sequence
@@ -14,18 +10,18 @@ from vsumbench.core.arrays import Array, Floats, Ints, Mask
 from vsumbench.core.errors import InputError
 from vsumbench.summary.batches import Joined
 from vsumbench.summary.hold import merged_starts, row_lengths
-from vsumbench.summary.select import top_frames
+from vsumbench.summary.select import check_share, top_frames
 
 
 def clip_starts(n_frames: int, fps: float, seconds: float = 5) -> Ints:
-    """A frame belongs to the clip in which it begins."""
+    """The first frame of each clip. A frame belongs to the clip in which it begins."""
     span = max(fps * seconds, 1)
     starts = np.ceil(np.arange(math.ceil(n_frames / span)) * span - 1e-9).astype(np.int64)
     return starts[starts < n_frames]
 
 
 class ClipMeans:
-    """Clip means of rows that begin at `starts`, on a scale of 0 to 1 that keeps their order."""
+    """Averages rows that begin at `starts` over clips, on a scale of 0 to 1 that keeps the means' order."""
 
     def __init__(self, clips: Ints, starts: Ints, n_frames: int) -> None:
         cuts = merged_starts(clips, starts)
@@ -39,7 +35,7 @@ class ClipMeans:
 
 
 def clip_means(videos: Sequence[ClipMeans], scores: Sequence[Floats], digits: int = 12) -> list[Floats]:
-    """Rounded, so that clips with equal means tie whatever the order of their sums."""
+    """Each video's clip means. They are rounded, so that equal means tie whatever the order of their sums."""
     own_rows, own_firsts = [video.rows for video in videos], [video.firsts for video in videos]
     rows, pieces, clips, shifted = Joined(scores), Joined(own_rows), Joined(own_firsts), np.concatenate(scores)
     shifted -= rows.spread(np.minimum.reduceat(shifted, rows.starts))
@@ -50,7 +46,7 @@ def clip_means(videos: Sequence[ClipMeans], scores: Sequence[Floats], digits: in
 
 
 def positive_clips(reference: Array, starts: Ints, clips: Ints, n_frames: int, shares: list[float]) -> Mask:
-    """(shares, clips). References are often stored as float32, so their means tie at six digits."""
+    """The (shares, clips) mask of the top clips. References are often float32, so their means tie at six digits."""
     means = ClipMeans(clips, starts, n_frames)(reference.astype(np.float64), digits=6)
     return np.array([top_frames(means, share) for share in shares])
 
@@ -79,11 +75,34 @@ def average_precisions(scores: Sequence[Floats], positives: Sequence[Mask]) -> l
     found = running.take(ends, axis=1) - items.spread(running[:, items.starts])
     sums = items.sums(hits * found / (ends - items.spread(items.starts)))
     counts = found[:, items.starts + items.lengths - 1]
-    return list(np.where(counts > 0, (sums / np.maximum(counts, 1)).astype(object), np.array(None)).T.tolist())
+    precisions = (sums / np.maximum(counts, 1)).astype(object)
+    precisions[counts == 0] = None
+    return list(precisions.T.tolist())
 
 
 def average_precision(scores: ArrayLike, positives: ArrayLike) -> float | None:
-    """None if nothing is positive."""
+    """Compute the average precision of a ranking: the mean of the precision at each positive item.
+
+    Tied scores share one threshold, and nothing is interpolated, as in scikit-learn's `average_precision_score`.
+
+    Args:
+        scores: Shape (items,). A higher score ranks first.
+        positives: Shape (items,). An item is positive if its value is above 0.
+
+    Returns:
+        A fraction, or None if no item is positive.
+
+    Raises:
+        InputError: The shapes differ, or a value is not finite.
+
+    Example:
+        ```python
+        from vsumbench.metrics import average_precision
+
+        # The positives rank first and fourth: (1/1 + 2/4) / 2.
+        assert average_precision([0.9, 0.8, 0.7, 0.6], [1, 0, 0, 1]) == 0.75
+        ```
+    """
     values, labels = _same_shape(scores, positives)
     return average_precisions([values], [labels[None] > 0])[0][0]
 
@@ -91,8 +110,41 @@ def average_precision(scores: ArrayLike, positives: ArrayLike) -> float | None:
 def highlight_average_precision(
     scores: ArrayLike, reference: ArrayLike, fps: float, share: float = 0.5, clip_seconds: float = 5
 ) -> float | None:
-    """(frames,) scores against a (frames,) reference. None if the video is too short to have a positive clip."""
+    """Compute how well predicted scores find a video's best clips, as Mr.HiSum does.
+
+    The scores and the reference are both averaged over clips. The last clip may be shorter than the others. The
+    reference's top `floor(share * clips)` clips are positive, and the earlier clip wins a tie. The value is the
+    `average_precision` of the clips' scores. Its mean over videos is mAP@50 with `share=0.5`, and mAP@15 with 0.15.
+
+    Args:
+        scores: Predicted scores, of shape (frames,).
+        reference: The annotated importance, of shape (frames,).
+        fps: Frames per second. Give 1 if there is a value for each second.
+        share: The share of clips that are positive.
+        clip_seconds: The length of a clip.
+
+    Returns:
+        A fraction, or None if the video is too short to have a positive clip, as for 15% of a 30-second video.
+
+    Raises:
+        InputError: The shapes differ, a value is not finite, or `fps`, `share` or `clip_seconds` is out of range.
+
+    Example:
+        ```python
+        import numpy as np
+
+        from vsumbench.metrics import highlight_average_precision
+
+        # Four clips of five seconds. The first two are positive, and rank first and fourth.
+        reference = np.repeat([4, 3, 2, 1], 5)
+        scores = np.repeat([0.9, 0.1, 0.5, 0.4], 5)
+        assert highlight_average_precision(scores, reference, fps=1) == 0.75
+        ```
+    """
     values, truth = _same_shape(scores, reference)
+    if not (0 < fps < math.inf and 0 < clip_seconds < math.inf):
+        raise InputError(f"fps and clip_seconds must be positive; found {fps} and {clip_seconds}.")
+    check_share(share)
     n = len(values)
     frames, clips = np.arange(n), clip_starts(n, fps, clip_seconds)
     positives = positive_clips(truth, frames, clips, n, [share])

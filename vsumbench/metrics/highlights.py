@@ -1,4 +1,4 @@
-"""The average precisions of highlight benchmarks, which are not scikit-learn's. No positive clip gives 0."""
+"""The average precisions of highlight benchmarks, which differ from scikit-learn's. Without a positive, they are 0."""
 
 import numpy as np
 

@@ -16,9 +16,9 @@ from vsumbench.core.errors import InputError
 from vsumbench.summary.batches import Joined, in_batches
 from vsumbench.summary.hold import hold, merged_starts, row_lengths, run_starts
 
-# Counting by level costs rows x levels; past this, working on the frames is cheaper.
+# Counting by level costs rows x levels. With more levels than this, working on the frames is cheaper.
 MAX_LEVELS = 32
-# Up to here, one annotator's frames are cheaper than runs, since many videos go together.
+# Videos this short with one annotator are correlated frame by frame, since many then fit in one batch.
 SHORT_FRAMES = 1000
 
 
@@ -32,7 +32,7 @@ class Rankings:
 
     @cached_property
     def digest(self) -> str:
-        """Of the orderings alone: the same for any rising rescaling of the ratings."""
+        """A digest of the orderings alone. Rescaling the ratings does not change it."""
         return digest(self.n_frames, self.starts.astype(np.int64), self.levels)
 
 
@@ -90,7 +90,7 @@ class Correlator:
         return np.add.reduceat(pieces, np.searchsorted(cuts, self._starts), axis=0)
 
     def __call__(self, scores: Floats) -> tuple[float, float]:
-        """(tau, rho)"""
+        """(tau, rho) of one score for each row."""
         n = self._rankings.n_frames
         order = scores.argsort()
         ordered = scores[order]
@@ -144,10 +144,10 @@ def frame_correlations(scores: Sequence[Floats], levels: Sequence[Ints]) -> list
 
 
 def _inversions(labels: Ints, depth: int, frames: Joined) -> Ints:
-    """How many pairs of each video fall. A label is the video's number, followed by `depth` bits of level.
+    """For each video, the number of pairs in falling order. A label is the video's number, then `depth` bits of level.
 
-    Among the labels that agree above some bit, sorting by that bit moves each 1 past the 0s that follow it. Those are
-    the falling pairs that this bit decides, so the 1s' places before and after count them.
+    Take the labels that agree above some bit. Sorting them by that bit moves each 1 past the 0s that follow it. Those
+    are the falling pairs that this bit decides, so the distance that the 1s move is their number.
     """
     places = np.arange(len(labels)) - frames.spread(frames.starts)
     width = int(frames.lengths.max()).bit_length() + 1
@@ -187,7 +187,7 @@ def _clipped(correlation: float) -> float:
 def rank_correlations(scores: ArrayLike, ratings: ArrayLike) -> tuple[float, float]:
     """(tau, rho) of (frames,) scores against (frames,) or (annotators, frames) ratings."""
     frames, rows = np.asarray(scores, np.float64), np.atleast_2d(ratings)
-    if frames.shape != rows.shape[1:] or not frames.size:
+    if frames.shape != rows.shape[1:] or frames.ndim != 1 or not rows.size:
         raise InputError(
             f"The scores have shape {frames.shape} and the ratings {rows.shape}; they should be (frames,) "
             "and (annotators, frames)."
@@ -199,8 +199,54 @@ def rank_correlations(scores: ArrayLike, ratings: ArrayLike) -> tuple[float, flo
 
 
 def kendall_tau(scores: ArrayLike, ratings: ArrayLike) -> float:
+    """Compute Kendall's tau-b between predicted scores and each annotator's ratings, and average over annotators.
+
+    Tau-b is the number of pairs of frames that both put in the same order, minus the number that they put in opposite
+    orders, scaled to allow for ties. For one annotator it equals `scipy.stats.kendalltau`, except that a correlation
+    with constant scores or ratings counts as 0, not NaN.
+
+    Args:
+        scores: Predicted scores, of shape (frames,). Only their order matters.
+        ratings: Shape (annotators, frames), such as TVSum's `user_scores`, or (frames,) for one reference.
+
+    Returns:
+        The mean correlation, from -1 to 1. Random scores get 0 on average.
+
+    Raises:
+        InputError: The shapes do not fit, or a value is not finite.
+
+    Example:
+        ```python
+        from vsumbench.metrics import kendall_tau
+
+        # Five pairs are in the same order, and one is not: (5 - 1) / 6.
+        assert round(kendall_tau([0.1, 0.4, 0.3, 0.9], [1, 2, 3, 4]), 3) == 0.667
+        ```
+    """
     return rank_correlations(scores, ratings)[0]
 
 
 def spearman_rho(scores: ArrayLike, ratings: ArrayLike) -> float:
+    """Compute Spearman's rho between predicted scores and each annotator's ratings, and average over annotators.
+
+    Rho is the Pearson correlation of the frames' ranks, where tied values share their mean rank. For one annotator it
+    equals `scipy.stats.spearmanr`, except that a correlation with constant scores or ratings counts as 0, not NaN.
+
+    Args:
+        scores: Predicted scores, of shape (frames,). Only their order matters.
+        ratings: Shape (annotators, frames), such as TVSum's `user_scores`, or (frames,) for one reference.
+
+    Returns:
+        The mean correlation, from -1 to 1. Random scores get 0 on average.
+
+    Raises:
+        InputError: The shapes do not fit, or a value is not finite.
+
+    Example:
+        ```python
+        from vsumbench.metrics import spearman_rho
+
+        assert round(spearman_rho([0.1, 0.4, 0.3, 0.9], [1, 2, 3, 4]), 3) == 0.8
+        ```
+    """
     return rank_correlations(scores, ratings)[1]

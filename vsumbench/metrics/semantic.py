@@ -1,4 +1,4 @@
-"""The F-score of query-focused summaries (Sharghi et al., 2017): shots match by what they show, whenever they are."""
+"""The F-score of query-focused summaries (Sharghi et al., 2017). Shots match by what they show, not by their time."""
 
 import numpy as np
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.catalog import builtin_catalog, catalogued_names, named_dataset
+from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, option
 from vsumbench.core.predictions import Predictions, as_scores
@@ -39,9 +40,10 @@ class LackingError(InputError):
 
 
 def align(given: Predictions, request: Request, notes: list[str], path: Path | None = None) -> Predictions:
-    """Only what is scored: by the split's folds and the videos' ids, as arrays, of a stated kind, with `held_out` set.
+    """Match predictions to the videos that are scored.
 
-    What is left out goes into `notes`. `path` is where the predictions lie, since its names may tell their fold.
+    The result holds arrays, keyed by the split's folds and the dataset's ids. Its kind and `held_out` are set. Whatever
+    is left out is reported in `notes`. `path` is where the predictions were read, since its names may tell their fold.
     """
     dataset, split = request.dataset, request.split
     if given.dataset not in (None, dataset.name) and is_builtin(dataset.name):
@@ -67,8 +69,10 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
         )
     sources = given.fold_sources or (dict.fromkeys(folds, given.source) if None in offered else {})
     given = replace(given, provenance=provenance, fold_sources=sources)
-    arrays = {i: {id: as_scores(raw, given.place(i, id)) for id, raw in videos.items()} for i, videos in folds.items()}
-    # A trained model's file knows its own rows. The options are for the other files of a comparison.
+    arrays: Folds = {}
+    for index, videos in folds.items():
+        arrays[index] = {id: as_scores(values, given.place(index, id)) for id, values in videos.items()}
+    # A trained model's file declares its time base and kind. The options apply to the other files of a comparison.
     declared = given.time_base is not None and provenance.features is not None
     time_base = given.time_base if declared else _time_base(arrays, given.time_base, request)
     kind = given.kind if declared else request.kind or given.kind
@@ -78,12 +82,14 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
 
 
 def _time_base(folds: Folds, own: TimeBase | None, request: Request) -> TimeBase | None:
-    """One that fits many lengths must not bend the files of a comparison that fit without it."""
+    """A time base that fits many lengths is not applied to predictions that already fit their steps or frames."""
     asked = request.time_base
     if asked is None or asked.unit not in ("spread", "decoded"):
         return asked or own
     lengths = ((request.dataset.video(id), len(values)) for videos in folds.values() for id, values in videos.items())
-    return own or (None if all(length in (video.n_steps, video.n_frames) for video, length in lengths) else asked)
+    if own is not None or all(length in (video.n_steps, video.n_frames) for video, length in lengths):
+        return own
+    return asked
 
 
 def fold_numbers(found: Iterable[int | None], split: Split, source: object) -> dict[int | None, int | None]:
@@ -113,7 +119,7 @@ def _renumbered(given: Predictions, numbers: Mapping[int | None, int | None]) ->
 
 
 def _refuse_another_split(given: Predictions, split: Split, request: Request) -> None:
-    """Settings such as canonical and augmented share their test videos, so only a record can tell them apart."""
+    """Canonical and augmented splits share their test videos, so only the provenance can tell them apart."""
     record, digest = given.provenance, given.provenance.split_digest
     if request.any_training:
         return
@@ -139,6 +145,7 @@ def _refuse_another_split(given: Predictions, split: Split, request: Request) ->
 def _by_id(
     given: Predictions, fold: int | None, request: Request, left_out: LeftOut, notes: list[str]
 ) -> dict[str, Any]:
+    """One fold's predictions, keyed by the dataset's ids and in its order."""
     dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
     catalog, videos = dataset.catalog, by_item(given.folds[fold], dataset.catalog, source)
     videos = without_affixes(videos, catalog, request.column, source, notes) if videos else videos
@@ -202,7 +209,7 @@ def _under_split(
         )
     used = {(index if index in offered else None, id) for index in wanted for id in scored[index]}
     if extra := {(index if index in offered else None, id) for index in wanted for id in found[index]} - used:
-        left_out["training videos" if request.part == "test" else "videos that do not validate"] = extra
+        left_out["training videos" if request.part == "test" else "videos outside the validation part"] = extra
     if named and min(named) < max(len(split.folds), 10) and (len(wanted) > 1 or (extra and wanted[0] not in named)):
         raise InputError(
             f"{given.source} is named as fold {max(named)} (from 0), whose model trained on the other folds' test "
@@ -212,16 +219,18 @@ def _under_split(
 
 
 def _with_held_out(given: Predictions, offered: Folds, folds: Folds, request: Request) -> Provenance:
-    """Refuses a record that shows a leak. Without one, it says no more than the files show."""
+    """The provenance, with `held_out` set to what its record or the files show. A leak is refused."""
     record, dataset = given.provenance, request.dataset
     records = {index: record.seen_in(index) for index in folds} if request.part == "test" else {}
     complete = bool(records) and None not in records.values()
-    advice = f"Score videos that it did not see. {option('include_seen', True)} signs the figures as no test."
+    advice = (
+        f"Score videos that it did not see. {option('include_seen', True)} scores these anyway, and marks the result."
+    )
     try:
-        for index, videos in folds.items() if records else ():
-            if seen := records[index] or _whole_datasets(record.trained_on, dataset):
+        for index, recorded in records.items():
+            if seen := recorded or _whole_datasets(record.trained_on, dataset):
                 source = given.fold_sources.get(index, given.source)
-                refuse_seen(source, seen, identities(dataset, videos), request.leak_advice or advice)
+                refuse_seen(source, seen, identities(dataset, folds[index]), request.leak_advice or advice)
         if record.includes_seen and not complete:
             raise InputError(
                 f"{given.source} is refused: it has scores of videos that its model was trained on. "
@@ -231,18 +240,23 @@ def _with_held_out(given: Predictions, offered: Folds, folds: Folds, request: Re
         if not request.include_seen:
             raise
         return replace(record, held_out="unchecked", includes_seen=True)
-    held_out: HeldOut = "checked" if complete else "implied" if _implied(offered, folds, request) else "unchecked"
+    held_out: HeldOut = "checked"
+    if not complete:
+        held_out = "implied" if _implied(offered, folds, request) else "unchecked"
     return replace(record, held_out=record.held_out or held_out, includes_seen=False)
 
 
 def _whole_datasets(names: Iterable[str], tested: Dataset) -> Identities:
-    """A record that names only datasets stands for all their videos. Of the tested one, `predict` left those out."""
-    others = [found for name in names if name != tested.name and (found := dataset_finder(tested)(name)) is not None]
-    return {key: marks for other in others for key, marks in identities(other, other.catalog.labelled_ids).items()}
+    """A record that names only datasets counts all their videos as seen. `predict` leaves out the tested one's."""
+    seen: dict[str, list[str]] = {}
+    for name in names:
+        if name != tested.name and (other := dataset_finder(tested)(name)) is not None:
+            seen |= identities(other, other.catalog.labelled_ids)
+    return seen
 
 
 def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
-    """Whether each fold's predictions stand apart, and hold none of the videos that it trains on."""
+    """Whether each fold has its own predictions, and they hold none of that fold's training videos."""
     split = request.split
     if split is None or request.part != "test" or (None in offered and len(folds) > 1):
         return False
@@ -255,7 +269,7 @@ def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
     return True
 
 
-def _kind_of(folds: Folds, dataset: Dataset, time_base: TimeBase | None) -> Any:
+def _kind_of(folds: Folds, dataset: Dataset, time_base: TimeBase | None) -> Kind:
     off = time_base.size if time_base and time_base.unit == "decoded" else 0
     pairs = ((dataset.video(id), values) for videos in folds.values() for id, values in videos.items())
     binary = all(abs(len(row) - video.n_frames) <= off and ((row == 0) | (row == 1)).all() for video, row in pairs)

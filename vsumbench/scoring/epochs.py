@@ -28,7 +28,7 @@ class Chosen(NamedTuple):
 
 
 class EpochChooser:
-    """One run under one request. `score` turns aligned predictions into their result."""
+    """Chooses the epoch of one run under one request. `score` turns aligned predictions into their result."""
 
     def __init__(
         self, run: Run, own_split: Split | None, request: Request, score: Callable[[Predictions, Request], Result]
@@ -61,8 +61,8 @@ class EpochChooser:
         elif len(set(last.values())) > 1:
             label, epochs = "unknown", last
             notes.append(
-                f"The folds end at different epochs: {listed(last.values())}. Unless some are unfinished, those were "
-                "picked, perhaps on the test videos."
+                f"The folds end at different epochs: {listed(last.values())}. Either some folds are unfinished, or "
+                "these epochs were picked, perhaps on the test videos."
             )
         elif self._may_be_folds():
             label, epochs = "unknown", last
@@ -93,21 +93,21 @@ class EpochChooser:
 
     @cached_property
     def choices(self) -> dict[str, ByFold]:
-        """Each fold chooses for itself, the earliest of equals.
+        """Each fold's best epoch on its validation videos and on its test videos. The earliest wins a tie.
 
         There is a validation choice only if every file has its fold's validation videos.
         """
         metric = self._criterion()
         chosen: dict[str, ByFold] = {VALIDATION: {}, BEST_ON_TEST: {}}
         for fold in self._folds:
-            figures = self._judge(fold, metric)
-            for how, by_epoch in figures.items():
-                if by_epoch and len(by_epoch) == len(figures[BEST_ON_TEST]):
+            merits = self._judge(fold, metric)
+            for how, by_epoch in merits.items():
+                if by_epoch and len(by_epoch) == len(merits[BEST_ON_TEST]):
                     chosen[how][fold] = max(by_epoch, key=by_epoch.__getitem__)
         return {how: epochs for how, epochs in chosen.items() if len(epochs) == len(self._folds)}
 
     def _criterion(self) -> Metric:
-        """F, whichever metrics are shown, so that a figure does not depend on those beside it."""
+        """The metric that chooses. It is F whichever metrics are shown, so that showing another changes no score."""
         request, usual = self._request, METRICS["f1"]
         if request.select_by is not None:
             return request.select_by
@@ -143,7 +143,7 @@ class EpochChooser:
                 if epoch == self._trained[fold][-1]:
                     raise
                 merits[BEST_ON_TEST].pop(epoch, None)
-                self.remarks.append(f"Epoch {epoch} is passed over. {error}")
+                self.remarks.append(f"Epoch {epoch} was skipped. {error}")
         if sum(part == BEST_ON_TEST for part, _ in video_sets) > 1:
             raise InputError(
                 f"The numbered files in {run.path} hold different videos, so they are not the epochs of one run. "
@@ -155,7 +155,7 @@ class EpochChooser:
         return align(replace(predictions, provenance=self._recorded(predictions)), request, notes, self.run.path)
 
     def _recorded(self, predictions: Predictions) -> Provenance:
-        """With what the run's folder adds: its seed, and its split, whose training videos a model saw."""
+        """The provenance, with the seed and the split's training videos that the run's folder adds."""
         record, split = predictions.provenance, self._own_split
         if record.seed is None and self.run.seed is not None:
             record = replace(record, seed=self.run.seed)
@@ -171,7 +171,7 @@ class EpochChooser:
             seen: dict[int | None, Identities] = {
                 index: identify(fold.training, find) for index, fold in enumerate(split.folds)
             }
-            # A split that merely lies beside predictions can show a leak, but not that there is none.
+            # A split that is only stored beside the predictions can show a leak, but cannot rule one out.
             record = replace(record, seen=seen, held_out=record.held_out or (None if record.split else "unchecked"))
         return replace(record, split=split.name, split_digest=split.digest)
 

@@ -1,11 +1,11 @@
-"""From a method to its result. Every command that shows a figure comes through `Evaluation`."""
+"""From a method to its result. Every command that shows a score gets it from `Evaluation`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from vsumbench.core.choices import Kind
+from vsumbench.core.choices import Kind, Rescaling, ScoredPart
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option
 from vsumbench.core.files import PathLike
@@ -44,27 +44,61 @@ def evaluate(
     *,
     split: Split | PathLike | None = None,
     fold: int | None = None,
-    part: str = "test",
+    part: ScoredPart = "test",
     protocol: Protocol | str | None = None,
     metrics: MetricNames = None,
     epoch: int | str | None = None,
     select_by: str | Metric | None = None,
-    rescale: str | None = None,
+    rescale: Rescaling | None = None,
     time_base: TimeBase | None = None,
     kind: Kind | None = None,
     column: str | None = None,
     include_seen: bool = False,
 ) -> Result:
-    """Score {video: scores}, a list of those (one for each fold), a `Predictions`, or a file or folder.
+    """Score predictions against a dataset's annotations.
 
-    split, fold, part: whose videos are scored. A run's folder brings its own split. `part="validation"` scores the
-        validation videos in place of the test videos.
-    metrics: names, or your own `Metric`s. Each is computed or raises. By default you get every built-in one that the
-        data allows, and the notes say why any is missing.
-    epoch, select_by: for a folder of epochs, a number, "last" (the default) or "validation", chosen by F unless
-        `select_by` names another metric.
-    rescale, time_base, kind, column: how the values are read, where a file does not say.
-    include_seen: score videos that the model is known to have learnt from. The signature then fits no other.
+    A video's prediction is one score for each step (`video.n_steps`) or for each frame (`video.n_frames`). A higher
+    score means more important. Each metric is averaged over seeds, then over a fold's videos, then over folds.
+
+    If you score often, as after every epoch, load the dataset once and pass that object. Later calls are then faster.
+
+    Args:
+        predictions: `{video: scores}`, a list of those with one for each fold, a `Predictions`, a `Method`, the path
+            of a file or folder, or a list of paths with one for each seed. Scores are lists, arrays or tensors.
+        dataset: A dataset, or its name.
+        split: A split's name, its file, or a `Split`. Each fold is scored on its test videos. A run's folder brings
+            its own split. Without a split, every annotated video that has a prediction is scored.
+        fold: Score only this fold, counted from 0.
+        part: `"validation"` scores the split's validation videos in place of its test videos.
+        protocol: A protocol, or its name. By default the dataset's own.
+        metrics: Names such as `"kendall"`, or your own `Metric` objects. A metric that cannot be computed is an
+            error. By default you get all the protocol's metrics that the data allows, and a note about the others.
+        epoch: For a folder of epochs: a number, `"last"` (the default), or `"validation"` for each fold's best epoch
+            on its validation videos.
+        select_by: The metric that chooses the best epoch. By default F.
+        rescale: `"sigmoid"` for logits, or `"minmax"` to scale each video's scores to 0..1. The knapsack needs one
+            of them if any score is negative.
+        time_base: What one value stands for, if it is neither a step nor a frame, such as `TimeBase("second", 2)`.
+        kind: Whether the values are `"scores"` or a binary `"summary"`. By default they are a summary if every video
+            has a 0 or a 1 for each frame.
+        column: The column or field of a file that holds the scores, if it has several or an unusual name.
+        include_seen: Also score videos that the model is known to have trained on. The result's signature is marked,
+            and it cannot be compared with any other.
+
+    Returns:
+        The result. `result.metrics` has each metric's mean, and `result.notes` says what was left out.
+
+    Raises:
+        InputError: The predictions cannot be read, do not fit the videos, lack a test video, or show a leak.
+        MissingDataError: The annotations are not in the store and cannot be downloaded.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        scores = {video.id: video.gtscore for video in demo}  # your model's scores go here
+        result = vb.evaluate(scores, demo, split="canonical", fold=0)
+        print(result.metrics["f1"], result.metrics["kendall"], result.signature)
+        ```
     """
     request = Request.of(
         dataset,
@@ -87,7 +121,7 @@ def evaluate(
 
 
 class Evaluation:
-    """One method under one request. Unless `own_split` is false, a run's split stands in where none is asked for."""
+    """One method under one request. If the request has no split, the run's own is used, unless `own_split` is off."""
 
     def __init__(self, method: Method, request: Request, own_split: bool = True) -> None:
         splits = [run.own_split(request.dataset) for run in method.runs]
@@ -108,14 +142,14 @@ class Evaluation:
         return self.result_of(self.chosen)
 
     def at(self, epoch: int | str | None) -> list[Chosen]:
+        """Each run's predictions at this choice of epoch."""
         runs = [chooser.choose(epoch) for chooser in self.choosers]
         if len({run.predictions.kind for run in runs}) > 1:
-            raise InputError(f"Some runs in {self.method.path} are scores and others summaries. Give them apart.")
+            raise InputError(
+                f"Some runs in {self.method.path} hold scores and others summaries. Score them separately."
+            )
         if self.method.has_epochs and len({run.predictions.provenance.epoch for run in runs}) > 1:
-            unknown = [replace(run.predictions.provenance, epoch="unknown") for run in runs]
-            runs = [
-                r._replace(predictions=replace(r.predictions, provenance=p)) for r, p in zip(runs, unknown, strict=True)
-            ]
+            runs = [_with_unknown_epoch(run) for run in runs]
         shared_provenance([run.predictions.provenance for run in runs], self.method.path)
         return runs
 
@@ -127,8 +161,13 @@ class Evaluation:
         return replace(result, name=printable(" ".join(name.split()))[:200] or result.name, notes=tuple(notes))
 
 
+def _with_unknown_epoch(run: Chosen) -> Chosen:
+    provenance = replace(run.predictions.provenance, epoch="unknown")
+    return run._replace(predictions=replace(run.predictions, provenance=provenance))
+
+
 def check_epoch_applies(evaluations: Sequence[Evaluation]) -> None:
-    """An option that chooses an epoch must find some to choose from."""
+    """Refuse a choice of epoch if no method has epochs to choose from."""
     choosers = [chooser for evaluation in evaluations for chooser in evaluation.choosers]
     if not evaluations or (epoch := evaluations[0].request.epoch) in (None, LAST):
         return
@@ -148,7 +187,7 @@ def checked_result(evaluation: Evaluation) -> Result:
 
 
 def joined(results: Sequence[Result], where: object) -> Result:
-    """The seeds of one method, as one result."""
+    """Join the results of one method's seeds."""
     first = results[0]
     if len(results) == 1:
         return first
@@ -171,15 +210,13 @@ def joined(results: Sequence[Result], where: object) -> Result:
 
 
 def score_aligned(predictions: Predictions, request: Request) -> Result:
-    """The figures of one run that `align` has passed."""
+    """Score the predictions of one run, as `align` returned them."""
     dataset, protocol, info = request.dataset, request.protocol, request.dataset.info
     notes: list[str] = []
     ids = list(dict.fromkeys(id for videos in predictions.folds.values() for id in videos))
     measures = _usable_measures(request, ids, predictions.kind == "summary", notes)
     knapsack = protocol.selection == "knapsack" and any(m.judges_summary(info, protocol) for m in measures)
     metrics = request.metrics or [metric for measure in measures for metric in measure.metrics]
-    # Which of each measure's values are kept, and under which names.
-    kept = [[(i, metric.name) for i, metric in enumerate(m.metrics) if metric in metrics] for m in measures]
 
     rows = []
     signed = [measure for measure in measures if measure.signed]
@@ -189,13 +226,8 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
     for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item[1].video.n_frames):
         _, prepared_videos, outputs = zip(*batch, strict=True)
-        scored: list[dict[str, float]] = [{} for _ in batch]
-        for names, found in zip(kept, measured(measures, prepared_videos, outputs), strict=True):
-            for position, name in names:
-                for own, values in zip(scored, found, strict=True):
-                    if (value := values[position]) is not None:
-                        own[name] = value
-        for (fold, prepared, output), own in zip(batch, scored, strict=True):
+        scored = _metric_values(measures, metrics, prepared_videos, outputs)
+        for (fold, prepared, output), values in zip(batch, scored, strict=True):
             video, id = prepared.video, prepared.video.id
             for kind in signed:
                 measure = prepared.measures[kind]
@@ -206,7 +238,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
                 refitted[id] = None
             for remark in output.remarks:
                 remarks[remark][id] = None
-            rows.append(VideoResult(fold, id, own, video.group, _category(video, protocol)))
+            rows.append(VideoResult(fold, id, values, video.group, _category(video, protocol)))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
     if refitted:
@@ -218,10 +250,10 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     notes += [
         f"{metric.label} is undefined for {counted(len(videos), 'video')}, left out of its mean: {listed(videos)}."
         for metric in metrics
-        if (videos := dict.fromkeys(undefined[metric.name]))
+        if (videos := undefined[metric.name])
     ]
     notes += [
-        f"Not the standard {field} of {dataset.name} ({listed(videos, 3)}): not comparable with published figures."
+        f"Not the standard {field} of {dataset.name} ({listed(videos, 3)}): not comparable with published scores."
         for field, videos in nonstandard.items()
     ]
     marks = {SYNTHETIC: info.synthetic, NONSTANDARD: bool(nonstandard), SEEN: predictions.provenance.includes_seen}
@@ -239,6 +271,22 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     )
 
 
+def _metric_values(
+    measures: Sequence[type[Measure]], metrics: Sequence[Metric], videos: Sequence[Prepared], outputs: Sequence[Output]
+) -> list[dict[str, float]]:
+    """For each output of a batch, the values of those `metrics` that are defined for it."""
+    wanted = {metric.name for metric in metrics}
+    scored: list[dict[str, float]] = [{} for _ in outputs]
+    for measure, found in zip(measures, measured(measures, videos, outputs), strict=True):
+        for position, metric in enumerate(measure.metrics):
+            if metric.name not in wanted:
+                continue
+            for by_name, values in zip(scored, found, strict=True):
+                if (value := values[position]) is not None:
+                    by_name[metric.name] = value
+    return scored
+
+
 def _outputs(
     predictions: Predictions, request: Request, knapsack: bool
 ) -> Iterator[tuple[int | None, Prepared, Output]]:
@@ -254,7 +302,7 @@ def _outputs(
 
 
 def _category(video: Video, protocol: Protocol) -> str | None:
-    """The set of items whose mean the video joins first, where the protocol takes a mean of means."""
+    """The category or group that the video is first averaged in, if the protocol takes a mean of means."""
     if protocol.average == "groups":
         return video.group or video.id
     if protocol.average == "categories" and video.label is None:
@@ -274,7 +322,7 @@ def _signature(
 
 
 def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, notes: list[str]) -> list[type[Measure]]:
-    """Why a measure is left out goes into `notes`, or is raised if it was asked for or none is left."""
+    """The measures that the data allows. Any other gets a note, or an error if it was asked for or none is left."""
     dataset, usable = request.dataset, []
     reasons: dict[str, tuple[VsumbenchError, list[str]]] = {}
     for measure in measures_of(request.protocol, request.metrics):
@@ -295,7 +343,7 @@ def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, note
 
 
 def require_field(dataset: Dataset, ids: Iterable[str], field: str) -> None:
-    """Fetch it, unless these videos have it."""
+    """Download the field, unless these videos have it."""
 
     def lacking() -> list[str]:
         return [id for id in ids if getattr(dataset.video(id), field) is None]

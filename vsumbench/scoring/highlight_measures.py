@@ -14,7 +14,7 @@ from vsumbench.scoring.metric import GROUND_TRUTH, HUMAN, Measure, Values, share
 from vsumbench.scoring.outputs import ByStarts, Output, Prepared
 from vsumbench.summary.hold import hold
 
-LUCKY_DRAWS = 200  # as many as the epochs that papers choose among, on the test video
+LUCKY_DRAWS = 200  # papers choose among this many epochs, on the test video
 _TIE_DRAWS = 10
 _LEAST_RATINGS = {"very_good": 4, "good": 3, "fair": 2}
 
@@ -99,7 +99,7 @@ class WholeRanking(Measure):
 
 
 class Saliency(Measure):
-    """Each frame is a clip, rated from 0 to 4. A hit is a best clip that any annotator rates so highly."""
+    """Each frame is a clip, rated from 0 to 4. Hit@1 is 1 if any annotator gives the top clip the level's rating."""
 
     name, title = "saliency", "mAP and Hit@1"
     metrics = tuple(

@@ -25,7 +25,7 @@ METRICS = {metric.name: metric for measure in MEASURES for metric in measure.met
 
 
 def find_metric(name: str, among: Iterable[Metric] = (), what: str = "metric") -> Metric:
-    """By its name or an alias, among the given metrics or else the built-in ones."""
+    """Find a metric by its name or an alias, among the given metrics or else the built-in ones."""
     known, spelling = list(among) or list(METRICS.values()), name.strip().casefold()
     found = next((metric for metric in known if spelling in (metric.name, *metric.aliases)), None)
     if found is None:
@@ -34,10 +34,13 @@ def find_metric(name: str, among: Iterable[Metric] = (), what: str = "metric") -
 
 
 def wanted_metrics(metrics: MetricNames) -> tuple[Metric, ...]:
-    """The built-in ones in their usual order, then the user's. A string may hold several names with commas between."""
-    given = metrics.split(",") if isinstance(metrics, str) else [metrics] if isinstance(metrics, Metric) else metrics
+    """The built-in metrics in their usual order, then the user's. A string may hold several names, with commas."""
+    if isinstance(metrics, str):
+        metrics = metrics.split(",")
+    elif isinstance(metrics, Metric):
+        metrics = [metrics]
     chosen: dict[str, Metric] = {}
-    for each in given or ():
+    for each in metrics or ():
         if not isinstance(each, str | Metric):
             raise InputError(f"A metric is a name or a vb.Metric; found {each!r}.")
         metric = find_metric(each) if isinstance(each, str) else each
@@ -49,7 +52,7 @@ def wanted_metrics(metrics: MetricNames) -> tuple[Metric, ...]:
 
 
 def measures_of(protocol: Protocol, metrics: Sequence[Metric] = ()) -> list[type[Measure]]:
-    """Those that compute these metrics under the protocol; without metrics, all of the protocol's."""
+    """The measures that compute these metrics under the protocol. Without metrics, all of the protocol's measures."""
     known = [measure.name for measure in MEASURES]
     if unknown := [name for name in protocol.measures if name not in known]:
         raise unknown_name("measure", unknown[0], known)

@@ -1,6 +1,6 @@
-"""A method's output as it lies on disk or in memory: runs by seed, each with folds and epochs.
+"""A method's output, on disk or in memory: a run for each seed, each with folds and epochs.
 
-Nothing else knows the folders that predictions come in.
+Only this module knows how folders of predictions are laid out.
 """
 
 import os
@@ -26,7 +26,7 @@ from vsumbench.store.named_splits import load_split
 SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
 RARER_SUFFIXES = {".mat", ".jsonl", ".ndjson"}  # beside any of the others, these are annotations or logs
 _FOLD = re.compile(r"(?:^|[^a-z])k?(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
-# Of one fold, and not `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
+# The name of one fold, unlike `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
 _ONE_FOLD = re.compile(
     r"(?!.*(?:oof|merged))(|.*?[^a-z0-9])(?<!^\d.)k?(?:split|fold)[ _-]?(\d{1,2})(?!\d|-\d\b)(.*)", re.IGNORECASE
 )
@@ -38,7 +38,7 @@ Epochs = Mapping[int | None, Sequence[Path]]
 
 @dataclass(frozen=True)
 class Run:
-    """The output of one seed: files by fold (None if they are not divided by it), or predictions in memory."""
+    """The output of one seed: its files by fold (under None if it has no folds), or predictions in memory."""
 
     path: Path | None
     files: Mapping[int | None, Epochs] = field(default_factory=dict, repr=False)
@@ -55,7 +55,7 @@ class Run:
 
     @property
     def folder(self) -> Path | None:
-        """The folder in which `run` or `leaderboard export` wrote it, if either did."""
+        """The run's folder, if `run` or `leaderboard export` wrote it."""
         folder = self.path.parent if self.path and self.path.name == PREDICTIONS else self.path
         return folder if folder and (folder / PREDICTIONS).is_file() else None
 
@@ -69,7 +69,7 @@ class Run:
         return load_split(split, dataset) if split.dataset == dataset.name else None
 
     def read(self, epoch: int | Mapping[int | None, int] | None = None) -> Predictions:
-        """At one epoch, or at one for each fold. The default is each fold's last."""
+        """Read the predictions of one epoch, or of one epoch for each fold. The default is each fold's last."""
         if self.given is not None:
             return self.given
         by_fold = epoch if isinstance(epoch, Mapping) else dict.fromkeys(self.files, epoch)
@@ -91,7 +91,9 @@ class Run:
             where = self.path if fold is None else f"Fold {fold} of {self.path}"
             raise InputError(f"{where} has no epoch {epoch}. It has {listed(epochs, 20) or 'none'}.")
         if epoch is None and epochs and epochs[-1] < 0:
-            raise InputError(f"{self.files[fold][epochs[-1]][0]} is of the untrained model, and no epoch follows it.")
+            raise InputError(
+                f"{self.files[fold][epochs[-1]][0]} comes from the untrained model, and there is no later epoch."
+            )
         files = self.files[fold][max(epochs, default=None) if epoch is None else epoch]
         parts = [read_file(file, self.column) for file in files]
         if len(parts) == 1:
@@ -106,7 +108,7 @@ class Run:
         return replace(_joined(parts, files[0].parent), folds={None: videos})
 
     def _with_record(self, predictions: Predictions) -> Predictions:
-        """Predictions of version 1 left the features' digest to the run's record."""
+        """Predictions of version 1 have no digest of their features, so take it from the run's record."""
         if predictions.provenance.features_digest is None and self.folder and (self.folder / RECORD).is_file():
             match read_record(self.folder):
                 case {"config": {"features": {"digest": str(digest)}}}:
@@ -116,11 +118,22 @@ class Run:
 
 @dataclass(frozen=True)
 class Method:
+    """All the output of one method, with its seeds, folds and epochs. `read_method` returns one.
+
+    `evaluate`, `score` and `compare` take a method wherever they take a path.
+
+    Attributes:
+        runs: One run for each seed. A run has `path`, `seed` and `epochs(fold)`, and `read(epoch)` returns its
+            `Predictions`.
+        path: The first path that was given, or None for predictions in memory.
+    """
+
     runs: tuple[Run, ...]
     path: Path | None = None
 
     @property
     def has_epochs(self) -> bool:
+        """Whether any run is a folder of epochs."""
         return any(run.has_epochs for run in self.runs)
 
 
@@ -128,8 +141,28 @@ Source = Method | Predictions | Mapping[str, Any] | Sequence[Mapping[str, Any]] 
 
 
 def read_method(source: Source, column: str | None = None) -> Method:
-    """From a file, a folder of videos, epochs, folds or seeds, or a path for each seed; or from `Predictions`,
-    {video: scores}, or a list of those with one for each fold. Files are read when they are scored."""
+    """Find the seeds, folds and epochs in a method's output. The scores are read later, when they are needed.
+
+    Args:
+        source: A file; a folder of videos, epochs, folds or seeds; or a list of paths with one for each seed. It may
+            also be a `Predictions`, `{video: scores}`, or a list of those dictionaries with one for each fold.
+        column: The column or field of a file that holds the scores, if it has several or an unusual name.
+
+    Returns:
+        The method.
+
+    Raises:
+        InputError: A folder has no known layout, or holds a run that has not finished.
+
+    Example:
+        ```python
+        scores = {video.id: video.gtscore for video in vb.load("demo")}
+        for seed in (0, 1):
+            vb.write_predictions(scores, f"mine/seed{seed}/predictions.json")
+        method = vb.read_method("mine")
+        print([run.seed for run in method.runs])  # [0, 1]
+        ```
+    """
     if isinstance(source, Method):
         return source
     if isinstance(source, Predictions | Mapping):
@@ -150,7 +183,30 @@ def read_method(source: Source, column: str | None = None) -> Method:
 
 
 def read_predictions(path: PathLike, epoch: int | None = None, *, column: str | None = None) -> Predictions:
-    """Read one run's file or folder, of any known layout. Of a folder of epochs, the last is the default."""
+    """Read the predictions of one run from a file or folder, in any known layout.
+
+    A file is recognised by its content: h5, JSON, JSON Lines, NumPy, MATLAB, CSV, TSV or Parquet. Videos keep the
+    names that the file gives them. Names, lengths and values are checked against a dataset when they are scored.
+
+    Args:
+        path: A file, or a folder of videos, epochs or folds.
+        epoch: For a folder of epochs, the one to read. By default each fold's last.
+        column: The column or field that holds the scores, if the file has several or an unusual name.
+
+    Returns:
+        The predictions. `folds` maps each fold's number to `{video: scores}`. Without folds, the one key is None.
+
+    Raises:
+        InputError: The path cannot be read, has no such epoch, or holds several seeds. Use `read_method` for seeds.
+
+    Example:
+        ```python
+        import numpy as np
+
+        np.savez("mine.npz", video_1=[0.1, 0.8, 0.3])
+        print(vb.read_predictions("mine.npz").folds[None]["video_1"])  # [0.1 0.8 0.3]
+        ```
+    """
     run, *others = read_method(path, column).runs
     if others:
         raise InputError(
@@ -162,15 +218,15 @@ def read_predictions(path: PathLike, epoch: int | None = None, *, column: str | 
 
 
 def shared_provenance(records: Sequence[Provenance], where: object) -> Provenance:
-    """What the files or seeds of one method have in common. They must not be of different methods."""
+    """What the files or seeds of one method have in common. Records of different methods are refused."""
     if len(records) == 1:
         return records[0]
     shared: dict[str, Any] = {}
     for name in (each.name for each in fields(Provenance) if each.name != "seen"):
-        first, *others = values = [getattr(record, name) for record in records]
+        values = [getattr(record, name) for record in records]
         stated = [value for value in values if value is not None]
-        if all(value == first for value in others):
-            shared[name] = first
+        if all(value == values[0] for value in values[1:]):
+            shared[name] = values[0]
         elif name in ("includes_seen", "synthetic"):
             shared[name] = True
         elif name == "held_out" and None not in values:
@@ -178,20 +234,22 @@ def shared_provenance(records: Sequence[Provenance], where: object) -> Provenanc
         elif name not in ("seed", "validation_held_out") and (other := [v for v in stated if v != stated[0]]):
             raise InputError(
                 f"The predictions in {where} differ in their {name.replace('_', ' ')} ({stated[0]!r} and "
-                f"{other[0]!r}), so they are not one method's. Give them apart."
+                f"{other[0]!r}), so they come from different methods. Score them separately."
             )
     return Provenance(**shared)
 
 
 def named_folds(path: Path) -> set[int]:
-    """The folds, from 0, that a file may be of, if its name or that of a folder above it says that it is of one."""
+    """If the name of a file or of a folder above it names a fold: the folds that it may mean, counted from 0."""
     for depth, part in enumerate([path.absolute(), *path.absolute().parents]):
         match = _ONE_FOLD.fullmatch(part.name)
-        # Further up, a long name is likelier a project's than a fold's.
+        # Further up, a long name is more likely to name a project than a fold.
         if match and (depth < 2 or len(re.findall(r"[ _]", match[1])) < 2):
             number, head = int(match[2]), part.name[: match.start(2)]
             zero, one, two = (part.with_name(f"{head}{n}{match[3]}").exists() for n in range(3))
-            return {number} if zero else {number - 1} if one and two else {number, number - 1}
+            if zero:  # the folds beside it show whether they count from 0 or from 1
+                return {number}
+            return {number - 1} if one and two else {number, number - 1}
     return set()
 
 
@@ -243,7 +301,7 @@ def _candidates(folder: Path) -> list[Path]:
 
 
 def _fold_files(folder: Path) -> list[Path]:
-    """Those in a fold's folder, or in the one folder within it that has any, such as `results`."""
+    """The prediction files in a fold's folder, or else in its only subfolder that has any, such as `results`."""
     if files := _candidates(folder):
         return files
     inner = [inside for inside in visible(folder) if inside.is_dir() and not is_companion(inside)]
@@ -259,8 +317,9 @@ def _epochs(folder: Path, files: list[Path], column: str | None) -> Epochs:
         advice = f"Give one of the folders in it: {inside}." if inside else unreadable or expected
         raise InputError(f"{folder} has no prediction files and no split0, split1, ... folders. {advice}")
     numbered = {file: match for file in files if (match := _EPOCH.fullmatch(_FOLD.sub("", file.stem)))}
-    # `video_1.json` and `SumMe_1.json` differ only in what they hold.
-    if not numbered or _is_one_video(first := next(iter(numbered)), read_file(first, column)):
+    first = next(iter(numbered), None)
+    # Only the content shows that `video_1.json` is a video and `SumMe_1.json` an epoch.
+    if first is None or _is_one_video(first, read_file(first, column)):
         return {None: files}
     epochs: dict[int | None, Sequence[Path]] = {int(match[2]): [file] for file, match in numbered.items()}
     names = {match[1].casefold() for match in numbered.values()}
@@ -288,10 +347,10 @@ def _only_fold(predictions: Predictions) -> Mapping[str, Any]:
 
 
 def _joined(parts: list[Predictions], folder: Path | None) -> Predictions:
-    """What the files of one run say together, apart from their scores."""
+    """The kind, dataset, time base and provenance that the files of one run share. The caller sets the folds."""
     bases = [part.time_base for part in parts]
     if len({(p.kind, p.dataset, p.time_base and (p.time_base.unit, p.time_base.size)) for p in parts}) > 1:
-        raise InputError(f"The files in {folder} differ in kind, dataset or time base. Score them apart.")
+        raise InputError(f"The files in {folder} differ in kind, dataset or time base. Score them separately.")
     starts = {id: first for base in bases if base for id, first in base.listed.items()}
     time_base = replace(bases[0], listed=starts) if bases[0] else None
     provenance = shared_provenance([part.provenance for part in parts], folder)

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Self, get_args
 
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError, one_line, unknown_name
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
@@ -27,7 +28,7 @@ Values = Sequence[float | None]
 HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN = "human", "other annotators' mean", "human, as published"
 GROUND_TRUTH, UNIFORM = "ground truth", "uniform"
 
-# A table's other columns.
+# A metric cannot take the name of a table's other columns.
 _RESERVED = (
     "fold",
     "video",
@@ -47,45 +48,69 @@ _RESERVED = (
 
 @dataclass(frozen=True)
 class Metric:
-    """A figure for each video, averaged over a fold's videos and then over folds.
+    """A value for each video, which is averaged over a fold's videos and then over folds.
 
-    `function(values, video)` gets a score for each frame or, with `judges="summary"`, a mask of the frames that the
-    protocol selects. It returns a number, or None where the metric is undefined: that video is left out, and counted.
+    Pass a metric of your own as `metrics=` or `select_by=`. It gets random, constant and ground-truth reference rows,
+    and does not change the signature.
 
-        error = vb.Metric("mse", lambda scores, video: ((scores[video.picks] - video.gtscore) ** 2).mean(),
-                          higher_is_better=False, needs=("gtscore",))
-        vb.evaluate(predictions, "tvsum", metrics=["kendall", error])
+    Attributes:
+        name: The key in `result.metrics`, JSON and CSV: up to 40 lower-case letters, digits and underscores.
+        function: Called as `function(values, video)`, where `values` has one value for each frame. It returns a
+            number, or None if the metric is undefined for that video. Such a video is left out of the mean, and
+            counted in a note. Built-in metrics have no function here.
+        higher_is_better: The direction that rankings, tests and the choice of epoch follow.
+        label: The heading in tables. By default the name.
+        aliases: Other names for the metric.
+        needs: The fields of `Video` that the function reads. They are downloaded if they are missing.
+        judges: What `values` is: the predicted `"scores"`, or the mask of the frames in the protocol's `"summary"`.
+        share: Whether the value is a fraction that tables may show in percent.
+        detail: Whether a built-in metric is left out of tables unless it is asked for.
+        chance: What random scores get, if that is known. Otherwise it is measured.
+        human: Called as `human(video)`, to give the annotators' own value for the human reference row.
+
+    Example:
+        ```python
+        def squared_error(frame_scores, video):
+            return ((frame_scores[video.picks] - video.gtscore) ** 2).mean()
+
+
+        error = vb.Metric("mse", squared_error, higher_is_better=False, needs=("gtscore",))
+        demo = vb.load("demo")
+        scores = {video.id: video.gtscore / 2 for video in demo}
+        print(vb.evaluate(scores, demo, metrics=["kendall", error]).metrics)
+        ```
     """
 
-    name: str  # in JSON and CSV
-    function: Callable[[Array, Video], float | None] | None = None  # None if a built-in measure computes it
+    name: str
+    function: Callable[[Array, Video], float | None] | None = None
     _: KW_ONLY
     higher_is_better: bool
-    label: str = ""  # in tables; by default the name
+    label: str = ""
     aliases: tuple[str, ...] = ()
-    needs: tuple[str, ...] = ()  # the fields of `Video` that the function reads
-    judges: Literal["scores", "summary"] = "scores"
-    share: bool = False  # whether it can be shown in percent
-    detail: bool = False  # whether tables show it only when it was asked for
-    chance: float | None = None  # what random scores get; None: it is measured
-    human: Callable[[Video], float | None] | None = None  # the annotators' own figure on a video
+    needs: tuple[str, ...] = ()
+    judges: Kind = "scores"
+    share: bool = False
+    detail: bool = False
+    chance: float | None = None
+    human: Callable[[Video], float | None] | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9_@.]{0,39}", self.name) or self.name in _RESERVED:
-            raise InputError(f"{self.name!r} cannot name a metric. Use another of lower-case letters, digits and '_'.")
+            raise InputError(f"{self.name!r} cannot name a metric. Choose another name, of a-z, 0-9 and '_'.")
         object.__setattr__(self, "label", one_line(self.label or self.name, "A metric's label"))
         object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
-        if self.judges not in ("scores", "summary"):
-            raise unknown_name("value of judges", self.judges, ("scores", "summary"))
+        if self.judges not in get_args(Kind):
+            raise unknown_name("value of judges", self.judges, get_args(Kind))
         for field in self.needs:
             if field not in FIELDS:
                 raise unknown_name("field of a video", field, sorted(FIELDS))
 
     def merit(self, value: float) -> float:
-        """The value with the sign that makes more better."""
+        """The value, negated if lower is better. A higher merit is always better."""
         return value if self.higher_is_better else -value
 
     def cell(self, value: float | None, low: float | None = None, high: float | None = None) -> Cell | None:
+        """The value and its interval as a table's cell, or None if there is no value."""
         return None if value is None else Cell(value, low, high, self.share)
 
 
@@ -130,11 +155,11 @@ class Measure(ABC):
 
     @classmethod
     def of_many(cls, measures: Sequence[Self], outputs: Sequence[Output]) -> Sequence[Values]:
-        """Each measure's values for its output, under one protocol. To be overridden where together is quicker."""
+        """Each measure's values for its output, under one protocol. Override it if a batch can be scored faster."""
         return [measure(output) for measure, output in zip(measures, outputs, strict=True)]
 
     def known_rows(self) -> Mapping[str, Values | None]:
-        """The reference rows that are no output's score, such as the annotators against each other. None omits one."""
+        """Reference rows that the measure computes itself, such as the human row. None leaves a row out."""
         return {}
 
     def known_rows_read(self) -> Sequence[object]:
@@ -152,7 +177,7 @@ class Measure(ABC):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of everything about the video that the values depend on."""
+        """A digest of everything about the video that the values depend on."""
         return digest(self.video.id, self.video.n_frames, *self.depends_on())
 
     def depends_on(self) -> Sequence[object]:
@@ -178,7 +203,7 @@ def measured(
 
 
 def own_measure(metric: Metric) -> type[Measure]:
-    """The measure of a metric that brings its function."""
+    """The measure that calls a metric's own function."""
 
     class Own(Measure):
         name, title, metrics, signed = metric.name, metric.label, (metric,), False
@@ -202,7 +227,7 @@ def own_measure(metric: Metric) -> type[Measure]:
             return self._checked(metric.function(hold(output.scaled, output.starts, self.video.n_frames), self.video))
 
         def known_rows(self) -> Mapping[str, Values | None]:
-            return {"human": self._checked(metric.human(self.video)) if metric.human else None}
+            return {HUMAN: self._checked(metric.human(self.video)) if metric.human else None}
 
         def chance(self) -> Values | None:
             return None if metric.chance is None else [metric.chance]

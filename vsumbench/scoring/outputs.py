@@ -1,4 +1,4 @@
-"""A method's checked output for one video, and what is worked out once to turn any output into a summary."""
+"""A method's checked output for one video, and what is prepared once to turn any output into a summary."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,14 +21,14 @@ from vsumbench.summary.knapsack import knapsacks
 from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, shot_means, top_frames
 
 T = TypeVar("T")
-MAX_SCORE = 1e30  # sums of more would overflow float32
+MAX_SCORE = 1e30  # sums of larger scores would overflow float32
 
 
 @dataclass(slots=True)
 class Output:
     """A method's checked output for one video."""
 
-    scores: Floats  # as given; ranks are taken from these, since rescaling can merge neighbours
+    scores: Floats  # as given; ranks come from these, since rescaling can make close scores equal
     scaled: Floats
     starts: Ints
     summary: Mask | None = None  # if the method gave one
@@ -38,7 +38,7 @@ class Output:
 
 
 class ByStarts(Generic[T]):
-    """Keeps what was built for the last row starts: a caller's rows seldom change between calls."""
+    """Caches what was built for the last row starts, since they seldom change between calls."""
 
     def __init__(self, build: Callable[[Ints], T]) -> None:
         self._build = build
@@ -117,7 +117,7 @@ def prepare(video: Video, info: DatasetInfo, protocol: Protocol) -> Prepared:
     for prepared in known:
         if (prepared.info, prepared.protocol) == (info, protocol):  # quicker than hashing them
             return prepared
-    # A copy that shares the arrays: holding the key itself would keep it alive for ever.
+    # Hold a copy that shares the arrays. Holding the key itself would keep it alive for ever.
     known.append(Prepared(replace(video), info, protocol))
     return known[-1]
 

@@ -109,7 +109,7 @@ _RANK_CORRELATION = Citation(
         "year": "2019",
     },
 )
-# A name stands for the paper of that method or dataset. F on a knapsack's summary is that of vsLSTM's paper.
+# A name stands for the paper of that method or dataset. The F-score of a knapsack's summary is from vsLSTM's paper.
 CITATIONS: dict[str, tuple[Citation | str, ...]] = {
     "standard": ("vslstm", _RANK_CORRELATION),
     **{name: (name, "vslstm", _RANK_CORRELATION) for name in ("sspvs", "ca-sum", "csta")},
@@ -119,7 +119,28 @@ CITATIONS: dict[str, tuple[Citation | str, ...]] = {
 
 
 def get_protocol(protocol: Protocol | str | None, info: DatasetInfo | None = None) -> Protocol:
-    """A protocol by name, or as a signature spells it. None gives the dataset's own."""
+    """Look up a scoring protocol.
+
+    Args:
+        protocol: A name such as `"standard"` or `"csta"`, or the protocol part of a signature, such as
+            `"csta.v1,budget=0.1"`. A `Protocol` is returned as it is. None gives the default.
+        info: A dataset's `info`. With it, the default is that dataset's protocol, and without it `"standard"`.
+
+    Returns:
+        The protocol. Use `dataclasses.replace` to change a setting.
+
+    Raises:
+        InputError: There is no such protocol. The message lists the names.
+
+    Example:
+        ```python
+        from dataclasses import replace
+
+        shorter = replace(vb.get_protocol("csta"), budget=0.1)
+        demo = vb.load("demo")
+        print(vb.evaluate({video.id: video.gtscore for video in demo}, demo, protocol=shorter).signature)
+        ```
+    """
     if isinstance(protocol, Protocol):
         return protocol
     if label := re.fullmatch(r"([^,]+)\.v(\d{1,6})((?:,\w+=[^,=]+)*)", protocol or ""):
@@ -134,7 +155,9 @@ def _from_label(name: str, version: int, changes: dict[str, str]) -> Protocol:
     def value(setting: str, text: str) -> Any:
         if setting == "measures":
             return text.split("+")
-        return int(text) if text.isdecimal() else float(text) if text[0].isdecimal() else text
+        if text.isdecimal():
+            return int(text)
+        return float(text) if text[0].isdecimal() else text
 
     original = PROTOCOLS.get(name) or Protocol(name)
     try:
@@ -146,7 +169,7 @@ def _from_label(name: str, version: int, changes: dict[str, str]) -> Protocol:
 
 
 def protocols_for(info: DatasetInfo) -> list[Protocol]:
-    """The variants of the dataset's own: they select in the same way, and compute the same measures."""
+    """The variants of the dataset's own protocol: those that select in the same way and compute the same measures."""
     own = get_protocol(None, info)
     return [each for each in PROTOCOLS.values() if (each.selection, each.measures) == (own.selection, own.measures)]
 

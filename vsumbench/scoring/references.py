@@ -1,11 +1,11 @@
-"""The rows that give a result meaning: random, constant, human and ground truth, on the same videos."""
+"""Reference rows: what random scores, a constant, the annotators and the ground truth get on a result's videos."""
 
 import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
 from vsumbench.core.home import cache_folder
-from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
 from vsumbench.scoring.evaluate import evaluate, require_field
 from vsumbench.scoring.measures import measures_of
@@ -34,14 +33,14 @@ from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest
 from vsumbench.scoring.significance import shares
-from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset
 from vsumbench.summary.batches import in_batches
 
 RANDOM = "random"
-# A measure's other rows stand between these.
+# The order of the rows. Any others that a measure adds go between these two groups.
 _FIRST, _LAST = (RANDOM, UNIFORM, "constant"), (HUMAN, OTHERS_MEAN, GROUND_TRUTH, PUBLISHED_HUMAN)
 FEWEST_DRAWS, MOST_DRAWS, DRAWS_PER_DATASET = 5, 100, 10_000
+_MOST_WARMED = 100  # videos
 _VARIANCE = "variance"
 
 Rows = dict[str, dict[str, float]]
@@ -49,9 +48,11 @@ Rows = dict[str, dict[str, float]]
 
 @dataclass(frozen=True)
 class References:
-    rows: dict[str, Result]  # a row lacks the metrics that make no sense for it
+    """The reference rows of one result. `references` describes the attributes."""
+
+    rows: dict[str, Result]
     draws: int
-    random_spread: dict[str, float]  # the standard deviation of one draw's mean
+    random_spread: dict[str, float]
 
     def over_random(self, result: Result) -> float | None:
         """Performance over random: F as a multiple of what random scores get on the same videos."""
@@ -60,7 +61,32 @@ class References:
 
 
 def references(result: Result, dataset: Dataset | str) -> References:
-    """The reference rows for the videos, folds, metrics and protocol of a result."""
+    """Compute what random scores, a constant, the annotators and the ground truth get on a result's videos.
+
+    The rows use the result's videos, folds, metrics and protocol. The random row is the mean of up to 100 seeded
+    draws of a uniform score for each step, so it is the same every time.
+
+    Args:
+        result: A result of `evaluate` or `load_result`.
+        dataset: The dataset that it was scored on, or its name.
+
+    Returns:
+        The reference rows. `rows` maps names such as `"random"`, `"constant"`, `"human"` and `"ground truth"` to a
+            `Result`, which lacks any metric that makes no sense for that row. `draws` is the number of random draws,
+            and `random_spread` the standard deviation of one draw's mean. `over_random(result)` is the result's F
+            divided by the random row's.
+
+    Raises:
+        InputError: The result was scored on another dataset, or on other shots or annotations.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        result = vb.evaluate({video.id: video.gtscore for video in demo}, demo)
+        found = vb.references(result, demo)
+        print(found.rows["random"].metrics["f1"], found.rows["human"].metrics["f1"], found.over_random(result))
+        ```
+    """
     dataset = as_dataset(dataset)
     if result.dataset != dataset.name:
         raise InputError(f"{result.name} was scored on {result.dataset}, not {dataset.name}.")
@@ -69,7 +95,16 @@ def references(result: Result, dataset: Dataset | str) -> References:
     ids = list(dict.fromkeys(dataset.catalog.resolve(row.video) for row in result.videos))
     for field in {field for measure in measures for field in measure.needs(dataset.info, result.protocol)}:
         require_field(dataset, ids, field)
-    # Random draws take a second or so, and depend on the annotations alone.
+    by_video = _rows_by_video(result, dataset, ids, measures, draws)
+    others = [name for name in by_video[ids[0]] if name not in (*_FIRST, *_LAST, _VARIANCE)]
+    results = {name: row for name in (*_FIRST, *others, *_LAST) if (row := _as_result(result, by_video, name))}
+    return References(results, draws, _spread(result, by_video))
+
+
+def _rows_by_video(
+    result: Result, dataset: Dataset, ids: Sequence[str], measures: Sequence[type[Measure]], draws: int
+) -> dict[str, Rows]:
+    """The rows are cached in the store, since random draws take a second or so and depend only on the annotations."""
     path = cache_folder() / "references" / dataset.name / f"{digest(protocol_label(result.protocol))[:16]}.json"
     cached: dict[str, Rows] = {}
     with suppress(OSError, ValueError):
@@ -99,18 +134,13 @@ def references(result: Result, dataset: Dataset | str) -> References:
             f"{result.name} was scored on other shots or annotations than {dataset.name} has now, so there are no "
             "reference rows for it. Score its predictions again."
         )
-    others = [name for name in by_video[ids[0]] if name not in (*_FIRST, *_LAST, _VARIANCE)]
-    results = {name: row for name in (*_FIRST, *others, *_LAST) if (row := _as_result(result, by_video, name))}
-    return References(results, draws, _spread(result, by_video))
+    return by_video
 
 
 def warm_references(dataset: Dataset) -> None:
-    """Do the slow part of the first `score`: a small dataset's reference rows, or what a large one's audit reads."""
+    """Cache a small dataset's reference rows, which are the slow part of its first `score`."""
     ids, protocol = dataset.catalog.labelled_ids, get_protocol(None, dataset.info)
-    if dataset.info.training_only or not ids:
-        return
-    if len(ids) > 100:
-        identities(dataset, ids)
+    if dataset.info.training_only or not 0 < len(ids) <= _MOST_WARMED:
         return
     metrics = [
         measure.metrics[0]
@@ -123,7 +153,7 @@ def warm_references(dataset: Dataset) -> None:
 
 
 def _cache_keys(prepared: Prepared, kinds: Sequence[type[Measure]], draws: int) -> dict[type[Measure], str]:
-    """A user's metric has none, since no key can tell whether its function has changed."""
+    """A user's metric is not cached, since no key can tell whether its function has changed."""
     video = prepared.video
     users = None if video.user_summary is None else np.packbits(video.user_summary)
     inputs = digest(__version__, draws, video.picks, video.gtscore, users, video.user_segments is None)
@@ -172,7 +202,7 @@ def _fixed_scores(prepared: Prepared) -> dict[str, Floats]:
 
 
 def _on_steps(kinds: Sequence[type[Measure]], pairs: Iterable[tuple[Prepared, Floats]]) -> list[list[Values]]:
-    """For each kind of measure, its values for each video with a score for each step."""
+    """For each kind of measure, its values for each (video, scores) pair. There is a score for each step."""
     found: list[list[Values]] = [[] for _ in kinds]
     for batch in in_batches(pairs, lambda pair: pair[0].video.n_frames):
         outputs = [Output(scores, scores, prepared.video.picks) for prepared, scores in batch]
@@ -182,15 +212,17 @@ def _on_steps(kinds: Sequence[type[Measure]], pairs: Iterable[tuple[Prepared, Fl
 
 
 def _named(kind: type[Measure], rows: Mapping[str, Values | None]) -> Rows:
-    return {
-        name: {m.name: float(v) for m, v in zip(kind.metrics, values, strict=True) if v is not None and v == v}
-        for name, values in rows.items()
-        if values is not None
-    }
+    """Each row's values by the name of their metric, without the undefined ones."""
+    named = {}
+    for name, values in rows.items():
+        if values is not None:
+            pairs = zip(kind.metrics, values, strict=True)
+            named[name] = {m.name: float(value) for m, value in pairs if value is not None and not math.isnan(value)}
+    return named
 
 
 def _as_result(result: Result, by_video: dict[str, Rows], name: str) -> Result | None:
-    """Only a metric that the row has wherever random scores have it can be averaged like the result's."""
+    """One reference row. It keeps a metric only if it has it for every video on which random scores have it."""
 
     def has(metric: str) -> bool:
         scored = [rows for rows in by_video.values() if metric in rows.get(RANDOM, ())]
@@ -201,8 +233,9 @@ def _as_result(result: Result, by_video: dict[str, Rows], name: str) -> Result |
         return None
     found = {id: {m.name: rows[name][m.name] for m in metrics if m.name in rows[name]} for id, rows in by_video.items()}
     videos = tuple(row._replace(values=found[row.video]) for row in result.videos)
-    blank = {"provenance": Provenance(), "seeds": (None,), "rescale": None, "notes": ()}
-    return replace(result, name=name, runs=(videos,), definitions=metrics, **blank)  # type: ignore[arg-type]
+    return Result(
+        result.signature, result.protocol, (videos,), metrics, result.dataset_videos, name, split=result.split
+    )
 
 
 def _spread(result: Result, by_video: dict[str, Rows]) -> dict[str, float]:

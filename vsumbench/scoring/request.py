@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, get_args
 from weakref import WeakKeyDictionary
 
 from vsumbench.core.catalog import Catalog
-from vsumbench.core.choices import Kind
+from vsumbench.core.choices import Kind, Rescaling, ScoredPart
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
@@ -23,9 +23,26 @@ from vsumbench.store.named_splits import load_split
 LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "test"
 
 
+class ScoringOptions(TypedDict, total=False):
+    """The keywords of `evaluate`, for a call that passes them on."""
+
+    split: Split | PathLike | None
+    fold: int | None
+    part: ScoredPart
+    protocol: Protocol | str | None
+    metrics: MetricNames
+    epoch: int | str | None
+    select_by: str | Metric | None
+    rescale: Rescaling | None
+    time_base: TimeBase | None
+    kind: Kind | None
+    column: str | None
+    include_seen: bool
+
+
 @dataclass(frozen=True)
 class Request:
-    """`evaluate` explains the options."""
+    """The options of `evaluate`, checked, with the dataset, split, protocol and metrics loaded."""
 
     dataset: Dataset
     protocol: Protocol
@@ -40,16 +57,16 @@ class Request:
     kind: Kind | None = None
     column: str | None = None
     include_seen: bool = False
-    any_training: bool = False  # the split says only which videos are tested, and a method may have had any other
-    leak_advice: str = ""
+    any_training: bool = False  # use the split only for its test videos; the method may have trained under another
+    leak_advice: str = ""  # replaces the usual advice in the error about a leak
 
     def __post_init__(self) -> None:
         if self.rescale is not None and self.rescale not in RESCALE:
             raise unknown_name("rescaling", self.rescale, RESCALE)
-        if self.kind not in (None, "scores", "summary"):
-            raise unknown_name("kind of predictions", str(self.kind), ("scores", "summary"))
-        if self.part not in ("test", VALIDATION):
-            raise unknown_name("part of a fold", self.part, ("test", VALIDATION))
+        if self.kind not in (None, *get_args(Kind)):
+            raise unknown_name("kind of predictions", str(self.kind), get_args(Kind))
+        if self.part not in get_args(ScoredPart):
+            raise unknown_name("part of a fold", self.part, get_args(ScoredPart))
 
     @classmethod
     def of(
@@ -63,7 +80,7 @@ class Request:
         select_by: str | Metric | None = None,
         **options: Any,
     ) -> Self:
-        """From what a user gives."""
+        """Make a request from the names and paths that a user gives."""
         dataset, wanted = check_scorable(with_items(as_dataset(dataset))), wanted_metrics(metrics)
         if isinstance(select_by, str):
             select_by = next((metric for metric in wanted if metric.name == select_by), None) or find_metric(select_by)
@@ -83,7 +100,7 @@ _last_split: WeakKeyDictionary[Catalog, tuple[Split | PathLike, Split]] = WeakKe
 
 
 def _audited_split(split: Split | PathLike, dataset: Dataset) -> Split:
-    """Callers score after every epoch, and auditing 30,000 videos takes longer than scoring 2,000."""
+    """Remembers the last split. Users score after every epoch, and a large audit takes longer than the scoring."""
     last = _last_split.get(dataset.catalog)
     if last and (last[0] is split or (isinstance(split, str) and last[0] == split)):
         return last[1]
@@ -101,7 +118,7 @@ def check_scorable(dataset: Dataset) -> Dataset:
 
 
 def only_reading(options: dict[str, Any], call: str) -> dict[str, Any]:
-    """For a call that fixes the videos and the protocol itself."""
+    """Allow only the options that say how predictions are read, for a call that fixes the videos and protocol."""
     known = ("epoch", "select_by", "rescale", "time_base", "kind", "column")
     if unknown := [name for name in options if name not in known]:
         raise unknown_name(f"option of {call}", unknown[0], known)

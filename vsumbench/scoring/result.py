@@ -1,4 +1,4 @@
-"""A method's figures by seed, fold and video, with all that qualifies them. It is saved as JSON, and loads again."""
+"""A method's scores by seed, fold and video, with the facts needed to read them. It is saved and loaded as JSON."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import HELD_OUT, HeldOut, Provenance
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.measures import METRICS, headline_first, measures_of
+from vsumbench.scoring.measures import METRICS, find_metric, headline_first, measures_of
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.signature import NONSTANDARD, SEEN, SYNTHETIC, Signature
@@ -37,13 +37,39 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Result(Tabular):
-    """`metrics` are means over runs, then over each fold's videos as the protocol says, then over folds."""
+    """A method's scores by seed, fold and video. `evaluate` returns one, and `load_result` reads a saved one.
+
+    `metrics` has the means. A result also has `to_markdown`, `to_latex`, `to_csv` and `save`. F, precision, recall and
+    mAP are fractions, not percentages.
+
+    Attributes:
+        signature: What the result can be compared with.
+        protocol: The protocol that it was scored under.
+        runs: For each seed, rows like those of `videos`.
+        definitions: The metrics that were computed.
+        dataset_videos: How many annotated videos the dataset has.
+        name: The method's name.
+        provenance: What the predictions record about their training.
+        seeds: Each run's seed, or None where it is unknown.
+        split: The split's name, if there was one.
+        rescale: How the predicted scores were rescaled, if they were.
+        notes: What was left out or unusual. Read them before you report a score.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        result = vb.evaluate({video.id: video.gtscore for video in demo}, demo, split="canonical")
+        print(result.metrics["f1"], result.spread["f1"], result.folds[0]["f1"])
+        print(result.estimate("f1"))
+        print(result.to_markdown())
+        ```
+    """
 
     signature: Signature
     protocol: Protocol = field(repr=False)
-    runs: tuple[tuple[VideoResult, ...], ...] = field(repr=False)  # one for each seed
+    runs: tuple[tuple[VideoResult, ...], ...] = field(repr=False)
     definitions: tuple[Metric, ...] = field(repr=False)
-    dataset_videos: int  # how many could have been scored
+    dataset_videos: int
     name: str = "predictions"
     provenance: Provenance = field(default_factory=Provenance, repr=False)
     seeds: tuple[int | None, ...] = (None,)
@@ -53,6 +79,7 @@ class Result(Tabular):
 
     @property
     def dataset(self) -> str:
+        """The dataset's name."""
         return self.signature.dataset
 
     @property
@@ -62,18 +89,22 @@ class Result(Tabular):
 
     @property
     def synthetic(self) -> bool:
+        """Whether the dataset is made up."""
         return SYNTHETIC in self.signature.marks
 
     @property
     def held_out(self) -> HeldOut:
+        """What is known about leaks: `"checked"`, `"implied"` or `"unchecked"`."""
         return self.provenance.held_out or "unchecked"
 
     @property
     def epoch(self) -> str:
+        """How the epoch was chosen, such as `"last"`, `"validation"` or `"unknown"`."""
         return self.provenance.epoch or "unknown"
 
     @cached_property
     def videos(self) -> tuple[VideoResult, ...]:
+        """A row for each fold and video, with `fold`, `video` and `values`: each metric's mean over seeds."""
         if len(self.runs) == 1:
             return self.runs[0]
         same_video = zip(*self.runs, strict=True)
@@ -81,37 +112,42 @@ class Result(Tabular):
 
     @cached_property
     def folds(self) -> dict[int | None, Means]:
+        """Each fold's means, by its number. Without folds, the one key is None."""
         return self._fold_means(self.videos)
 
     @cached_property
     def metrics(self) -> Means:
+        """Each metric's mean: over seeds, then over a fold's videos as the protocol says, then over folds."""
         return self._means(self.folds.values())
 
     @cached_property
     def run_metrics(self) -> list[Means]:
+        """Each seed's means, in the order of `seeds`."""
         return [self._means(self._fold_means(rows).values()) for rows in self.runs]
 
     @property
     def spread(self) -> Means:
-        """The sample standard deviation over folds; empty with one fold."""
+        """Each metric's sample standard deviation over folds. Empty if there is one fold."""
         return self._spread(self.folds.values())
 
     @property
     def seed_spread(self) -> Means:
+        """Each metric's sample standard deviation over seeds. Empty if there is one seed."""
         return self._spread(self.run_metrics)
 
     @property
     def scored_videos(self) -> int:
+        """How many videos or queries were scored."""
         return len({row.video for row in self.videos})
 
     @property
     def distinct_videos(self) -> int:
-        """Fewer than `scored_videos` where several items are queries about one video."""
+        """How many videos were scored, counting all the queries about one video as one."""
         return len({row.unit for row in self.videos})
 
     @property
     def categories(self) -> dict[str, Means]:
-        """Each category's or video's means, where the protocol averages those."""
+        """The means of each category or group, if the protocol averages over those. Otherwise empty."""
         names = sorted({row.category for row in self.videos if row.category is not None})
         rows = {name: [row for row in self.videos if row.category == name] for name in names}
         return {name: self._means(self._fold_means(rows[name]).values()) for name in names}
@@ -123,7 +159,20 @@ class Result(Tabular):
         return {name: count for name, count in counts.items() if count}
 
     def estimate(self, metric: str, confidence: float = 0.95, resamples: int = RESAMPLES, seed: int = 0) -> Estimate:
-        """The mean, with a bootstrap interval over videos."""
+        """A metric's mean, with a bootstrap interval over videos.
+
+        Args:
+            metric: The metric's name, such as `"f1"`.
+            confidence: The interval's level.
+            resamples: The number of bootstrap draws.
+            seed: The seed of those draws.
+
+        Returns:
+            `mean`, `low`, `high` and `seed_spread`. With one video there is no interval, and its ends are None.
+        """
+        metric = find_metric(metric, self.definitions, "metric of this result").name
+        if not 0 < confidence < 1:
+            raise InputError(f"A confidence level is between 0 and 1, such as 0.95; found {confidence}.")
         values, weights = by_video(self.videos, metric)
         low = high = None
         if len(values) > 1:
@@ -131,8 +180,11 @@ class Result(Tabular):
         return Estimate(self.metrics[metric], low, high, self.seed_spread.get(metric))
 
     def _by_metric(self, rows: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
-        rows = list(rows)
-        return {m.name: values for m in self.definitions if (values := [r[m.name] for r in rows if m.name in r])}
+        rows, found = list(rows), {}
+        for metric in self.definitions:
+            if values := [row[metric.name] for row in rows if metric.name in row]:
+                found[metric.name] = values
+        return found
 
     def _means(self, rows: Iterable[Mapping[str, float]]) -> Means:
         return {name: fmean(values) for name, values in self._by_metric(rows).items()}
@@ -148,7 +200,7 @@ class Result(Tabular):
 
     @property
     def shown_metrics(self) -> list[Metric]:
-        """Details such as precision have columns only where they were asked for, or the protocol reports them."""
+        """The metrics that tables show. A detail such as precision is shown if it was asked for, or is a headline."""
         details = [metric for measure in measures_of(self.protocol) for metric in measure.metrics if metric.detail]
         hidden = details if all(metric in self.definitions for metric in details) else []
         shown = [metric for metric in self.definitions if metric not in hidden or metric.name in self.protocol.headline]
@@ -156,22 +208,25 @@ class Result(Tabular):
 
     @property
     def heading(self) -> str:
+        """The title of a table: the dataset, its marks, the number of videos and the split."""
         marks = {SYNTHETIC: "SYNTHETIC data", NONSTANDARD: "NON-STANDARD shots or annotations", SEEN: "NO TEST"}
         dataset = " ".join([self.dataset, *(f"({marks.get(mark, mark)})" for mark in self.signature.marks)])
-        parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} videos"]
+        items = "videos"
         if any(row.group for row in self.videos):
-            about = counted(self.distinct_videos, "video")
-            parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} queries on {about}"]
-        parts += [f"split {self.split}"] if self.split else []
-        parts += [counted(len(self.folds), "fold")] if len(self.folds) > 1 else []
+            items = f"queries on {counted(self.distinct_videos, 'video')}"
+        parts = [f"{self.scored_videos:,} of {self.dataset_videos:,} {items}"]
+        if self.split:
+            parts.append(f"split {self.split}")
+        if len(self.folds) > 1:
+            parts.append(counted(len(self.folds), "fold"))
         return f"{dataset}: {', '.join(parts)}"
 
     @property
     def qualifiers(self) -> list[str]:
-        """What must stand beside the figures, wherever they are shown."""
+        """The sentences about leaks and the epoch that must be shown with the scores."""
         held_out = f"Held out: {self.held_out} ({HELD_OUT[self.held_out]})."
         if SEEN in self.signature.marks:
-            held_out = "Not held out: the model was trained on scored videos, so these figures compare with nothing."
+            held_out = "Not held out: the model was trained on scored videos, so these scores are not comparable."
         return [held_out, f"Epoch: {self.provenance.epoch_label}."]
 
     def caveats(self, metrics: Iterable[Metric]) -> list[str]:
@@ -185,38 +240,41 @@ class Result(Tabular):
         ]
 
     def cells(self, values: Mapping[str, float]) -> Row:
+        """The values as a table's cells, by metric."""
         return {metric.name: metric.cell(values.get(metric.name)) for metric in self.definitions}
 
     def own_rows(self) -> list[Row]:
-        """The means, and how they vary over folds and seeds."""
+        """The method's rows in a table: its means, and how they vary over folds and seeds."""
         facts = {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
         rows = {self.name if len(self.runs) == 1 else f"{self.name}, mean of {len(self.runs)} runs": self.metrics}
         rows |= {"  spread over folds (s.d.)": self.spread, "  spread over seeds (s.d.)": self.seed_spread}
         if len(self.runs) > 1:
-            numbered = enumerate(zip(self.seeds, self.run_metrics, strict=True), 1)
-            rows |= {f"  run {n}" if seed is None else f"  seed {seed}": means for n, (seed, means) in numbered}
+            for number, (seed, means) in enumerate(zip(self.seeds, self.run_metrics, strict=True), 1):
+                rows[f"  run {number}" if seed is None else f"  seed {seed}"] = means
         return [{"name": name, **self.cells(values), **facts} for name, values in rows.items() if values]
 
     def tables(self) -> Sequence[Table]:
+        """The table of means, as the only item of a list."""
         columns = {"name": "", **{metric.name: metric.label for metric in self.shown_metrics}}
         title = f"{self.heading}, protocol {self.protocol.name}"
         table = Table(columns, [self.own_rows()], title, self.qualifiers, self.signature, self.notes, DIGITS)
         return [replace(table, caveats=self.caveats(self.shown_metrics))]
 
     def video_table(self) -> Table:
+        """A table for people to read, with a row for each video."""
         columns = {"video": "video"} if None in self.folds else {"video": "video", "fold": "fold"}
         columns |= {metric.name: metric.label for metric in self.shown_metrics}
         return Table(columns, [self.records().rows], digits=DIGITS)
 
     def records(self) -> Table:
-        """A row for each video."""
+        """The table behind the CSV: a row for each video, with the signature on each."""
         facts = {"protocol": self.protocol.name, "signature": self.signature}
         facts |= {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
         rows = [{**_place(row), **self.cells(row.values), **facts} for row in self.videos]
         return Table({key: key for row in rows for key in row}, [rows])
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each video: its fold, its id and its figures."""
+        """A pandas DataFrame with a row for each video: its fold, its id and its metrics."""
         import pandas as pd
 
         return pd.DataFrame(self._plain(self.videos))
@@ -226,6 +284,7 @@ class Result(Tabular):
         return [_place(row) | {name: row.values.get(name) for name in names} for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
+        """The document that is saved as JSON."""
         own = [metric for metric in self.definitions if metric.name not in METRICS]
         runs = zip(self.seeds, self.run_metrics, self.runs, strict=True)
         return {
@@ -281,7 +340,7 @@ def shared_facts(methods: Sequence[Mapping[str, str | None]]) -> tuple[dict[str,
 
 
 def shared_remarks(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
-    """From (name, its notes or caveats). Each is given once, after the names that have it, unless all do."""
+    """Merge (name, remarks) pairs. Each remark is given once, after the names that have it, unless all have it."""
     names: dict[str, list[str]] = defaultdict(list)
     everyone = []
     for name, texts in remarks:
@@ -299,7 +358,7 @@ class _StoredRun:
 
 @dataclass
 class _Stored:
-    """The part of a result's JSON that the rest follows from."""
+    """The part of a result's JSON from which the rest is computed."""
 
     signature: str
     videos: list[dict[str, Any]]
@@ -314,7 +373,26 @@ class _Stored:
 
 
 def load_result(path: PathLike) -> Result:
-    """What `Result.save` or `score --json` wrote. It can be compared without its predictions."""
+    """Read a result that `Result.save` or `vsumbench score --json` wrote.
+
+    It needs neither the predictions nor the dataset. `compare` takes a loaded result in place of predictions.
+
+    Args:
+        path: The JSON file.
+
+    Returns:
+        The result. Its means are computed again from each video's values.
+
+    Raises:
+        InputError: The file is not a result, is damaged, or comes from a newer version of vsumbench.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        vb.evaluate({video.id: video.gtscore for video in demo}, demo).save("result.json")
+        print(vb.load_result("result.json").metrics["f1"])
+        ```
+    """
     document = read_json(path)
     check_format(document, FORMAT, VERSION, path)
     stored = validated(_Stored, document, path)
@@ -328,13 +406,13 @@ def load_result(path: PathLike) -> Result:
             f"{path}: videos",
         )
         if not all(map(math.isfinite, found.values.values())):
-            raise InputError(f"{path}: {found.video} has a figure that is not finite. Score it again.")
+            raise InputError(f"{path}: {found.video} has a score that is not finite. Score it again.")
         return found
 
     runs = tuple(tuple(map(video, run.videos or stored.videos)) for run in stored.runs or [_StoredRun()])
     definitions = tuple(metric for name, metric in known.items() if any(name in row.values for row in runs[0]))
     if not definitions or len({tuple(row[:2] for row in rows) for rows in runs}) > 1:
-        raise InputError(f"{path} holds no figures, or its runs differ in their videos. Score it again.")
+        raise InputError(f"{path} holds no scores, or its runs differ in their videos. Score it again.")
     recorded = stored.provenance if stored.provenance is not None else {"epoch": _epoch_of_version_1(document)}
     signature = Signature(stored.signature)
     return Result(
@@ -353,7 +431,7 @@ def load_result(path: PathLike) -> Result:
 
 
 def _epoch_of_version_1(document: Mapping[str, Any]) -> Any:
-    """It said "last" also of folds that were picked at different epochs."""
+    """Version 1 said "last" even where the folds ended at different epochs."""
     match document:
         case {"epoch": "last", "epochs": {"last": {"epochs": [first, *others]}}} if others.count(first) < len(others):
             return "unknown"

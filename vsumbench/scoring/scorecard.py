@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import listed
@@ -13,10 +13,11 @@ from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, checked_
 from vsumbench.scoring.method import Source, read_method
 from vsumbench.scoring.metric import PUBLISHED_HUMAN
 from vsumbench.scoring.references import RANDOM, References, references
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request, ScoringOptions
 from vsumbench.scoring.result import DIGITS, Result, shared_remarks
 
 _KEYS = {LAST: "last", VALIDATION: "validation", BEST_ON_TEST: "best-on-test"}
+_LABELS = {"last": "last epoch", "best-on-test": "best on test (inflated)"}
 
 
 class EpochChoice(NamedTuple):
@@ -25,15 +26,17 @@ class EpochChoice(NamedTuple):
 
     @property
     def epochs(self) -> ByFold:
-        """The first run's."""
+        """The first run's epoch in each fold."""
         return self.runs[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Scorecard(Tabular):
-    result: Result  # the headline
+    """A result, beside its reference rows and the other choices of epoch. `score` describes the attributes."""
+
+    result: Result
     references: References
-    epochs: Mapping[str, EpochChoice]  # for a folder of epochs: last, validation and best-on-test
+    epochs: Mapping[str, EpochChoice]
     evaluation: Evaluation = field(repr=False)
     per_video: bool = False
 
@@ -57,8 +60,7 @@ class Scorecard(Tabular):
         own = result.own_rows()
         for how, choice in self.epochs.items():
             if choice.result is not result:
-                label = {"last": "last epoch", "best-on-test": "best on test (inflated)"}.get(how)
-                label = label or choice.result.provenance.epoch_label
+                label = _LABELS.get(how, choice.result.provenance.epoch_label)
                 own.append({**own[0], "name": f"  {label}", "epoch": label, **result.cells(choice.result.metrics)})
         beside = {}
         for name, row in rows.items():
@@ -83,9 +85,9 @@ class Scorecard(Tabular):
             epochs = "; ".join(listed(run.values()) for run in choice.runs)
             lines.append(f"Epochs, {how.replace('-', ' ')}: {epochs}.")
         if published := self.references.rows.get(PUBLISHED_HUMAN):
-            figures = " / ".join(f"{value:.4f}" for value in published.metrics.values())
+            values = " / ".join(f"{value:.4f}" for value in published.metrics.values())
             lines.append(
-                f"Papers' way to correlate SumMe's annotators gives {figures} here. It ranks segment numbers, so "
+                f"Papers' way to correlate SumMe's annotators gives {values} here. It ranks segment numbers, so "
                 "compare a model with the human row above."
             )
         return lines
@@ -106,24 +108,60 @@ class Scorecard(Tabular):
         }
 
 
-def score(predictions: Source, dataset: Dataset | str, *, name: str | None = None, **options: Any) -> Scorecard:
-    """As `evaluate`, with its options, but beside the reference rows and the other choices of epoch."""
+def score(
+    predictions: Source, dataset: Dataset | str, *, name: str | None = None, **options: Unpack[ScoringOptions]
+) -> Scorecard:
+    """Score predictions, and set the result beside what random scores, a constant and the annotators get.
+
+    This is what `vsumbench score` shows. `evaluate` is faster, if you need only the result.
+
+    Args:
+        predictions: Anything that `evaluate` takes.
+        dataset: A dataset, or its name.
+        name: The method's name in the table. By default the name that it recorded, or that of its path.
+        **options: The keywords of `evaluate`: `split`, `fold`, `part`, `protocol`, `metrics`, `epoch`, `select_by`,
+            `rescale`, `time_base`, `kind`, `column` and `include_seen`.
+
+    Returns:
+        A scorecard, which has `to_markdown`, `to_latex`, `to_csv`, `to_dict` and `save`. Its `result` is what
+            `evaluate` returns, and its `references` is what `references` returns. For a folder of epochs, its `epochs`
+            maps `"last"`, `"best-on-test"` and, where possible, `"validation"` to the chosen `epochs` and their
+            `result`.
+
+    Raises:
+        InputError: The predictions cannot be read, do not fit the videos, lack a test video, or show a leak.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        card = vb.score({video.id: video.gtscore for video in demo}, demo, name="My net")
+        print(card.to_markdown())
+        print(card.result.metrics["f1"], card.references.rows["random"].metrics["f1"])
+        ```
+    """
     request = Request.of(dataset, **options)
     evaluation = Evaluation(read_method(predictions, request.column), request)
     check_epoch_applies([evaluation])
-    result, choices = checked_result(evaluation), {}
+    result = checked_result(evaluation)
+    result = replace(result, name=name or result.name)
+    choices: dict[str, EpochChoice] = {}
     if not isinstance(request.epoch, int) and all(chooser.has_choice for chooser in evaluation.choosers):
-        hows = [how for how in _KEYS if how == LAST or all(how in each.choices for each in evaluation.choosers)]
-        headline = request.epoch or LAST
-        runs = {how: evaluation.chosen if how == headline else evaluation.at(how) for how in hows}
-        remarks = [note for chooser in evaluation.choosers for note in chooser.remarks]
-        result = replace(result, notes=tuple(dict.fromkeys([*result.notes, *remarks])), name=name or result.name)
-        for how, chosen in runs.items():
-            found = result if how == headline else evaluation.result_of(chosen)
-            choices[_KEYS[how]] = EpochChoice([run.epochs for run in chosen], found)
-    elif name:
-        result = replace(result, name=name)
+        result, choices = _with_epoch_choices(result, evaluation)
     return Scorecard(result, references(result, request.dataset), choices, evaluation)
+
+
+def _with_epoch_choices(result: Result, evaluation: Evaluation) -> tuple[Result, dict[str, EpochChoice]]:
+    """The result with the notes made while choosing epochs, and each choice of epoch that all runs allow."""
+    choosers, headline = evaluation.choosers, evaluation.request.epoch or LAST
+    possible = [how for how in _KEYS if how == LAST or all(how in chooser.choices for chooser in choosers)]
+    remarks = [note for chooser in choosers for note in chooser.remarks]
+    result = replace(result, notes=tuple(dict.fromkeys([*result.notes, *remarks])))
+    choices = {}
+    for how in possible:
+        runs = evaluation.chosen if how == headline else evaluation.at(how)
+        found = result if how == headline else evaluation.result_of(runs)
+        choices[_KEYS[how]] = EpochChoice([run.epochs for run in runs], found)
+    return result, choices
 
 
 @dataclass(frozen=True)

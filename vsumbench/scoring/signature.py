@@ -1,4 +1,4 @@
-"""What a result can be compared with. Equal signatures mean comparable numbers."""
+"""What a result can be compared with. Equal signatures mean comparable scores."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -13,15 +13,34 @@ SYNTHETIC, NONSTANDARD, SEEN = "synthetic", "nonstandard", "includes-training-vi
 
 
 class Signature(str):
-    """`dataset|videos|protocol|family:digest|...|marks`, with those parts as attributes.
+    """A line that names the dataset, videos, protocol and annotations behind a score.
 
-    It is a string too, so it prints, compares and goes into JSON as it reads.
+    It reads `dataset|videos|protocol|family:digest|...|marks`. Equal signatures mean comparable scores. A signature is
+    a string, so you can print it, compare it and save it in JSON. `Signature(text)` parses one.
+
+    Attributes:
+        dataset: The dataset's name.
+        videos: The split, as in `split:canonical#DIGEST`, or the set of videos, as in `videos:10/50#DIGEST`.
+        protocol: The protocol's name and version, followed by any setting that was changed.
+        digests: For each family of metrics (such as `f`, `rank` and `map`), a digest of the shots and annotations
+            that it read.
+        marks: Any of `"synthetic"`, `"nonstandard"` and `"includes-training-videos"`.
+        split_digest: The split's digest, if the test videos of all its folds were scored. Otherwise None.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        scores = {video.id: video.gtscore for video in demo}
+        signature = vb.evaluate(scores, demo).signature
+        print(signature.protocol, signature.marks)  # standard.v1 ('synthetic',)
+        assert signature.agrees_with(vb.evaluate(scores, demo, metrics="f1").signature)
+        ```
     """
 
     dataset: str
-    videos: str  # the split, or the set of videos
+    videos: str
     protocol: str
-    digests: Mapping[str, str]  # for each family of metrics, of the shots and annotations that it read
+    digests: Mapping[str, str]
     marks: tuple[str, ...]
     split_digest: str | None
 
@@ -37,10 +56,11 @@ class Signature(str):
 
     @classmethod
     def of(cls, dataset: str, videos: str, protocol: str, digests: Mapping[str, str], marks: Iterable[str]) -> Self:
+        """Make a signature from its parts."""
         return cls("|".join([dataset, videos, protocol, *(f"{name}:{d}" for name, d in digests.items()), *marks]))
 
     def agrees_with(self, other: "Signature") -> bool:
-        """Whether the metrics that both have can be compared. Training videos among the scored ones never can."""
+        """Whether the metrics that both results have are comparable. Never, if either scored training videos."""
         same_videos = (self.dataset, self.videos, self.protocol) == (other.dataset, other.videos, other.protocol)
         same_annotations = all(other.digests.get(name, value) == value for name, value in self.digests.items())
         return same_videos and same_annotations and SEEN not in self.marks + other.marks
@@ -55,7 +75,7 @@ def split_label(split: Split, fold: int | None = None, part: str = "test") -> st
     label = f"split:{name}#{split.digest}"
     if fold is not None and len(split.folds) > 1:
         label += f",fold{fold}"
-    if part == "validation":  # a split's digest does not say which videos validate
+    if part == "validation":  # a split's digest does not tell validation videos from training videos
         label += f",validation#{digest(*(sorted(each.validation) for each in split.folds))[:8]}"
     return label
 
@@ -65,4 +85,5 @@ def videos_label(dataset: Dataset, folds: Collection[Collection[str]]) -> str:
     if len(folds) == 1 and count == total:
         return f"videos:{count}/{total}"
     sets = digest(*sorted("\n".join(sorted(ids)) for ids in folds))[:8]
-    return f"videos:{count}/{total}{f',{len(folds)}folds' if len(folds) > 1 else ''}#{sets}"
+    in_folds = f",{len(folds)}folds" if len(folds) > 1 else ""
+    return f"videos:{count}/{total}{in_folds}#{sets}"

@@ -25,8 +25,8 @@ class VideoResult(NamedTuple):
     fold: int | None
     video: str
     values: Mapping[str, float]  # without the metrics that are undefined for the video
-    group: str | None = None  # of a query: the video that it is about
-    category: str | None = None  # where the protocol takes a mean of means: the set whose mean this row joins
+    group: str | None = None  # for a query, the video that it is about
+    category: str | None = None  # what the row is first averaged in, if the protocol takes a mean of means
 
     @property
     def unit(self) -> str:
@@ -98,7 +98,7 @@ def permutation_p_values(differences: Floats, weights: Floats, resamples: int = 
 
 
 def holm(p_values: Floats) -> Floats:
-    """Adjusted so that the chance of any false finding among them stays within the level."""
+    """Holm's correction: adjust the p-values so that the chance of any false finding stays within the level."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
@@ -153,7 +153,7 @@ def compare_rows(
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> list[Difference]:
-    """A test of each pair of results, on the videos for which all of them have the metric. It needs two."""
+    """Test each pair of results, on the videos for which all have the metric. Fewer than two videos give no tests."""
     results = [_by_place(rows, metric) for pair in pairs for rows in pair]
     shared = [place for place in results[0] if all(place in result for result in results)]
     if len({results[0][place].unit for place in shared}) < 2:

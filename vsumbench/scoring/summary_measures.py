@@ -73,7 +73,7 @@ class FScore(Measure):
 
     @cached_property
     def _per_shot(self) -> Floats:
-        """(annotators + 1, shots): the frames of each shot that each annotator took, then its length."""
+        """(annotators + 1, shots): the frames that each annotator took of each shot. The last row is its length."""
         edges = self.prepared.shots + np.array([0, 1])
         cuts = merged_starts(run_starts(self._users), edges.ravel())
         before = np.zeros((len(self._users) + 1, len(cuts)))  # the frames taken before each cut
@@ -116,7 +116,7 @@ class FScore(Measure):
 
 
 class RecomputedFScore(FScore):
-    """Against the summary that the protocol makes of `gtscore`, for a dataset whose stored one may be stale."""
+    """F against the summary that the protocol makes from `gtscore`, for a dataset whose stored summary may be stale."""
 
     name, title = "f-recomputed", "F-score against a recomputed summary"
     metrics = (share_metric("f1_recomputed", label="F recomputed", judges="summary"),)
@@ -253,10 +253,8 @@ class Correlation(Measure):
             starts = run_starts(summary)
             scores = summary[starts].astype(np.float64)
         elif self._stride > 1:
-            starts, rows = np.unique(
-                starts.searchsorted(np.arange(0, self.video.n_frames, self._stride), "right") - 1,
-                return_index=True,
-            )[::-1]
+            rated_frames = np.arange(0, self.video.n_frames, self._stride)
+            rows, starts = np.unique(starts.searchsorted(rated_frames, "right") - 1, return_index=True)
             scores = scores[rows]
         return scores, starts
 
@@ -281,7 +279,7 @@ def _against_the_others(annotations: Array) -> Values | None:
     if len(annotations) < 2:
         return None
     total = annotations.sum(axis=0, dtype=np.float64)
-    # Rounded, since a sum less one of its terms can part values that tie.
+    # Rounded, since subtracting a term from a sum can leave tied values slightly different.
     return list(np.mean([rank_correlations((total - own).round(9), own) for own in annotations], axis=0).tolist())
 
 

@@ -90,6 +90,12 @@ def identify(keys: Iterable[str], find_dataset: FindDataset) -> Identities:
     return found
 
 
+def cache_marks(dataset: Dataset) -> None:
+    """Read a large dataset's annotations now, so that the first audit of a split does not have to."""
+    if _cache_path(dataset) and not dataset.info.training_only:
+        _marks_of(dataset, list(dataset.catalog.labelled_ids))
+
+
 def _marks_of(dataset: Dataset, ids: list[str]) -> dict[str, list[str]]:
     """The marks of these videos, and perhaps others. Reading every annotation is slow, so large datasets cache them."""
     known = _marks.setdefault(dataset.catalog, {})

@@ -15,6 +15,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.core.home import dataset_folder
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
 from vsumbench.store.backings import InMemory, Stored, dataset_names, holds_own, open_stored, published_parts
+from vsumbench.store.identity import cache_marks
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
 from vsumbench.store.pack import SUFFIX, Pack
@@ -143,7 +144,9 @@ def get_data(
         import_files(name, paths, ImportOptions(replace, annotators, fps))
     elif name not in generated_names():
         _download_parts(open_stored(name, _install), only)
-    return open_dataset(name)
+    dataset = open_dataset(name)
+    cache_marks(dataset)
+    return dataset
 
 
 def _download_parts(dataset: Stored, only: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Many videos at once, with their arrays laid end to end: on a short video, a NumPy call costs more than its work."""
+"""Many videos at once, with their arrays concatenated. On a short video, a NumPy call costs more than its work."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -10,7 +10,7 @@ from vsumbench.core.arrays import Array, Ints
 
 T = TypeVar("T")
 BATCH_FRAMES = 2**16
-_LEAST_FRAMES = 128  # what a video counts as, for all that comes with it
+_LEAST_FRAMES = 128  # a shorter video counts as this long, since each video has a fixed cost too
 
 
 def in_batches(items: Iterable[T], frames: Callable[[T], int]) -> Iterator[list[T]]:
@@ -29,25 +29,26 @@ def in_batches(items: Iterable[T], frames: Callable[[T], int]) -> Iterator[list[
 
 
 class Joined:
-    """Where each of some arrays lies once they are concatenated. None is empty."""
+    """The start and length of each of several arrays in their concatenation. No array may be empty."""
 
     def __init__(self, arrays: Sequence[Array]) -> None:
         self.lengths = np.array(list(map(len, arrays)))
         self.starts = self.lengths.cumsum() - self.lengths
 
     def spread(self, values: Array) -> Array:
-        """(..., arrays) -> (..., elements)"""
+        """(..., arrays) -> (..., elements): repeat each array's value for all its elements."""
         return values.repeat(self.lengths, axis=-1)
 
     def sums(self, values: Array) -> Array:
-        """(..., elements) -> (..., arrays)"""
+        """(..., elements) -> (..., arrays): the sum over each array."""
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def apart(self, values: Array) -> list[Array]:
+        """Cut a concatenation back into its arrays."""
         return [values[start:end] for start, end in pairwise([*self.starts.tolist(), len(values)])]
 
     def indices(self, own: Sequence[Ints], into: "Joined") -> Ints:
-        """Indices into each of other arrays -> indices into their concatenation."""
+        """Turn indices into each of the arrays of `into` into indices into their concatenation."""
         return np.concatenate(own) + self.spread(into.starts)
 
     def ties(self, ordered: Array) -> tuple[Ints, Ints]:

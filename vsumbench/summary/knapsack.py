@@ -10,12 +10,13 @@ from vsumbench.core.arrays import Floats, Ints, Mask
 from vsumbench.core.errors import InputError
 
 MAX_CELLS = 2**31
-# For this many problems with this few items and this little capacity, full tables side by side are quickest.
-_FEWEST_TOGETHER, _SMALL = 8, 128
+# Many small problems are solved fastest by filling their full tables side by side.
+_FEWEST_TOGETHER = 8
+_SMALL = 128  # a small problem has fewer items than this, and less capacity
 
 
 def check_limit(shots: int, capacity: int, where: str = "") -> None:
-    """Also for whoever stores shots, since nothing could be scored on those past the limit."""
+    """Refuse a knapsack that is too large. Code that stores shots calls it too, since they could never be scored."""
     if shots * (capacity + 1) > MAX_CELLS:
         fault = (
             f"{shots:,} shots with a budget of {capacity:,} frames are over the knapsack's limit of "
@@ -55,7 +56,7 @@ def knapsack(values: ArrayLike, weights: ArrayLike, capacity: int) -> Mask:
 
 
 def knapsacks(values: Sequence[Floats], weights: Sequence[Ints], capacities: Sequence[int]) -> list[Mask]:
-    """`knapsack` of each problem, with the same ties."""
+    """Solve many knapsacks. Each gets exactly the answer that `knapsack` gives."""
     alike = defaultdict(list)
     for index, (sizes, capacity) in enumerate(zip(weights, capacities, strict=True)):
         if (size := max(len(sizes), capacity)) < _SMALL:

@@ -141,7 +141,11 @@ def _counted(table: Table, few: _Optimum, many: _Optimum, cuts: int, rounding: f
 
 
 def _above_hull(table: Table, segments: int, price: float, rounding: float) -> list[int]:
-    """A segment's regret is how much dearer than the cheapest segmentation any that uses it must be."""
+    """The best segmentation into `segments`, where no price gives that many.
+
+    A segment's regret is how much more than the cheapest segmentation any segmentation that uses it must cost. Only
+    segments with a small regret are tried, and more are allowed until the answer is certain.
+    """
     before, _ = _cheapest_prefixes(table, price)
     after = np.append(np.full(len(table) - 1, np.inf), 0)
     for end in range(len(table) - 1, 0, -1):

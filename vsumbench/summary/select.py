@@ -6,8 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.core.errors import InputError
 from vsumbench.summary.batches import Joined
 from vsumbench.summary.knapsack import knapsack
+
+
+def check_share(share: float) -> None:
+    if not 0 < share <= 1:
+        raise InputError(f"A share of a video is above 0 and up to 1, such as 0.15; found {share}.")
 
 
 def budget_frames(n_frames: int, budget: float = 0.15) -> int:
@@ -62,8 +68,41 @@ def shot_mask(shots: Ints, n_frames: int) -> Mask:
 
 
 def summarize(frame_scores: ArrayLike, shots: ArrayLike, budget: float = 0.15) -> Mask:
-    """(frames,) scores -> (frames,) mask of the best shots within the budget."""
+    """Make a summary from scores, as the standard protocol does.
+
+    A shot's value is the mean of its scores. A knapsack takes the shots with the greatest total value that fit in
+    `floor(budget * frames)` frames. Earlier shots win ties, and a shot with a value of 0 or less is never taken.
+
+    Args:
+        frame_scores: Shape (frames,).
+        shots: Shape (shots, 2): each shot's first and last frame, counted from 0, as in `video.shots`.
+        budget: The largest share of the video that the summary may keep.
+
+    Returns:
+        A boolean array of shape (frames,), which is true for the frames in the summary.
+
+    Raises:
+        InputError: A score is not finite, the shots do not fit the scores, or the budget is not a share.
+
+    Example:
+        ```python
+        from vsumbench.summary.select import summarize
+
+        summary = summarize([0.1, 0.1, 0.9, 0.8], [[0, 1], [2, 3]], budget=0.5)
+        assert summary.tolist() == [False, False, True, True]
+        ```
+    """
     scores, shots = np.asarray(frame_scores, np.float64), np.asarray(shots, np.int64)
+    check_share(budget)
+    if scores.ndim != 1 or not np.isfinite(scores).all():
+        raise InputError(f"Give one finite score for each frame; found an array of shape {scores.shape}.")
+    if shots.shape[1:] != (2,) or not shots.size or shots.min() < 0 or (shots[:, 0] > shots[:, 1]).any():
+        raise InputError("Give each shot as its first and last frame, counted from 0.")
+    if shots.max() >= len(scores):
+        raise InputError(
+            f"The shots end at frame {shots.max()}, but there are {len(scores)} scores. Give a score for each frame, "
+            "not for each step."
+        )
     values = ShotMeans(shots, np.arange(len(scores)))(scores)
     chosen = knapsack(values, shots[:, 1] - shots[:, 0] + 1, budget_frames(len(scores), budget))
     return shot_mask(shots[chosen], len(scores))
