@@ -32,6 +32,7 @@ plugins:
           options:
             docstring_section_style: list
             heading_level: 2
+            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_root_full_path: false

@@ -88,6 +88,9 @@ def site_path(file):
 
 def command_reference():
     command = build_command()
+    for group in (command, *command.commands.values()):
+        for each in getattr(group, "commands", {}).values():
+            each.short_help = each.help.partition("\n")[0]  # otherwise it is cut at 45 characters
     return get_docs_for_click(obj=command, ctx=typer.Context(command), name="vsumbench", title="Commands")
 
 

@@ -55,8 +55,8 @@ def test_logistic_finds_the_fit_of_scikit_learn():
     assert model.predict(example) == pytest.approx(expected, abs=0.005)
 
 
-def test_vasnet_follows_its_equations():
-    model = network("vasnet")
+def test_vasnet_with_the_usual_attention_follows_its_papers_equations():
+    model = network("vasnet", attention="usual")
     weights = model.arrays()
 
     def linear(x, name):
