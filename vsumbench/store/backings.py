@@ -137,8 +137,9 @@ class Stored(Dataset):
         if field == "features":
             return bool(self.feature_names)
         count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
-        if count == 0:
-            return False
+        if count == 0:  # a frame rate may come with the catalog, and then it is in no part
+            entries, ids = self.catalog.entries, self.catalog.labelled_ids
+            return field == "fps" and bool(ids) and all(entries[id].get(field) for id in ids)
         if count == len(self.catalog.entries):
             return True
         # Some videos lack it; those must be the unlabelled ones.
