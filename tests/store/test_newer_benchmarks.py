@@ -242,3 +242,20 @@ def test_list_and_doctor_know_them(cli, tmp_path):
     listed = {each["name"]: each for each in json.loads(cli("data", "list", "--json").out)["datasets"]}
     assert listed.keys() >= set(NAMES) and listed["videoxum"]["stored"] == ["summaries", "gtscore"]
     assert "lists (2.8 MB), labels (size unknown)" in cli("data", "list").out
+
+
+def test_a_score_says_when_it_is_not_of_the_authors_test_videos(cli, tmp_path):
+    dataset = vb.get_data("mrhisum", write_sample("mrhisum", tmp_path / "synthetic"))
+    scores = {video.id: video.gtscore for video in dataset}
+    notes = " ".join(vb.evaluate(scores, "mrhisum").notes)
+    assert "4 train, 2 validation, 3 test" in notes and "split='official'" in notes
+
+    result, warning = vb.evaluate(scores, "mrhisum", split="official"), "3 of the 2,000 test items"
+    assert warning in " ".join(result.notes) and "No split" not in " ".join(result.notes)
+    result.save(tmp_path / "result.json")
+    assert warning in cli("table", tmp_path / "result.json", "mrhisum", "--format", "markdown").out
+
+
+def test_one_fold_of_a_whole_release_is_not_called_a_part_of_the_release(releases):
+    scores = {video.id: video.gtscore for video in vb.load("youtube-highlights")}
+    assert "release" not in " ".join(vb.evaluate(scores, "youtube-highlights", split="official", fold=0).notes)

@@ -109,6 +109,7 @@ class DatasetSpec:
     # Or all the files at once -> {id: fields}. These are then the dataset's items.
     read_release: Callable[[Iterable[Path]], dict[str, Record]] | None = None
     items: int = 0  # in the whole release
+    test_items: Mapping[str, int] = field(default_factory=dict)  # in each of the authors' splits, where it is known
     parts: Sequence[Download] = ()  # long lists of files are in datasets/NAME/downloads.json
     splits: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # generators, as in splits/generate.py
     authors_text: tuple[str, ...] = ()  # text fields that come with the annotations, and never from YouTube

@@ -16,6 +16,7 @@ from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
+from vsumbench.scoring.coverage import partial_release, without_official_split
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
 from vsumbench.scoring.measures import MetricNames, measures_of
 from vsumbench.scoring.method import Method, Source, read_method, shared_provenance
@@ -256,6 +257,10 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         f"Not the standard {field} of {dataset.name} ({listed(videos, 3)}): not comparable with published scores."
         for field, videos in nonstandard.items()
     ]
+    if request.split is None:
+        notes += without_official_split(dataset, ids)
+    elif request.part != VALIDATION:
+        notes += partial_release(dataset.name, len(dataset.catalog.labelled_ids), request.split.name, len(ids))
     marks = {SYNTHETIC: info.synthetic, NONSTANDARD: bool(nonstandard), SEEN: predictions.provenance.includes_seen}
     return Result(
         signature=_signature(predictions, request, fingerprints, (mark for mark in marks if marks[mark])),

@@ -14,6 +14,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import HELD_OUT, HeldOut, Provenance
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
+from vsumbench.scoring.coverage import partial_release
 from vsumbench.scoring.measures import METRICS, find_metric, headline_first, measures_of
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
@@ -233,6 +234,7 @@ class Result(Tabular):
         """What a paper's caption must add to the qualifiers, if its table shows these metrics."""
         undefined = self.undefined
         found = [f"Scores were rescaled by {self.rescale}."] if self.rescale else []
+        found += partial_release(self.dataset, self.dataset_videos, self.split, self.scored_videos)
         return found + [
             f"{metric.label} is undefined for {counted(undefined[metric.name], 'video')}, left out of its mean."
             for metric in metrics

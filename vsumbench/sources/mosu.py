@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
-from vsumbench.sources.mrhisum import read_most_replayed
+from vsumbench.sources.mrhisum import in_youtube_8m, read_most_replayed
 from vsumbench.sources.releases import Records
 from vsumbench.splits.generate import official
 
@@ -14,7 +14,7 @@ def read(files: Iterable[Path]) -> Records:
     records = read_most_replayed(files, "gt_score", "MoSu's mosu_gt.h5, mosu_metadata.csv or mosu_split.json")
     if all(id.startswith("video_") for id in records):
         raise InputError("These files are of a version of Mr.HiSum: MoSu's ids have four characters, such as 34A1.")
-    return records
+    return {id: record | in_youtube_8m(id) for id, record in records.items()}
 
 
 _ROOT = "https://huggingface.co/datasets/hminjeong/TripleSumm-MoSu/resolve/main"
@@ -41,6 +41,7 @@ SPEC = DatasetSpec(
     ),
     read_release=read,
     items=52_678,
+    test_items={"official": 5_263},
     parts=[
         Download(
             "annotations",

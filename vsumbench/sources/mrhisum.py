@@ -21,7 +21,13 @@ from vsumbench.sources.releases import PARTS, Records, has_keys, merged, timing
 from vsumbench.splits.generate import official
 
 _Found = Iterator[tuple[str, Record, Path | str]]
-_COLUMNS = {"id": ("video_id",), "youtube_id": ("youtube_id",), "duration": ("duration",), "label": ("cluster_id",)}
+_COLUMNS = {
+    "id": ("video_id",),
+    "youtube_id": ("youtube_id",),
+    "youtube_8m_id": ("random_id",),
+    "duration": ("duration",),
+    "label": ("cluster_id",),
+}
 
 
 @dataclass
@@ -48,6 +54,11 @@ def read_most_replayed(files: Iterable[Path], scores_key: str, wanted: str) -> R
     return records
 
 
+def in_youtube_8m(id: str) -> Record:
+    """Lets the leak check recognise a video by the four characters that name it in YouTube-8M."""
+    return {"known_as": [f"youtube-8m:{id}"]}
+
+
 def _read_file(path: Path, scores_key: str) -> _Found:
     if is_h5(path):
         with open_h5(path) as file:
@@ -66,7 +77,9 @@ def _read_file(path: Path, scores_key: str) -> _Found:
             if not cells["id"] or seconds is None:
                 found = f"{cells['id'][:40]!r} and {cells['duration'][:40]!r}"
                 raise InputError(f"{where} should have a video_id and a duration in whole seconds; found {found}.")
-            facts = {name: cells[name] for name in ("youtube_id", "label") if cells.get(name)}
+            facts: Record = {name: cells[name] for name in ("youtube_id", "label") if cells.get(name)}
+            if cells.get("youtube_8m_id"):
+                facts |= in_youtube_8m(cells["youtube_8m_id"])
             yield cells["id"], facts | {"duration": seconds}, where
 
 
@@ -116,6 +129,7 @@ SPEC = DatasetSpec(
     citation=Citation("misc", "mrhisum", {"title": "Mr.HiSum", "url": "https://github.com/MRHiSum/MR.HiSum"}),
     read_release=read,
     items=31_892,
+    test_items={"official": 2_000},
     parts=[
         Download(
             "lists",

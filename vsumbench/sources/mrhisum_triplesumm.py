@@ -14,7 +14,8 @@ def read(files: Iterable[Path]) -> Records:
     records = mrhisum.read_most_replayed(files, "gt_score", "TripleSumm's mrhisum_gt.h5 or mrhisum_split.json")
     if all(len(id) == 4 for id in records):
         raise InputError("These files are of MoSu, whose ids have four characters. Import them as mosu.")
-    return records
+    # These files have no YouTube ids, and their labels need not be Mr.HiSum's to the last second.
+    return {id: record | {"known_as": [f"mrhisum/{id}"]} for id, record in records.items()}
 
 
 _ROOT = "https://huggingface.co/datasets/hminjeong/TripleSumm-Mr.HiSum/resolve/main"

@@ -93,6 +93,7 @@ SPEC = DatasetSpec(
     ),
     read_release=read,
     items=180,
+    test_items={"official": 180},
     parts=[
         Download(
             "annotations",

@@ -72,6 +72,7 @@ SPEC = DatasetSpec(
     ),
     read_release=read,
     items=10_310,
+    test_items={"official": 1_542, "official-val": 1_550},
     parts=[
         Download(
             "annotations",

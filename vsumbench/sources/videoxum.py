@@ -63,6 +63,7 @@ SPEC = DatasetSpec(
     ),
     read_release=read,
     items=14_001,
+    test_items={"official": 4_000},
     parts=[
         Download(
             "annotations",

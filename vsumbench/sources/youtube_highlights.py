@@ -77,6 +77,7 @@ SPEC = DatasetSpec(
     ),
     read_release=read,
     items=385,
+    test_items={"official": 152},
     parts=[
         Download(
             "annotations",

@@ -62,8 +62,8 @@ def holds_standard(dataset: str, id: str, field: str, values: Array) -> bool:
 def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None = None) -> dict[str, list[str]]:
     """Each video's key, with the marks that a copy of it would share.
 
-    Those are its YouTube id, the checksums of its annotations, the key of the benchmark's video that has its name and
-    length, and the checksum of its rows in `features`.
+    Those are its YouTube id, its names in other releases, the checksums of its annotations, the key of the benchmark's
+    video that has its name and length, and the checksum of its rows in `features`.
     """
     ids = list(ids)
     marks, found = _marks_of(dataset, ids), {}
@@ -131,6 +131,7 @@ def _own_marks(dataset: Dataset, id: str) -> list[str]:
             if values is not None and _turns(values) >= _FEWEST_TURNS
         }
     marks = [f"{field}:{checksums[field]}" for field in _ANNOTATIONS if field in checksums]
+    marks += entry.get("known_as", ())  # a release's reader says what other releases call the video
     if group := entry.get("group"):
         marks.append(f"group:{dataset.name}/{group}")
     return [f"youtube:{youtube_id}", *marks] if youtube_id else marks
