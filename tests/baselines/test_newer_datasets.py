@@ -1,9 +1,11 @@
 """Training on a synthetic sample of each dataset that comes as a release, with nothing but defaults."""
 
+import h5py
 import numpy as np
 import pytest
 
 import vsumbench as vb
+from support.made_up import write_h5
 from support.releases import write_sample
 from support.tiny_baselines import quick
 from vsumbench.core.spec import builtin_names, dataset_spec
@@ -36,3 +38,51 @@ def test_a_model_trains_with_the_datasets_own_split_and_protocol(name, tmp_path)
             scores = vb.read_predictions(tmp_path / model).folds[0]
             first, second = [id for id in scores if dataset[id].group == dataset[next(iter(scores))].group]
             assert not np.allclose(scores[first], scores[second])
+
+
+def with_random_features(name, folder, seed):
+    dataset, random = vb.get_data(name, folder), np.random.default_rng(seed)
+    rows = {video.id: random.random((video.n_steps, 4)) for video in dataset}
+    vb.add_features(name, write_h5(folder / "rows.h5", rows), "rows")
+
+
+@pytest.mark.parametrize(
+    ("trained", "tested", "shared"),
+    [
+        ("mrhisum", "mrhisum-triplesumm", {f"video_{number}" for number in range(1, 7)}),
+        ("mrhisum-triplesumm", "mrhisum", {f"video_{number}" for number in range(1, 7)}),
+        ("mrhisum", "mosu", {"34A4"}),
+        ("mosu", "mrhisum", {"video_9"}),
+    ],
+)
+def test_a_video_that_two_releases_share_is_recognised_whatever_its_labels(trained, tested, shared, tmp_path):
+    for seed, name in enumerate((trained, tested)):
+        folder = write_sample(name, tmp_path / name)
+        if name == "mrhisum":
+            table = folder / "metadata.csv"
+            table.write_text(table.read_text().replace("Ab0c", "34A4").replace("Ab8c", "ABCD"))
+        else:  # a sample's labels are Mr.HiSum's
+            with h5py.File(next(folder.glob("*_gt.h5")), "r+") as file:
+                for video in file.values():
+                    video["gt_score"][:] = video["gt_score"][:][::-1]
+        with_random_features(name, folder, seed)
+    vb.run("ridge", trained, tmp_path / "run", features="rows")
+    assert set(vb.load(tested).ids) - set(vb.predict(tmp_path / "run", tested).folds[None]) == shared
+    with pytest.raises(vb.InputError, match="refused"):
+        vb.evaluate(vb.predict(tmp_path / "run", tested, include_seen=True), tested)
+
+
+def test_a_release_without_its_training_part_says_how_to_get_it(tmp_path):
+    folder = write_sample("videoxum", tmp_path / "release")
+    for part in ("train", "val"):
+        (folder / f"{part}_videoxum.json").unlink()
+    with_random_features("videoxum", folder, 0)
+    with pytest.raises(vb.InputError, match=r"no training video.*get_data"):
+        vb.run("ridge", "videoxum", tmp_path / "run")
+
+
+def test_tvsum_trains_and_tunes_under_its_highlight_protocol(real, tmp_path):
+    options = {"split": "highlights", "protocol": "highlights", "features": "captions"}
+    tuned = vb.tune("ridge", "tvsum", tmp_path / "run", {"penalty": [1, 100]}, **options)
+    assert tuned.search.metric == "top5_map"
+    assert tuned.metrics == vb.evaluate(tmp_path / "run", "tvsum", protocol="highlights").metrics

@@ -63,3 +63,18 @@ def test_the_writer_records_the_training_and_refuses_a_leak(dataset, tmp_path):
     writer(split, settings={"sizes": (1, 2)})
     with pytest.raises(vb.InputError, match=r"another run \(settings\)"):
         writer(split)
+
+
+def test_the_writer_refuses_other_rows_at_once_and_takes_features_that_are_not_stored(dataset, tmp_path):
+    split, about = one_fold(train="12", validation="3"), {"method": "Mine", "epoch": "last"}
+    with pytest.raises(vb.InputError, match="do not fit the features 'made-up'"):
+        vb.PredictionWriter(tmp_path / "run", dataset, split, **about).add(0, {"v4": [0.1, 0.2]})
+
+    writer = vb.PredictionWriter(tmp_path / "run", dataset, split, features="none", **about)
+    writer.trained_on(0, ["v1", "v2"])
+    scores = {id: np.linspace(0, 1, dataset[id].n_frames) for id in ("v4", "v5")}
+    writer.add(0, scores)
+    writer.save()
+    result = vb.evaluate(tmp_path / "run", dataset)
+    assert result.held_out == "checked" and result.provenance.features is None
+    assert result.metrics == vb.evaluate(scores, dataset).metrics

@@ -125,3 +125,18 @@ def test_bad_queries_are_refused(tmp_path):
     np.savez(tmp_path / "text/v0", pooled=LOOKS[0])
     with pytest.raises(vb.InputError, match="v0 is no item of asked"):
         vb.add_queries("asked", tmp_path / "text", "other", array="pooled")
+
+
+def test_a_loop_of_ones_own_gets_the_queries_features(tmp_path):
+    vb.add_queries("asked", tmp_path / "text", array="pooled")
+    for features in (None, "query,clip"):
+        rows = vb.load_dataset("asked", fold(), features=features)["test"]
+        batch = vb.collate([rows[0], rows[2]])
+        np.testing.assert_allclose(batch["query_features"], LOOKS[[0, 2]], rtol=1e-6)
+        assert batch["features"].shape == (2, ROWS, 8)
+    assert "query_features" not in vb.load_dataset("asked", features="clip")["train"].column_names
+    with pytest.raises(vb.InputError, match="features of the video"):
+        vb.load_dataset("asked", features="query")
+    save_features(vb.load("asked"), "wide", wide(vb.load("asked").features()), origin="test")
+    with pytest.raises(vb.InputError, match="one feature set of its video"):
+        vb.load_dataset("asked", features="clip,wide")

@@ -8,7 +8,7 @@ import numpy as np
 
 from vsumbench.baselines.data import Example, FeatureInfo, merged
 from vsumbench.core.arrays import Array, Floats, Ints
-from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.store.identity import identities
 from vsumbench.summary.hold import row_lengths
@@ -23,17 +23,7 @@ class FeatureSets:
 
     @classmethod
     def of(cls, dataset: Dataset, names: FeatureNames) -> "FeatureSets":
-        if isinstance(names, str) and names not in dataset.feature_names:
-            names = [name.strip() for name in names.split(",") if name.strip()]
-        wanted = [names] if isinstance(names, str) else names
-        parts = list(map(dataset.features, wanted)) if wanted else [dataset.features(), *query_sets(dataset)]
-        queries = [part for part in parts if part.time_base.unit == "query"]
-        if len(queries) > 1 or queries == parts:
-            raise InputError(
-                f"A model reads features of the video, and at most one set of the query's; found "
-                f"{listed(part.name for part in parts)}. Choose with {option('features')}."
-            )
-        sets = cls(tuple(sorted(parts, key=lambda part: part in queries)))
+        sets = cls(chosen_sets(dataset, names))
         if len(sets.info.widths) < len(sets.parts):
             raise InputError(f"{option('features')} names a set twice: {listed(part.name for part in sets.parts)}.")
         return sets
@@ -83,10 +73,6 @@ class FeatureSets:
 def has_queries(dataset: Dataset) -> bool:
     """Whether its items are queries about videos."""
     return any(dataset.catalog.entries[id].get("group") for id in dataset.ids[:1])
-
-
-def query_sets(dataset: Dataset) -> list[FeatureSet]:
-    return [each for each in map(dataset.features, dataset.feature_names) if each.time_base.unit == "query"]
 
 
 def _starts(features: FeatureSet, id: str) -> Ints:

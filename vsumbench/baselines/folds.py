@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
 from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged, on_rows
-from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries, query_sets
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.models import ConfiguredModel
 from vsumbench.baselines.settings import VALIDATION_SHARE
 from vsumbench.baselines.spool import Spool
 from vsumbench.baselines.validation import TAU, Judge, choosing_measure, choosing_metric
 from vsumbench.core.arrays import Floats, Ints, digest
-from vsumbench.core.dataset import Dataset
+from vsumbench.core.dataset import Dataset, query_sets
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import Identities, Provenance, leaks
@@ -211,6 +211,10 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> He
 
 def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
+    if not fold.training:
+        name = data.dataset.name
+        getting = spelled(f"vb.get_data({name!r})", f"`vsumbench data get {name}`")
+        raise InputError(f"A fold has no training video. If you have only part of {name}, get the rest: {getting}.")
     validates = method.epoch_choice == "validation" or method.needs.held_out
     validation = set(fold.validation) if validates else set()
     if validates and not validation:

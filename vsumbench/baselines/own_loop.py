@@ -29,6 +29,7 @@ from vsumbench.scoring.result import Result
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, dataset_finder
 from vsumbench.store.named_splits import load_split
+from vsumbench.store.selection import NO_FEATURES
 
 _BY_ROW = ("features", "target", "starts")
 
@@ -41,7 +42,8 @@ def collate(videos: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
     Returns:
         A dict. `features`, `target` and `starts` are tensors, padded with zeros at the end. `lengths` has each video's
-            number of rows, and `mask` is True on real rows. Every other column is a list.
+            number of rows, and `mask` is True on real rows. `query_features` is a tensor with a row for each item.
+            Every other column is a list.
 
     Example:
         ```python
@@ -64,6 +66,8 @@ def collate(videos: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
             raise InputError(f"Some of these videos have no {name}. Leave that column out, with select_columns.")
         tensors = [rows if torch.is_tensor(rows) else torch.tensor(rows) for rows in batch[name]]
         batch[name] = torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True)
+    if "query_features" in batch:
+        batch["query_features"] = torch.tensor(np.stack(batch["query_features"]))
     batch["lengths"] = torch.tensor(lengths)
     return batch | {"mask": torch.arange(max(lengths)) < batch["lengths"][:, None]}
 
@@ -106,6 +110,7 @@ class PredictionWriter:
         method: The method's name in tables.
         epoch: How the epoch was chosen: `last`, `validation`, `loss`, `none`, `test` or `unknown`.
         features: The feature set that the model reads. The scores have its rows, or the first set's of several.
+            Give `"none"` if your features are not in the store. The scores are then read as `evaluate` reads them.
         seed: The run's seed.
         settings: What tells this variant from the method's other variants.
         replace: Overwrite a different run in the folder.
@@ -138,15 +143,16 @@ class PredictionWriter:
         if epoch not in EPOCH_CHOICES:
             raise unknown_name("way to choose an epoch", str(epoch), EPOCH_CHOICES)
         self._dataset = as_dataset(dataset)
-        self._split, self._sets = load_split(split, self._dataset), FeatureSets.of(self._dataset, features)
+        self._split = load_split(split, self._dataset)
+        self._sets = None if features == NO_FEATURES else FeatureSets.of(self._dataset, features)
         self._find = dataset_finder(self._dataset)
         record = {
             "method": method,
             "epoch": epoch,
             "seed": seed,
             "settings": json.loads(json_text(settings or {})),
-            "features": self._sets.info.family,
-            "features_digest": self._sets.info.digest,
+            "features": self._sets.info.family if self._sets else None,
+            "features_digest": self._sets.info.digest if self._sets else None,
             "split": self._split.name,
             "split_digest": self._split.digest,
         }
@@ -196,7 +202,16 @@ class PredictionWriter:
         for video, values in scores.items():
             if (key := self._key(video)) not in tested:
                 raise InputError(f"{video} is no test video of fold {fold} of the split {self._split.name!r}.")
-            self._scores[fold][split_key(key)[1]] = as_scores(values, video).copy()
+            id, rows = split_key(key)[1], as_scores(values, video).copy()
+            if self._sets:  # say so now, and not after every fold has trained
+                try:
+                    self._sets.first.starts(id, len(rows))
+                except InputError as error:
+                    raise InputError(
+                        f"The scores do not fit the features {self._sets.first.name!r}: {error} Give the writer the "
+                        f"features that the model reads, or features={NO_FEATURES!r}."
+                    ) from None
+            self._scores[fold][id] = rows
 
     def save(self, **options: Any) -> Result:
         """Score the predictions and write the folder. Every fold must be complete.
@@ -223,7 +238,8 @@ class PredictionWriter:
             validation_held_out=apart and self._record.epoch == "validation",
             synthetic=any(dataset is not None and dataset.info.synthetic for dataset in datasets),
         )
-        base = time_base_of(self._sets.first, {id for videos in self._scores.values() for id in videos})
+        ids = {id for videos in self._scores.values() for id in videos}
+        base = time_base_of(self._sets.first, ids) if self._sets else options.get("time_base")
         scores: dict[int | None, Any] = {fold: self._scores[fold] for fold in folds}
         predictions = Predictions(scores, base, "scores", self._dataset.name, str(self._file.path), provenance=record)
         result = evaluate(predictions, self._dataset, split=self._split, **options)

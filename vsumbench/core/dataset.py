@@ -1,7 +1,7 @@
 """A dataset: its videos and its feature sets, each read on first use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import Catalog, DatasetInfo
-from vsumbench.core.errors import MissingDataError, spelled
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 
@@ -155,3 +155,23 @@ class Dataset(ABC):
 
 
 FindDataset = Callable[[str], Dataset | None]
+
+
+def query_sets(dataset: Dataset) -> list[FeatureSet]:
+    """The stored sets that have a row for each item's query."""
+    return [each for each in map(dataset.features, dataset.feature_names) if each.time_base.unit == "query"]
+
+
+def chosen_sets(dataset: Dataset, names: str | Sequence[str] | None) -> tuple[FeatureSet, ...]:
+    """The sets that a name, `a,b` or a list names, with the queries' last. None names the default ones."""
+    if isinstance(names, str) and names not in dataset.feature_names:
+        names = [name.strip() for name in names.split(",") if name.strip()]
+    wanted = [names] if isinstance(names, str) else names
+    sets = list(map(dataset.features, wanted)) if wanted else [dataset.features(), *query_sets(dataset)]
+    queries = [each for each in sets if each.time_base.unit == "query"]
+    if len(queries) > 1 or queries == sets:
+        raise InputError(
+            f"A model reads features of the video, and at most one set of the query's; found "
+            f"{listed(each.name for each in sets)}. Choose with {option('features')}."
+        )
+    return tuple(sorted(sets, key=lambda each: each in queries))

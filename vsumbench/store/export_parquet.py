@@ -142,4 +142,6 @@ def _card(selection: Selection, split: Split | None) -> str:
     table = [_COLUMNS, *(f"| `{name}` | {meaning} |\n" for name, meaning in meanings.items())]
     if selection.features:
         table.append(_FEATURE_COLUMNS)
+    if selection.queries is not None:
+        table.append("| `query_features` | The features of the row's query |\n")
     return "\n\n".join([*blocks, "".join(table)])

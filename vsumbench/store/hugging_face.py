@@ -51,6 +51,8 @@ def columns(selection: Selection) -> datasets.Features:
     if selection.features:
         width = selection.features[selection.target.name].width
         found |= {"features": datasets.Array2D((None, width), "float32"), "starts": many(whole), "target": many(real)}
+    if selection.queries is not None:
+        found["query_features"] = many(real)
     return datasets.Features(found)
 
 
@@ -71,6 +73,8 @@ def _row(selection: Selection, key: str) -> dict[str, Any]:
         row["starts"] = features.starts(id, len(row["features"]))
         if video.gtscore is not None:
             row["target"] = row_means(hold(video.gtscore, video.picks, video.n_frames), row["starts"])
+    if selection.queries is not None and dataset == selection.target.name:
+        row["query_features"] = selection.queries[id][0]
     return row
 
 
@@ -118,6 +122,7 @@ def load_dataset(
         split: A split, its name or its file. Without one, every video is in `train`, the test videos too.
         fold: The fold's number, from 0. A split with one fold needs none.
         features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
+            The queries' features come too, by default or as in `"clip,query"`.
 
     Returns:
         The parts `train` and `test`, and `validation` if the fold has one.

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vsumbench.core.arrays import digest
-from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import split_key
@@ -24,6 +24,7 @@ log = logging.getLogger("vsumbench")
 class Selection:
     datasets: dict[str, Dataset]  # the tested one first
     features: dict[str, FeatureSet]  # by dataset; empty if there are none
+    queries: FeatureSet | None = None  # the tested dataset's set with a row for each query
 
     @property
     def target(self) -> Dataset:
@@ -43,7 +44,7 @@ class Selection:
 
     def digest(self, keys: Iterable[str]) -> str:
         """A checksum of everything in these videos' rows."""
-        sets = [(features.digest, features.time_base) for features in self.features.values()]
+        sets = [(each.digest, each.time_base) for each in (*self.features.values(), self.queries) if each is not None]
         videos = (digest(key, *itertools.chain(*sorted(self.video(key).to_record().items()))) for key in keys)
         return digest(__version__, sets, *videos)[:16]
 
@@ -66,12 +67,22 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
             log.warning("%s goes without features. %s", target.name, error)
     if features == NO_FEATURES or (features is None and not target.feature_names):
         return Selection(datasets, {})
-    name = target.features(features).name
+    name, queries = _video_and_query_sets(target, features)
     sets = {dataset.name: dataset.features(name) for dataset in datasets.values()}
     if len({found.width for found in sets.values()}) > 1:
         widths = listed(f"{dataset} {found.width}" for dataset, found in sets.items())
         raise InputError(f"The features {name!r} differ in width between datasets: {widths}.")
-    return Selection(datasets, sets)
+    return Selection(datasets, sets, queries)
+
+
+def _video_and_query_sets(dataset: Dataset, names: str | None) -> tuple[str, FeatureSet | None]:
+    """The name of the videos' feature set, and the queries' set if there is one."""
+    chosen = chosen_sets(dataset, names)
+    if others := [each.name for each in chosen[1:] if each.time_base.unit != "query"]:
+        raise InputError(
+            f"A row holds one feature set of its video; found {listed([chosen[0].name, *others])}. Load each in turn."
+        )
+    return chosen[0].name, chosen[1] if len(chosen) > 1 else None
 
 
 def _fetch_annotations(dataset: Dataset) -> None:
