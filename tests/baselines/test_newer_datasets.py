@@ -86,3 +86,15 @@ def test_tvsum_trains_and_tunes_under_its_highlight_protocol(real, tmp_path):
     tuned = vb.tune("ridge", "tvsum", tmp_path / "run", {"penalty": [1, 100]}, **options)
     assert tuned.search.metric == "top5_map"
     assert tuned.metrics == vb.evaluate(tmp_path / "run", "tvsum", protocol="highlights").metrics
+
+
+def test_a_run_brings_its_protocol_to_every_command(cli, tmp_path):
+    runs = [tmp_path / "ridge", tmp_path / "position"]
+    for folder in runs:
+        signature = vb.run(folder.name, "demo", folder, protocol="csta").result.signature
+    assert signature.protocol == "csta.v1" and vb.evaluate(runs[0], "demo").signature == signature
+    vb.evaluate(runs[1], "demo").save(tmp_path / "saved.json")
+    for command in (["score", runs[0]], ["compare", *runs], ["compare", runs[0], tmp_path / "saved.json"]):
+        assert signature in cli(*command, "--dataset", "demo").out
+    assert signature in cli("table", *runs).out and "the protocol csta" in cli("cite", runs[0]).out
+    assert vb.evaluate(runs[0], "demo", protocol="standard").signature.protocol == "standard.v1"

@@ -163,7 +163,7 @@ def test_run_takes_a_protocol(cli, tmp_path):
     shown = cli("run", "ridge", "-d", "demo", "--protocol", "csta", "-o", tmp_path, "--json").out
     expected = vb.evaluate(tmp_path, "demo", protocol="csta")
     assert json.loads(shown)["mean_over_seeds"] == expected.metrics
-    assert json.loads(shown)["signature"] == str(expected.signature) != str(vb.evaluate(tmp_path, "demo").signature)
+    assert json.loads(shown)["signature"] == expected.signature and expected.signature.protocol == "csta.v1"
 
 
 @pytest.mark.parametrize("model", ["pgl-sum", "ca-sum", "dsnet", "csta", "kernel-ridge"])

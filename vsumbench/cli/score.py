@@ -83,7 +83,8 @@ def score(
     protocol: Annotated[
         str | None,
         typer.Option(
-            help="The dataset's own by default; a name such as csta, or all.", autocompletion=completion.protocols
+            help="The run's or the dataset's by default; a name such as csta, or all.",
+            autocompletion=completion.protocols,
         ),
     ] = None,
     metrics: Annotated[str | None, typer.Option(help="Only these, such as kendall,spearman.")] = None,

@@ -235,7 +235,7 @@ def _add_predictions(found: Bibliography, method: Method) -> None:
     if predictions.dataset is None:
         raise InputError(f"{method.path} records no dataset. Cite its dataset and method by name, or its saved result.")
     config = recorded_config(run.folder)
-    protocol = str(config.get("validation_protocol") or dataset_spec(predictions.dataset).info.protocol)
+    protocol = run.own_protocol(predictions.dataset) or dataset_spec(predictions.dataset).info.protocol
     _add_setting(found, predictions.dataset, predictions.provenance.split, _protocol_name(protocol))
     if run.folder:
         _add_split_file(found, run.folder / SPLIT, predictions.dataset)

@@ -22,7 +22,7 @@ from vsumbench.leaderboard.verdicts import video_results
 from vsumbench.paper.column_groups import UNSIGNED, Scored, Setting
 from vsumbench.paper.inputs import Input, OnBoard, open_input
 from vsumbench.scoring.compare import check_comparable
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
+from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, with_own_protocol
 from vsumbench.scoring.method import Method
 from vsumbench.scoring.names import path_names
 from vsumbench.scoring.protocols import get_protocol, protocol_label
@@ -104,7 +104,9 @@ def _evaluations(
     evaluations = {}
     for position, method in methods.items():
         its_split = split if position in splitless or not splitless else None
-        evaluations[position] = Evaluation(method, Request.of(targets[position], split=its_split, **options))
+        request = Request.of(targets[position], split=its_split, **options)
+        request = request if options.get("protocol") else with_own_protocol(request, [method])
+        evaluations[position] = Evaluation(method, request)
     check_epoch_applies(list(evaluations.values()))
     return evaluations
 

@@ -15,7 +15,7 @@ from vsumbench.core.files import PathLike, has_format
 from vsumbench.core.protocol import Protocol
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined
+from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, joined, with_own_protocol
 from vsumbench.scoring.measures import METRICS, MetricNames, find_metric, headline_first, wanted_metrics
 from vsumbench.scoring.method import Method, Source, read_method
 from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
@@ -367,6 +367,8 @@ def _results(
     methods = {name: each for name, each in found.items() if isinstance(each, Method)}
     if protocol_given and (other := [name for name in results if results[name].protocol != request.protocol]):
         raise InputError(f"{other[0]} was scored under another protocol than {request.protocol.name}.")
+    if not protocol_given:
+        request = with_own_protocol(request, methods.values(), results.values())
     # A saved result's own metrics are known by name, though they cannot be computed again.
     stored = {
         m.name: m for result in results.values() for m in result.definitions if m.name not in METRICS and not m.function

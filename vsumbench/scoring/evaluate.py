@@ -23,7 +23,7 @@ from vsumbench.scoring.method import Method, Source, read_method, shared_provena
 from vsumbench.scoring.metric import Measure, Metric, measured
 from vsumbench.scoring.names import path_names
 from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
-from vsumbench.scoring.protocols import protocol_label
+from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import (
@@ -71,7 +71,7 @@ def evaluate(
             its own split. Without a split, every annotated video that has a prediction is scored.
         fold: Score only this fold, counted from 0.
         part: `"validation"` scores the split's validation videos in place of its test videos.
-        protocol: A protocol, or its name. By default the dataset's own.
+        protocol: A protocol, or its name. By default the dataset's own, but a run's folder brings the run's.
         metrics: Names such as `"kendall"`, or your own `Metric` objects. A metric that cannot be computed is an
             error. By default you get all the protocol's metrics that the data allows, and a note about the others.
         epoch: For a folder of epochs: a number, `"last"` (the default), or `"validation"` for each fold's best epoch
@@ -116,9 +116,19 @@ def evaluate(
         column=column,
         include_seen=include_seen,
     )
-    evaluation = Evaluation(read_method(predictions, column), request)
+    method = read_method(predictions, column)
+    evaluation = Evaluation(method, request if protocol else with_own_protocol(request, [method]))
     check_epoch_applies([evaluation])
     return checked_result(evaluation)
+
+
+def with_own_protocol(request: Request, methods: Iterable[Method], results: Iterable[Result] = ()) -> Request:
+    """For a request that names no protocol: the one that all these runs and results were scored under, if any."""
+    labels = {run.own_protocol(request.dataset.name) for method in methods for run in method.runs}
+    labels |= {result.signature.protocol for result in results}
+    if len(labels) != 1 or None in labels:
+        return request
+    return replace(request, protocol=get_protocol(labels.pop()))
 
 
 class Evaluation:

@@ -21,6 +21,7 @@ from vsumbench.core.tables import warn_unread
 from vsumbench.formats.companions import is_companion
 from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, check_finished, read_record, seed_folders
+from vsumbench.scoring.signature import Signature
 from vsumbench.store.named_splits import load_split
 
 SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
@@ -67,6 +68,13 @@ class Run:
 
         split = read_split_file(self.folder / SPLIT, dataset.name)
         return load_split(split, dataset) if split.dataset == dataset.name else None
+
+    def own_protocol(self, dataset: str) -> str | None:
+        """The protocol that `run` scored this folder under, if that was on this dataset."""
+        if self.folder is None or not (self.folder / RECORD).is_file():
+            return None
+        signature = Signature(str(read_record(self.folder).get("signature")))
+        return signature.protocol if signature.dataset == dataset else None
 
     def read(self, epoch: int | Mapping[int | None, int] | None = None) -> Predictions:
         """Read the predictions of one epoch, or of one epoch for each fold. The default is each fold's last."""

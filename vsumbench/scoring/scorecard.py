@@ -9,7 +9,7 @@ from vsumbench.core.errors import listed
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.epochs import ByFold
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, checked_result
+from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, checked_result, with_own_protocol
 from vsumbench.scoring.method import Source, read_method
 from vsumbench.scoring.metric import PUBLISHED_HUMAN
 from vsumbench.scoring.references import RANDOM, References, references
@@ -140,7 +140,8 @@ def score(
         ```
     """
     request = Request.of(dataset, **options)
-    evaluation = Evaluation(read_method(predictions, request.column), request)
+    method = read_method(predictions, request.column)
+    evaluation = Evaluation(method, request if options.get("protocol") else with_own_protocol(request, [method]))
     check_epoch_applies([evaluation])
     result = checked_result(evaluation)
     result = replace(result, name=name or result.name)
