@@ -108,6 +108,7 @@ def test_names_come_from_what_differs_in_the_paths():
     assert path_names(["x/sum-ind/TVSum", "x/mcsf/TVSum"]) == ["sum-ind", "mcsf"]
     assert path_names(["a/predictions.json", "b/c.h5"]) == ["a", "c"]
     assert path_names(["a/x", "a/y", "b/x"]) == ["a/x", "a/y", "b/x"]
+    assert path_names(["/x/a/x", "/x/a/y", "/x/b/x"]) == ["a/x", "a/y", "b/x"]
     assert path_names(["a.json", "a.json"]) == ["a", "a (2)"]
     assert path_names(["a.json", "a.npz"]) == ["a.json", "a.npz"]
 
