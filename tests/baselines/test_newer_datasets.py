@@ -98,3 +98,16 @@ def test_a_run_brings_its_protocol_to_every_command(cli, tmp_path):
         assert signature in cli(*command, "--dataset", "demo").out
     assert signature in cli("table", *runs).out and "the protocol csta" in cli("cite", runs[0]).out
     assert vb.evaluate(runs[0], "demo", protocol="standard").signature.protocol == "standard.v1"
+
+
+def test_a_model_of_another_dataset_is_tested_on_the_official_test_videos(cli, tmp_path):
+    for seed, name in enumerate(("videoxum", "mosu")):
+        with_random_features(name, write_sample(name, tmp_path / name), seed)
+    vb.train("ridge", "videoxum", tmp_path / "model")
+    everything = vb.evaluate(vb.predict(tmp_path / "model", "mosu"), "mosu")
+    assert "give `predict` split='official'" in " ".join(everything.notes)
+    cli("predict", tmp_path / "model", "--dataset", "mosu", "--split", "official", "-o", tmp_path / "test.json")
+    result = vb.evaluate(tmp_path / "test.json", "mosu")
+    assert [row.video for row in result.videos] == ["34A3", "34A4", "34A5"] and result.held_out == "checked"
+    vb.run("ridge", "mosu", tmp_path / "own", features="rows")
+    cli("compare", tmp_path / "test.json", tmp_path / "own", "--dataset", "mosu")

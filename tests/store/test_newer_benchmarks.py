@@ -258,4 +258,5 @@ def test_a_score_says_when_it_is_not_of_the_authors_test_videos(cli, tmp_path):
 
 def test_one_fold_of_a_whole_release_is_not_called_a_part_of_the_release(releases):
     scores = {video.id: video.gtscore for video in vb.load("youtube-highlights")}
-    assert "release" not in " ".join(vb.evaluate(scores, "youtube-highlights", split="official", fold=0).notes)
+    notes = vb.evaluate(scores, "youtube-highlights", split="official", fold=0).notes
+    assert notes == ("Left out 369 predictions for videos outside the test part.",)  # all but the 16 of dogs

@@ -31,12 +31,13 @@ from vsumbench.core.errors import InputError, counted, listed, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Identities, Provenance, leaks
-from vsumbench.core.split import split_key
+from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.run_folder import check_finished
 from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset
+from vsumbench.store.named_splits import load_split
 
 log = logging.getLogger("vsumbench")
 
@@ -202,6 +203,7 @@ def predict(
     checkpoint: Checkpoint | PathLike,
     dataset: Dataset | str,
     *,
+    split: Split | PathLike | None = None,
     features: FeatureNames = None,
     videos: Iterable[str] | None = None,
     include_seen: bool = False,
@@ -212,6 +214,7 @@ def predict(
     Args:
         checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote.
         dataset: A dataset or its name. It needs the same kind of features that the model was trained on.
+        split: Score only this split's test videos, such as a benchmark's official ones.
         features: The dataset's feature set, if its name differs from the one in the checkpoint.
         videos: The videos to score. By default, all that have features.
         include_seen: Also score the videos that the model saw. Their scores are not a test.
@@ -240,6 +243,10 @@ def predict(
     checkpoint.headers[0].check_sets(sets.parts, checkpoint.files[0])
     if has_queries(dataset) and not checkpoint.features.query:
         log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
+    if split is not None:
+        if videos is not None:
+            raise InputError(f"Give {option('split')} or {option('videos')}, not both.")
+        videos = dict.fromkeys(split_key(key)[1] for fold in load_split(split, dataset).folds for key in fold.test)
     ids = list(sets.ids if videos is None else map(dataset.catalog.resolve, videos))
     seen = {split_key(key)[1] for key in leaks(checkpoint.seen, sets.identities(ids))}
     if seen and not include_seen:

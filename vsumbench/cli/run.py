@@ -169,6 +169,9 @@ def predict(
     checkpoint: Annotated[Path, typer.Argument(help="A checkpoint, or a folder of `train` or `run`.")],
     dataset: DatasetName,
     output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
+    split: Annotated[
+        str | None, typer.Option(help="Score only this split's test videos.", autocompletion=completion.splits)
+    ] = None,
     features: FeaturesName = None,
     model: OwnModel = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also score training videos.")] = False,
@@ -185,7 +188,7 @@ def predict(
     file = OutputFile(output, "predict", replace, inputs=[checkpoint])
     file.check()
     loaded = predicting.load_checkpoint(checkpoint, device=device, module=model)
-    predictions = predicting.predict(loaded, dataset, features=features, include_seen=include_seen)
+    predictions = predicting.predict(loaded, dataset, split=split, features=features, include_seen=include_seen)
     file.write(predictions_text(predictions))
     say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
 

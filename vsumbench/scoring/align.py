@@ -209,7 +209,9 @@ def _under_split(
         )
     used = {(index if index in offered else None, id) for index in wanted for id in scored[index]}
     if extra := {(index if index in offered else None, id) for index in wanted for id in found[index]} - used:
-        left_out["training videos" if request.part == "test" else "videos outside the validation part"] = extra
+        training = {split_key(key)[1] for index in wanted for key in split.fold(index).training}
+        all_training = request.part == "test" and all(id in training for _, id in extra)
+        left_out["training videos" if all_training else f"videos outside the {request.part} part"] = extra
     if named and min(named) < max(len(split.folds), 10) and (len(wanted) > 1 or (extra and wanted[0] not in named)):
         raise InputError(
             f"{given.source} is named as fold {max(named)} (from 0), whose model trained on the other folds' test "

@@ -21,14 +21,15 @@ def partial_release(dataset: str, labelled: int, split: str | None, scored: int)
     ]
 
 
-def without_official_split(dataset: Dataset, ids: Sequence[str]) -> list[str]:
+def without_official_split(dataset: Dataset, ids: Sequence[str], trained_on: Sequence[str]) -> list[str]:
     """Says which of the authors' parts the videos are from, if they were scored without a split."""
     if not (splits := dataset_spec(dataset.name).splits) or not dataset.video(ids[0]).subset:
         return []
     counts = Counter(dataset.video(id).subset for id in ids)
     parts = ", ".join(f"{counts[part]:,} {part}" for part in PARTS if counts[part])
+    found = f"No split was given, so every prediction was scored. By the authors' parts, they are {parts}."
     choices = " or ".join(option("split", name) for name in splits)
-    return [
-        f"No split was given, so every prediction was scored. By the authors' parts, they are {parts}. For a score "
-        f"that compares with published ones, give {choices}."
-    ]
+    if set(trained_on) <= {dataset.name}:
+        return [f"{found} For a score that compares with published ones, give {choices}."]
+    # The authors' split refuses a model of another dataset.
+    return [f"{found} To test on the authors' test videos, give `predict` {choices}." if len(counts) > 1 else found]

@@ -268,7 +268,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         for field, videos in nonstandard.items()
     ]
     if request.split is None:
-        notes += without_official_split(dataset, ids)
+        notes += without_official_split(dataset, ids, predictions.provenance.trained_on)
     elif request.part != VALIDATION:
         notes += partial_release(dataset.name, len(dataset.catalog.labelled_ids), request.split.name, len(ids))
     marks = {SYNTHETIC: info.synthetic, NONSTANDARD: bool(nonstandard), SEEN: predictions.provenance.includes_seen}
