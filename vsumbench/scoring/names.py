@@ -18,7 +18,7 @@ def path_names(paths: Sequence[PathLike], dataset: str = "") -> list[str]:
     bare = [path if path.is_dir() else path.with_name(path.stem) for path in whole]
     whole = bare if len(set(bare)) == len(set(whole)) else whole
     # Folders above all the paths do not count, so the names are the same wherever the command is run.
-    depth = len(os.path.commonprefix([path.parts for path in whole]))
+    depth = len(set.intersection(*(set(path.parents) for path in whole))) if whole else 0
     shared = set.intersection(*(set(path.parts[depth:]) for path in whole)) if whole else set()
     own = [[part for part in path.parts[depth:] if part not in shared] or [path.name] for path in whole]
     last = [parts[-1] for parts in own]
