@@ -120,6 +120,18 @@ def own(width):
     return torch.nn.Sequential(torch.nn.Linear(width, 1), torch.nn.Sigmoid())
 
 
+def test_a_job_on_a_gpu_leaves_the_callers_generators_as_they_were(monkeypatch):
+    states = {0: "first", 1: "second"}  # two stand-in GPUs
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(states))
+    monkeypatch.setattr(torch.cuda, "get_rng_state", states.get)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, index: states.update({index: state}))
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda seed: states.update(dict.fromkeys(states, seed)))
+    with devices.torch_session(7, "cuda:1", 1):
+        assert states[1] == 7
+    assert states == {0: "first", 1: "second"}
+
+
 def test_a_users_module(tmp_path):
     before = torch.get_rng_state(), torch.get_num_threads()
     done = run(own, "demo", tmp_path, settings={"epochs": 3, "learning_rate": 0.02}, name="linear")

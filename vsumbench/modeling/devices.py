@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
@@ -31,11 +31,19 @@ def seed_torch(seed: int, device: str) -> None:
         torch.manual_seed(seed)
 
 
+def _random_state_kept(device: str) -> AbstractContextManager[None]:
+    if device == "cpu":
+        return torch.random.fork_rng(devices=[])
+    kind = torch.device(device).type
+    # `seed_torch` seeds every GPU, not only the one in use.
+    return torch.random.fork_rng(devices=range(getattr(torch, kind).device_count()), device_type=kind)
+
+
 @contextmanager
 def torch_session(seed: int, device: str, threads: int) -> Iterator[str]:
     """The number of threads changes the order of sums, so it is fixed here and not left to the machine."""
     device = choose_device(device)
-    with _ONE_AT_A_TIME, torch.random.fork_rng(devices=[]):
+    with _ONE_AT_A_TIME, _random_state_kept(device):
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         seed_torch(seed, device)
