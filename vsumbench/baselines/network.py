@@ -24,7 +24,7 @@ from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.core.errors import InputError, VsumbenchError, counted, option
 from vsumbench.metrics.rank import kendall_tau
-from vsumbench.modeling.devices import seed_torch, torch_session
+from vsumbench.modeling.devices import random_state_kept, seed_torch, torch_session
 
 log = logging.getLogger("vsumbench")
 
@@ -253,7 +253,7 @@ def _train(network: Network, job: FoldJob) -> History:
         row = {"epoch": epoch, **_one_epoch(network, state.optimizer, job, epoch, reporter)}
         state.curve.append(row)
         if job.watch:
-            with torch.random.fork_rng(devices=[]):
+            with random_state_kept(job.device):
                 state.epoch_scores |= {f"{epoch}/{id}": scores for id, scores in job.watch(network).items()}
         if settings.epoch != "last" and state.chosen_epoch() == epoch:
             state.best, state.best_epoch = network.arrays(), epoch

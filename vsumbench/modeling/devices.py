@@ -31,7 +31,7 @@ def seed_torch(seed: int, device: str) -> None:
         torch.manual_seed(seed)
 
 
-def _random_state_kept(device: str) -> AbstractContextManager[None]:
+def random_state_kept(device: str) -> AbstractContextManager[None]:
     if device == "cpu":
         return torch.random.fork_rng(devices=[])
     kind = torch.device(device).type
@@ -43,7 +43,7 @@ def _random_state_kept(device: str) -> AbstractContextManager[None]:
 def torch_session(seed: int, device: str, threads: int) -> Iterator[str]:
     """The number of threads changes the order of sums, so it is fixed here and not left to the machine."""
     device = choose_device(device)
-    with _ONE_AT_A_TIME, _random_state_kept(device):
+    with _ONE_AT_A_TIME, random_state_kept(device):
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         seed_torch(seed, device)
