@@ -52,7 +52,7 @@ def workplace(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     # Starting workers takes longer than these examples train. An example that asks for workers still gets them.
-    monkeypatch.setattr("vsumbench.baselines.workers.usable_cores", lambda: 1)
+    monkeypatch.setattr("vsumbench.baselines.runs.workers.usable_cores", lambda: 1)
 
 
 @pytest.mark.parametrize("page", EXAMPLES)

@@ -1,22 +1,21 @@
 # The public names. Type checkers read this file, and __init__.py imports from it on first use.
 
-from .baselines.ablations import ablate as ablate
-from .baselines.experiment import run as run
-from .baselines.experiment import train as train
 from .baselines.model import Model as Model
 from .baselines.network import Network as Network
-from .baselines.own_loop import PredictionWriter as PredictionWriter
-from .baselines.own_loop import collate as collate
-from .baselines.own_loop import unpad as unpad
-from .baselines.predicting import load_checkpoint as load_checkpoint
-from .baselines.predicting import predict as predict
-from .baselines.pretraining import pretrain as pretrain
+from .baselines.own_loop.torch_metric import TorchMetric as TorchMetric
+from .baselines.own_loop.writer import PredictionWriter as PredictionWriter
+from .baselines.own_loop.writer import collate as collate
+from .baselines.own_loop.writer import unpad as unpad
 from .baselines.query_features import add_queries as add_queries
+from .baselines.runs.ablations import ablate as ablate
+from .baselines.runs.experiment import run as run
+from .baselines.runs.experiment import train as train
+from .baselines.runs.predicting import load_checkpoint as load_checkpoint
+from .baselines.runs.predicting import predict as predict
+from .baselines.runs.pretraining import pretrain as pretrain
+from .baselines.runs.tuning import tune as tune
 from .baselines.settings import Settings as Settings
 from .baselines.settings import TrainingSettings as TrainingSettings
-from .baselines.summarize import summarize_video as summarize_video
-from .baselines.torch_metric import TorchMetric as TorchMetric
-from .baselines.tuning import tune as tune
 from .builders.existing_dataset import build_features as build_features
 from .builders.existing_dataset import build_text as build_text
 from .builders.existing_dataset import download_videos as download_videos
@@ -40,6 +39,7 @@ from .core.errors import VsumbenchError as VsumbenchError
 from .core.predictions import Predictions as Predictions
 from .core.protocol import Protocol as Protocol
 from .core.provenance import Provenance as Provenance
+from .core.spans import Spans as Spans
 from .core.split import Fold as Fold
 from .core.split import Split as Split
 from .core.time_base import TimeBase as TimeBase
@@ -77,3 +77,4 @@ from .store.named_splits import audit_split as audit_split
 from .store.named_splits import load_split as load_split
 from .store.named_splits import make_split as make_split
 from .store.remove import remove_data as remove_data
+from .watching.summarize import summarize_video as summarize_video

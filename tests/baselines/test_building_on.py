@@ -9,11 +9,11 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import fetch_small_bert, one_fold, quick, scores_in, stored, tiny_dataset
-from vsumbench.baselines import experiment
 from vsumbench.baselines.checkpoint import CheckpointFile
-from vsumbench.baselines.experiment import run, train
-from vsumbench.baselines.predicting import load_checkpoint
-from vsumbench.baselines.pretraining import pretrain
+from vsumbench.baselines.runs import experiment
+from vsumbench.baselines.runs.experiment import run, train
+from vsumbench.baselines.runs.predicting import load_checkpoint
+from vsumbench.baselines.runs.pretraining import pretrain
 from vsumbench.core.catalog import builtin_catalog
 
 

@@ -7,9 +7,9 @@ import torch
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, fetch_small_bert, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.experiment import run
 from vsumbench.baselines.models import configure_model, find_model, model_names
-from vsumbench.baselines.predicting import load_checkpoint
+from vsumbench.baselines.runs.experiment import run
+from vsumbench.baselines.runs.predicting import load_checkpoint
 
 every_model = pytest.mark.parametrize("model", model_names())
 UNSUPERVISED = ("ca-sum", "dr-dsn")

@@ -14,8 +14,8 @@ import vsumbench as vb
 from support.made_up import community_h5
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines import network
-from vsumbench.baselines.experiment import run
-from vsumbench.baselines.predicting import load_checkpoint
+from vsumbench.baselines.runs.experiment import run
+from vsumbench.baselines.runs.predicting import load_checkpoint
 
 SPLIT = "canonical-2fold"
 SETTINGS = {"epochs": 6, "epoch": "validation"}

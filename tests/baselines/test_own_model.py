@@ -10,8 +10,9 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import one_fold, quick, scores_in, stored, tiny_dataset
-from vsumbench.baselines import folds, network
+from vsumbench.baselines import network
 from vsumbench.baselines.feature_sets import FeatureSets
+from vsumbench.baselines.runs import folds
 from vsumbench.store.writer import save_features
 
 SOURCE = """

@@ -12,8 +12,8 @@ import vsumbench as vb
 from support.made_up import community_h5, training_only_h5
 from support.stand_in import CAPTIONS_WIDTH
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines.experiment import run, train
-from vsumbench.baselines.predicting import load_checkpoint
+from vsumbench.baselines.runs.experiment import run, train
+from vsumbench.baselines.runs.predicting import load_checkpoint
 from vsumbench.modeling import devices
 from vsumbench.store.writer import save_features
 

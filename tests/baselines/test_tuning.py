@@ -7,7 +7,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import community_h5
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines import tuning
+from vsumbench.baselines.runs import tuning
 
 GRID = {"penalty": [0.001, 1, 1000]}
 SPLIT = one_fold(train="012", validation="3")

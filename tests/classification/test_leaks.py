@@ -7,8 +7,8 @@ import pytest
 
 import vsumbench as vb
 from vsumbench.baselines.checkpoint import CheckpointFile
-from vsumbench.baselines.experiment import run, train
-from vsumbench.baselines.predicting import predict
+from vsumbench.baselines.runs.experiment import run, train
+from vsumbench.baselines.runs.predicting import predict
 from vsumbench.classification.classify import classify
 from vsumbench.store.backings import InMemory
 

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 from vsumbench.baselines.checkpoint import Header
 from vsumbench.baselines.data import Example, Labels
-from vsumbench.baselines.experiment import run
 from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.models import configure_model
+from vsumbench.baselines.runs.experiment import run
 
 NAMES = ("logistic", "vslstm", "vasnet", "h-rnn")
 ROWS = np.random.default_rng(0).normal(size=(10, 6)).astype(np.float32)

@@ -56,8 +56,8 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
     def stop(*arguments, **options):
         raise Reached(arguments, options)
 
-    monkeypatch.setattr("vsumbench.baselines.experiment.run", stop)
-    monkeypatch.setattr("vsumbench.baselines.tuning.tune", stop)
+    monkeypatch.setattr("vsumbench.baselines.runs.experiment.run", stop)
+    monkeypatch.setattr("vsumbench.baselines.runs.tuning.tune", stop)
     monkeypatch.setattr("vsumbench.classification.classify.classify", stop)
     trained = [(board, entry) for board in open_boards() for entry in board.entries() if entry.preset]
     assert trained

@@ -64,7 +64,7 @@ def scores_in(folder):
 
 def fetch_small_bert():
     """Put the BERT of the `small` presets in Hugging Face's cache, where an offline test finds it."""
-    from vsumbench.baselines.bert import BERT_TINY
+    from vsumbench.baselines.parts.bert import BERT_TINY
 
     fetch_model(BERT_TINY, "vocab.txt")
 

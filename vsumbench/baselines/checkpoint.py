@@ -14,7 +14,7 @@ from vsumbench.core.arrays import Array, named_digest
 from vsumbench.core.dataset import FeatureSet
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, atomic_path, check_format, json_text, validated
-from vsumbench.core.provenance import Search
+from vsumbench.core.provenance import Tuning
 from vsumbench.core.split import split_key
 from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, SPLIT, WEIGHTS_SUFFIX, read_record
 from vsumbench.formats.split_files import read_split_file
@@ -79,7 +79,7 @@ class Header(BaseModel):
     # As `Provenance` has them, so that it can be told without the model's code. Version 1 lacks them.
     changed_settings: dict[str, Any] | None = None
     epoch_choice: str | None = None
-    search: Search | None = None
+    search: Tuning | None = None
     assets: dict[str, Any] = {}
     epoch: int | None = None
     curve: list[dict[str, int | float]] = []

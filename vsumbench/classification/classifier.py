@@ -11,7 +11,7 @@ from vsumbench.baselines.checkpoint import CLASSIFIER, CLASSIFIER_FORMAT, Checkp
 from vsumbench.baselines.data import Example, FeatureInfo
 from vsumbench.baselines.model import FoldJob, Model, checked_scores, derived_seed
 from vsumbench.baselines.models import ConfiguredModel, load_model
-from vsumbench.baselines.workers import run_job
+from vsumbench.baselines.runs.workers import run_job
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset

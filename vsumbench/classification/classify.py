@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vsumbench.baselines.data import FeatureInfo
-from vsumbench.baselines.predicting import Checkpoint
+from vsumbench.baselines.runs.predicting import Checkpoint
 from vsumbench.classification.classifier import Classifier, configure_classifier, load_classifier, train_classifier
 from vsumbench.classification.judging import REFERENCES, judge_rows
 from vsumbench.classification.methods import ADVICE, evaluation_of, model_list, summarizer_of, train_summarizers

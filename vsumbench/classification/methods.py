@@ -9,9 +9,9 @@ from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
 from vsumbench.baselines.data import FeatureInfo, features_like
-from vsumbench.baselines.experiment import train
 from vsumbench.baselines.models import configure_model, model_name
-from vsumbench.baselines.predicting import Checkpoint, load_checkpoint, predict
+from vsumbench.baselines.runs.experiment import train
+from vsumbench.baselines.runs.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset

@@ -94,7 +94,7 @@ def run(
     **options: Any,
 ) -> None:
     """Train a model on each fold of a split (the dataset's own by default), and score it."""
-    from vsumbench.baselines import experiment
+    from vsumbench.baselines.runs import experiment
 
     _train_and_show(partial(experiment.run, model, keep_epochs=keep_epochs), dataset, output, **options)
 
@@ -112,7 +112,7 @@ def tune(
     **options: Any,
 ) -> None:
     """Choose each fold's settings on its validation videos, then train and score as `run` does."""
-    from vsumbench.baselines import tuning
+    from vsumbench.baselines.runs import tuning
     from vsumbench.baselines.settings import parse_grid
 
     _train_and_show(partial(tuning.tune, model, grid=parse_grid(grid), select_by=select_by), dataset, output, **options)
@@ -158,7 +158,7 @@ def _train_and_show(
 @with_options(training)
 def train(model: ModelName, dataset: DatasetName, output: Output, **options: Any) -> None:
     """Train one model on a whole dataset, with no test fold."""
-    from vsumbench.baselines import experiment
+    from vsumbench.baselines.runs import experiment
 
     checkpoint = experiment.train(model, dataset, output, **options)
     say(f"{checkpoint.provenance.method} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
@@ -181,7 +181,7 @@ def predict(
     ] = False,
 ) -> None:
     """Write a checkpoint's scores for a dataset's videos."""
-    from vsumbench.baselines import predicting
+    from vsumbench.baselines.runs import predicting
     from vsumbench.core.outputs import OutputFile
     from vsumbench.formats.own_predictions import predictions_text
 
@@ -201,7 +201,7 @@ def models(
 ) -> None:
     """List the baselines, or show one model's settings under each preset."""
     from vsumbench.baselines.models import configure_model, model_names
-    from vsumbench.baselines.pretraining import matching_model
+    from vsumbench.baselines.runs.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
     from vsumbench.classification.classifier import configure_classifier
     from vsumbench.report.table import simple_table
@@ -233,7 +233,7 @@ def pretrain(
     **options: Any,
 ) -> None:
     """Pretrain the SSPVS encoder on video-text matching. `vsumbench models pretrain` shows the settings."""
-    from vsumbench.baselines import pretraining
+    from vsumbench.baselines.runs import pretraining
     from vsumbench.report.cells import Cell
     from vsumbench.report.table import simple_table
 
@@ -260,7 +260,7 @@ def ablate(
     **options: Any,
 ) -> None:
     """Run every row of a paper's ablation table, and print the table."""
-    from vsumbench.baselines import ablations
+    from vsumbench.baselines.runs import ablations
     from vsumbench.report.table import Listing, Table
 
     rows = ablations.ablate(model, dataset, output, split=split, **options)
@@ -297,11 +297,11 @@ def summarize(
     **options: Any,
 ) -> None:
     """Summarize a video file with a trained model."""
-    from vsumbench.baselines.predicting import load_checkpoint
-    from vsumbench.baselines.summarize import summarize_video
+    from vsumbench.baselines.runs.predicting import load_checkpoint
     from vsumbench.core.text import Text
     from vsumbench.report.cells import Cell
     from vsumbench.report.table import Listing, simple_table
+    from vsumbench.watching.summarize import summarize_video
 
     text = Text(category, query, title, description)
     trained = load_checkpoint(checkpoint, device=options.get("device") or "auto", module=model) if model else checkpoint

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+from vsumbench.core.choices import SettingsChoice
+
 Identities = Mapping[str, Sequence[str]]
 """`dataset/video` keys, each with the marks that identify its video in any dataset (see `store.identity`)."""
 
@@ -32,7 +34,7 @@ def leaks(seen: Identities, tested: Identities) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Search:
+class Tuning:
     """The settings that each fold chose on its own validation videos."""
 
     grid: dict[str, list[Any]]
@@ -51,6 +53,8 @@ class Provenance:
         preset: The preset of its settings.
         settings: The settings that differ from the preset's.
         search: What tuning tried, and what each fold chose.
+        settings_choice: How its settings or prompts were chosen: `"fixed"` beforehand, on `"validation"` videos, on
+            `"test"` labels, or `"unknown"`.
         seed: The training seed.
         split: The name of the split that it was trained under.
         split_digest: A checksum of that split.
@@ -64,7 +68,7 @@ class Provenance:
         paper: The method's paper.
         code: Where the method's code is.
         seen: The videos that the model trained on, including those of any model that it builds on. The keys are
-            fold numbers, or None for all folds.
+            fold numbers, or None for all folds. `{None: {}}` says that it trained on nothing.
     """
 
     method: str | None = None
@@ -72,7 +76,8 @@ class Provenance:
     features_digest: str | None = None
     preset: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
-    search: Search | None = None
+    search: Tuning | None = None
+    settings_choice: SettingsChoice | None = None
     seed: int | None = None
     split: str | None = None
     split_digest: str | None = None

@@ -1,8 +1,9 @@
-"""A video's four text fields, and their cleaning (SSPVS paper, 5.1.2)."""
+"""A video's four text fields and their cleaning (SSPVS paper, 5.1.2), and a line of its timed text."""
 
 import re
 import unicodedata
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 TEXT_FIELDS = ("category", "query", "title", "description")
 
@@ -21,6 +22,14 @@ def clean_text(raw: str) -> str:
     plain = unicodedata.normalize("NFKC", raw).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     kept = " ".join(token for token in plain.split() if not _URL_OR_EMAIL.search(token))
     return " ".join(_CORRECTED.get(word) or lemmatize(word, lang="en").lower() for word in _WORD.findall(kept))
+
+
+class Cue(NamedTuple):
+    """What is said or shown from `start` to `end`, in seconds."""
+
+    start: float
+    end: float
+    text: str
 
 
 @dataclass(frozen=True)

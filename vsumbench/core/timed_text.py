@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size, read_json, read_text, visible
 from vsumbench.core.tables import is_json, warn_unread
+from vsumbench.core.text import Cue
 from vsumbench.core.time_base import check_starts, parse_seconds
 from vsumbench.core.video import Video
 
@@ -19,12 +20,6 @@ SUFFIXES = (".json", ".srt", ".vtt")
 _TIME = r"((?:\d{1,4}:)?\d\d?:\d\d?(?:[.,]\d{1,3})?)"
 _TIMES = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(\s.*)?")
 _MARKUP = re.compile(r"</?[a-zA-Z\d][^<>]*>|{\\[^{}]*}")
-
-
-class Cue(NamedTuple):
-    start: float
-    end: float
-    text: str
 
 
 def texts_by_step(dataset: Dataset, paths: Sequence[Path]) -> dict[str, list[str]]:

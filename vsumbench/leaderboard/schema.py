@@ -21,7 +21,7 @@ from pydantic import (
 from vsumbench.core.arrays import digest
 from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import one_line
-from vsumbench.core.provenance import HeldOut, Provenance, Search
+from vsumbench.core.provenance import HeldOut, Provenance, Tuning
 
 VERSION = 2  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")
@@ -134,7 +134,7 @@ class Description(Strict):
     code: Line | None = None
     notes: Line | None = None
     settings: dict[Name, JsonValue] = Field({}, description="The settings that differ from the preset's.")
-    search: Search | None = Field(None, description="The grid, the metric and each fold's choice, if it was tuned.")
+    search: Tuning | None = Field(None, description="The grid, the metric and each fold's choice, if it was tuned.")
     rescale: Literal["sigmoid", "minmax"] | None = None
     features_digest: Line | None = None
     held_out: HeldOut = Field("unchecked", description="What the submitted files showed about leaks.")

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, OWN_MODULE, CheckpointFile, Header
-from vsumbench.baselines.code_digest import loaded_digest, packaged_digest
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.model import Model, Needs
-from vsumbench.baselines.model_file import ModelFile, names_file
+from vsumbench.baselines.runs.code_digest import loaded_digest, packaged_digest
+from vsumbench.baselines.runs.model_file import ModelFile, names_file
 from vsumbench.baselines.settings import Settings, TrainingSettings, resolve_settings
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, VsumbenchError, require_extra, unknown_name
@@ -44,7 +44,7 @@ def model_kind(name: str) -> Any:
     if name != OWN_MODULE:
         return find_model(name)
     require_extra("baselines", "torch")
-    from vsumbench.baselines.own_module import OwnModule
+    from vsumbench.baselines.runs.own_module import OwnModule
 
     return OwnModule
 

@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsumbench.baselines.layers import start_from_xavier
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.models.pgl_sum import SummedNetwork, SummedSettings
 from vsumbench.baselines.network import Batch, video_means
+from vsumbench.baselines.parts.layers import start_from_xavier
 
 TINY = 1e-12  # turns 0 / 0 into 0, for a video of one block or one row
 

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.checkpoint import CheckpointFile
-from vsumbench.baselines.image_network import RESNET_18, ImageNetwork
-from vsumbench.baselines.layers import interleaved_sinusoids, regressor, start_from_xavier
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.parts.image_network import RESNET_18, ImageNetwork
+from vsumbench.baselines.parts.layers import interleaved_sinusoids, regressor, start_from_xavier
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.builders.extractors import GOOGLENET
 

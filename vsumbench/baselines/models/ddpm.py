@@ -13,11 +13,11 @@ from torch.nn import functional
 
 from vsumbench.baselines.checkpoint import CheckpointFile, Header
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.layers import sinusoids
 from vsumbench.baselines.model import FoldJob, History, Needs, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
 from vsumbench.baselines.models.transformer import AttentionSettings
 from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.parts.layers import sinusoids
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.data import Example, Labels
-from vsumbench.baselines.layers import SelfAttention, check_heads, start_from_xavier
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.parts.layers import SelfAttention, check_heads, start_from_xavier
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.arrays import Floats, Mask
 from vsumbench.core.errors import InputError

@@ -12,8 +12,14 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from vsumbench.baselines.layers import SelfAttention, check_heads, interleaved_sinusoids, regressor, start_from_xavier
 from vsumbench.baselines.network import Batch, Network, video_means
+from vsumbench.baselines.parts.layers import (
+    SelfAttention,
+    check_heads,
+    interleaved_sinusoids,
+    regressor,
+    start_from_xavier,
+)
 from vsumbench.baselines.settings import TrainingSettings
 
 POSITION_SIZE = 1024  # sets the wavelengths, whatever the features' width

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from vsumbench.baselines.bert import BERT_TINY, BertNetwork, BertSettings, worker_memory_gb
 from vsumbench.baselines.checkpoint import PRETRAINING, Header
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch
+from vsumbench.baselines.parts.bert import BERT_TINY, BertNetwork, BertSettings, worker_memory_gb
 from vsumbench.core.errors import spelled
 
 

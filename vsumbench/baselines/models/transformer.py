@@ -6,8 +6,8 @@ import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from vsumbench.baselines.layers import check_heads, sinusoids
 from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.parts.layers import check_heads, sinusoids
 from vsumbench.baselines.settings import TrainingSettings
 
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vsumbench.baselines.data import Example, stretched
-from vsumbench.baselines.layers import regressor, start_from_xavier
 from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.parts.layers import regressor, start_from_xavier
 from vsumbench.baselines.settings import TrainingSettings
 
 QUERIES_AT_ONCE = 1024

@@ -1,0 +1,1 @@
+"""Helpers for a training loop of one's own."""

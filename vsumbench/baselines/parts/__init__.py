@@ -1,0 +1,1 @@
+"""Parts that several networks share. A model itself is one file in `models`."""

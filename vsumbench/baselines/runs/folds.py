@@ -1,0 +1,263 @@
+"""What each fold may see. Datasets, features and whatever a model builds on are checked before any training."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
+from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged, on_rows
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
+from vsumbench.baselines.model import FoldJob
+from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.baselines.runs.spool import Spool
+from vsumbench.baselines.runs.validation import TAU, Judge, choosing_measure, choosing_metric
+from vsumbench.baselines.settings import VALIDATION_SHARE
+from vsumbench.core.arrays import Floats, Ints, digest
+from vsumbench.core.dataset import Dataset, query_sets
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
+from vsumbench.core.protocol import Protocol
+from vsumbench.core.provenance import Identities, Provenance, leaks
+from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.core.text import Text
+from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.method import read_method
+from vsumbench.scoring.outputs import Prepared, checked_output
+from vsumbench.scoring.request import Request
+from vsumbench.splits.generate import keys_by_video, kinds, shuffled
+from vsumbench.store.library import open_dataset
+
+log = logging.getLogger("vsumbench")
+
+MOST_IN_MEMORY = 1000  # examples of one part of a fold
+
+
+class TrainingData:
+    def __init__(self, dataset: Dataset, features: FeatureNames, split: Split, protocol: Protocol) -> None:
+        self.dataset, self.features, self.protocol = dataset, FeatureSets.of(dataset, features), protocol
+        self.info = self.features.info
+        if choosing_metric(protocol) != TAU:
+            dataset.require(*choosing_measure(protocol).needs(dataset.info, protocol))
+        self.sets = {dataset.name: self.features}
+        self._examples: dict[tuple[str, bool, bool], Example] = {}
+        self._spools: dict[str, Spool] = {}
+        names, lacking = [part.name for part in self.features.parts], {}
+        for name in split.datasets:
+            try:
+                self.sets[name] = self.sets.get(name) or FeatureSets.of(open_dataset(name), names)
+            except MissingDataError as error:
+                lacking[name] = error
+        if lacking:
+            raise MissingDataError(_lacking_message(split, self.info.family, lacking))
+        for name, other in self.sets.items():
+            if why := self.info.difference(other.info):
+                raise InputError(f"{dataset.name} and {name} have different features: {why}.")
+        keys = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
+        for index, wanted in enumerate(names):
+            arrays = {name: sets.parts[index].arrays for name, sets in self.sets.items()}
+            if absent := [key for key in keys if split_key(key)[1] not in arrays[split_key(key)[0]]]:
+                raise MissingDataError(
+                    f"The features {wanted!r} lack {listed(absent)}. Import a set that has every video of "
+                    f"the split with {spelled('add_features()', '`vsumbench data add-features`')}."
+                )
+        self._marks: dict[str, list[str]] = {}
+        for name, own in self.sets.items():
+            self._marks |= own.identities(id for of, id in map(split_key, keys) if of == name)
+
+    def videos(self, keys: Iterable[str]) -> dict[str, list[str]]:
+        return {key: self._marks[key] for key in keys}
+
+    @cached_property
+    def video_of(self) -> dict[str, str]:
+        """For the key of a query: the video that it is about."""
+        datasets = filter(has_queries, (sets.dataset for sets in self.sets.values()))
+        asked = (keys_by_video(dataset.catalog, dataset.ids) for dataset in datasets)
+        return {key: video for videos in asked for video, keys in videos.items() for key in keys}
+
+    def require_shots(self, method: ConfiguredModel, keys: Iterable[str]) -> None:
+        """Refuse a dataset without shots. Training-only datasets are let through: they were published without."""
+        for name in sorted({split_key(key)[0] for key in keys}):
+            if not (dataset := self.sets[name].dataset).info.training_only and not dataset.holds("shots"):
+                try:
+                    dataset.require("shots")
+                except MissingDataError as error:
+                    message = f"{method.default_name} learns from shots. {error} {method.kind.without_shots}"
+                    raise MissingDataError(message.strip()) from None
+                self._examples, self._spools = {}, {}
+
+    def starts(self, key: str) -> Ints:
+        name, id = split_key(key)
+        return self.sets[name].starts(id)
+
+    def examples(
+        self, keys: Sequence[str], labelled: bool, text: bool, starts: Mapping[str, Floats]
+    ) -> Sequence[Example]:
+        """Examples are cached, so that folds share them. A large part of a fold goes into a temporary file instead."""
+        if len(keys) > MOST_IN_MEMORY:
+            made = (replace(self._example(key, labelled, text), start=starts.get(key)) for key in keys)
+            files = [part.arrays for sets in self.sets.values() for part in sets.parts]
+            name = digest(labelled, text, *keys, *starts.values())
+            if name not in self._spools:
+                self._spools[name] = Spool(Path(self._scratch.name) / name, made, files)
+            return self._spools[name]
+        for key in keys:
+            if (key, labelled, text) not in self._examples:
+                self._examples[key, labelled, text] = self._example(key, labelled, text)
+        return tuple(replace(self._examples[key, labelled, text], start=starts.get(key)) for key in keys)
+
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="vsumbench-")
+
+    def _example(self, key: str, labelled: bool, text: bool) -> Example:
+        name, id = split_key(key)
+        sets = self.sets[name]
+        video, example = sets.dataset[id], sets.example(id)
+        labels = labels_of(video, sets.dataset.info, sets.starts(id)) if labelled else None
+        if labels and name == self.dataset.name and choosing_metric(self.protocol) != TAU:
+            labels = replace(labels, judge=Judge(video, self.dataset.info, self.protocol, sets.starts(id)))
+        inputs = dict(zip(self.info.widths, example.inputs.values(), strict=True))  # under the tested dataset's names
+        words = video.raw_text if text else Text()
+        return replace(example, text=words, labels=labels, inputs=inputs, query=self.info.query)
+
+
+def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
+    message = f"The split {split.name!r} trains on {listed(lacking)}, whose features {features!r} are not in the store."
+    kind = split.recipe.get("kind")
+    if kind in kinds(split.dataset) and len(lacking) < len(split.datasets) - 1:
+        without = "-".join(sorted({*lacking, *split.recipe.get("without", ())}))
+        lesser = option("split", f"{kind}-without-{without}")
+        message += f" Add them, or train without them under another name and signature: {lesser}."
+    return "\n".join([message, *(f"  {error}" for error in lacking.values())])
+
+
+def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
+    """A job for each fold, which has yet to be given a seed and a place to run."""
+    jobs = [plan_fold(method, data, split, number) for number in range(len(split.folds))]
+    if method.needs.text and not any(example.text for job in jobs for example in job.train):
+        log.warning("No training video has text, so %s can learn nothing from text.", method.name)
+    return jobs
+
+
+def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> None:
+    needs, name = method.needs, data.dataset.name
+    if not has_queries(data.dataset) or needs.text or (needs.features and data.info.query):
+        return
+    if not needs.features:
+        advice = "It reads no features."
+    elif stored := query_sets(data.dataset):
+        advice = f"Give {option('features', f'{data.info.name},{stored[0].name}')}."
+    else:
+        adding = spelled(f"`vb.add_queries({name!r})`", f"`vsumbench data add-queries {name}`")
+        advice = f"Store the queries' features with {adding}."
+    log.warning(
+        "%s ignores the queries of %s, so all queries about a video get the same scores. %s",
+        method.default_name,
+        name,
+        advice,
+    )
+
+
+def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
+    needs, fold = method.needs, split.folds[number]
+    synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
+    header = method.header(data.info, data.videos(fold.training), synthetic)
+    header.feature_digests = {name: features.digests for name, features in data.sets.items()}
+    if fold.test:
+        header.fold, header.tested_on = number, split.dataset
+        header.split, header.split_digest = split.name, split.digest
+    if needs.shots:
+        data.require_shots(method, fold.training)
+    train, validation = _parts(fold, method, data)
+    base = _base_file(Path(needs.checkpoint), header.fold) if needs.checkpoint else None
+    inherited: Identities = {}
+    starts: dict[str, Floats] = {}
+    if base:
+        built_on = _checked_base(base, method, data)
+        inherited = built_on.seen
+        header.feature_digests = built_on.feature_digests | header.feature_digests
+        header.synthetic |= built_on.synthetic
+    elif needs.start_scores:
+        starts, start = _start_scores(needs.start_scores, data, split, header.fold, validation)
+        inherited = start.seen_in(header.fold) or {}
+        header.synthetic |= start.synthetic
+        header.seen_is_whole = start.held_out == "checked"
+    if leaked := leaks(inherited, data.videos(fold.test)):
+        raise InputError(
+            f"{base or needs.start_scores} is refused for fold {number}: it saw the test videos {listed(leaked)}. "
+            f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
+        )
+    header.seen = merged(inherited, header.seen) if inherited else header.seen
+    labelled = needs.labels and needs.scores
+    return FoldJob(
+        header,
+        train=data.examples(train, labelled, needs.text, starts),
+        validation=data.examples(validation, labelled, needs.text, starts),
+        test=data.examples(fold.test if needs.scores else (), False, needs.text, starts),
+        base=base,
+    )
+
+
+def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
+    header = CheckpointFile.read(base, weights=False).header
+    if why := method.kind.objection(method.settings, header):
+        raise InputError(f"{base} {why}.")
+    for features in data.sets.values():
+        header.check_sets(features.parts, base)
+    return header
+
+
+def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """(train, validation), sorted so that the order in a split's file changes nothing."""
+    if not fold.training:
+        name = data.dataset.name
+        getting = spelled(f"vb.get_data({name!r})", f"`vsumbench data get {name}`")
+        raise InputError(f"A fold has no training video. If you have only part of {name}, get the rest: {getting}.")
+    validates = method.epoch_choice == "validation" or method.needs.held_out
+    validation = set(fold.validation) if validates else set()
+    if validates and not validation:
+        validation = set(drawn_for_validation(fold.train, method, data))
+    if not (train := set(fold.training) - validation):
+        raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
+    return tuple(sorted(train)), tuple(sorted(validation))
+
+
+def drawn_for_validation(train: Sequence[str], method: ConfiguredModel, data: TrainingData) -> Sequence[str]:
+    """A share of the training videos. All queries about a video go together."""
+    share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
+    videos = shuffled({data.video_of.get(key, key) for key in train}, 0, "validation")
+    fewest = 2 if method.needs.held_out else 1  # pretraining needs a second video for a wrong pair
+    drawn = set(videos[: max(fewest, round(share * len(videos)))])
+    return [key for key in train if data.video_of.get(key, key) in drawn]
+
+
+def _base_file(path: Path, fold: int | None) -> Path:
+    if (own := checkpoint_path(path, fold)).is_file():
+        return own
+    files = checkpoint_files(path)
+    if len(files) > 1:
+        raise InputError(f"{path} has a checkpoint for each of its folds, and no {own.name}. Give one of its files.")
+    return files[0]
+
+
+def _start_scores(
+    path: str, data: TrainingData, split: Split, fold: int | None, validation: tuple[str, ...]
+) -> tuple[dict[str, Floats], Provenance]:
+    """Another method's scores of a fold's test and validation videos, on the rows of the features, and its record."""
+    dataset, method, starts = data.dataset, read_method(path), {}
+    if fold is None:
+        raise InputError(f"{path} has start scores only for test videos, so it needs a test fold.")
+    if len(method.runs) > 1:
+        raise InputError(f"{path} holds several seeds. Give one of the folders in it as the start.")
+    split = replace(split, folds=tuple(replace(each, validation=validation) for each in split.folds))
+    advice = "Start from a method that did not see this fold's test videos."
+    request = Request(dataset, Protocol(), split, fold, kind="scores", any_training=True, leak_advice=advice)
+    for part in ("validation", "test") if validation else ("test",):
+        scores = Evaluation(method, replace(request, part=part)).chosen[0].predictions
+        for id in scores.folds[fold]:
+            key, video = f"{dataset.name}/{id}", dataset[id]
+            output = checked_output(scores, fold, Prepared(video, dataset.info, request.protocol), None, False)
+            starts[key] = in_unit_range(on_rows(output.scores, output.starts, data.starts(key), video.n_frames))
+    return starts, scores.provenance

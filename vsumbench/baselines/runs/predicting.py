@@ -1,0 +1,271 @@
+"""Trained models, loaded to score new videos or any dataset that has the same features."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vsumbench.baselines.checkpoint import (
+    OWN_MODEL,
+    OWN_MODULE,
+    PRETRAINING,
+    CheckpointFile,
+    Header,
+    checkpoint_files,
+    checkpoint_path,
+)
+from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
+from vsumbench.baselines.model import Model, checked_scores
+from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind, own_kind
+from vsumbench.baselines.runs.model_file import ModelFile
+from vsumbench.baselines.runs.run_record import recorded_name
+from vsumbench.core.arrays import Floats, digest
+from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.errors import InputError, counted, listed, option, spelled
+from vsumbench.core.files import PathLike
+from vsumbench.core.predictions import Predictions
+from vsumbench.core.provenance import Identities, Provenance, leaks
+from vsumbench.core.split import Split, split_key
+from vsumbench.core.text import Text
+from vsumbench.core.time_base import TimeBase
+from vsumbench.formats.run_folder import check_finished
+from vsumbench.store.identity import identities
+from vsumbench.store.library import as_dataset
+from vsumbench.store.named_splits import load_split
+
+log = logging.getLogger("vsumbench")
+
+
+class Checkpoint:
+    """A trained model, as `load_checkpoint` and `train` return it. With several folds, their scores are averaged.
+
+    Attributes:
+        files: The checkpoint files.
+        model: The model's name.
+        settings: Every setting that it was trained with.
+        features: The name, width and recipe of the features that it reads.
+    """
+
+    def __init__(self, files: Sequence[Path], device: str = "auto", module: Any = None) -> None:
+        self.files, self._device, self._module = tuple(files), device, module
+        self.headers: list[Header] = [CheckpointFile.read(file, weights=False).header for file in files]
+        first = self.headers[0]
+        self.model: str = first.model
+        self.settings: dict[str, Any] = first.settings
+        self.features: FeatureInfo = first.features
+        self.synthetic = any(header.synthetic for header in self.headers)
+        self.seen: Identities = merged(*(header.seen for header in self.headers))
+        if any((header.model, header.features) != (self.model, self.features) for header in self.headers):
+            raise InputError(f"The checkpoints in {files[0].parent} are not of one run. Give one file.")
+        if self.model == PRETRAINING:
+            use = spelled(
+                "run('sspvs', ..., settings={'pretrained': PATH})", "`vsumbench run sspvs --set pretrained=PATH`"
+            )
+            raise InputError(f"{files[0]} is a pretrained encoder, which scores no frames. Train on it with {use}.")
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        first = self.headers[0]
+        if first.changed_settings is None:
+            method = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
+            first.changed_settings, first.epoch_choice = method.changed_settings(), method.epoch_choice
+        found = provenance_of(self.headers)
+        folder = self.files[0].absolute().parent.parent
+        in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
+        name = recorded_name(folder) if in_its_run else None  # a run can be renamed
+        trained_on = tuple(sorted({split_key(key)[0] for key in self.seen}))
+        return replace(found, method=name or found.method, trained_on=trained_on, seen={None: self.seen})
+
+    @property
+    def seen_videos(self) -> frozenset[str]:
+        """`dataset/video` keys that it, or anything that it was built on, was trained or validated on."""
+        return frozenset(self.seen)
+
+    def seen_among(
+        self, dataset: Dataset, ids: Iterable[str] | None = None, features: FeatureSet | None = None
+    ) -> list[str]:
+        """The ids of these videos (by default all) that it saw, under any name."""
+        tested = identities(dataset, dataset.ids if ids is None else ids, features)
+        return [split_key(key)[1] for key in leaks(self.seen, tested)]
+
+    def check_features(self, features: FeatureSet | FeatureInfo) -> None:
+        self.headers[0].check_features(features, self.files[0])
+
+    @cached_property
+    def digest(self) -> str:
+        """A digest of the weights."""
+        return digest(*(CheckpointFile.read(file).digest for file in self.files))
+
+    def predict(
+        self, features: ArrayLike | Mapping[str, ArrayLike], text: Text | None = None, places: Floats | None = None
+    ) -> Floats:
+        """Score one video.
+
+        Args:
+            features: An array of shape (rows, width). A model of several feature sets takes `{name: array}`, all with
+                the same rows. A query's features may be one vector.
+            text: The video's raw text, for a model that reads text.
+            places: Where each row begins, as a share of the video. Only `position` reads it.
+
+        Returns:
+            A float32 score from 0 to 1 for each row.
+        """
+        widths = self.features.widths
+        given = features if isinstance(features, Mapping) else {next(iter(widths)): features}
+        if set(given) != set(widths):
+            raise InputError(f"The model reads {listed(widths)}. Give {{name: features}} with each of them.")
+        inputs = {name: np.asarray(given[name], np.float32) for name in widths}
+        first = next(iter(inputs.values()))
+        if (query := self.features.query) and inputs[query].size == widths[query] and first.ndim:
+            inputs[query] = np.tile(inputs[query].ravel(), (len(first), 1))
+        for name, rows in inputs.items():
+            if not rows.size or rows.shape != (*first.shape[:1], widths[name]) or not np.isfinite(rows).all():
+                raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
+        example = replace(Example.of(first, text, places).holding(inputs), query=query)
+        scores = []
+        for model, header in zip(self._models, self.headers, strict=True):
+            with model.session(0, self._device, header.threads):
+                scores.append(checked_scores(model, example))
+        return np.asarray(np.mean(scores, axis=0, dtype=np.float64), np.float32)
+
+    @cached_property
+    def _models(self) -> list[Model]:
+        module = None
+        if self.model in (OWN_MODULE, OWN_MODEL):
+            if self._module is None:
+                giving = spelled("load_checkpoint(path, module=YourModule)", "--model FILE.py:CLASS")
+                raise InputError(
+                    f"{self.files[0]} holds the weights of your own module, but not its code. Give it: {giving}."
+                )
+            module = ModelFile.read(self._module).load() if isinstance(self._module, str) else self._module
+            name, kind = own_kind(module)
+            if name != self.model:
+                raise InputError(f"{self.files[0]} is of another kind of model than {self._module}. Give its own.")
+        else:
+            kind = model_kind(self.model)
+        return [load_model(kind, CheckpointFile.read(file), file, self._device, module) for file in self.files]
+
+
+def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
+    """Open a trained model. Its weights are read at the first prediction.
+
+    Args:
+        path: A checkpoint file, or a folder that `train` or `run` wrote. The folds of a run are averaged.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        module: For your own model, what you gave to `run`. A checkpoint holds no code.
+
+    Returns:
+        The model, ready for `Checkpoint.predict` and `predict`.
+
+    Example:
+        ```python
+        vb.run("ridge", "demo", "runs/folds")
+        checkpoint = vb.load_checkpoint("runs/folds/checkpoints/fold0.safetensors")
+        print(checkpoint.model, len(checkpoint.seen_videos))
+        ```
+    """
+    check_finished(Path(path))
+    return Checkpoint(checkpoint_files(path), device, module)
+
+
+def provenance_of(headers: Sequence[Header]) -> Provenance:
+    """The provenance of a run's folds, without the videos that they saw."""
+    first = headers[0]
+    return Provenance(
+        method=first.name or first.model,
+        features=first.features.family,
+        features_digest=first.features.digest,
+        preset=first.preset if first.preset_stated else None,
+        settings=first.changed_settings or {},
+        search=first.search,
+        seed=first.seed,
+        split=first.split,
+        split_digest=first.split_digest,
+        epoch=first.epoch_choice,
+        validation_held_out=first.epoch_choice == "validation",
+        held_out=None if all(header.seen_is_whole for header in headers) else "unchecked",
+        synthetic=any(header.synthetic for header in headers),
+    )
+
+
+def time_base_of(features: FeatureSet, ids: Collection[str]) -> TimeBase:
+    base = features.time_base
+    return replace(base, listed={id: base.listed[id] for id in sorted(ids)}) if base.unit == "listed" else base
+
+
+def predict(
+    checkpoint: Checkpoint | PathLike,
+    dataset: Dataset | str,
+    *,
+    split: Split | PathLike | None = None,
+    features: FeatureNames = None,
+    videos: Iterable[str] | None = None,
+    include_seen: bool = False,
+    device: str = "auto",
+) -> Predictions:
+    """Score a dataset's videos with a trained model. Videos that it was trained on are left out.
+
+    Args:
+        checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote.
+        dataset: A dataset or its name. It needs the same kind of features that the model was trained on.
+        split: Score only this split's test videos, such as a benchmark's official ones.
+        features: The dataset's feature set, if its name differs from the one in the checkpoint.
+        videos: The videos to score. By default, all that have features.
+        include_seen: Also score the videos that the model saw. Their scores are not a test.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, if `checkpoint` is a path.
+
+    Returns:
+        Predictions for `evaluate` or `write_predictions`.
+
+    Example:
+        ```python
+        vb.run("ridge", "demo", "runs/folds")
+        predictions = vb.predict("runs/folds/checkpoints/fold0.safetensors", "demo")  # the fold's test videos
+        print(vb.evaluate(predictions, "demo").metrics["kendall"])
+        ```
+    """
+    from tqdm import tqdm
+
+    if not isinstance(checkpoint, Checkpoint):
+        checkpoint = load_checkpoint(checkpoint, device=device)
+    dataset = as_dataset(dataset)
+    if features:
+        sets = FeatureSets.of(dataset, features)
+    else:
+        parts = checkpoint.features.parts or [checkpoint.features]
+        sets = FeatureSets(tuple(features_like(part.name, dataset) for part in parts))
+    checkpoint.headers[0].check_sets(sets.parts, checkpoint.files[0])
+    if has_queries(dataset) and not checkpoint.features.query:
+        log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
+    if split is not None:
+        if videos is not None:
+            raise InputError(f"Give {option('split')} or {option('videos')}, not both.")
+        videos = dict.fromkeys(split_key(key)[1] for fold in load_split(split, dataset).folds for key in fold.test)
+    ids = list(sets.ids if videos is None else map(dataset.catalog.resolve, videos))
+    seen = {split_key(key)[1] for key in leaks(checkpoint.seen, sets.identities(ids))}
+    if seen and not include_seen:
+        if len(seen) == len(ids):
+            raise InputError(
+                f"The checkpoint was trained on every one of these videos of {dataset.name}. Choose another dataset, "
+                f"or {option('include_seen', True)} to score them anyway, which is not a test."
+            )
+        log.warning("Left out %s that the checkpoint saw: %s.", counted(len(seen), "video"), listed(sorted(seen), 3))
+        ids = [id for id in ids if id not in seen]
+    scores = {}
+    for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
+        example = sets.example(id)
+        inputs = dict(zip(checkpoint.features.widths, map(example.input, example.inputs), strict=True))
+        scores[id] = checkpoint.predict(inputs, dataset[id].raw_text, example.places)
+    provenance = replace(
+        checkpoint.provenance, features_digest=sets.info.digest, includes_seen=bool(seen and include_seen)
+    )
+    if checkpoint.headers[0].tested_on != dataset.name:
+        provenance = replace(provenance, split=None, split_digest=None)
+    base = time_base_of(sets.first, ids)
+    return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)

@@ -1,0 +1,151 @@
+"""Pretraining the SSPVS encoder on a dataset with text, or on each fold's training videos."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as replaced
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from vsumbench.baselines.checkpoint import PRETRAINING
+from vsumbench.baselines.data import merged
+from vsumbench.baselines.feature_sets import FeatureSets
+from vsumbench.baselines.model import Model
+from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.baselines.runs.experiment import Experiment, training_split
+from vsumbench.baselines.runs.workers import Resources
+from vsumbench.core.catalog import builtin_names
+from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import MissingDataError, counted, listed, require_extra, spelled
+from vsumbench.core.files import PathLike
+from vsumbench.core.provenance import leaks
+from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.store.backings import family
+from vsumbench.store.identity import identities
+from vsumbench.store.library import as_dataset, open_dataset
+from vsumbench.store.manifest import feature_parts
+from vsumbench.store.named_splits import load_split
+
+log = logging.getLogger("vsumbench")
+
+FEWEST_VIDEOS = 4  # two to train on and two to hold out, so that each side has a wrong pair
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """What `pretrain` returns.
+
+    Attributes:
+        folder: Where the encoders are.
+        accuracies: Each fold's accuracy on held-out videos. Chance is 0.5. Without a split, the one key is None.
+        held_out: Each fold's number of held-out videos.
+    """
+
+    folder: Path
+    accuracies: dict[int | None, float]
+    held_out: dict[int | None, int]
+
+    @property
+    def accuracy(self) -> float:
+        """The mean over the folds."""
+        return fmean(self.accuracies.values())
+
+
+def matching_model() -> type[Model]:
+    require_extra("baselines", "torch", "transformers")
+    from vsumbench.baselines.parts.video_text_matching import Matching
+
+    return Matching
+
+
+def pretrain(
+    dataset: Dataset | str,
+    output: PathLike,
+    *,
+    split: Split | PathLike | None = None,
+    features: str | None = None,
+    preset: str = "paper",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    replace: bool = False,
+    **resources: Any,
+) -> Pretraining:
+    """Pretrain the SSPVS encoder to tell whether a text belongs to a video.
+
+    Args:
+        dataset: A dataset with text and features, or its name. Without `split`, videos that a benchmark also has
+            are left out.
+        output: The folder to write. Give it to `sspvs` or `sspvs-text` as the setting `pretrained`.
+        split: With a split, one encoder is pretrained on each fold's training videos.
+        features: A feature set's name. By default, the dataset's own.
+        preset: `paper`, or `small` for a laptop.
+        settings: Settings that override the preset. `vsumbench models pretrain` lists them.
+        seed: The random seed.
+        replace: Discard the run that is in the folder.
+        **resources: `workers`, `scheduler`, `device`, `threads` and `save_every`, as for `run`.
+
+    Returns:
+        The folder, and the matching accuracy on held-out videos.
+
+    Example:
+        ```python
+        # Needs several minutes, and a small BERT from Hugging Face
+        encoder = vb.pretrain("demo", "runs/encoder", split="canonical", preset="small")
+        vb.run("sspvs", "demo", "runs/sspvs", preset="small", settings={"pretrained": encoder.folder})
+        ```
+    """
+    dataset = as_dataset(dataset)
+    method = ConfiguredModel.of(PRETRAINING, matching_model(), preset, settings)
+    folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
+    experiment = Experiment(method, dataset, features, _with_text(folds, dataset), output, [seed], replace)
+    with experiment.trained(Resources(**resources)) as trained:
+        headers = [saved.header for saved in trained[seed]]
+        accuracies = {header.fold: header.curve[(header.epoch or 0) - 1]["validation"] for header in headers}
+        experiment.finish(seed, trained[seed], metrics={"held_out_accuracy": fmean(accuracies.values())})
+    held_out = {plan.header.fold: len(plan.validation) for plan in experiment.plans}
+    return Pretraining(experiment.folders[seed], accuracies, held_out)
+
+
+def _usable_videos(dataset: Dataset, features: str | None) -> Split:
+    """The videos with features, without those of any benchmark: a fold refuses an encoder that saw its test videos."""
+    if not dataset.feature_names and not feature_parts(dataset.name):
+        raise MissingDataError(f"{dataset.name} has no features. Add some, or build YTVT with {_building_ytvt()}.")
+    sets = FeatureSets.of(dataset, features)
+    rows, ids = sets.first, sets.ids
+    if len(ids) < len(dataset):
+        log.warning("Left out %s without features.", counted(len(dataset) - len(ids), "video"))
+    tested = []
+    for benchmark in map(open_dataset, builtin_names()):
+        if benchmark.name != dataset.name and not benchmark.info.training_only:
+            alike = [benchmark.features(name) for name in benchmark.feature_names if family(name) == family(rows.name)]
+            tested.append(identities(benchmark, benchmark.ids, next(iter(alike), None)))
+    shared = {split_key(key)[1] for key in leaks(merged(*tested), identities(dataset, ids, rows))}
+    if shared:
+        log.warning("Left out %s that a benchmark has too: %s.", counted(len(shared), "video"), listed(sorted(shared)))
+    return training_split(dataset, (id for id in ids if id not in shared))
+
+
+def _building_ytvt() -> str:
+    return spelled("build_ytvt()", "`vsumbench build ytvt`")
+
+
+def _with_text(split: Split, dataset: Dataset) -> Split:
+    """The split without the training videos that have no text."""
+    datasets = {name: dataset if name == dataset.name else open_dataset(name) for name in split.datasets}
+    keys = {key for fold in split.folds for key in fold.training}
+    kept = {f"{name}/{id}" for name, id in map(split_key, keys) if datasets[name][id].raw_text}
+
+    def with_text(part: Sequence[str]) -> tuple[str, ...]:
+        return tuple(key for key in part if key in kept)
+
+    folds = tuple(Fold(with_text(fold.train), with_text(fold.validation), fold.test) for fold in split.folds)
+    if (fewest := min(len(fold.training) for fold in folds)) < FEWEST_VIDEOS:
+        raise MissingDataError(
+            f"Pretraining needs {FEWEST_VIDEOS} videos with text and features, and {dataset.name} has {fewest}. "
+            f"Add text with {spelled('add_text()', '`vsumbench data add-text`')}, or build YTVT with "
+            f"{_building_ytvt()}."
+        )
+    if keys - kept:
+        log.warning("Left out %s without text.", counted(len(keys - kept), "video"))
+    return replaced(split, folds=folds)
