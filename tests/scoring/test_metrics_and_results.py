@@ -5,7 +5,6 @@ import csv
 import json
 import re
 from pathlib import Path
-from typing import get_type_hints
 
 import numpy as np
 import pytest
@@ -196,10 +195,8 @@ def test_an_estimate_takes_an_alias_and_refuses_what_the_result_lacks():
         result.estimate("kendall", confidence=95)
 
 
-def test_score_is_typed_with_the_keywords_of_evaluate():
-    keywords = get_type_hints(vb.evaluate)
-    del keywords["predictions"], keywords["dataset"], keywords["return"]
-    assert get_type_hints(ScoringOptions) == keywords
+def test_every_option_of_scoring_is_described():
+    assert [name for name in ScoringOptions.__annotations__ if f" {name}: " not in vb.evaluate.__doc__] == []
 
 
 def test_get_data_caches_what_a_large_datasets_audit_reads(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.runs.predicting import Checkpoint
@@ -21,7 +21,7 @@ from vsumbench.core.split import Split
 from vsumbench.scoring.evaluate import check_epoch_applies
 from vsumbench.scoring.method import Source
 from vsumbench.scoring.names import named_sources, recorded_names
-from vsumbench.scoring.request import Request, only_reading
+from vsumbench.scoring.request import ReadingOptions, Request, check_options
 from vsumbench.scoring.signature import SYNTHETIC, Signature, split_label
 from vsumbench.store.library import as_dataset
 
@@ -49,7 +49,7 @@ def classify(
     pretrained: PathLike | None = None,
     device: str = "auto",
     threads: int = 1,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Classification:
     """Judge summaries by whether a frozen classifier still recognises each video's class.
 
@@ -73,7 +73,7 @@ def classify(
         pretrained: What `pretrain` wrote, for `sspvs` and `sspvs-text`.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         threads: CPU threads.
-        **reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+        **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
         A table of accuracies. `table[name][ratio]` is one cell.
@@ -85,6 +85,7 @@ def classify(
         print(table["annotations"][0.15].accuracy)
         ```
     """
+    check_options(reading, ReadingOptions, "classify")
     budgets = _ratios(ratios)
     protocol = Protocol(budget=budgets[-1], selection=selection)  # type: ignore[arg-type]
     if not 1 <= draws <= MAX_DRAWS:
@@ -108,7 +109,7 @@ def classify(
     else:
         classifier = classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
         classifier.check(videos)
-    request = Request.of(dataset, split=videos.split, protocol=protocol, **only_reading(reading, "classify"))
+    request = Request.of(dataset, split=videos.split, protocol=protocol, **reading)
     request = replace(request, any_training=True, leak_advice=ADVICE)
     evaluations = {name: evaluation_of(source, videos, request, device) for name, source in sources.items()}
     check_epoch_applies(list(evaluations.values()))

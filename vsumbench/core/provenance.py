@@ -3,9 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from vsumbench.core.choices import SettingsChoice
+from vsumbench.core.files import validated
 
 Identities = Mapping[str, Sequence[str]]
 """`dataset/video` keys, each with the marks that identify its video in any dataset (see `store.identity`)."""
@@ -31,6 +32,11 @@ def leaks(seen: Identities, tested: Identities) -> list[str]:
     """The keys of the tested videos that were seen, under any name."""
     known = {*seen, *(mark for marks in seen.values() for mark in marks)}
     return [key for key, marks in tested.items() if key in known or not known.isdisjoint(marks)]
+
+
+def weakest(*claims: HeldOut | None) -> HeldOut:
+    """The least that any of these says about leaks. None says nothing."""
+    return max(filter(None, claims), key=list(HELD_OUT).index)
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,8 @@ class Provenance:
         epoch: How the epoch was chosen (`"last"`, `"validation"`, `"loss"`, `"none"`, `"test"` or `"unknown"`),
             or its number.
         validation_held_out: Whether the videos that chose the epoch are known to have been kept out of training.
-        held_out: What scoring found out about leaks. Predictions that were reduced to their test videos keep it.
+        held_out: What scoring found out about leaks. In a file it is only a ceiling: scoring derives it again from
+            `seen`, and keeps the weaker of the two.
         includes_seen: Whether some scores are for videos that the model trained on.
         synthetic: Whether the data was made up by a program.
         paper: The method's paper.
@@ -112,9 +119,24 @@ class Provenance:
         """The videos that this fold's model trained on, or None if they are unknown."""
         return self.seen.get(fold, self.seen.get(None))
 
-    def to_dict(self) -> dict[str, Any]:
-        """The fields that are set, as JSON values. `seen` is left out, since it is stored with each fold."""
+    def to_dict(self, with_seen: bool = False) -> dict[str, Any]:
+        """The fields that are set, as JSON values. A file of predictions stores `seen` with each fold instead."""
         blank = Provenance()
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "seen"}
         values["search"] = asdict(self.search) if self.search else None
-        return {name: value for name, value in values.items() if value != getattr(blank, name)}
+        document = {name: value for name, value in values.items() if value != getattr(blank, name)}
+        if with_seen and self.seen:
+            document["seen"] = [{"fold": fold, "videos": dict(videos)} for fold, videos in self.seen.items()]
+        return document
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any], where: object) -> Self:
+        """Read what `to_dict` wrote. An error names the file as `where`."""
+        folds = validated(list[_SeenInFold], document.get("seen", []), f"{where}: provenance: seen")
+        return validated(cls, {**document, "seen": {each.fold: each.videos for each in folds}}, f"{where}: provenance")
+
+
+@dataclass
+class _SeenInFold:
+    fold: int | None
+    videos: Identities

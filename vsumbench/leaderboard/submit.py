@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as with_changes
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from vsumbench.core.arrays import named_digest
 from vsumbench.core.choices import EpochChoice
@@ -35,7 +35,7 @@ from vsumbench.leaderboard.schema import Description, Entry, Links, Values, docu
 from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
 from vsumbench.scoring.method import Run, Source, read_method, shared_provenance
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request, only_reading
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ReadingOptions, Request, check_options
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -108,7 +108,7 @@ def submit(
     link: str | Sequence[str] = (),
     metrics: Sequence[Metric] = (),
     replace: bool = False,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> Submission:
     """Score one method's runs, and store them as an entry of a board.
 
@@ -131,7 +131,7 @@ def submit(
         link: The https URL of each path. The entry then links to the files and keeps no copy.
         metrics: The board's own metrics, if it has any.
         replace: Overwrite an entry that has the same method, features, preset and settings.
-        **reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+        **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
         The submission, with its `board`, its `entry` and its `action`: `"Added"`, `"Replaced"` or `"Unchanged"`.
@@ -146,6 +146,7 @@ def submit(
         ```
     """
     check_writable(boards_root(boards_folder))
+    check_options(reading, ReadingOptions, "submit")
     if epoch_choice not in (None, *EPOCH_CHOICES):
         raise unknown_name("way to choose an epoch", str(epoch_choice), EPOCH_CHOICES)
     given = read_method(paths, reading.get("column"))
@@ -154,7 +155,7 @@ def submit(
         raise InputError(f"{target.name} takes the JSON of `classify`.")
     target.require_signature()
     refuse_synthetic(target.dataset, target.split)
-    evaluation = Evaluation(given, board_request(target, metrics, **only_reading(reading, "submit")))
+    evaluation = Evaluation(given, board_request(target, metrics, **reading))
     check_epoch_applies([evaluation])
     request, epoch = evaluation.request, evaluation.request.epoch
     if epoch is None and epoch_choice in (VALIDATION, BEST_ON_TEST):

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, listed, unknown_name
@@ -18,7 +18,7 @@ from vsumbench.scoring.compare import ALPHA, direction_captions, main_metrics
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
-from vsumbench.scoring.request import only_reading
+from vsumbench.scoring.request import ReadingOptions, check_options
 from vsumbench.scoring.result import shared_facts, shared_remarks
 from vsumbench.store.library import as_dataset
 
@@ -230,7 +230,7 @@ def table(
     dataset: Dataset | str | None = None,
     split: Split | PathLike | None = None,
     protocol: str | None = None,
-    **reading: Any,
+    **reading: Unpack[ReadingOptions],
 ) -> MainTable:
     """Make a paper's main table, with methods as rows, and datasets and settings side by side.
 
@@ -246,7 +246,7 @@ def table(
         dataset: For predictions that record none. By default, the built-in dataset that their path names.
         split: For predictions that bring none.
         protocol: For runs and predictions. By default, each dataset's own.
-        **reading: `epoch`, `select_by`, `rescale`, `time_base`, `kind` and `column`, as for `evaluate`.
+        **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
         The table. It is saved and rendered like a `Table`. Its CSV and JSON have a record for each value.
@@ -257,7 +257,7 @@ def table(
         print(table.to_latex(percent=True))
         ```
     """
-    only_reading(reading, "table")
+    check_options(reading, ReadingOptions, "table")
     settings, datasets = gather_settings(
         inputs, reported, boards_folder, dataset, split, {"protocol": protocol, **reading}
     )

@@ -18,7 +18,7 @@ from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, option
 from vsumbench.core.predictions import Predictions, as_scores
-from vsumbench.core.provenance import HeldOut, Identities, Provenance, leaks
+from vsumbench.core.provenance import HeldOut, Identities, Provenance, leaks, weakest
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
@@ -245,7 +245,7 @@ def _with_held_out(given: Predictions, offered: Folds, folds: Folds, request: Re
     held_out: HeldOut = "checked"
     if not complete:
         held_out = "implied" if _implied(offered, folds, request) else "unchecked"
-    return replace(record, held_out=record.held_out or held_out, includes_seen=False)
+    return replace(record, held_out=weakest(record.held_out, held_out), includes_seen=False)
 
 
 def _whole_datasets(names: Iterable[str], tested: Dataset) -> Identities:

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from string import ascii_letters
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, Unpack
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, option, unknown_name
@@ -22,7 +22,7 @@ from vsumbench.scoring.metric import HUMAN, OTHERS_MEAN, Metric
 from vsumbench.scoring.names import named_sources, recorded_names
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.references import RANDOM, references
-from vsumbench.scoring.request import Request
+from vsumbench.scoring.request import MethodOptions, Request, check_options
 from vsumbench.scoring.result import FORMAT as RESULT_FORMAT
 from vsumbench.scoring.result import Estimate, Result, load_result, shared_facts, shared_remarks
 from vsumbench.scoring.signature import SEEN, Signature, split_label
@@ -256,7 +256,7 @@ def compare(
     alpha: float = ALPHA,
     resamples: int = RESAMPLES,
     seed: int = 0,
-    **options: Any,
+    **options: Unpack[MethodOptions],
 ) -> Comparison:
     """Score several methods on the same videos, and test their differences.
 
@@ -292,6 +292,7 @@ def compare(
         print(comparison.beats("truth", "kendall"))
         ```
     """
+    check_options(options, MethodOptions, "compare")
     request = Request.of(dataset, **options)
     sources = named_sources(methods, request.dataset.name)
     if not (1 if baseline else 2) <= len(sources) <= MOST_METHODS:

@@ -4,27 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Unpack
 
-from vsumbench.core.choices import Kind, Rescaling, ScoredPart
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, VsumbenchError, counted, listed, option
-from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.split import Split
-from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
 from vsumbench.scoring.coverage import partial_release, without_official_split
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
-from vsumbench.scoring.measures import MetricNames, measures_of
+from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, Source, read_method, shared_provenance
 from vsumbench.scoring.metric import Measure, Metric, measured
 from vsumbench.scoring.names import path_names
 from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
 from vsumbench.scoring.protocols import get_protocol, protocol_label
-from vsumbench.scoring.request import LAST, VALIDATION, Request
+from vsumbench.scoring.request import LAST, VALIDATION, Request, ScoringOptions
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import (
     NONSTANDARD,
@@ -39,23 +36,7 @@ from vsumbench.scoring.significance import VideoResult
 from vsumbench.summary.batches import in_batches
 
 
-def evaluate(
-    predictions: Source,
-    dataset: Dataset | str,
-    *,
-    split: Split | PathLike | None = None,
-    fold: int | None = None,
-    part: ScoredPart = "test",
-    protocol: Protocol | str | None = None,
-    metrics: MetricNames = None,
-    epoch: int | str | None = None,
-    select_by: str | Metric | None = None,
-    rescale: Rescaling | None = None,
-    time_base: TimeBase | None = None,
-    kind: Kind | None = None,
-    column: str | None = None,
-    include_seen: bool = False,
-) -> Result:
+def evaluate(predictions: Source, dataset: Dataset | str, **options: Unpack[ScoringOptions]) -> Result:
     """Score predictions against a dataset's annotations.
 
     A video's prediction is one score for each step (`video.n_steps`) or for each frame (`video.n_frames`). A higher
@@ -67,6 +48,9 @@ def evaluate(
         predictions: `{video: scores}`, a list of those with one for each fold, a `Predictions`, a `Method`, the path
             of a file or folder, or a list of paths with one for each seed. Scores are lists, arrays or tensors.
         dataset: A dataset, or its name.
+        **options: The keywords below.
+
+    Keyword Args:
         split: A split's name, its file, or a `Split`. Each fold is scored on its test videos. A run's folder brings
             its own split. Without a split, every annotated video that has a prediction is scored.
         fold: Score only this fold, counted from 0.
@@ -101,23 +85,9 @@ def evaluate(
         print(result.metrics["f1"], result.metrics["kendall"], result.signature)
         ```
     """
-    request = Request.of(
-        dataset,
-        split=split,
-        fold=fold,
-        part=part,
-        protocol=protocol,
-        metrics=metrics,
-        epoch=epoch,
-        select_by=select_by,
-        rescale=rescale,
-        time_base=time_base,
-        kind=kind,
-        column=column,
-        include_seen=include_seen,
-    )
-    method = read_method(predictions, column)
-    evaluation = Evaluation(method, request if protocol else with_own_protocol(request, [method]))
+    request = Request.of(dataset, **options)
+    method = read_method(predictions, request.column)
+    evaluation = Evaluation(method, request if options.get("protocol") else with_own_protocol(request, [method]))
     check_epoch_applies([evaluation])
     return checked_result(evaluation)
 

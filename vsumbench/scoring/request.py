@@ -1,8 +1,9 @@
 """How a method is to be scored: the options that `evaluate`, `score`, `compare`, `submit` and `classify` share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypedDict, get_args
+from typing import Any, Self, TypedDict, Unpack, get_args
 from weakref import WeakKeyDictionary
 
 from vsumbench.core.catalog import Catalog
@@ -23,21 +24,38 @@ from vsumbench.store.named_splits import load_split
 LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "test"
 
 
-class ScoringOptions(TypedDict, total=False):
-    """The keywords of `evaluate`, for a call that passes them on."""
+class ReadingOptions(TypedDict, total=False):
+    """How a method's files are read. Every call that takes a method takes these, and `evaluate` describes them."""
 
-    split: Split | PathLike | None
-    fold: int | None
-    part: ScoredPart
-    protocol: Protocol | str | None
-    metrics: MetricNames
     epoch: int | str | None
     select_by: str | Metric | None
     rescale: Rescaling | None
     time_base: TimeBase | None
     kind: Kind | None
     column: str | None
+
+
+class MethodOptions(ReadingOptions, total=False):
+    """How a method's files are read, and on which videos and under which protocol they are scored."""
+
+    split: Split | PathLike | None
+    fold: int | None
+    part: ScoredPart
+    protocol: Protocol | str | None
+
+
+class ScoringOptions(MethodOptions, total=False):
+    """All the keywords of `evaluate`."""
+
+    metrics: MetricNames
     include_seen: bool
+
+
+def check_options(options: Mapping[str, object], group: type, call: str) -> None:
+    """Python does not hold a call to the keywords of its `Unpack`."""
+    known = group.__annotations__
+    if unknown := [name for name in options if name not in known]:
+        raise unknown_name(f"option of {call}", unknown[0], known)
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,7 @@ class Request:
     kind: Kind | None = None
     column: str | None = None
     include_seen: bool = False
+    # No public call takes these two.
     any_training: bool = False  # use the split only for its test videos; the method may have trained under another
     leak_advice: str = ""  # replaces the usual advice in the error about a leak
 
@@ -69,19 +88,11 @@ class Request:
             raise unknown_name("part of a fold", self.part, get_args(ScoredPart))
 
     @classmethod
-    def of(
-        cls,
-        dataset: Dataset | str,
-        *,
-        split: Split | PathLike | None = None,
-        protocol: Protocol | str | None = None,
-        metrics: MetricNames = None,
-        epoch: int | str | None = None,
-        select_by: str | Metric | None = None,
-        **options: Any,
-    ) -> Self:
+    def of(cls, dataset: Dataset | str, **options: Unpack[ScoringOptions]) -> Self:
         """Make a request from the names and paths that a user gives."""
-        dataset, wanted = check_scorable(with_items(as_dataset(dataset))), wanted_metrics(metrics)
+        check_options(options, ScoringOptions, "scoring")
+        dataset, wanted = check_scorable(with_items(as_dataset(dataset))), wanted_metrics(options.get("metrics"))
+        split, epoch, select_by = options.get("split"), options.get("epoch"), options.get("select_by")
         if isinstance(select_by, str):
             select_by = next((metric for metric in wanted if metric.name == select_by), None) or find_metric(select_by)
         if isinstance(epoch, str) and epoch not in (LAST, VALIDATION):
@@ -92,8 +103,10 @@ class Request:
                 )
             epoch = int(epoch)
         loaded = None if split is None else _audited_split(split, dataset)
-        chosen = get_protocol(protocol, dataset.info)
-        return cls(dataset, chosen, loaded, metrics=wanted, epoch=epoch, select_by=select_by, **options)
+        protocol = get_protocol(options.get("protocol"), dataset.info)
+        resolved = {"protocol": protocol, "split": loaded, "metrics": wanted, "epoch": epoch, "select_by": select_by}
+        fields: dict[str, Any] = {**options, **resolved}
+        return cls(dataset, **fields)
 
 
 _last_split: WeakKeyDictionary[Catalog, tuple[Split | PathLike, Split]] = WeakKeyDictionary()
@@ -115,11 +128,3 @@ def check_scorable(dataset: Dataset) -> Dataset:
     if dataset.info.training_only:
         raise InputError(f"{dataset.name} is for training only: it has no annotations to score against.")
     return dataset
-
-
-def only_reading(options: dict[str, Any], call: str) -> dict[str, Any]:
-    """Allow only the options that say how predictions are read, for a call that fixes the videos and protocol."""
-    known = ("epoch", "select_by", "rescale", "time_base", "kind", "column")
-    if unknown := [name for name in options if name not in known]:
-        raise unknown_name(f"option of {call}", unknown[0], known)
-    return options
