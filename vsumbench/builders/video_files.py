@@ -3,13 +3,13 @@
 import logging
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE
 from vsumbench.core.catalog import Catalog
-from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.files import visible
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.files import wanted_files
 from vsumbench.core.video import VIDEO_SUFFIXES, Record
 
 log = logging.getLogger("vsumbench")
@@ -33,23 +33,9 @@ class LocalFiles:
 def video_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is {'not a folder' if folder.exists() else 'not there'}. Give a folder of videos.")
-    files = list(_walk(folder, set()))
-    videos = [path for path in files if path.suffix.casefold() in VIDEO_SUFFIXES]
-    if not videos:
+    if not (videos := wanted_files(folder, lambda path: path.suffix.casefold() in VIDEO_SUFFIXES)):
         raise InputError(f"{folder} has no video files ({', '.join(VIDEO_SUFFIXES)}).")
-    if len(videos) < len(files):
-        others = sorted({plain(path.suffix or path.name) for path in set(files) - set(videos)})
-        log.info("Skipped %s (%s).", counted(len(files) - len(videos), "other file"), listed(others, 5))
     return videos
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    seen.add(folder.resolve())
-    for path in visible(folder):
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in seen:
-            yield from _walk(path, seen)
 
 
 def name_files(folder: Path) -> dict[str, Path]:

@@ -3,19 +3,21 @@
 import glob
 import hashlib
 import json
+import logging
 import os
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vsumbench.core.errors import InputError, listed
+from vsumbench.core.errors import InputError, counted, listed
 
 PathLike = str | os.PathLike[str]
 Schema = TypeVar("Schema")
+log = logging.getLogger("vsumbench")
 
 MAX_TEXT_BYTES = 512 * 2**20
 PARTIAL = ".partial"
@@ -199,6 +201,25 @@ def sha256(path: PathLike) -> str:
 def visible(folder: Path) -> list[Path]:
     """A folder's entries, without hidden files and macOS's leftovers."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def wanted_files(folder: Path, is_wanted: Callable[[Path], bool]) -> list[Path]:
+    """The wanted files of a folder and its sub-folders. If there are any, the other files are named in the log."""
+    files = list(_walk(folder, set()))
+    wanted = list(filter(is_wanted, files))
+    if wanted and (others := sorted(set(files) - set(wanted))):
+        names = listed((repr(str(path.relative_to(folder))) for path in others), 3)
+        log.info("Skipped %s in %s: %s.", counted(len(others), "other file"), folder, names)
+    return wanted
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())
+    for path in visible(folder):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:  # a link may lead in a circle
+            yield from _walk(path, seen)
 
 
 def shipped(name: str) -> Path:

@@ -18,7 +18,7 @@ from vsumbench.core.array_files import (
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.files import explain_unreadable, visible
+from vsumbench.core.files import explain_unreadable, visible, wanted_files
 
 _SEPARATORS = "_-. "
 FEATURES = "features"
@@ -46,13 +46,22 @@ def holds_features_by_video(path: Path) -> bool:
 def feature_files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} is not there. Check the path.")
-    candidates = visible(path) if path.is_dir() else [path]
-    files = [file for file in candidates if file.is_file() and (is_npy(file) or is_npz(file) or is_h5(file))]
+    files = wanted_files(path, _holds_arrays) if path.is_dir() else list(filter(_holds_arrays, [path]))
     if not files:
-        if why := next(filter(None, map(explain_unreadable, filter(Path.is_file, candidates))), None):
-            raise InputError(why)
-        raise InputError(f"{path} is neither an h5 file nor a folder with a .npy, .npz or .h5 file for each video.")
+        raise InputError(
+            next(filter(None, map(explain_unreadable, visible(path) if path.is_dir() else [path])), None)
+            or f"{path} is neither an h5 file nor a folder with a .npy, .npz or .h5 file for each video."
+        )
     return files
+
+
+def _holds_arrays(path: Path) -> bool:
+    """A file that is named like an array file must be one, or its video would be lost."""
+    if path.is_file() and (is_npy(path) or is_npz(path) or is_h5(path)):
+        return True
+    if path.suffix.casefold() in (".npy", ".npz", ".h5", ".hdf5"):
+        raise InputError(explain_unreadable(path) or f"{path} is empty or damaged. Copy it again, or remove it.")
+    return False
 
 
 def files_by_video(files: Iterable[Path], catalog: Catalog, suffix: str | None = None) -> dict[Path, str]:
