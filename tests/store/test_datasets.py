@@ -109,11 +109,17 @@ def keeps_the_contract(name):
     return dataset
 
 
+def test_every_dataset_with_a_card_is_listed_under_its_specs_name():
+    cards = sorted(path.parent.name for path in shipped("datasets").glob("*/README.md"))
+    assert [dataset_spec(name).info.name for name in builtin_names()] == cards
+
+
 def test_no_general_code_names_a_dataset_that_its_spec_states():
-    """Only a protocol may share such a name."""
+    """Only the list of datasets and the protocols may have such a name."""
     names = {name for name in builtin_names() if dataset_spec(name).read_release}
     package = Path(vb.__file__).parent
-    own = {package / "sources" / f"{name.replace('-', '_')}.py" for name in names} | {package / "scoring/protocols.py"}
+    own = {package / "sources" / f"{name.replace('-', '_')}.py" for name in names}
+    own |= {package / "scoring/protocols.py", package / "core/spec.py"}
     found = [
         f"{path.relative_to(package)}:{node.lineno}"
         for path in set(package.rglob("*.py")) - own

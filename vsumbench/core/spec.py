@@ -4,7 +4,6 @@ import importlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +12,24 @@ from vsumbench.core.choices import Annotators
 from vsumbench.core.files import sha256
 from vsumbench.core.home import downloads_folder
 from vsumbench.core.video import Record, Video
+
+# Each name has a module in `sources/`, which is imported when that dataset is first used.
+PUBLISHED = (
+    "fpvsum",
+    "mosu",
+    "mrhisum",
+    "mrhisum-triplesumm",
+    "ovp",
+    "qfvs",
+    "qvhighlights",
+    "summe",
+    "tvsum",
+    "videoxum",
+    "youtube",
+    "youtube-highlights",
+    "ytvt",
+)
+GENERATED = ("demo",)
 
 
 @dataclass(frozen=True)
@@ -123,21 +140,13 @@ class GeneratedSpec(DatasetSpec):
     generate: Callable[[], tuple[dict[str, Video], dict[str, Floats]]]  # videos and their features, by id
 
 
-@cache
-def _names(kind: type[DatasetSpec]) -> tuple[str, ...]:
-    """Modules are searched and not imported, so that no command waits for the readers of other datasets."""
-    declaration = f"\nSPEC = {kind.__name__}(".encode()
-    modules = (Path(__file__).parents[1] / "sources").glob("*.py")
-    return tuple(sorted(path.stem.replace("_", "-") for path in modules if declaration in path.read_bytes()))
-
-
 def builtin_names() -> tuple[str, ...]:
     """The published datasets."""
-    return _names(DatasetSpec)
+    return PUBLISHED
 
 
 def generated_names() -> tuple[str, ...]:
-    return _names(GeneratedSpec)
+    return GENERATED
 
 
 def dataset_spec(name: str) -> DatasetSpec:
