@@ -74,7 +74,7 @@ def test_a_pretrained_encoder_is_used_and_passes_on_what_it_saw(bert, tmp_path):
 def test_pretraining_leaves_out_a_benchmarks_videos_and_needs_text(bert, tmp_path, cli):
     shared = {"v2": builtin_catalog("tvsum").entries["video_1"]["youtube_id"]}
     encoder = pretrain(tiny_dataset("web", youtube_ids=shared), tmp_path / "encoder", **briefly(bert)).folder
-    assert set(CheckpointFile.read(next(encoder.glob("checkpoints/*"))).header.seen) == {
+    assert set(CheckpointFile.read(next(encoder.glob("checkpoints/*"))).record.seen) == {
         f"web/v{i}" for i in (0, 1, 3, 4, 5)
     }
     with pytest.raises(vb.MissingDataError, match="needs 4 videos with text"):

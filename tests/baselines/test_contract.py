@@ -7,7 +7,8 @@ import torch
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, fetch_small_bert, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.models import configure_model, find_model, model_names
+from vsumbench.baselines.models import find_model, model_names
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import run
 from vsumbench.baselines.runs.predicting import load_checkpoint
 

@@ -15,11 +15,12 @@ from sklearn.linear_model import Ridge
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.data import Example, Labels, labels_of
-from vsumbench.baselines.models import configure_model, ddpm
+from vsumbench.baselines.models import ddpm
 from vsumbench.baselines.models.dr_dsn import rewards
 from vsumbench.baselines.network import rate_share, windows
 from vsumbench.baselines.parts.layers import sinusoids
 from vsumbench.baselines.parts.video_text_matching import Matching
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import run
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.catalog import DatasetInfo

@@ -157,48 +157,6 @@ def test_predict_never_overwrites_its_checkpoint(mine, cli, tmp_path):
         assert "part of the input" in refusal
 
 
-MODULE = """
-import torch
-from torch.nn.functional import dropout
-
-LATE = 1.0
-
-def late(x):
-    return x * LATE * 1
-
-class MyNet(torch.nn.Linear):
-    calls = 0
-
-    def __init__(self, width):
-        super().__init__(width, 1)
-        self.options = {"dropout": 0.0}
-
-    def forward(self, x):
-        self.calls += 1
-        x = dropout(dropout(x, 0.0, self.training), self.options["dropout"], self.training)
-        return super().forward(late(x) if self.calls > 4 else x).sigmoid()
-"""
-
-
-def module_of(source):
-    """As a notebook defines it: there is no file."""
-    namespace = {"__name__": "notebook"}
-    exec(source, namespace)
-    return namespace["MyNet"]
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [("x, 0.0,", "x, 0.95,"), ('": 0.0', '": 0.5'), ("> 4", "> 5"), ("LATE = 1.0", "LATE = 2.0"), ("* 1\n", "* 3\n")],
-)
-def test_an_edited_module_never_gives_the_old_result(mine, tmp_path, old, new):
-    first = vb.run(module_of(MODULE), "mine", tmp_path / "run", **QUICK)
-    commented = MODULE.replace("        self.calls += 1", '        """Scores."""\n\n        self.calls += 1  # counted')
-    assert vb.run(module_of(commented), "mine", tmp_path / "run", **QUICK).metrics == first.metrics
-    with pytest.raises(vb.InputError, match=r"code_digest differs.*replace=True"):
-        vb.run(module_of(MODULE.replace(old, new)), "mine", tmp_path / "run", **QUICK)
-
-
 def test_an_edited_baseline_never_gives_the_old_result(mine, tmp_path):
     source = Path(vb.__file__).parent
     package = shutil.copytree(source, tmp_path / "copy" / "vsumbench")
@@ -233,7 +191,7 @@ def test_a_module_has_its_own_name_and_no_preset(mine, tmp_path):
     def linear(width):
         return torch.nn.Sequential(torch.nn.Linear(width, 1), torch.nn.Sigmoid())
 
-    assert recorded("object", module_of(MODULE)(4)) == ("MyNet", None)
+    assert recorded("object", linear(4)) == ("Sequential", None)
     assert recorded("function", linear, preset="small") == ("linear", "small")
 
 

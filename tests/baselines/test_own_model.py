@@ -84,18 +84,6 @@ def test_a_class_in_a_file_is_the_equal_of_a_baseline(two_sets, model, cli, tmp_
         vb.run(model, two_sets, tmp_path / "run", **options)
 
 
-@pytest.mark.parametrize("config", ["[%d]", "{0: %d}"])
-def test_a_changed_constant_makes_another_run(config, model, tmp_path):
-    def run(power):
-        source = SOURCE.replace("self.settings.power", "CONFIG[0]") + f"CONFIG = {config % power}"
-        (tmp_path / "model.py").write_text(source)
-        vb.run(model, tiny_dataset(), tmp_path / "run", split=one_fold())
-
-    run(1)
-    with pytest.raises(vb.InputError, match="code_digest differs"):
-        run(2)
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -17,8 +17,9 @@ import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.data import Example, Labels, labels_of
-from vsumbench.baselines.models import configure_model, dsnet, find_model, kernel_ridge, vasnet
+from vsumbench.baselines.models import dsnet, find_model, kernel_ridge, vasnet
 from vsumbench.baselines.parts.image_network import ImageNetwork
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.core.catalog import DatasetInfo
 
 pytestmark = pytest.mark.usefixtures("seeded")

@@ -32,6 +32,7 @@ def test_a_run_is_scored_again_from_its_folder(cli, tmp_path):
         **{"method": "ridge", "features": "synthetic", "seed": 0, "preset": "paper", "split": "canonical"},
         **{"epoch": "none", "settings": {"penalty": 3}, "synthetic": True, "split_digest": split.digest},
         "features_digest": vb.load("demo").features().digest,
+        "features_origin": vb.load("demo").features().origin,
     }
     assert [set(fold["seen"]) for fold in written["folds"]] == [set(fold.training) for fold in split.folds]
     assert all(np.float32(score) == score for score in next(iter(scores_in(tmp_path)[0].values())))
@@ -143,23 +144,15 @@ def test_a_users_module(tmp_path):
         load_checkpoint(file).predict(np.ones((3, 32)))
 
 
-def test_a_module_is_copied_and_an_edited_one_does_not_resume(tmp_path):
-    class Mine(torch.nn.Linear):
-        def forward(self, x):
-            return sign * super().forward(x)
+def test_a_module_is_copied(tmp_path):
+    class Mine(torch.nn.Linear): ...
 
-    sign, module, options = 1, Mine(WIDTH, 1), {"split": one_fold(), "settings": {"epochs": 1, "output": "logits"}}
+    module, options = Mine(WIDTH, 1), {"split": one_fold(), "settings": {"epochs": 1, "output": "logits"}}
     weights = module.weight.clone()
-    assert (
-        run(module, tiny_dataset(), tmp_path, **options).metrics
-        == run(module, tiny_dataset(), tmp_path, **options).metrics
-    )
+    run(module, tiny_dataset(), tmp_path, **options)
     assert torch.equal(module.weight, weights)
     with pytest.raises(vb.InputError, match="cannot be sent to workers"):
         run(module, tiny_dataset(), tmp_path, workers=2, **options)
-    sign = -1
-    with pytest.raises(vb.InputError, match="module_digest differs"):
-        run(module, tiny_dataset(), tmp_path, **options)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 
 import vsumbench as vb
 from support.tiny_baselines import one_fold, quick, tiny_dataset
-from vsumbench.baselines.checkpoint import Header
+from vsumbench.baselines.checkpoint import TrainingRecord
 from vsumbench.baselines.model import FoldJob
-from vsumbench.baselines.models import configure_model
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.core.text import Text
 from vsumbench.formats.run_folder import read_record
 
@@ -43,7 +43,7 @@ def test_a_pretrained_encoder(tmp_path):
 
 def test_an_unfinished_training():
     network = configure_model("transformer", **quick("transformer", "", epochs=1)).create(5, None)
-    job = FoldJob(Header.model_construct(), (), progress_file=SAMPLES / "progress.safetensors")
+    job = FoldJob(TrainingRecord.model_construct(), (), progress_file=SAMPLES / "progress.safetensors")
     assert network.fit(job).curve[0]["loss"] > 0
 
 
@@ -73,3 +73,17 @@ def test_a_run_with_checkpoints_of_version_2():
     assert checkpoint.seen_among(tiny_dataset("other", youtube_ids={"v5": "abc"})) == ["v5"]
     expected = vb.read_predictions(folder).folds[0]["v4"]
     np.testing.assert_allclose(vb.predict(checkpoint, tiny_dataset()).folds[None]["v4"], expected, atol=1e-6)
+
+
+def test_a_tuned_run_of_the_second_release_keeps_its_record_and_can_be_continued(tmp_path):
+    folder = shutil.copytree(SAMPLES / "tuned-0.2.0", tmp_path / "run")
+    stored, predicted = vb.read_predictions(folder), vb.predict(folder, tiny_dataset())
+    assert stored.provenance.to_dict().items() <= predicted.provenance.to_dict().items()
+    assert predicted.provenance.seen[None] == {key: sorted(marks) for key, marks in stored.provenance.seen[0].items()}
+    np.testing.assert_allclose(predicted.folds[None]["v4"], stored.folds[0]["v4"], atol=1e-6)
+
+    figures, options = read_record(folder)["metrics"], {"split": one_fold(train="012", validation="3"), "seed": 3}
+    with pytest.raises(vb.InputError, match="resume=True"):
+        vb.tune("ridge", tiny_dataset(), folder, {"penalty": [0.1, 10]}, **options)
+    done = vb.tune("ridge", tiny_dataset(), folder, {"penalty": [0.1, 10]}, resume=True, **options)
+    assert (done.name, done.metrics) == ("Tuned", pytest.approx(figures))

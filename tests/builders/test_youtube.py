@@ -61,9 +61,9 @@ def test_pretrain_trains_on_what_was_built(ytvt, cli, site, tmp_path, monkeypatc
     settings = ["--set", "epochs=3", "--set", "validation_share=0.3", "--workers", 1]
     out = cli("pretrain", "--preset", "small", *settings, "-o", tmp_path / "encoder").out
     assert re.search(r"ytvt +4 +[01]\.\d{3}", out)
-    header = CheckpointFile.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).header
-    assert header.features.recipe == vb.load("ytvt").features().recipe
-    assert {f"youtube:{id}" for id in site.videos} <= {mark for marks in header.seen.values() for mark in marks}
+    record = CheckpointFile.read(checkpoint_files(tmp_path / "encoder")[0], weights=False).record
+    assert record.features.recipe == vb.load("ytvt").features().recipe
+    assert {f"youtube:{id}" for id in site.videos} <= {mark for marks in record.seen.values() for mark in marks}
 
 
 def test_trends_that_refuses(build, site, monkeypatch):

@@ -89,8 +89,8 @@ def test_the_classifier_is_trained_once_and_never_sees_a_test_video(demo, tested
 
 
 def test_validation_videos_can_choose_the_epoch():
-    header = train_classifier("demo", preset="small", settings={"epochs": 3, "epoch": "validation"}).header
-    assert header.epoch == 1 + np.argmax([row["validation"] for row in header.curve])
+    record = train_classifier("demo", preset="small", settings={"epochs": 3, "epoch": "validation"}).record
+    assert record.epoch == 1 + np.argmax([row["validation"] for row in record.curve])
 
 
 def test_the_signature_follows_what_changes_the_figures(demo, frozen, tested):

@@ -77,7 +77,9 @@ def test_summarizers_of_summe_are_judged_on_tvsum_but_not_one_pretrained_on_it(s
     (file,) = stand_in.glob("summarizers/summe-ridge-*/checkpoints/*.safetensors")
     saved, key = CheckpointFile.read(file), vb.load_split("classification", "tvsum").folds[0].test[0]
     seen = {"ytvt/elsewhere": [f"youtube:{vb.load('tvsum')[key].youtube_id}"]}
-    encoder = replace(saved, header=saved.header.model_copy(update={"model": "sspvs-pretraining", "seen": seen}))
+    encoder = replace(
+        saved, record=saved.record.with_provenance(seen={None: seen}).model_copy(update={"model": "sspvs-pretraining"})
+    )
     encoder.write(tmp_path / "encoder.safetensors")
     err = cli(*command, "--models", "sspvs", "--pretrained", tmp_path / "encoder.safetensors", code=2).err
     assert "is refused" in err and key in err

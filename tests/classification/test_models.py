@@ -5,10 +5,10 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from vsumbench.baselines.checkpoint import Header
+from vsumbench.baselines.checkpoint import TrainingRecord
 from vsumbench.baselines.data import Example, Labels
 from vsumbench.baselines.model import FoldJob
-from vsumbench.baselines.models import configure_model
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import run
 
 NAMES = ("logistic", "vslstm", "vasnet", "h-rnn")
@@ -50,7 +50,7 @@ def test_logistic_finds_the_fit_of_scikit_learn():
     example = Example("a/b", {"b": rows}, labels=Labels(target, target[None]))
     model = network("logistic", epochs=200, learning_rate=0.1)
     with model.session(0, "cpu", 1):
-        model.fit(FoldJob(Header.model_construct(), (example,)))
+        model.fit(FoldJob(TrainingRecord.model_construct(), (example,)))
     expected = LogisticRegression(C=1e9).fit(rows, target).predict_proba(rows)[:, 1]
     assert model.predict(example) == pytest.approx(expected, abs=0.005)
 

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from vsumbench.baselines.models import configure_model
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.reproduce import rescoring_commands, training_commands
 

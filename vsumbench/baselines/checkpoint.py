@@ -3,18 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from vsumbench.baselines.data import FeatureInfo, merged
+from vsumbench.baselines.data import FeatureInfo, merged_identities
 from vsumbench.core.arrays import Array, named_digest
 from vsumbench.core.dataset import FeatureSet
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, atomic_path, check_format, json_text, validated
-from vsumbench.core.provenance import Tuning
+from vsumbench.core.provenance import Identities, Provenance
 from vsumbench.core.split import split_key
 from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, SPLIT, WEIGHTS_SUFFIX, read_record
 from vsumbench.formats.split_files import read_split_file
@@ -54,44 +54,42 @@ def read_tensors(
     return header, dict(groups)
 
 
-FORMAT, VERSION = "vsumbench-checkpoint", 2
+FORMAT, VERSION = "vsumbench-checkpoint", 3
 CLASSIFIER_FORMAT = "vsumbench-classifier"  # the same content under another name, so that neither passes for the other
-# What `Header.model` can be besides a baseline's name.
+# What `TrainingRecord.model` can be besides a baseline's name.
 OWN_MODULE, OWN_MODEL, PRETRAINING, CLASSIFIER = "module", "own-model", "sspvs-pretraining", "classifier"
 
 
-class Header(BaseModel):
+class TrainingRecord(BaseModel):
+    """All that a checkpoint holds besides arrays."""
+
     model: str
-    preset: str
-    settings: dict[str, Any]
-    seed: int
-    fold: int | None  # None: trained without a test fold
+    settings: dict[str, Any]  # all of them; the provenance has those that differ from the preset
     features: FeatureInfo
-    seen: dict[str, list[str]]  # `Identities`, with the videos of whatever it builds on
-    synthetic: bool  # whether any of those videos is
-    seen_is_whole: bool = True  # False if it starts from predictions whose training is not on record
+    provenance: Provenance
+    fold: int | None = None  # None: trained without a test fold
+    tested_on: str | None = None  # the dataset of the provenance's split
     feature_digests: dict[str, str] = {}  # by dataset; those of several sets are joined by commas
-    name: str | None = None  # the method's, in tables
-    preset_stated: bool = True  # a user's module follows no preset unless they say so
-    tested_on: str | None = None  # a dataset, with the split
-    split: str | None = None
-    split_digest: str | None = None
-    # As `Provenance` has them, so that it can be told without the model's code. Version 1 lacks them.
-    changed_settings: dict[str, Any] | None = None
-    epoch_choice: str | None = None
-    search: Tuning | None = None
     assets: dict[str, Any] = {}
-    epoch: int | None = None
+    epoch: int | None = None  # the one that was kept
     curve: list[dict[str, int | float]] = []
     device: str = "cpu"
     threads: int = 1
     seconds: float = 0
 
+    @property
+    def seen(self) -> Identities:
+        """The videos that it learnt from, with those of whatever it builds on."""
+        return self.provenance.seen[None]
+
+    def with_provenance(self, **fields: Any) -> "TrainingRecord":
+        return self.model_copy(update={"provenance": replace(self.provenance, **fields)})
+
     def check_sets(self, sets: Sequence[FeatureSet], where: object) -> None:
         """As `check_features`, for each of the sets that the model reads."""
         parts = self.features.parts or [self.features]
         if len(parts) != len(sets):
-            self.check_features(FeatureInfo.joined([FeatureInfo.of(each) for each in sets]), where)
+            self.check_features(FeatureInfo.side_by_side([FeatureInfo.of(each) for each in sets]), where)
         for index, (part, features) in enumerate(zip(parts, sets, strict=True)):
             digests = {dataset: joined.split(",")[index] for dataset, joined in self.feature_digests.items()}
             self.model_copy(update={"features": part, "feature_digests": digests}).check_features(features, where)
@@ -111,7 +109,7 @@ class Header(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class CheckpointFile:
-    header: Header
+    record: TrainingRecord
     weights: Mapping[str, Array] = field(default_factory=dict, repr=False)
     scores: Mapping[str, Array] = field(default_factory=dict, repr=False)  # of the fold's test videos
     epoch_scores: Mapping[str, Array] = field(default_factory=dict, repr=False)  # the same by `epoch/video`, if kept
@@ -122,16 +120,39 @@ class CheckpointFile:
 
     def write(self, path: Path, format: str = FORMAT) -> None:
         groups = {"weights": self.weights, "scores": self.scores, "epochs": self.epoch_scores}
-        write_tensors(path, format, VERSION, self.header.model_dump(), groups)
+        provenance = self.record.provenance.to_dict(with_seen=True)
+        document = self.record.model_dump(exclude={"provenance"}) | {"provenance": provenance}
+        write_tensors(path, format, VERSION, document, groups)
 
     @classmethod
     def read(cls, path: Path, weights: bool = True, format: str = FORMAT) -> "CheckpointFile":
-        header, groups = read_tensors(path, format, VERSION, None if weights else ["scores", "epochs"])
-        if header["version"] == 1:
+        document, groups = read_tensors(path, format, VERSION, None if weights else ["scores", "epochs"])
+        if document["version"] == 1:
             if format == CLASSIFIER_FORMAT:
-                header |= {"model": CLASSIFIER, "fold": None, "assets": {"classes": header.get("classes")}}
-            header |= _missing_in_version_1(validated(_Version1, header, path), path)
-        return cls(validated(Header, header, path), *(groups.get(name, {}) for name in ("weights", "scores", "epochs")))
+                document |= {"model": CLASSIFIER, "fold": None, "assets": {"classes": document.get("classes")}}
+            document |= _missing_in_version_1(validated(_Version1, document, path), path)
+        if document["version"] <= 2:
+            document["provenance"] = _provenance_in_version_2(document, path)
+        provenance = Provenance.from_dict(validated(dict[str, Any], document.get("provenance"), path), path)
+        if None not in provenance.seen:
+            raise InputError(f"{path} is damaged: it does not list the videos that it was trained on.")
+        record = validated(TrainingRecord, document | {"provenance": provenance}, path)
+        return cls(record, *(groups.get(name, {}) for name in ("weights", "scores", "epochs")))
+
+
+def _provenance_in_version_2(old: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Version 2 had these facts among its other fields. Version 1 lacks the changed settings and choice of epoch."""
+    return {
+        **{name: old.get(name) for name in ("seed", "split", "split_digest", "search", "synthetic")},
+        **validated(FeatureInfo, old.get("features"), path).for_provenance(),
+        "method": old.get("name") or old.get("model"),
+        "preset": old.get("preset") if old.get("preset_stated", True) else None,
+        "settings": old.get("changed_settings") or {},
+        "epoch": old.get("epoch_choice"),
+        "validation_held_out": old.get("epoch_choice") == "validation",
+        "held_out": None if old.get("seen_is_whole", True) else "unchecked",
+        "seen": [{"fold": None, "videos": old.get("seen")}],
+    }
 
 
 class _Version1(BaseModel):
@@ -142,28 +163,28 @@ class _Version1(BaseModel):
     seen: dict[str, str | None]
 
 
-def _missing_in_version_1(header: _Version1, path: Path) -> dict[str, Any]:
+def _missing_in_version_1(old: _Version1, path: Path) -> dict[str, Any]:
     """From the store, and from the run's folder if the file still lies in it."""
-    found: dict[str, Any] = {"seen": _with_marks(header.seen)}
-    if header.model == CLASSIFIER:
+    found: dict[str, Any] = {"seen": _with_marks(old.seen)}
+    if old.model == CLASSIFIER:
         return found
-    found["preset_stated"] = header.model != OWN_MODULE or header.preset != "paper"
-    folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in header.seen}
+    found["preset_stated"] = old.model != OWN_MODULE or old.preset != "paper"
+    folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in old.seen}
     config = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else {}
-    if config.get("features") == header.features.model_dump(mode="json", exclude={"parts"}):
-        found["feature_digests"] = {config["dataset"]: header.features.digest}
-        if header.fold is not None and (folder / SPLIT).is_file():
+    if config.get("features") == old.features.model_dump(mode="json", exclude={"parts"}):
+        found["feature_digests"] = {config["dataset"]: old.features.digest}
+        if old.fold is not None and (folder / SPLIT).is_file():
             split = read_split_file(folder / SPLIT, config["dataset"])
             found |= {"tested_on": split.dataset, "split": config["split"], "split_digest": split.digest}
-    elif header.fold is None and len(datasets) == 1:
-        found["feature_digests"] = dict.fromkeys(datasets, header.features.digest)
+    elif old.fold is None and len(datasets) == 1:
+        found["feature_digests"] = dict.fromkeys(datasets, old.features.digest)
     return found
 
 
 def _with_marks(youtube_ids: Mapping[str, str | None]) -> dict[str, list[str]]:
     """Version 1 knew a video by its key and YouTube id. Its other marks are those that it has in the store."""
     marks = identify(youtube_ids, lambda name: open_dataset(name) if name in dataset_names() else None)
-    return merged(marks, {key: [f"youtube:{id}"] for key, id in youtube_ids.items() if id})
+    return merged_identities(marks, {key: [f"youtube:{id}"] for key, id in youtube_ids.items() if id})
 
 
 def checkpoint_path(folder: Path, fold: int | None) -> Path:

@@ -151,7 +151,7 @@ def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
     return Labels(target, annotations, by_annotator, video.shots, np.append(starts, video.n_frames))
 
 
-def merged(*parts: Identities) -> dict[str, list[str]]:
+def merged_identities(*parts: Identities) -> dict[str, list[str]]:
     """A key that several parts have keeps the marks of each."""
     marks: dict[str, set[str]] = {}
     for part in parts:
@@ -171,7 +171,7 @@ class FeatureInfo(BaseModel):
     parts: "list[FeatureInfo] | None" = None  # if it is several sets side by side
 
     @classmethod
-    def joined(cls, parts: Sequence["FeatureInfo"]) -> "FeatureInfo":
+    def side_by_side(cls, parts: Sequence["FeatureInfo"]) -> "FeatureInfo":
         """On the time base of the first."""
         if len(parts) == 1:
             return parts[0]
@@ -213,6 +213,9 @@ class FeatureInfo(BaseModel):
     def query(self) -> str | None:
         """The name of the set that stands for the query. It comes last."""
         return family(self.parts[-1].name) if self.parts and self.parts[-1].unit == "query" else None
+
+    def for_provenance(self) -> dict[str, Any]:
+        return {"features": self.family, "features_digest": self.digest, "features_origin": self.origin}
 
     def is_published_as(self, other: "FeatureInfo") -> bool:
         """Whether `other` is a known file of the values that this recipe makes."""

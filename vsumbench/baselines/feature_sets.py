@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from vsumbench.baselines.data import Example, FeatureInfo, merged
+from vsumbench.baselines.data import Example, FeatureInfo, merged_identities
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, listed, option
@@ -38,11 +38,11 @@ class FeatureSets:
 
     @cached_property
     def info(self) -> FeatureInfo:
-        return FeatureInfo.joined([FeatureInfo.of(part) for part in self.parts])
+        return FeatureInfo.side_by_side([FeatureInfo.of(part) for part in self.parts])
 
     @property
     def digests(self) -> str:
-        """As `Header.feature_digests` has them."""
+        """As `TrainingRecord.feature_digests` has them."""
         return ",".join(part.digest for part in self.parts)
 
     @property
@@ -53,7 +53,7 @@ class FeatureSets:
     def identities(self, ids: Iterable[str]) -> dict[str, list[str]]:
         ids = list(ids)
         found = [identities(self.dataset, ids, part) for part in self.parts]
-        return merged(*found) if len(found) > 1 else found[0]
+        return merged_identities(*found) if len(found) > 1 else found[0]
 
     def starts(self, id: str) -> Ints:
         """The first frame of each row."""

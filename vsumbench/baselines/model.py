@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from vsumbench.baselines import settings
-from vsumbench.baselines.checkpoint import CheckpointFile, Header
+from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import Example
 from vsumbench.core.arrays import Array, Floats, digest, stream_digest
 from vsumbench.core.errors import VsumbenchError
@@ -21,7 +21,7 @@ from vsumbench.core.version import __version__
 class FoldJob:
     """One training: what it may see, what goes on record, and where it runs."""
 
-    header: Header  # of the checkpoint to come
+    record: TrainingRecord  # of the checkpoint to come
     train: Sequence[Example]
     validation: Sequence[Example] = ()
     test: Sequence[Example] = ()  # without labels, and withheld from `fit`
@@ -129,7 +129,7 @@ class Model:
         return Needs()
 
     @classmethod
-    def objection(cls, settings: Any, base: Header) -> str | None:
+    def objection(cls, settings: Any, base: TrainingRecord) -> str | None:
         """Why it cannot be built on the checkpoint that `needs` named."""
         return None
 

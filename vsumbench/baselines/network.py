@@ -319,7 +319,7 @@ class _Reporter:
     def __init__(self, job: FoldJob, epochs: int, done: int, has_small: bool) -> None:
         self._title, self._epochs, self._shown = job.title, epochs, time.monotonic()
         self._began, self._done, self._rounds = self._shown, done, job.rounds
-        self._header, self._has_small = job.header, has_small
+        self._record, self._has_small = job.record, has_small
 
     def estimate(self, epochs_done: float) -> None:
         """Says once how long the run will take, as soon as the pace is known."""
@@ -330,7 +330,7 @@ class _Reporter:
         if minutes < 90:
             log.info("At this pace, training will take about %s more.", counted(math.ceil(minutes), "minute"))
         else:
-            smaller = self._has_small and self._header.preset != "small"
+            smaller = self._has_small and self._record.provenance.preset != "small"
             advice = f" For a quicker run, give {option('preset', 'small')}." if smaller else ""
             log.warning("At this pace, training will take about %.0f hours more.%s", minutes / 60, advice)
         self._rounds = 0

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from vsumbench.baselines.checkpoint import CLASSIFIER, CLASSIFIER_FORMAT, CheckpointFile, Header
+from vsumbench.baselines.checkpoint import CLASSIFIER, CLASSIFIER_FORMAT, CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import Example, FeatureInfo
 from vsumbench.baselines.model import FoldJob, Model, checked_scores, derived_seed
-from vsumbench.baselines.models import ConfiguredModel, load_model
+from vsumbench.baselines.runs.configured import ConfiguredModel, load_model
 from vsumbench.baselines.runs.workers import run_job
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import Floats, digest
@@ -38,26 +38,26 @@ class Classifier:
     classes: list[str]
 
     @property
-    def header(self) -> Header:
-        return self.saved.header
+    def record(self) -> TrainingRecord:
+        return self.saved.record
 
     @property
     def digest(self) -> str:
         """Of everything that decides its answers."""
         weights = self.saved.weights
-        shape = [self.header.settings.get(name) for name in ("heads", "inputs")]  # the weights show the rest
+        shape = [self.record.settings.get(name) for name in ("heads", "inputs")]  # the weights show the rest
         return digest(*self.classes, *shape, *(digest(name, weights[name]) for name in sorted(weights)))
 
     def check(self, videos: Videos) -> None:
         """Refuse to judge test videos that it saw, or whose features or classes it does not know."""
         where = f"The classifier {self.path}"
-        self.header.check_features(videos.features, where)
-        if not self.header.features.recipe and self._rows_changed(videos):
+        self.record.check_features(videos.features, where)
+        if not self.record.features.recipe and self._rows_changed(videos):
             raise InputError(
                 f"{where} was trained on other features: {videos.features.name!r} of {videos.dataset.name} holds "
                 "other values now."
             )
-        if seen := leaks(self.header.seen, identities(videos.dataset, videos.test, videos.features)):
+        if seen := leaks(self.record.seen, identities(videos.dataset, videos.test, videos.features)):
             raise InputError(
                 f"{where} was trained on the test videos {listed(seen)}. Give the split that it was trained with."
             )
@@ -70,7 +70,7 @@ class Classifier:
         return any(
             mark.startswith("features:") and mark not in marks_now
             for key, marks_now in now.items()
-            for mark in self.header.seen.get(key, ())
+            for mark in self.record.seen.get(key, ())
         )
 
     @contextmanager
@@ -99,7 +99,7 @@ def load_classifier(path: PathLike) -> Classifier:
     path = Path(path)
     check_size(path, MAX_BYTES)
     saved = CheckpointFile.read(path, format=CLASSIFIER_FORMAT)
-    return Classifier(path, saved, validated(list[str], saved.header.assets.get("classes"), f"The classes in {path}"))
+    return Classifier(path, saved, validated(list[str], saved.record.assets.get("classes"), f"The classes in {path}"))
 
 
 def _network() -> type[Model]:
@@ -175,9 +175,9 @@ def _validation(videos: Videos, settings: Any) -> frozenset[str]:
 def _job(method: ConfiguredModel, videos: Videos, validation: frozenset[str], seed: int, threads: int) -> FoldJob:
     dataset, features = videos.dataset, videos.features
     seen = identities(dataset, videos.training, features)
-    header = method.header(FeatureInfo.of(features), seen, dataset.info.synthetic)
-    header.seed, header.threads, header.assets = seed, threads, {"classes": sorted(set(videos.training.values()))}
+    record = method.new_record(FeatureInfo.of(features), seen, dataset.info.synthetic).with_provenance(seed=seed)
+    record.threads, record.assets = threads, {"classes": sorted(set(videos.training.values()))}
     examples = [Example(f"{dataset.name}/{id}", features.arrays, class_name=c) for id, c in videos.training.items()]
     train = tuple(example for example in examples if example.id not in validation)
     held = tuple(example for example in examples if example.id in validation)
-    return FoldJob(header, train, held, weights_seed=derived_seed(seed, CLASSIFIER), epochs_seed=seed, title=CLASSIFIER)
+    return FoldJob(record, train, held, weights_seed=derived_seed(seed, CLASSIFIER), epochs_seed=seed, title=CLASSIFIER)

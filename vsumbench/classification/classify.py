@@ -129,8 +129,8 @@ def classify(
     )
     with frozen.judging(device, threads) as judge:
         rows = judge_rows(judge, videos, judged, protocol, budgets, draws)
-    header = frozen.header
-    synthetic = videos.dataset.info.synthetic or header.synthetic
+    record = frozen.record
+    synthetic = videos.dataset.info.synthetic or record.provenance.synthetic
     return Classification(
         dataset=videos.dataset.name,
         synthetic=synthetic,
@@ -139,7 +139,13 @@ def classify(
         features=FeatureInfo.of(videos.features).family,
         selection=selection,
         ratios=budgets,
-        classifier=ClassifierInfo(digest=frozen.digest, training_videos=len(header.seen), **header.model_dump()),
+        classifier=ClassifierInfo(
+            digest=frozen.digest,
+            training_videos=len(record.seen),
+            preset=record.provenance.preset,
+            seed=record.provenance.seed,
+            **record.model_dump(include={"settings", "epoch"}),
+        ),
         classes=frozen.classes,
         labels=videos.test,
         notes=[

@@ -9,7 +9,8 @@ from typing import Any
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
 from vsumbench.baselines.data import FeatureInfo, features_like
-from vsumbench.baselines.models import configure_model, model_name
+from vsumbench.baselines.models import model_name
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import train
 from vsumbench.baselines.runs.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.videos import Videos
@@ -130,7 +131,7 @@ def train_summarizers(
     if base:
         if not builds_on:
             raise InputError(f"{option('pretrained')} is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
-        refuse_leak(base, CheckpointFile.read(base, weights=False).header.seen, videos)
+        refuse_leak(base, CheckpointFile.read(base, weights=False).record.seen, videos)
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
     checkpoints, seed = {}, options["seed"]
     for name, method in methods.items():

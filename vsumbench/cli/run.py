@@ -1,10 +1,9 @@
 """The commands that train baselines and use their checkpoints."""
 
 import shlex
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,7 +14,12 @@ from vsumbench.cli.options import DatasetName, Device, FeaturesName, ProtocolNam
 from vsumbench.core.choices import Preset
 from vsumbench.core.errors import InputError, counted
 
+if TYPE_CHECKING:
+    from vsumbench.baselines.runs.experiment import RunOutcome
+    from vsumbench.baselines.runs.options import RunOptions, TrainingOptions
+
 commands = typer.Typer()
+Seed = Annotated[int, typer.Option(min=0, help="The random seed. With --seeds, the first one.")]
 ModelName = Annotated[
     str,
     typer.Argument(
@@ -27,6 +31,15 @@ OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, fo
 Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
 
+def resources(
+    device: Device = "auto",
+    threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
+    save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
+) -> "TrainingOptions":
+    return {"device": device, "threads": threads, "save_every": save_every}
+
+
+@with_options(where=resources)
 def training(
     features: Annotated[
         str | None, typer.Option(help="A feature set from `vsumbench data list`, or several: rgb,captions.")
@@ -36,54 +49,69 @@ def training(
         list[str] | None,
         typer.Option("--set", help="Change a setting: NAME=VALUE. `vsumbench models MODEL` lists them."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The random seed. With --seeds, the first one.")] = 0,
-    device: Device = "auto",
-    threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
-    save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
     replace: Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")] = False,
-) -> dict[str, Any]:
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run even if no source file shows that the model is the same.")
+    ] = False,
+    *,
+    where: "TrainingOptions",
+) -> "TrainingOptions":
     from vsumbench.baselines.settings import parse_overrides
 
-    options = {
-        "features": features,
-        "settings": parse_overrides(overrides),
-        "seed": seed,
-        "device": device,
-        "threads": threads,
-        "save_every": save_every,
-        "replace": replace,
-    }
-    if preset:
-        options["preset"] = preset
-    return options
+    settings = parse_overrides(overrides)
+    return {"features": features, "preset": preset, "settings": settings, "replace": replace, "resume": resume, **where}
 
 
-def parallel_folds(
+@with_options(options=training)
+def parallel_training(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Folds to train at once. By default, as many as cores and memory allow.")
     ] = None,
     scheduler: Annotated[str | None, typer.Option(help="The URL of a Dask scheduler to run the folds on.")] = None,
-) -> dict[str, Any]:
-    return {"workers": workers, "scheduler": scheduler}
+    *,
+    options: "TrainingOptions",
+) -> "TrainingOptions":
+    return {**options, "workers": workers, "scheduler": scheduler}
 
 
+@with_options(options=parallel_training)
 def scored_run(
     split: SplitName = None,
     protocol: ProtocolName = None,
+    seed: Seed = 0,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables. By default, the model's.")] = None,
-    submit: Annotated[bool, typer.Option("--submit", help="Submit the finished run to its leaderboard.")] = False,
-    board: Annotated[str | None, typer.Option(help="With --submit: which board, if several take the run.")] = None,
-    boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None,
-) -> dict[str, Any]:
-    if (board or boards) and not submit:
-        raise InputError(f"{'--board' if board else '--boards'} says where --submit enters the run. Add --submit.")
-    entry = {"submit": submit, "board": board, "boards": boards}
-    return {"split": split, "protocol": protocol, "seeds": seeds, "name": name} | entry
+    *,
+    options: "TrainingOptions",
+) -> "RunOptions":
+    return {**options, "split": split, "protocol": protocol, "seed": range(seed, seed + seeds), "name": name}
+
+
+@dataclass(frozen=True)
+class Submission:
+    submit: Annotated[bool, typer.Option("--submit", help="Submit the finished run to its leaderboard.")] = False
+    board: Annotated[str | None, typer.Option(help="With --submit: which board, if several take the run.")] = None
+    boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None
+
+    def check(self, dataset: str, options: "RunOptions") -> None:
+        """Find the board first, so that a run that no board takes is refused before it trains."""
+        if self.submit:
+            from vsumbench.leaderboard.submit import board_for
+            from vsumbench.store.library import open_dataset
+
+            board_for(dataset, str(options["split"] or open_dataset(dataset).info.split), self.boards, self.board)
+        elif self.board or self.boards:
+            raise InputError(f"--board{'' if self.board else 's'} says where --submit enters the run. Add --submit.")
+
+    def enter(self, output: Path) -> None:
+        if self.submit:
+            from vsumbench.leaderboard.submit import submit
+
+            warn(str(submit(output, self.board, self.boards)))
 
 
 @commands.command()
-@with_options(scored_run, training, parallel_folds, display=Display)
+@with_options(options=scored_run, submission=Submission, display=Display)
 def run(
     model: ModelName,
     dataset: DatasetName,
@@ -91,76 +119,69 @@ def run(
     keep_epochs: Annotated[
         bool, typer.Option("--keep-epochs", help="Also write every epoch's test scores, for analysis.")
     ] = False,
-    **options: Any,
+    *,
+    options: "RunOptions",
+    submission: Submission,
+    display: Display,
 ) -> None:
     """Train a model on each fold of a split (the dataset's own by default), and score it."""
     from vsumbench.baselines.runs import experiment
 
-    _train_and_show(partial(experiment.run, model, keep_epochs=keep_epochs), dataset, output, **options)
+    submission.check(dataset, options)
+    _show_run(experiment.run(model, dataset, output, keep_epochs=keep_epochs, **options), output, options, display)
+    submission.enter(output)
 
 
 @commands.command()
-@with_options(scored_run, training, parallel_folds, display=Display)
+@with_options(options=scored_run, submission=Submission, display=Display)
 def tune(
     model: ModelName,
     dataset: DatasetName,
     output: Output,
-    grid: Annotated[list[str], typer.Option("--try", help="Values to try: NAME=A,B,C. Every combination is tried.")],
+    grid: Annotated[
+        list[str],
+        typer.Option("--try", help='Values to try: NAME=A,B,C, with "quotes" around a value that has a comma.'),
+    ],
     select_by: Annotated[
         str | None, typer.Option(help="The metric that picks the best trial: kendall, or else the protocol's main one.")
     ] = None,
-    **options: Any,
+    *,
+    options: "RunOptions",
+    submission: Submission,
+    display: Display,
 ) -> None:
     """Choose each fold's settings on its validation videos, then train and score as `run` does."""
     from vsumbench.baselines.runs import tuning
     from vsumbench.baselines.settings import parse_grid
 
-    _train_and_show(partial(tuning.tune, model, grid=parse_grid(grid), select_by=select_by), dataset, output, **options)
+    submission.check(dataset, options)
+    done = tuning.tune(model, dataset, output, parse_grid(grid), select_by=select_by, **options)
+    for fold, chosen in enumerate(done.search.chosen):
+        warn(f"Fold {fold} chose {', '.join(f'{name}={value}' for name, value in chosen.items())}.")
+    _show_run(done, output, options, display)
+    submission.enter(output)
 
 
-def _train_and_show(
-    trainer: Callable[..., Any],
-    dataset: str,
-    output: Path,
-    *,
-    seeds: int,
-    submit: bool,
-    board: str | None,
-    boards: Path | None,
-    display: Display,
-    **options: Any,
-) -> None:
+def _show_run(done: "RunOutcome", output: Path, options: "RunOptions", display: Display) -> None:
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
-    from vsumbench.store.library import open_dataset
 
-    if submit:
-        from vsumbench.leaderboard.submit import board_for
-        from vsumbench.leaderboard.submit import submit as submit_run
-
-        # Find the board first, so that a run that no board takes is refused before it trains.
-        board_for(dataset, options["split"] or open_dataset(dataset).info.split, boards, board)
-    options["seed"] = range(options["seed"], options["seed"] + seeds)
-    done = trainer(dataset, output, **options)
-    card = score(list(done.folders.values()), dataset, protocol=options["protocol"])
+    card = score(list(done.folders.values()), done.split.dataset, protocol=options["protocol"])
     by_seed = {str(each): result.metrics for each, result in done.results.items()}
     document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
     display.show(Listing(card.tables(), document) if display.format == "json" else card)
-    if search := card.result.provenance.search:
-        for fold, chosen in enumerate(search.chosen):
-            warn(f"Fold {fold} chose {', '.join(f'{name}={value}' for name, value in chosen.items())}.")
     warn(f"The run is in {output}.")
-    if submit:
-        warn(str(submit_run(output, board, boards)))
 
 
 @commands.command()
-@with_options(training)
-def train(model: ModelName, dataset: DatasetName, output: Output, **options: Any) -> None:
+@with_options(options=training)
+def train(
+    model: ModelName, dataset: DatasetName, output: Output, seed: Seed = 0, *, options: "TrainingOptions"
+) -> None:
     """Train one model on a whole dataset, with no test fold."""
     from vsumbench.baselines.runs import experiment
 
-    checkpoint = experiment.train(model, dataset, output, **options)
+    checkpoint = experiment.train(model, dataset, output, seed=seed, **options)
     say(f"{checkpoint.provenance.method} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
 
 
@@ -200,7 +221,8 @@ def models(
     model: Annotated[str | None, typer.Argument(help="A model, `pretrain` or `classifier`: show its settings.")] = None,
 ) -> None:
     """List the baselines, or show one model's settings under each preset."""
-    from vsumbench.baselines.models import configure_model, model_names
+    from vsumbench.baselines.models import model_names
+    from vsumbench.baselines.runs.configured import configure_model
     from vsumbench.baselines.runs.pretraining import matching_model
     from vsumbench.baselines.settings import PRESETS, resolve_settings
     from vsumbench.classification.classifier import configure_classifier
@@ -224,20 +246,22 @@ def models(
 
 
 @commands.command()
-@with_options(training, parallel_folds, display=Display)
+@with_options(options=parallel_training, display=Display)
 def pretrain(
     display: Display,
     output: Output,
     dataset: Annotated[str, typer.Option("--dataset", "-d", help="Any dataset with text and features.")] = "ytvt",
     split: Annotated[str | None, typer.Option(help="Pretrain once on each fold's training videos.")] = None,
-    **options: Any,
+    seed: Seed = 0,
+    *,
+    options: "TrainingOptions",
 ) -> None:
     """Pretrain the SSPVS encoder on video-text matching. `vsumbench models pretrain` shows the settings."""
     from vsumbench.baselines.runs import pretraining
     from vsumbench.report.cells import Cell
     from vsumbench.report.table import simple_table
 
-    done = pretraining.pretrain(dataset, output, split=split, **options)
+    done = pretraining.pretrain(dataset, output, split=split, seed=seed, **options)
     rows = [
         [dataset if fold is None else f"fold {fold}", done.held_out[fold], Cell(accuracy, share=True)]
         for fold, accuracy in done.accuracies.items()
@@ -246,24 +270,26 @@ def pretrain(
     chance = ["chance", None, Cell(0.5, share=True)]
     display.show(simple_table(["", "held-out videos", "matching accuracy"], rows, [*mean, chance]))
     setting = shlex.quote(f"pretrained={done.folder}")
-    warn(f"Train on it with: vsumbench run sspvs --preset {options.get('preset', 'paper')} --set {setting} ...")
+    warn(f"Train on it with: vsumbench run sspvs --preset {options['preset'] or 'paper'} --set {setting} ...")
 
 
 @commands.command()
-@with_options(training, parallel_folds, display=Display)
+@with_options(options=parallel_training, display=Display)
 def ablate(
     display: Display,
     model: Annotated[Literal["sspvs", "ddpm"], typer.Argument(help="Table 5 of SSPVS's paper, or Table 4 of DDPM's.")],
     dataset: DatasetName,
     output: Output,
     split: SplitName = None,
-    **options: Any,
+    seed: Seed = 0,
+    *,
+    options: "TrainingOptions",
 ) -> None:
     """Run every row of a paper's ablation table, and print the table."""
     from vsumbench.baselines.runs import ablations
     from vsumbench.report.table import Listing, Table
 
-    rows = ablations.ablate(model, dataset, output, split=split, **options)
+    rows = ablations.ablate(model, dataset, output, split=split, seed=seed, **options)
     first = rows[0].run.result
     signature = str(first.signature)
     metrics = [metric for metric in first.definitions if metric.name in ("f1", "kendall", "spearman")]

@@ -56,6 +56,7 @@ class Provenance:
         method: The method's name.
         features: The name of the feature set that it read.
         features_digest: A checksum of those features.
+        features_origin: Where those features came from.
         preset: The preset of its settings.
         settings: The settings that differ from the preset's.
         search: What tuning tried, and what each fold chose.
@@ -81,6 +82,7 @@ class Provenance:
     method: str | None = None
     features: str | None = None
     features_digest: str | None = None
+    features_origin: str | None = None
     preset: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     search: Tuning | None = None

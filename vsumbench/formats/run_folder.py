@@ -7,7 +7,7 @@ from typing import Any
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_format, read_json, visible
 
-FORMAT, VERSION = "vsumbench-run", 1
+FORMAT, VERSION = "vsumbench-run", 2
 RECORD, PREDICTIONS, SPLIT, CURVES = "run.json", "predictions.json", "split.json", "curves.json"
 TRIALS, EPOCHS = "trials.json", "epochs"
 CHECKPOINTS, PROGRESS, WEIGHTS_SUFFIX = "checkpoints", "progress", ".safetensors"
@@ -17,6 +17,11 @@ _SEED = re.compile(r"seed[ _-]?(\d{1,10})", re.IGNORECASE)
 def read_record(folder: Path) -> dict[str, Any]:
     record: dict[str, Any] = read_json(folder / RECORD)
     check_format(record, FORMAT, VERSION, folder / RECORD)
+    config = record.get("config")
+    if record["version"] == 1 and isinstance(config, dict) and ("code_digest" in config or "module_digest" in config):
+        # These digests were made in another way, so they tell nothing about today's code.
+        config.pop("module_digest", None)
+        config["code_digest"] = None
     return record
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsumbench.baselines.checkpoint import CheckpointFile, Header
+from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import FoldJob, History, Needs, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
@@ -172,19 +172,19 @@ class Ddpm(Network):
         path = Path(settings.start)
         trained = next(path.glob(f"{CHECKPOINTS}/*{WEIGHTS_SUFFIX}"), None)
         if path.suffix == WEIGHTS_SUFFIX or (
-            trained and CheckpointFile.read(trained, weights=False).header.model == DR_DSN
+            trained and CheckpointFile.read(trained, weights=False).record.model == DR_DSN
         ):
             return Needs(checkpoint=settings.start)
         return Needs(start_scores=settings.start)
 
     @classmethod
-    def objection(cls, settings: Any, base: Header) -> str | None:
+    def objection(cls, settings: Any, base: TrainingRecord) -> str | None:
         return None if base.model == DR_DSN else f"is of {base.model}, not dr-dsn. Give its predictions as the start"
 
     @classmethod
     def create(cls, settings: Any, width: int, base: CheckpointFile | None) -> Self:
         if base:
-            model = cls.restore(settings, width, {"start": base.header.settings})
+            model = cls.restore(settings, width, {"start": base.record.settings})
             model.get_submodule("starter").load_state_dict({k: torch.from_numpy(v) for k, v in base.weights.items()})
             return model
         own = resolve_settings(DrDsnSettings, DrDsn.small, settings.start_preset, None)

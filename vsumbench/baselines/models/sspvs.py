@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from vsumbench.baselines.checkpoint import PRETRAINING, Header
+from vsumbench.baselines.checkpoint import PRETRAINING, TrainingRecord
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch
 from vsumbench.baselines.parts.bert import BERT_TINY, BertNetwork, BertSettings, worker_memory_gb
@@ -46,7 +46,7 @@ class Sspvs(BertNetwork):
         return Needs(text=cls.reads_text, checkpoint=settings.pretrained or None, memory_gb=worker_memory_gb(settings))
 
     @classmethod
-    def objection(cls, settings: Any, base: Header) -> str | None:
+    def objection(cls, settings: Any, base: TrainingRecord) -> str | None:
         if base.model != PRETRAINING:
             call = spelled("pretrain()", "`vsumbench pretrain`")
             return f"is of {base.model}. The setting pretrained takes what {call} wrote"

@@ -109,7 +109,7 @@ class BertNetwork(Network):
     @classmethod
     def create(cls, settings: Any, width: int, base: CheckpointFile | None) -> Self:
         if base:
-            assets = dict(base.header.assets)
+            assets = dict(base.record.assets)
             weights = {name: torch.from_numpy(array) for name, array in base.weights.items()}
         else:
             assets, weights = _published(settings.bert)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from vsumbench.baselines.models import configure_model
+from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import RunOutcome, run
+from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.baselines.runs.pretraining import pretrain
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Split
+from vsumbench.scoring.request import check_options
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -37,9 +39,8 @@ def ablate(
     output: PathLike,
     *,
     split: Split | PathLike | None = None,
-    preset: str = "paper",
-    settings: Settings | None = None,
-    **options: Any,
+    seed: int = 0,
+    **options: Unpack[TrainingOptions],
 ) -> list[AblationRow]:
     """Run every row of a paper's ablation table.
 
@@ -48,9 +49,8 @@ def ablate(
         dataset: A dataset or its name.
         output: The folder to write. Each row is an ordinary run in a folder inside it.
         split: A split, its name or its file. By default, the dataset's own.
-        preset: `paper`, or `small` for a laptop.
-        settings: Settings for every row.
-        **options: `features`, `seed` (one), `replace` and the resources, as for `run`.
+        seed: The random seed.
+        **options: `features`, `preset`, `settings` for every row, `replace` and where to train, as for `run`.
 
     Returns:
         The table's rows.
@@ -65,13 +65,14 @@ def ablate(
     if model not in _TABLES:
         raise unknown_name("ablation", model, _TABLES)
     table, varied = _TABLES[model]
-    settings = dict(settings or {})
+    check_options(options, TrainingOptions, "ablate")
+    settings, preset = dict(options.pop("settings", None) or {}), options.get("preset") or "paper"
     configure_model(model, preset, settings)  # a misspelt setting should not wait for the first long training
     if fixed := sorted(set(varied) & set(settings)):
         raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that setting out.")
     dataset = as_dataset(dataset)
-    options |= {"dataset": dataset, "split": load_split(split or dataset.info.split, dataset), "preset": preset}
-    return list(table(Path(output), settings, options))
+    shared = {"dataset": dataset, "split": load_split(split or dataset.info.split, dataset), "preset": preset}
+    return list(table(Path(output), settings, {**options, **shared, "seed": seed}))
 
 
 def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[AblationRow]:

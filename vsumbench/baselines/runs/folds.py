@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from vsumbench.baselines.checkpoint import CheckpointFile, Header, checkpoint_files, checkpoint_path
-from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged, on_rows
+from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord, checkpoint_files, checkpoint_path
+from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged_identities, on_rows
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import FoldJob
-from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.spool import Spool
 from vsumbench.baselines.runs.validation import TAU, Judge, choosing_measure, choosing_metric
 from vsumbench.baselines.settings import VALIDATION_SHARE
@@ -163,36 +163,36 @@ def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> Non
 def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
     needs, fold = method.needs, split.folds[number]
     synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
-    header = method.header(data.info, data.videos(fold.training), synthetic)
-    header.feature_digests = {name: features.digests for name, features in data.sets.items()}
+    record = method.new_record(data.info, data.videos(fold.training), synthetic)
+    record.feature_digests = {name: features.digests for name, features in data.sets.items()}
     if fold.test:
-        header.fold, header.tested_on = number, split.dataset
-        header.split, header.split_digest = split.name, split.digest
+        record.fold, record.tested_on = number, split.dataset
+        record = record.with_provenance(split=split.name, split_digest=split.digest)
     if needs.shots:
         data.require_shots(method, fold.training)
     train, validation = _parts(fold, method, data)
-    base = _base_file(Path(needs.checkpoint), header.fold) if needs.checkpoint else None
+    base = _base_file(Path(needs.checkpoint), record.fold) if needs.checkpoint else None
     inherited: Identities = {}
     starts: dict[str, Floats] = {}
     if base:
         built_on = _checked_base(base, method, data)
         inherited = built_on.seen
-        header.feature_digests = built_on.feature_digests | header.feature_digests
-        header.synthetic |= built_on.synthetic
+        record.feature_digests = built_on.feature_digests | record.feature_digests
+        record = _building_on(record, built_on.provenance, built_on.provenance.held_out is None)
     elif needs.start_scores:
-        starts, start = _start_scores(needs.start_scores, data, split, header.fold, validation)
-        inherited = start.seen_in(header.fold) or {}
-        header.synthetic |= start.synthetic
-        header.seen_is_whole = start.held_out == "checked"
+        starts, start = _start_scores(needs.start_scores, data, split, record.fold, validation)
+        inherited = start.seen_in(record.fold) or {}
+        record = _building_on(record, start, start.held_out == "checked")
     if leaked := leaks(inherited, data.videos(fold.test)):
         raise InputError(
             f"{base or needs.start_scores} is refused for fold {number}: it saw the test videos {listed(leaked)}. "
             f"Train it on other videos, or on each fold's training videos with {option('split', split.name)}."
         )
-    header.seen = merged(inherited, header.seen) if inherited else header.seen
+    if inherited:
+        record = record.with_provenance(seen={None: merged_identities(inherited, record.seen)})
     labelled = needs.labels and needs.scores
     return FoldJob(
-        header,
+        record,
         train=data.examples(train, labelled, needs.text, starts),
         validation=data.examples(validation, labelled, needs.text, starts),
         test=data.examples(fold.test if needs.scores else (), False, needs.text, starts),
@@ -200,13 +200,18 @@ def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number:
     )
 
 
-def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Header:
-    header = CheckpointFile.read(base, weights=False).header
-    if why := method.kind.objection(method.settings, header):
+def _building_on(record: TrainingRecord, start: Provenance, knows_its_videos: bool) -> TrainingRecord:
+    synthetic = record.provenance.synthetic or start.synthetic
+    return record.with_provenance(synthetic=synthetic, held_out=None if knows_its_videos else "unchecked")
+
+
+def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> TrainingRecord:
+    record = CheckpointFile.read(base, weights=False).record
+    if why := method.kind.objection(method.settings, record):
         raise InputError(f"{base} {why}.")
     for features in data.sets.values():
-        header.check_sets(features.parts, base)
-    return header
+        record.check_sets(features.parts, base)
+    return record
 
 
 def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tuple[str, ...], tuple[str, ...]]:

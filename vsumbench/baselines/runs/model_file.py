@@ -8,11 +8,13 @@ from threading import RLock
 from types import ModuleType
 from typing import Any
 
+from vsumbench.baselines.runs.source_files import SourceFiles
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size
 
 _LOADING = RLock()  # a Dask worker's threads share their modules
+_folders: list[str] = []  # of the files that were loaded, the latest first
 
 
 def names_file(model: object) -> bool:
@@ -48,11 +50,19 @@ class ModelFile:
             )
         return found
 
+    @property
+    def digest(self) -> str | None:
+        """Of its source and of the local files that it imports. It is None if those cannot all be found."""
+        files = SourceFiles([], self.source)
+        return None if files.hides_imports else digest(self.name, files.digest)
+
     def _module(self) -> ModuleType:
-        name = f"own_model_{digest(self.path, self.source)[:12]}"
+        _import_from(str(self.path.parent))
+        files = SourceFiles([], self.source)
+        name = f"own_model_{digest(self.path, self.source, files.digest)[:12]}"
         if name not in sys.modules:
-            if str(self.path.parent) not in sys.path:
-                sys.path.append(str(self.path.parent))  # for the files beside it
+            for outdated in files.outdated():
+                del sys.modules[outdated]
             module = sys.modules[name] = ModuleType(name)
             module.__file__ = str(self.path)
             try:
@@ -61,3 +71,11 @@ class ModelFile:
                 del sys.modules[name]
                 raise
         return sys.modules[name]
+
+
+def _import_from(folder: str) -> None:
+    """The files beside a model come after the libraries, and before the files beside any earlier model."""
+    others = [path for path in sys.path if path not in _folders]
+    if folder not in others:
+        _folders[:] = dict.fromkeys([folder, *_folders])
+        sys.path[:] = others + _folders

@@ -15,14 +15,14 @@ from vsumbench.baselines.checkpoint import (
     OWN_MODULE,
     PRETRAINING,
     CheckpointFile,
-    Header,
+    TrainingRecord,
     checkpoint_files,
     checkpoint_path,
 )
-from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged
+from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged_identities
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import Model, checked_scores
-from vsumbench.baselines.models import ConfiguredModel, load_model, model_kind, own_kind
+from vsumbench.baselines.runs.configured import ConfiguredModel, load_model, model_kind, own_kind
 from vsumbench.baselines.runs.model_file import ModelFile
 from vsumbench.baselines.runs.run_record import recorded_name
 from vsumbench.core.arrays import Floats, digest
@@ -54,14 +54,14 @@ class Checkpoint:
 
     def __init__(self, files: Sequence[Path], device: str = "auto", module: Any = None) -> None:
         self.files, self._device, self._module = tuple(files), device, module
-        self.headers: list[Header] = [CheckpointFile.read(file, weights=False).header for file in files]
-        first = self.headers[0]
+        self.records: list[TrainingRecord] = [CheckpointFile.read(file, weights=False).record for file in files]
+        first = self.records[0]
         self.model: str = first.model
         self.settings: dict[str, Any] = first.settings
         self.features: FeatureInfo = first.features
-        self.synthetic = any(header.synthetic for header in self.headers)
-        self.seen: Identities = merged(*(header.seen for header in self.headers))
-        if any((header.model, header.features) != (self.model, self.features) for header in self.headers):
+        self.synthetic = any(record.provenance.synthetic for record in self.records)
+        self.seen: Identities = merged_identities(*(record.seen for record in self.records))
+        if any((record.model, record.features) != (self.model, self.features) for record in self.records):
             raise InputError(f"The checkpoints in {files[0].parent} are not of one run. Give one file.")
         if self.model == PRETRAINING:
             use = spelled(
@@ -71,11 +71,11 @@ class Checkpoint:
 
     @cached_property
     def provenance(self) -> Provenance:
-        first = self.headers[0]
-        if first.changed_settings is None:
-            method = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
-            first.changed_settings, first.epoch_choice = method.changed_settings(), method.epoch_choice
-        found = provenance_of(self.headers)
+        first, found = self.records[0], provenance_of(self.records)
+        if found.epoch is None:  # in version 1, which only the model's code can explain
+            configured = ConfiguredModel.recorded(first, model_kind(self.model), self.files[0])
+            found = replace(found, settings=configured.changed_settings(), epoch=configured.epoch_choice)
+            found = replace(found, validation_held_out=found.epoch == "validation")
         folder = self.files[0].absolute().parent.parent
         in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
         name = recorded_name(folder) if in_its_run else None  # a run can be renamed
@@ -95,7 +95,7 @@ class Checkpoint:
         return [split_key(key)[1] for key in leaks(self.seen, tested)]
 
     def check_features(self, features: FeatureSet | FeatureInfo) -> None:
-        self.headers[0].check_features(features, self.files[0])
+        self.records[0].check_features(features, self.files[0])
 
     @cached_property
     def digest(self) -> str:
@@ -129,8 +129,8 @@ class Checkpoint:
                 raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
         example = replace(Example.of(first, text, places).holding(inputs), query=query)
         scores = []
-        for model, header in zip(self._models, self.headers, strict=True):
-            with model.session(0, self._device, header.threads):
+        for model, record in zip(self._models, self.records, strict=True):
+            with model.session(0, self._device, record.threads):
                 scores.append(checked_scores(model, example))
         return np.asarray(np.mean(scores, axis=0, dtype=np.float64), np.float32)
 
@@ -174,23 +174,13 @@ def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None)
     return Checkpoint(checkpoint_files(path), device, module)
 
 
-def provenance_of(headers: Sequence[Header]) -> Provenance:
-    """The provenance of a run's folds, without the videos that they saw."""
-    first = headers[0]
-    return Provenance(
-        method=first.name or first.model,
-        features=first.features.family,
-        features_digest=first.features.digest,
-        preset=first.preset if first.preset_stated else None,
-        settings=first.changed_settings or {},
-        search=first.search,
-        seed=first.seed,
-        split=first.split,
-        split_digest=first.split_digest,
-        epoch=first.epoch_choice,
-        validation_held_out=first.epoch_choice == "validation",
-        held_out=None if all(header.seen_is_whole for header in headers) else "unchecked",
-        synthetic=any(header.synthetic for header in headers),
+def provenance_of(records: Sequence[TrainingRecord]) -> Provenance:
+    """The provenance of a run's folds together, with the videos that each one saw."""
+    return replace(
+        records[0].provenance,
+        held_out=next(filter(None, (record.provenance.held_out for record in records)), None),
+        synthetic=any(record.provenance.synthetic for record in records),
+        seen={record.fold: record.seen for record in records},
     )
 
 
@@ -240,7 +230,7 @@ def predict(
     else:
         parts = checkpoint.features.parts or [checkpoint.features]
         sets = FeatureSets(tuple(features_like(part.name, dataset) for part in parts))
-    checkpoint.headers[0].check_sets(sets.parts, checkpoint.files[0])
+    checkpoint.records[0].check_sets(sets.parts, checkpoint.files[0])
     if has_queries(dataset) and not checkpoint.features.query:
         log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
     if split is not None:
@@ -262,10 +252,9 @@ def predict(
         example = sets.example(id)
         inputs = dict(zip(checkpoint.features.widths, map(example.input, example.inputs), strict=True))
         scores[id] = checkpoint.predict(inputs, dataset[id].raw_text, example.places)
-    provenance = replace(
-        checkpoint.provenance, features_digest=sets.info.digest, includes_seen=bool(seen and include_seen)
-    )
-    if checkpoint.headers[0].tested_on != dataset.name:
+    provenance = replace(checkpoint.provenance, features_digest=sets.info.digest, features_origin=sets.info.origin)
+    provenance = replace(provenance, includes_seen=bool(seen and include_seen))
+    if checkpoint.records[0].tested_on != dataset.name:
         provenance = replace(provenance, split=None, split_digest=None)
     base = time_base_of(sets.first, ids)
     return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)

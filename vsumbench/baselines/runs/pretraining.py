@@ -1,26 +1,27 @@
 """Pretraining the SSPVS encoder on a dataset with text, or on each fold's training videos."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replaced
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Unpack
 
 from vsumbench.baselines.checkpoint import PRETRAINING
-from vsumbench.baselines.data import merged
-from vsumbench.baselines.feature_sets import FeatureSets
+from vsumbench.baselines.data import merged_identities
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import Model
-from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.experiment import Experiment, training_split
-from vsumbench.baselines.runs.workers import Resources
+from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import MissingDataError, counted, listed, require_extra, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.provenance import leaks
 from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.scoring.request import check_options
 from vsumbench.store.backings import family
 from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset, open_dataset
@@ -64,12 +65,8 @@ def pretrain(
     output: PathLike,
     *,
     split: Split | PathLike | None = None,
-    features: str | None = None,
-    preset: str = "paper",
-    settings: Mapping[str, Any] | None = None,
     seed: int = 0,
-    replace: bool = False,
-    **resources: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Pretraining:
     """Pretrain the SSPVS encoder to tell whether a text belongs to a video.
 
@@ -78,12 +75,9 @@ def pretrain(
             are left out.
         output: The folder to write. Give it to `sspvs` or `sspvs-text` as the setting `pretrained`.
         split: With a split, one encoder is pretrained on each fold's training videos.
-        features: A feature set's name. By default, the dataset's own.
-        preset: `paper`, or `small` for a laptop.
-        settings: Settings that override the preset. `vsumbench models pretrain` lists them.
         seed: The random seed.
-        replace: Discard the run that is in the folder.
-        **resources: `workers`, `scheduler`, `device`, `threads` and `save_every`, as for `run`.
+        **options: `features`, `preset`, `settings`, `replace` and where to train, as for `run`.
+            `vsumbench models pretrain` lists the settings.
 
     Returns:
         The folder, and the matching accuracy on held-out videos.
@@ -95,19 +89,20 @@ def pretrain(
         vb.run("sspvs", "demo", "runs/sspvs", preset="small", settings={"pretrained": encoder.folder})
         ```
     """
-    dataset = as_dataset(dataset)
-    method = ConfiguredModel.of(PRETRAINING, matching_model(), preset, settings)
-    folds = _usable_videos(dataset, features) if split is None else load_split(split, dataset)
-    experiment = Experiment(method, dataset, features, _with_text(folds, dataset), output, [seed], replace)
-    with experiment.trained(Resources(**resources)) as trained:
-        headers = [saved.header for saved in trained[seed]]
-        accuracies = {header.fold: header.curve[(header.epoch or 0) - 1]["validation"] for header in headers}
-        experiment.finish(seed, trained[seed], metrics={"held_out_accuracy": fmean(accuracies.values())})
-    held_out = {plan.header.fold: len(plan.validation) for plan in experiment.plans}
+    check_options(options, TrainingOptions, "pretrain")
+    dataset, preset = as_dataset(dataset), options.get("preset") or "paper"
+    configured = ConfiguredModel.of(PRETRAINING, matching_model(), preset, options.get("settings"))
+    folds = _usable_videos(dataset, options.get("features")) if split is None else load_split(split, dataset)
+    experiment = Experiment(configured, dataset, _with_text(folds, dataset), output, {**options, "seed": seed})
+    with experiment.trained() as trained:
+        records = [saved.record for saved in trained[seed]]
+        accuracies = {record.fold: record.curve[(record.epoch or 0) - 1]["validation"] for record in records}
+        experiment.finish(seed, trained[seed], {"metrics": {"held_out_accuracy": fmean(accuracies.values())}})
+    held_out = {plan.record.fold: len(plan.validation) for plan in experiment.plans}
     return Pretraining(experiment.folders[seed], accuracies, held_out)
 
 
-def _usable_videos(dataset: Dataset, features: str | None) -> Split:
+def _usable_videos(dataset: Dataset, features: FeatureNames) -> Split:
     """The videos with features, without those of any benchmark: a fold refuses an encoder that saw its test videos."""
     if not dataset.feature_names and not feature_parts(dataset.name):
         raise MissingDataError(f"{dataset.name} has no features. Add some, or build YTVT with {_building_ytvt()}.")
@@ -120,7 +115,7 @@ def _usable_videos(dataset: Dataset, features: str | None) -> Split:
         if benchmark.name != dataset.name and not benchmark.info.training_only:
             alike = [benchmark.features(name) for name in benchmark.feature_names if family(name) == family(rows.name)]
             tested.append(identities(benchmark, benchmark.ids, next(iter(alike), None)))
-    shared = {split_key(key)[1] for key in leaks(merged(*tested), identities(dataset, ids, rows))}
+    shared = {split_key(key)[1] for key in leaks(merged_identities(*tested), identities(dataset, ids, rows))}
     if shared:
         log.warning("Left out %s that a benchmark has too: %s.", counted(len(shared), "video"), listed(sorted(shared)))
     return training_split(dataset, (id for id in ids if id not in shared))

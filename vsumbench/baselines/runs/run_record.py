@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vsumbench.baselines.checkpoint import PRETRAINING
+from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
@@ -38,7 +39,8 @@ _WEIGHTS = re.compile(rf"(all|fold\d+)(\.trial\d+)?(\.start)?{re.escape(run_fold
 class RunFolders:
     """The folder of each seed of the run that `config` describes. Nothing is written before `claimed`."""
 
-    def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], replace: bool) -> None:
+    def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], options: TrainingOptions) -> None:
+        replace, self._resume = options.get("replace", False), options.get("resume", False)
         if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
             raise InputError(f"Seeds must be different numbers from 0 up; found {list(seeds)}.")
         inside = [output, *(folder for _, folder in run_folder.seed_folders(output))]
@@ -72,20 +74,21 @@ class RunFolders:
             for seed, folder in self.by_seed.items():
                 if folder not in continued:
                     _clear(folder)
-                record = read_record(folder) if folder in continued else _new_record()
-                write_json(folder / RECORD, record | {"name": name, "config": {**self._config, "seed": seed}})
+                record = read_record(folder) if folder in continued else new_record()
+                record |= {"version": run_folder.VERSION, "name": name, "config": {**self._config, "seed": seed}}
+                write_json(folder / RECORD, record)
             yield name
 
     def drop_progress(self, seed: int, fold: str) -> None:
         _delete([path for path in _weights(self.by_seed[seed] / PROGRESS) if path.name.startswith(f"{fold}.")])
 
-    def finish(self, seed: int, **outcome: Any) -> None:
+    def finish(self, seed: int, outcome: Mapping[str, Any]) -> None:
         folder = self.by_seed[seed]
         _delete(_weights(folder / PROGRESS), folder / PROGRESS)
         record = read_record(folder)
         # A finished run's record keeps naming the versions that trained it.
-        record |= {} if record["complete"] else _new_record()
-        write_json(folder / RECORD, record | {"complete": True} | outcome)
+        record |= {} if record["complete"] else new_record()
+        write_json(folder / RECORD, {**record, "complete": True, **outcome})
 
     def _refuse_foreign_files(self, folder: Path) -> None:
         if folder.exists() and not folder.is_dir():
@@ -104,7 +107,11 @@ class RunFolders:
         # Release 0.1.0 recorded no digest of the code.
         earlier = {"code_digest": self._config["code_digest"]} | read_record(folder).get("config", {})
         seeds = {own: seed for seed, own in self.by_seed.items()}
-        changes = _changes(earlier, {**self._config, "seed": seeds.get(folder, earlier.get("seed"))})
+        now = {**self._config, "seed": seeds.get(folder, earlier.get("seed"))}
+        if code_unknown := None in (earlier["code_digest"], now["code_digest"]):
+            earlier = {name: now[name] for name in ("layers_digest",) if name in now} | earlier
+            earlier["code_digest"] = now["code_digest"]
+        changes = _changes(earlier, now)
         known = recorded_name(folder)
         if name and known and name != known:
             changes.append(f"name was {known}, not {name}")
@@ -112,6 +119,12 @@ class RunFolders:
             raise InputError(
                 f"{folder} holds another run ({listed(changes, 5)}). Give a new folder, or {option('replace', True)} "
                 f"to discard every seed in {self._output}."
+            )
+        if code_unknown and not self._resume:
+            raise InputError(
+                f"{folder} holds a run, and no source file shows whether the model has changed since. If it has not, "
+                f"give {option('resume', True)}. Otherwise give a new folder, or {option('replace', True)} to discard "
+                f"every seed in {self._output}."
             )
         return known
 
@@ -140,7 +153,7 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _new_record() -> dict[str, Any]:
+def new_record() -> dict[str, Any]:
     versions = {"vsumbench": __version__, "python": platform.python_version(), "platform": platform.platform()}
     versions |= {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
     return {"format": run_folder.FORMAT, "version": run_folder.VERSION, "complete": False, "versions": versions}

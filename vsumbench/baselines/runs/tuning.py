@@ -7,22 +7,21 @@ from dataclasses import dataclass
 from dataclasses import replace as replaced
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Unpack
 
-from vsumbench.baselines.feature_sets import FeatureNames
-from vsumbench.baselines.models import ConfiguredModel, configure_model
-from vsumbench.baselines.runs.experiment import Experiment, RunOutcome, seed_list
+from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model
+from vsumbench.baselines.runs.experiment import Experiment, RunOutcome, tested_on
 from vsumbench.baselines.runs.folds import drawn_for_validation, plan_fold, plan_folds
+from vsumbench.baselines.runs.options import RunOptions
 from vsumbench.baselines.runs.predicting import time_base_of
 from vsumbench.baselines.runs.validation import choosing_metric
-from vsumbench.baselines.runs.workers import Resources, Task, run_job
+from vsumbench.baselines.runs.workers import Task, run_job
 from vsumbench.baselines.settings import setting_name
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, spelled
 from vsumbench.core.files import PathLike, check_format, read_json, write_json
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import Tuning
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.formats.run_folder import PROGRESS, TRIALS, WEIGHTS_SUFFIX
@@ -30,8 +29,7 @@ from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.measures import measures_of, wanted_metrics
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import protocol_label
-from vsumbench.scoring.request import Request
-from vsumbench.store.named_splits import load_split
+from vsumbench.scoring.request import Request, check_options
 
 log = logging.getLogger("vsumbench")
 
@@ -62,15 +60,7 @@ def tune(
     grid: Mapping[str, Iterable[Any]],
     *,
     select_by: str | Metric | None = None,
-    split: Split | PathLike | None = None,
-    features: FeatureNames = None,
-    protocol: Protocol | str | None = None,
-    preset: str | None = None,
-    settings: Mapping[str, Any] | None = None,
-    seed: int | Iterable[int] = 0,
-    name: str | None = None,
-    replace: bool = False,
-    **resources: Any,
+    **options: Unpack[RunOptions],
 ) -> TuneOutcome:
     """Choose each fold's settings on its own validation videos, then train and test only that choice.
 
@@ -84,15 +74,8 @@ def tune(
         grid: The values to try for each setting. Every combination is tried, up to 1,000.
         select_by: The metric that picks the best trial. By default Kendall's tau, or the main metric of a protocol
             that has no tau.
-        split: A split, its name or its file. By default, the dataset's own.
-        features: A feature set's name, or several. By default, the dataset's own.
-        protocol: The protocol that scores the trials and the run. By default, the dataset's own.
-        preset: `paper` (the default), or `small` for a laptop.
-        settings: Settings that stay the same in every trial.
-        seed: One seed or several, for the final training. Trials always use seed 0.
-        name: The method's name in tables. By default, the model's.
-        replace: Discard the run that is in the folder, with all its seeds.
-        **resources: `workers`, `scheduler`, `device`, `threads` and `save_every`, as for `run`.
+        **options: The keywords of `run`. `settings` stay the same in every trial. Trials always use seed 0, and
+            `seed` is for the final training.
 
     Returns:
         What `run` returns, with each fold's choice and the trials' validation scores.
@@ -103,14 +86,13 @@ def tune(
         print(tuned.search.chosen, tuned.metrics["kendall"])
         ```
     """
-    request = Request.of(dataset, protocol=protocol)
+    check_options(options, RunOptions, "tune")
+    request, split = tested_on(dataset, options)
     request = replaced(request, metrics=wanted_metrics([select_by or choosing_metric(request.protocol)]))
     measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
-    names, candidates = _candidates(model, preset, settings or {}, grid)
-    folds = load_split(split or request.dataset.info.split, request.dataset)
-    options = {"features": features, "split": folds, "output": output, "replace": replace, "name": name}
-    tuning = _Tuning(candidates, names, request, seeds=seed_list(seed), **options)
-    done = tuning.scored(Resources(**resources))
+    names, candidates = _candidates(model, options.get("preset"), options.get("settings") or {}, grid)
+    tuning = _Tuning(candidates, names, request, split, output, {**options, "protocol": request.protocol})
+    done = tuning.train_and_score()
     validation = tuning.validation_scores()
     return TuneOutcome(**vars(done), search=tuning.search(), candidates=tuning.tried, validation=validation)
 
@@ -142,13 +124,19 @@ def _trial_predictions(task: Task) -> Mapping[str, Array]:
 
 class _Tuning(Experiment):
     def __init__(
-        self, candidates: Sequence[ConfiguredModel], names: Sequence[str], request: Request, **options: Any
+        self,
+        candidates: Sequence[ConfiguredModel],
+        names: Sequence[str],
+        request: Request,
+        split: Split,
+        output: PathLike,
+        options: RunOptions,
     ) -> None:
         self._candidates, self._names = candidates, names
         self._metric, self._protocol = request.metrics[0], request.protocol
         self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
         self._values: dict[tuple[int, int], float] = {}
-        super().__init__(candidates[0], request.dataset, protocol=request.protocol, **options)
+        super().__init__(candidates[0], request.dataset, split, output, options)
         self._inner = replaced(self.split, folds=tuple(map(self._trial_fold, self.split.folds)))
         # Plan one candidate for each checkpoint or file that they build on, to find a leak before any training.
         distinct = {(each.needs, each.epoch_choice): each for each in candidates}.values()
@@ -180,10 +168,10 @@ class _Tuning(Experiment):
             raise InputError(f"No training video of the split {self.split.name!r} can be scored, so none can validate.")
         judged = self.split.dataset if self.split.dataset in scorable else scorable[0]
         train, named = ([key for key in part if split_key(key)[0] == judged] for part in (fold.train, fold.validation))
-        validation = set(named or drawn_for_validation(train, self.method, self.data))
+        validation = set(named or drawn_for_validation(train, self.configured, self.data))
         return Fold(tuple(key for key in fold.training if key not in validation), (), tuple(sorted(validation)))
 
-    def choose_settings(self, resources: Resources) -> None:
+    def choose_settings(self) -> None:
         for path in (folder / TRIALS for folder in self.claim.folders if (folder / TRIALS).is_file()):
             check_format(stored := read_json(path), FORMAT, VERSION, path)
             self._values |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
@@ -191,7 +179,7 @@ class _Tuning(Experiment):
         todo = {f"fold {f}, trial {n + 1}": (f, n) for f, n in everything if (f, n) not in self._values}
         log.info("%s, %d of them done already", counted(len(everything), "trial"), len(self._values))
         later = len(self.split.folds) * len(self.folders)
-        for job, scores in self.mapped(_trial_predictions, self._tasks(todo, resources), len(todo), resources, later):
+        for job, scores in self.outcomes(_trial_predictions, self._tasks(todo), len(todo), later):
             fold, number = todo[job.title]
             self._values[fold, number] = value = self._judge(fold, scores)
             self._save()
@@ -200,21 +188,23 @@ class _Tuning(Experiment):
             progress = f"{len(self._values)}/{len(everything)}"
             log.info("fold %d, %s: validation %s %.4f (%s)", fold, shown, self._metric.label, value, progress)
         self._save()
-        self.methods = [self._candidates[number] for number in self._best()]
-        self.plans = [plan_fold(method, self.data, self.split, fold) for fold, method in enumerate(self.methods)]
-        choices, search = {method.epoch_choice for method in self.methods}, self.search()
-        fixed = {name: value for name, value in self.method.changed_settings().items() if name not in self._names}
-        for header in (plan.header for plan in self.plans):
-            header.search, header.changed_settings = search, fixed
-            if len(choices) > 1:
-                header.epoch_choice = "validation"
+        self.fold_models = [self._candidates[number] for number in self._best()]
+        self.plans = [
+            plan_fold(configured, self.data, self.split, fold) for fold, configured in enumerate(self.fold_models)
+        ]
+        choices, search = {configured.epoch_choice for configured in self.fold_models}, self.search()
+        fixed = {name: value for name, value in self.configured.changed_settings().items() if name not in self._names}
+        told: dict[str, Any] = {"search": search, "settings": fixed}
+        if len(choices) > 1:
+            told |= {"epoch": "validation", "validation_held_out": True}
+        self.plans = [replaced(plan, record=plan.record.with_provenance(**told)) for plan in self.plans]
 
-    def _tasks(self, todo: Mapping[str, tuple[int, int]], resources: Resources) -> Iterator[Task]:
+    def _tasks(self, todo: Mapping[str, tuple[int, int]]) -> Iterator[Task]:
         for title, (fold, number) in todo.items():
-            method = self._candidates[number]
-            job = self.job(SEED, plan_fold(method, self.data, self._inner, fold), resources)
+            configured = self._candidates[number]
+            job = self.job(SEED, plan_fold(configured, self.data, self._inner, fold))
             progress = self.folders[min(self.folders)] / PROGRESS / f"fold{fold}.trial{number}{WEIGHTS_SUFFIX}"
-            yield method, replaced(job, title=title, progress_file=progress)
+            yield configured, replaced(job, title=title, progress_file=progress)
 
     def _judge(self, fold: int, scores: Mapping[str, Array]) -> float:
         sets = self.data.sets[split_key(self._inner.folds[fold].test[0])[0]]

@@ -6,12 +6,13 @@ import pickle
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile
 from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import FoldJob, Model, checked_scores
-from vsumbench.baselines.models import ConfiguredModel
+from vsumbench.baselines.runs.configured import ConfiguredModel
+from vsumbench.baselines.runs.options import Resources
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.parallel import usable_cores
@@ -38,21 +39,21 @@ def progress_shown(level: int) -> Iterator[None]:
         log.setLevel(before)
 
 
-def run_job(method: ConfiguredModel, job: FoldJob) -> CheckpointFile:
+def run_job(configured: ConfiguredModel, job: FoldJob) -> CheckpointFile:
     if job.version != __version__:
         raise VsumbenchError(f"A worker has vsumbench {__version__}, not {job.version}. Install the same on each.")
     began = time.monotonic()
-    session = method.kind.session(job.weights_seed, job.device, job.header.threads)
+    session = configured.kind.session(job.weights_seed, job.device, job.record.threads)
 
     def test_scores(model: Model) -> dict[str, Floats]:
         scores = {example.id: checked_scores(model, example) for example in job.test}
-        if method.name == OWN_MODEL:
+        if configured.name == OWN_MODEL:
             for example in job.test:
                 _check_own_scores(scores[example.id], example)
         return scores
 
     with session as device, progress_shown(job.log_level):
-        model = method.create(method.width(job.header.features), job.read_base(), job.header.assets)
+        model = configured.create(configured.width(job.record.features), job.read_base(), job.record.assets)
         history = model.fit(replace(job, test=(), device=device, watch=test_scores if job.keep_epochs else None))
         scores = test_scores(model)
     outcome = {
@@ -62,7 +63,7 @@ def run_job(method: ConfiguredModel, job: FoldJob) -> CheckpointFile:
         "epoch": history.epoch,
         "seconds": round(time.monotonic() - began, 1),
     }
-    return CheckpointFile(job.header.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
+    return CheckpointFile(job.record.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
 
 
 def _check_own_scores(scores: Floats, example: Example) -> None:
@@ -75,30 +76,17 @@ def _check_own_scores(scores: Floats, example: Example) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Resources:
-    """Where the work is done. On a CPU, only `threads` can change a result, and only its last digits."""
-
-    workers: int | None = 1  # None: as many as the cores and the memory allow
-    scheduler: str | None = None
-    device: str = "auto"
-    threads: int = 1  # of each worker
-    save_every: float = 30  # seconds between saves of an unfinished fold
-
-
-def worker_count(method: ConfiguredModel, resources: Resources) -> int:
-    if resources.threads < 1 or (resources.workers is not None and resources.workers < 1):
-        raise InputError("The numbers of workers and threads must be 1 or more.")
+def worker_count(configured: ConfiguredModel, resources: Resources) -> int:
     if resources.scheduler:
         return 1
-    with method.kind.session(0, resources.device, resources.threads) as device:
-        parallel = method.kind.uses_torch and device == "cpu"
+    with configured.kind.session(0, resources.device, resources.threads) as device:
+        parallel = configured.kind.uses_torch and device == "cpu"
     if resources.workers is None:
-        each = method.needs.memory_gb
+        each = configured.needs.memory_gb
         return max(1, min(usable_cores() // resources.threads, int(_memory_gb() / 2 / each))) if parallel else 1
     if resources.workers > 1:
         try:
-            pickle.dumps(method)
+            pickle.dumps(configured)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(
                 f"The module cannot be sent to workers ({error}). Define it at the top of a file, or use workers=1."
