@@ -6,12 +6,15 @@ import pytest
 from hypothesis import settings
 
 import vsumbench as vb
+from support import windows_rule
 from support.real_data import DATA, FetchedData, has_real_data, lacking
 from support.stand_in import StandIn
 from vsumbench.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+windows_rule.enforce()
 
 # Tests run side by side, and their arrays are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")

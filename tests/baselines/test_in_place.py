@@ -10,7 +10,7 @@ from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import InputError
 from vsumbench.core.video import Video
 from vsumbench.store import import_features
-from vsumbench.store.backings import features_path
+from vsumbench.store.contents import pack_files
 from vsumbench.store.identity import identities
 from vsumbench.store.library import verify
 from vsumbench.store.remove import remove_data
@@ -41,7 +41,7 @@ def write(folder, layout="datasets"):
 def test_the_store_keeps_no_copy_and_removes_no_file_of_the_users(tmp_path, layout):
     path = write(tmp_path, layout)
     assert vb.add_features("mine", path, "big", in_place=True) == 10
-    assert features_path("mine", "big").stat().st_size < ROWS["v0"].nbytes
+    assert pack_files("mine")["features/big"].stat().st_size < ROWS["v0"].nbytes
     np.testing.assert_array_equal(vb.load("mine").features()["v3"], ROWS["v3"])
     assert not any(fault for _, fault in verify("mine"))
     files = sorted(path.iterdir()) if path.is_dir() else [path]
@@ -99,4 +99,4 @@ def test_queries_share_their_videos_file_which_may_be_a_row_off(tmp_path, in_pla
         vb.add_features("asked", path, "clip", array="vision")
     assert vb.add_features("asked", path, "clip", in_place=in_place, rows_off_by=1) == 30
     np.testing.assert_array_equal(vb.load("asked").features()["q8"], ROWS["v2"][[*range(40), 39]])
-    assert features_path("asked", "clip").stat().st_size < 15 * ROWS["v0"].nbytes
+    assert pack_files("asked")["features/clip"].stat().st_size < 15 * ROWS["v0"].nbytes

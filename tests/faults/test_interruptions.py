@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -23,7 +24,10 @@ def start(*arguments, **options):
 
 
 def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != ".lock"}
+    """Without the random part of a pack's name."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    found = ((bytes(path.relative_to(folder)), path.read_bytes()) for path in files)
+    return sorted([re.sub(rb"\.[0-9a-f]{16}\.sqlite", b"", each) for each in pair] for pair in found)
 
 
 @pytest.fixture(params=["get", "export", "export h5"])
@@ -47,8 +51,8 @@ def same_as_undisturbed(cli, job):
         cli("data", "verify")
         command, folder = job(name)
         cli(*command)
-        found = {path: data.replace(f'"{name}"'.encode(), b'"aaaa"') for path, data in contents(folder).items()}
-        assert found.keys() == expected.keys() and found == expected
+        found = [[path, data.replace(f'"{name}"'.encode(), b'"aaaa"')] for path, data in contents(folder)]
+        assert found == expected
 
     return check
 

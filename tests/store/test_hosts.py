@@ -86,7 +86,10 @@ def test_the_hubs_files_download_once(hub, cli, home):
     cli("data", "get", "videoxum")
     names = [f"{part}_videoxum.json" for part in ("train", "val", "test")]
     assert hub.asked == names and len(vb.load("videoxum")) == 9
-    assert {path.name for path in (home / "downloads/videoxum").iterdir()} - {".lock"} == set(names)
+    assert {path.name for path in (home / "downloads/videoxum").glob("[!.]*")} == set(names)
+    assert not list(home.rglob(".vsumbench-hub"))
+    vb.remove_data("videoxum")
+    assert [path.name for path in (home / "downloads/videoxum").iterdir()] == [".lock"]
 
 
 def test_a_file_that_the_hub_lacks_is_named_with_other_ways(hub, cli):

@@ -10,6 +10,7 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import community_h5, community_video, random_scores, training_only_h5, write_h5
+from vsumbench.store.contents import pack_files
 
 
 def test_tvsums_mat_zip_tsvs_and_archive_give_the_same_dataset(data, tmp_path, monkeypatch):
@@ -187,10 +188,10 @@ def test_an_archive_that_declares_too_much_is_refused_unread(tmp_path):
 @pytest.mark.parametrize("damage", ["flip", "cut"])
 def test_damage_in_the_store_is_found_and_never_scored(cli, tmp_path, home, damage):
     mine = vb.get_data("mine", community_h5(tmp_path / "a.h5"))
-    scores, path = random_scores(mine), home / "datasets/mine/videos.sqlite"
+    scores, path = random_scores(mine), pack_files("mine")["videos"]
     content = path.read_bytes()
     path.write_bytes(content.replace(b'"n_frames": 600', b'"n_frames": 601') if damage == "flip" else content[:20_000])
-    assert "videos.sqlite is damaged" in cli("data", "verify", code=2).err
+    assert f"{path} is damaged" in cli("data", "verify", code=2).err
     with pytest.raises(vb.InputError, match="damaged"):
         vb.evaluate(scores, "mine")
 

@@ -17,6 +17,7 @@ from support.mirror import mirror
 from support.stand_in import CAPTIONS_WIDTH
 from vsumbench.core.catalog import builtin_catalog
 from vsumbench.store import backings
+from vsumbench.store.contents import changing, pack_files
 from vsumbench.store.writer import save_features
 
 
@@ -68,8 +69,8 @@ def test_dsnets_bundle(stand_in_data, tmp_path, monkeypatch):
     assert [len(vb.get_data(name, bundle).features().ids) for name in names] == [25, 50, 50, 39]
     vb.run("ridge", "summe", split="augmented", output=tmp_path / "unknown checksums")
     for name in names[:2]:  # as if they had the known checksums
-        (path,) = backings.features_path(name, "any").parent.iterdir()
-        path.rename(path.with_stem("googlenet"))
+        with changing(name) as change:
+            change.packs["features/googlenet"] = change.packs.pop(f"features/{vb.load(name).feature_names[0]}")
     vb.run("ridge", "summe", split="augmented", output=tmp_path / "known checksums")
     assert len(vb.load_checkpoint(tmp_path / "known checksums").headers[0].seen) == 159
 
@@ -138,8 +139,9 @@ def test_our_googlenet_features_are_exported_at_unit_length(tmp_path):
     assert vb.get_data("again", tmp_path / "pool.h5").features().recipe["output"] != "pool5"
 
 
-def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, stand_in, tmp_path):
-    assert "features/rgb.sqlite" in cli("data", "remove", "tvsum", "--features", "rgb", code=2).err
+def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, stand_in_store, stand_in_data, home, tmp_path):
+    stand_in = shutil.copytree(stand_in_store, home, dirs_exist_ok=True)  # other tests have the linked files open
+    assert "features.rgb." in cli("data", "remove", "tvsum", "--features", "rgb", code=2).err
     assert "Unknown feature set" in cli("data", "remove", "tvsum", "--features", "captions", "--yes", code=2).err
     assert vb.load("tvsum").feature_names == ("rgb", "tvsum_captions")
     cli("data", "remove", "tvsum", "--features", "rgb", "--yes")
@@ -148,10 +150,29 @@ def test_removing_needs_a_yes_and_takes_only_what_is_named(cli, stand_in, tmp_pa
     assert [path.name for path in stand_in.glob("d*/tvsum/**/[!.]*") if path.is_file()] == []
     assert vb.load("summe").holds("shots")
     vb.get_data("mine", source := community_h5(tmp_path / "a.h5"))
-    (stand_in / "datasets/mine/videos.sqlite").write_bytes(b"damaged")
+    pack_files("mine")["videos"].write_bytes(b"damaged")
     assert len(vb.remove_data("mine")) == 2 and source.exists()
     for name in ("mine", "tvsum", "demo", ".."):
         cli("data", "remove", name, "--yes", code=2)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_removing_takes_only_what_was_downloaded(cli, server, home, tmp_path, linked):
+    folder = home / "downloads" / "tvsum"
+    if linked:
+        folder.parent.mkdir()
+        folder.symlink_to(tmp_path, target_is_directory=True)
+    vb.load("tvsum")
+    (downloaded,) = folder.glob("[!.]*")
+    mine = [folder / name for name in ("notes.txt", "videos/a.mp4", "shot_TVSum.mat", ".draft.partial")]
+    mine += [home / "datasets/tvsum" / name for name in ("notes.sqlite", "packs/mine.sqlite", ".a.partial")]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    assert "notes" not in cli("data", "remove", "tvsum", "--yes").out
+    assert all(path.read_text() == "mine" for path in mine) and downloaded.exists() == linked
+    vb.load("tvsum").require("shots")
+    assert (folder / "shot_TVSum.mat.refused").read_text() == "mine"
 
 
 READING = """

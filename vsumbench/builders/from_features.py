@@ -27,9 +27,10 @@ from vsumbench.core.video import MAX_FRAMES, VIDEO_SUFFIXES, Video
 from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_timed_text
 from vsumbench.sources.feature_files import feature_files, read_features
 from vsumbench.store.backings import InMemory
+from vsumbench.store.contents import changing
 from vsumbench.store.import_text import matched_text
 from vsumbench.store.library import load, open_dataset
-from vsumbench.store.writer import all_or_nothing, check_stored, save_features
+from vsumbench.store.writer import check_stored, save_features
 from vsumbench.summary.kts import MAX_STEPS
 
 NOMINAL_FPS = 30.0
@@ -105,7 +106,7 @@ def build_from_features(
             if video.id in keys:
                 times = np.arange(video.n_frames + 1) / rate
                 videos[i] = annotated(video, times, labels, keys[video.id]["key"], row_seconds)
-    with all_or_nothing(name):
+    with changing(name):
         store_videos(info, videos, features, replace)
         rows = ((_id(key), rows) for key, rows in read_features(files))
         save_features(open_dataset(name), features, rows, origin=Path(path).resolve().name, replace=replace)

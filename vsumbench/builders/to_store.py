@@ -13,14 +13,14 @@ from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
-from vsumbench.core.home import check_name, dataset_folder, writing
+from vsumbench.core.home import check_name
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.backings import GOOGLENET, PARTS, Stored, family, features_path, has_fixed_videos, part_path
+from vsumbench.store.backings import GOOGLENET, Stored, family, has_fixed_videos
+from vsumbench.store.contents import FEATURES, PARTS, changing
 from vsumbench.store.library import open_dataset
-from vsumbench.store.pack import Pack
 from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
 from vsumbench.summary.knapsack import check_limit
 from vsumbench.summary.select import budget_frames
@@ -56,9 +56,8 @@ def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, us
     """Load the model, and refuse a feature name that is taken. `usual` is the dataset's own sampling."""
     recipe = make_recipe(settings, usual)
     name = check_features_name(settings.features or features_name(recipe))
-    path = features_path(dataset, name)
-    if path.exists() and not replace:
-        old = Pack(path).header
+    if not replace and (pack := Stored(dataset).feature_packs.get(name)):
+        old = pack.header
         if differences(old["recipe"], recipe):
             raise _features_taken(dataset, name, f"from {old['origin']}")
     return Build(Journal(dataset), settings, recipe, name, retry, replace)
@@ -78,9 +77,9 @@ def _features_taken(dataset: str, name: str, what: str) -> InputError:
 
 
 def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> None:
-    """Remove what no longer fits, then write the videos, then the features. Each step leaves a valid dataset."""
+    """Remove what no longer fits, and write the videos and the features, in one change."""
     name, build = info.name, extracted.build
-    with writing(dataset_folder(name)):
+    with changing(name):
         store_videos(info, videos, build.features, build.replace, lambda: _check_features_kept(name, extracted))
         _store_features(open_dataset(name), extracted)
 
@@ -88,7 +87,7 @@ def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> N
 def store_videos(
     info: DatasetInfo, videos: list[Video], features: str, replace: bool, last_check: Callable[[], None] = lambda: None
 ) -> None:
-    """The caller holds the dataset's lock. `features` becomes the default set, unless the videos have one."""
+    """The caller has begun a change. `features` becomes the default set, unless the videos have one."""
     for video in videos:
         assert video.shots is not None
         _check_scorable(video, video.shots)
@@ -131,10 +130,9 @@ def _same_steps(one: Video, other: Video) -> bool:
 
 def _check_features_kept(dataset: str, extracted: Extracted) -> None:
     name = extracted.build.features
-    path = features_path(dataset, name)
-    if extracted.build.replace or not path.exists():
+    if extracted.build.replace:
         return
-    for id, old in Pack(path).items():
+    for id, old in Stored(dataset).feature_packs.get(name, {}).items():
         if id not in extracted.keys:
             raise _features_taken(dataset, name, f"which cover {id} as well")
         rows, new = old["features"], extracted.record(id)["features"]
@@ -146,12 +144,13 @@ def _check_features_kept(dataset: str, extracted: Extracted) -> None:
 def _remove_stale(name: str, videos: list[Video]) -> None:
     stored = Stored(name)
     fitting = {v.id for v in videos if v.id in stored.catalog.entries and _same_steps(stored.video(v.id), v)}
-    for features in stored.feature_names:
-        if not fitting.issuperset(Pack(features_path(name, features))):
-            log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
-            features_path(name, features).unlink()
-    for part in set(PARTS) - {"videos", "text"}:
-        part_path(name, part).unlink(missing_ok=True)
+    with changing(name) as change:
+        for features, pack in stored.feature_packs.items():
+            if not fitting.issuperset(pack):
+                log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
+                change.drop(FEATURES + features)
+        for part in set(PARTS) - {"videos", "text"}:
+            change.drop(part)
     # Text that was added later overrides the videos' own. Keep it only for the fields that this build lacks.
     if added := stored.parts.get("text"):
         kept = {}
@@ -164,7 +163,7 @@ def _remove_stale(name: str, videos: list[Video]) -> None:
 
 def store_added(name: str, extracted: Extracted) -> None:
     """Store features for an existing dataset. Timing, shots and text are added only where it has none."""
-    with writing(dataset_folder(name)):
+    with changing(name):
         _check_features_kept(name, extracted)
         dataset = open_dataset(name)
         timings, texts = {}, {}

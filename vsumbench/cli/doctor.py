@@ -80,6 +80,8 @@ def _device() -> str:
 def _store() -> Iterator[tuple[str, str]]:
     from vsumbench.core.catalog import builtin_names
     from vsumbench.core.home import home
+    from vsumbench.core.spec import generated_names
+    from vsumbench.store.backings import dataset_names
     from vsumbench.store.downloads import size_text
     from vsumbench.store.library import open_dataset
 
@@ -93,5 +95,4 @@ def _store() -> Iterator[tuple[str, str]]:
             yield name, ", ".join([*held, *(f"features {each}" for each in dataset.feature_names)]) or "nothing stored"
         except (VsumbenchError, OSError) as error:
             yield name, str(error)
-    own = {folder.name for folder in home().glob("datasets/*")} - set(builtin_names())
-    yield "own datasets", str(len(own))
+    yield "own datasets", str(len({*dataset_names()} - {*builtin_names(), *generated_names()}))

@@ -1,15 +1,15 @@
 """Atomic writes, and reading of text and JSON with errors that name the file."""
 
-import glob
 import hashlib
 import json
 import logging
 import os
 import re
 import secrets
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,10 +17,12 @@ from vsumbench.core.errors import InputError, counted, listed
 
 PathLike = str | os.PathLike[str]
 Schema = TypeVar("Schema")
+Outcome = TypeVar("Outcome")
 log = logging.getLogger("vsumbench")
 
 MAX_TEXT_BYTES = 512 * 2**20
 PARTIAL = ".partial"
+_PARTIAL_NAME = re.compile(rf"\.(.+)\.[0-9a-f]{{8}}\{PARTIAL}")
 _PICKLE = (
     "which is never opened, since it can run code. Where you trust it, load it and save it with numpy.savez or as JSON"
 )
@@ -56,15 +58,32 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
-        partial.replace(target)
+        patiently(lambda: partial.replace(target))
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # which would hide why the write failed
+            partial.unlink()
+
+
+def patiently(action: Callable[[], Outcome]) -> Outcome:
+    """Windows refuses to replace a file while another program reads it, and the reverse. Most soon finish."""
+    for seconds in (0.01, 0.05, 0.2, 0.5):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(seconds)
+    return action()
+
+
+def partial_of(path: Path) -> str | None:
+    """If `atomic_path` named this file, the name of its target."""
+    found = _PARTIAL_NAME.fullmatch(path.name)
+    return found[1] if found else None
 
 
 def clear_partials(target: Path) -> None:
     """Remove the partial files that killed writers of `target` left. The caller holds a lock on it."""
-    for partial in target.parent.glob(f".{glob.escape(target.name)}.*{PARTIAL}"):
-        partial.unlink()
+    for path in target.parent.glob(f".*{PARTIAL}"):
+        if partial_of(path) == target.name:
+            path.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import PARTIAL
+from vsumbench.core.files import PARTIAL, partial_of
 
 
 def home() -> Path:
@@ -69,7 +69,7 @@ def writing(folder: Path, on_wait: Callable[[], None] = lambda: None) -> Iterato
         held = lock.acquire()
     with held:
         if lock.lock_counter == 1:
-            for partial in folder.rglob(f".*{PARTIAL}"):
+            for partial in filter(partial_of, folder.rglob(f".*{PARTIAL}")):
                 partial.unlink()
         yield
 
@@ -81,9 +81,13 @@ def taking_turns(output: Path) -> Iterator[None]:
         yield
 
 
+def is_name(name: str) -> bool:
+    return re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,79}", name) is not None
+
+
 def check_name(name: str, what: str) -> str:
     """Names become file names in the store, so they are kept plain."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,79}", name):
+    if not is_name(name):
         raise InputError(
             f"{name!r} cannot name a {what}. Use up to 80 lower-case letters, digits, '-', '_' and '.', "
             "beginning with a letter or digit."

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,33 @@ from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
-from vsumbench.core.home import dataset_folder, home
+from vsumbench.core.home import home, is_name
 from vsumbench.core.spec import dataset_spec, generated_names
+from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
+from vsumbench.store.contents import FEATURES, PARTS, open_packs, pack_files
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest
-from vsumbench.store.pack import SUFFIX, Column, Pack
+from vsumbench.store.pack import Column, Pack
 
-# Later parts overlay earlier ones. `videos` is the catalog of a dataset that does not ship with one.
-PARTS = ("videos", "timing", "annotations", "shots", "text")
 GOOGLENET = "googlenet"
 GOOGLENET_WIDTH = 1024
 CACHE_BYTES = 256 * 2**20
 PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
 
 
-def part_path(name: str, part: str) -> Path:
-    return dataset_folder(name) / f"{part}{SUFFIX}"
-
-
-def features_path(name: str, features: str) -> Path:
-    return dataset_folder(name) / "features" / f"{features}{SUFFIX}"
-
-
 def dataset_names() -> list[str]:
-    own = {path.parent.name for path in home().glob(f"datasets/*/videos{SUFFIX}")}
-    return [*builtin_names(), *generated_names(), *sorted(own - set(builtin_names()))]
+    built_in = [*builtin_names(), *generated_names()]
+    others = (folder.name for folder in sorted(home().glob("datasets/*")) if folder.name not in built_in)
+    return [*built_in, *(name for name in others if is_name(name) and _has_videos(name))]
+
+
+def _has_videos(name: str) -> bool:
+    try:
+        return "videos" in pack_files(name)
+    except InputError:  # a damaged dataset keeps its name, so that it can be verified and removed
+        return True
 
 
 def has_fixed_videos(name: str) -> bool:
@@ -47,8 +46,8 @@ def has_fixed_videos(name: str) -> bool:
 
 def holds_own(name: str) -> bool:
     """Whether a user stored a dataset of their own under this name before a built-in dataset took the name."""
-    path = part_path(name, "videos")
-    return bool(dataset_spec(name).read_release) and path.is_file() and not Pack(path).header.get("release")
+    videos = open_packs(name).get("videos") if dataset_spec(name).read_release else None
+    return videos is not None and not videos.header.get("release")
 
 
 def is_builtin(name: str) -> bool:
@@ -95,21 +94,73 @@ class _Entries(Mapping[str, Record]):
         return len(self.base)
 
 
+def _parts(packs: Mapping[str, Pack]) -> dict[str, Pack]:
+    return {part: packs[part] for part in PARTS if part in packs}
+
+
+def _record(parts: Mapping[str, Pack], id: str) -> Record:
+    return {field: value for pack in parts.values() for field, value in pack.get(id, {}).items()}
+
+
+def _only_adds(new: Mapping[str, Pack], old: Mapping[str, Pack]) -> bool:
+    """Whether the new parts keep every video of the old, with its frames and annotations."""
+    if [pack.header["digest"] for pack in new.values()] == [pack.header["digest"] for pack in old.values()]:
+        return True
+    for id in {id for pack in old.values() for id in pack}:
+        before, after = _record(old, id), _record(new, id)
+        fields = before.keys() - {"labelled", "label", *TEXT_FIELDS}
+        if not all(np.array_equal(before[field], after.get(field, ())) for field in fields):
+            return False
+    return True
+
+
 class Stored(Dataset):
-    """Every dataset but a generated one. `install` downloads and imports a part."""
+    """Every dataset but a generated one. `install` downloads and imports a part.
+
+    It keeps the content that it was opened with. Of later changes, it takes up only what they add.
+    """
 
     def __init__(self, name: str, install: Callable[[str, Download], None] | None = None) -> None:
         self._name, self._install = name, install
-        self._folder = dataset_folder(name)
         self._failures: dict[str, MissingDataError] = {}
+        self._packs = open_packs(name)
+        self._latest = {key: pack.path for key, pack in self._packs.items()}
+        self._replaced = False
         self._open()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_videos": {}, "_cached_bytes": 0}
 
+    def _take_up_additions(self, downloaded: bool = False) -> None:
+        """`downloaded` says that this dataset made the latest change itself, by downloading a part."""
+        if pack_files(self._name) == self._latest:
+            return
+        packs = open_packs(self._name)
+        self._latest = {key: pack.path for key, pack in packs.items()}
+        self._replaced = not (downloaded or _only_adds(_parts(packs), self.parts))
+        if not self._replaced:
+            self._packs = packs | self._packs
+            if [pack.path for pack in _parts(packs).values()] != [pack.path for pack in self.parts.values()]:
+                self._packs |= _parts(packs)
+                self._open()
+
+    def _check_not_replaced(self) -> None:
+        if self._replaced:
+            raise MissingDataError(
+                f"{self._name} was replaced or removed after it was loaded, and its earlier content lacks what is "
+                "asked for. Load it again."
+            )
+
+    def _packs_under(self, prefix: str) -> dict[str, Pack]:
+        self._take_up_additions()
+        return {key.removeprefix(prefix): self._packs[key] for key in sorted(self._packs) if key.startswith(prefix)}
+
+    @property
+    def feature_packs(self) -> dict[str, Pack]:
+        return self._packs_under(FEATURES)
+
     def _open(self) -> None:
-        paths = {part: self._folder / f"{part}{SUFFIX}" for part in PARTS}
-        self.parts = {part: Pack(path) for part, path in paths.items() if path.is_file()}
+        self.parts = _parts(self._packs)
         self._videos: dict[str, Video] = {}
         self._cached_bytes = 0
         self._held: dict[str, bool] = {}
@@ -125,8 +176,7 @@ class Stored(Dataset):
         video = self._videos.get(id)
         if video is None:
             record = {} if "videos" in self.parts else dict(builtin_catalog(self._name).entries[id])
-            for pack in self.parts.values():
-                record |= pack.get(id, {})
+            record |= _record(self.parts, id)
             self._cached_bytes += PREPARED_BYTES + sum(getattr(value, "nbytes", 0) for value in record.values())
             if self._cached_bytes > CACHE_BYTES:
                 self._videos, self._cached_bytes = {}, 0
@@ -150,11 +200,12 @@ class Stored(Dataset):
         return self._held[field]
 
     def _fetch(self, field: str) -> None:
-        self._open()  # another process, or a later import, may have brought it
+        self._take_up_additions()  # another process, or a later import, may have brought it
         if field == "features":
             self.features()
         if self.holds(field):
             return
+        self._check_not_replaced()
         parts = [part for part in published_parts(self._name) if field in part.provides]
         if not parts or self._install is None:
             lacking = f"{self._name} has no {'frame rate' if field == 'fps' else field}."
@@ -178,13 +229,15 @@ class Stored(Dataset):
             raise MissingDataError(str(self._failures[part.name]))
         if self._install is None:
             raise MissingDataError(f"The store lacks the part {part.name!r} of {self._name}.")
+        self._take_up_additions()
+        self._check_not_replaced()
         self.require(*part.needs)
         try:
             self._install(self._name, part)
         except MissingDataError as error:
             self._failures[part.name] = error
             raise
-        self._open()
+        self._take_up_additions(downloaded=True)
 
     def holds_part(self, part: Download) -> bool:
         features = part.features is None or bool(self._named(part.features.name))
@@ -196,7 +249,7 @@ class Stored(Dataset):
 
     @property
     def feature_names(self) -> tuple[str, ...]:
-        return tuple(sorted(path.stem for path in (self._folder / "features").glob(f"*{SUFFIX}")))
+        return tuple(self.feature_packs)
 
     def features(self, name: str | None = None) -> FeatureSet:
         if name and not self._named(name) and (stand_in := self._community_stand_in(name)):
@@ -214,11 +267,11 @@ class Stored(Dataset):
         return next((found for found in map(self._read_features, stored) if found.width == GOOGLENET_WIDTH), None)
 
     def _read_features(self, name: str) -> FeatureSet:
-        pack = Pack(self._folder / "features" / f"{name}{SUFFIX}")
+        pack = self._packs[FEATURES + name]
         header = pack.header
         unit, size = header["time_base"]
         time_base = TimeBase(unit, size, Column(pack, "starts") if unit == "listed" else {})
-        arrays = InPlace(pack) if "in_place" in header else Column(pack, "features")
+        arrays = InPlace(pack, self._name, name) if "in_place" in header else Column(pack, "features")
         marks = Column(pack, "mark") if "in_place" in header else None
         width, origin, content = header["width"], header["origin"], header["digest"]
         return FeatureSet(name, width, time_base, origin, content, self, arrays, header["recipe"], marks)
@@ -250,6 +303,7 @@ class Stored(Dataset):
             return found[0]
         if found:
             raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
+        self._check_not_replaced()
         fetchable = f"; it can download: {listed(others)}" if others else ""
         named = f" named {wanted!r}" if wanted else ""
         raise MissingDataError(

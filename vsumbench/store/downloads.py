@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from vsumbench.core.errors import MissingDataError, counted, listed, spelled
-from vsumbench.core.files import LFS_POINTER, WEB_PAGE, atomic_path, first_bytes
-from vsumbench.core.home import is_offline, is_writable, writing
+from vsumbench.core.files import LFS_POINTER, WEB_PAGE, atomic_path, first_bytes, sha256, write_text
+from vsumbench.core.home import downloads_folder, is_offline, is_writable, writing
 from vsumbench.core.spec import builtin_names
 from vsumbench.store.hosts import UrlError, from_drive, from_hub, is_on_drive, is_on_hub
 from vsumbench.store.manifest import Download, Remote
@@ -128,7 +128,7 @@ def _response(session: "Session", url: str, headers: dict[str, str] | None = Non
 
 
 def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
-    with writing(remote.path.parent):
+    with writing(downloads_folder(remote.dataset)):
         if remote.may_be(remote.path):  # another process got it while this one waited
             return
         with atomic_path(remote.path) as partial:
@@ -144,6 +144,22 @@ def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
                 raise UrlError(_not_the_file(first_bytes(partial)) or "sent a file with the wrong checksum")
             if not remote.sha256 and (fault := _not_the_file(first_bytes(partial))):
                 raise UrlError(fault)
+            if not remote.sha256:
+                write_text(checksum_file(remote), sha256(partial))
+            if remote.path.exists():  # with other content, so it may be the user's
+                log.warning("%s had other content, and is kept as %s.", remote.path, set_aside(remote.path).name)
+
+
+def checksum_file(remote: Remote) -> Path:
+    """Where the checksum of a download is kept, if none is published."""
+    return remote.path.with_name(f".{remote.path.name}.sha256")
+
+
+def set_aside(path: Path) -> Path:
+    """Move a file out of the next download's way, under a name that no file has."""
+    while (kept := path.with_name(f"{path.name}.refused")).exists():
+        set_aside(kept)
+    return path.rename(kept)
 
 
 def _stream(session: "Session", url: str, target: Path, most_bytes: int, bar: "tqdm") -> None:

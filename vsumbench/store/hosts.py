@@ -1,7 +1,7 @@
 """Files on Google Drive and in the Hugging Face Hub's datasets, each through the library that knows its host."""
 
 import re
-import tempfile
+import shutil
 from pathlib import Path
 
 # No other host: the library sends the user's token along.
@@ -41,9 +41,11 @@ def from_hub(url: str, target: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     ((repository, revision, name),) = _HUB_FILE.findall(url)
-    with tempfile.TemporaryDirectory(prefix=".hub-", dir=target.parent) as folder:
-        try:
-            path = hf_hub_download(repository, name, repo_type="dataset", revision=revision, local_dir=folder)
-        except Exception as error:  # its versions use different HTTP libraries, with different error classes
-            raise UrlError(" ".join(str(error).split())) from None
+    folder = target.parent / ".vsumbench-hub"  # one name, so that a download that was killed goes on
+    try:
+        path = hf_hub_download(repository, name, repo_type="dataset", revision=revision, local_dir=folder)
         Path(path).replace(target)
+    except Exception as error:  # its versions use different HTTP libraries, with different error classes
+        raise UrlError(" ".join(str(error).split())) from None
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -16,8 +16,9 @@ from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources.feature_files import feature_files, files_by_video, find_features, unread_keys
 from vsumbench.store.backings import GOOGLENET, InMemory, family, has_fixed_videos, is_builtin, open_stored
+from vsumbench.store.contents import changing
 from vsumbench.store.in_place import MOST_COPIED_BYTES, Index
-from vsumbench.store.writer import all_or_nothing, check_stored, save_features, update_part
+from vsumbench.store.writer import check_stored, save_features, update_part
 
 log = logging.getLogger("vsumbench")
 
@@ -106,7 +107,7 @@ def store_feature_files(
     timing = _timing_from_rows(target, places, time_base)
     timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
     timed = InMemory(target.info, timed_videos, {}) if timing else target
-    with all_or_nothing(target.name):
+    with changing(target.name):
         arrays = ((key, place.read()) for key, place in tqdm(places, unit="video", delay=2, disable=None))
         count = save_features(
             timed,
@@ -123,7 +124,7 @@ def store_feature_files(
     if not array and (unread := unread_keys(files)):
         log.warning("Only `features` is read from each video's h5, not %s.", listed(sorted(unread)))
     if count < len(target):
-        stored = target.features(name).arrays
+        stored = open_stored(target.name).features(name).arrays
         lacking = [id for id in target.ids if id not in stored]
         log.warning("The features %r lack %s: %s.", name, counted(len(lacking), "video"), listed(lacking, 5))
     return count

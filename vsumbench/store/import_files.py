@@ -14,7 +14,7 @@ from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import atomic_path, explain_unreadable
-from vsumbench.core.home import writing
+from vsumbench.core.home import downloads_folder, writing
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record
@@ -30,13 +30,14 @@ from vsumbench.store.backings import (
     how_to_add_features,
     open_stored,
 )
+from vsumbench.store.contents import changing
 from vsumbench.store.import_features import store_feature_files
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.import_release import import_release
 from vsumbench.store.import_text import matched_text
 from vsumbench.store.manifest import Remote, parts_and_splits, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
-from vsumbench.store.writer import all_or_nothing, check_stored, update_part
+from vsumbench.store.writer import check_stored, update_part
 
 log = logging.getLogger("vsumbench")
 
@@ -62,7 +63,7 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
             if dataset_spec(name).read_release:
                 return import_release(dataset_spec(name), paths, unpacker, options.replace)
             found = _sort_files(name, paths, unpacker)
-            with all_or_nothing(name):
+            with changing(name):
                 _store(name, found, options)
         except InputError as error:
             raise InputError(unpacker.reworded(error)) from None
@@ -206,7 +207,7 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         log.info("Features as 'imported': %s", counted(count, "video"))
     for path, remotes in found.published.items():
         for remote in remotes:
-            with writing(remote.path.parent), atomic_path(remote.path) as partial:
+            with writing(downloads_folder(remote.dataset)), atomic_path(remote.path) as partial:
                 shutil.copyfile(path, partial)
     if found.published:
         log.info("Published splits and features, kept until needed: %s", counted(len(found.published), "file"))

@@ -25,11 +25,10 @@ from vsumbench.store.backings import (
     family,
     has_fixed_videos,
     open_stored,
-    part_path,
 )
+from vsumbench.store.contents import pack_files
 from vsumbench.store.identity import holds_standard
 from vsumbench.store.manifest import feature_parts
-from vsumbench.store.pack import Pack
 from vsumbench.store.writer import save_dataset, save_features, update_part
 
 log = logging.getLogger("vsumbench")
@@ -66,7 +65,7 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     with_features = sum(record.pop("feature_rows", 0) for record in records.values()) > 0
     default = features if with_features else None
 
-    if not fixed and not options.replace and part_path(name, "videos").exists():
+    if not fixed and not options.replace and "videos" in pack_files(name):
         # Refuses other content before its features are written.
         save_dataset(info, _videos(records), features=default)
     if with_features:
@@ -108,7 +107,7 @@ def feature_set_name(stem: str) -> str:
 
 def _defaults_from(name: str, records: Mapping[str, Record]) -> Catalog | None:
     """Where settings that were not given come from: the dataset's earlier import, or the benchmark that it copies."""
-    if part_path(name, "videos").exists():
+    if "videos" in pack_files(name):
         return open_stored(name).catalog
     copied = _other_dataset(name, records)
     return builtin_catalog(copied) if copied else None
@@ -215,7 +214,7 @@ def _store_builtin(name: str, records: dict[str, Record], features: str | None, 
     if not merge and not all("user_summary" in record for record in records.values()):
         log.warning("These shots come without user summaries; those of the earlier h5 no longer apply.")
     if records:
-        earlier = Pack(path).header.get("features") if (path := part_path(name, "shots")).exists() else None
+        earlier = dataset.parts["shots"].header.get("features") if "shots" in dataset.parts else None
         update_part(name, "shots", records, merge=merge, features=earlier or features)
     if any(text.values()):
         update_part(name, "text", text)

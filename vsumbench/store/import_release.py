@@ -10,18 +10,17 @@ import numpy as np
 
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.errors import InputError, counted, listed, option
-from vsumbench.core.files import atomic_path, explain_unreadable
+from vsumbench.core.files import explain_unreadable
 from vsumbench.core.spec import DatasetSpec
 from vsumbench.core.split import PARTS
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
 from vsumbench.sources.feature_files import holds_features_by_video
-from vsumbench.store.backings import holds_own, open_stored, part_path
+from vsumbench.store.backings import holds_own, open_stored
+from vsumbench.store.contents import changing
 from vsumbench.store.import_features import add_features
 from vsumbench.store.import_h5 import feature_set_name
-from vsumbench.store.pack import Pack, write_pack
-from vsumbench.store.writer import all_or_nothing
 
 log = logging.getLogger("vsumbench")
 
@@ -32,7 +31,7 @@ def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, rep
     name, files = spec.info.name, _readable_files(paths, unpacker)
     with_features = list(filter(holds_features_by_video, files))
     only_features = bool(files) and with_features == files and not any(map(is_community, files))
-    with all_or_nothing(name):
+    with changing(name):
         if not (only_features and open_stored(name).ids):
             _store_items(spec, spec.read_release(files), replace)
         for path in with_features:
@@ -59,7 +58,7 @@ def _readable_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
 
 
 def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) -> None:
-    """Lays the items over those that the store has. The caller holds the dataset's lock."""
+    """Lays the items over those that the store has. The caller has begun a change."""
     name = spec.info.name
     records = _stored(name, replace)
     for id, record in found.items():
@@ -79,8 +78,8 @@ def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) 
     labelled = sum(map(_is_labelled, records.values()))
     # Until any labels come, every item counts as labelled, so that whatever needs them downloads them.
     marked = ((id, record | {"labelled": not labelled or _is_labelled(record)}) for id, record in records.items())
-    with atomic_path(part_path(name, "videos")) as partial:
-        write_pack(partial, marked, {"info": asdict(spec.info), "release": True})
+    with changing(name) as change:
+        change.put("videos", marked, {"info": asdict(spec.info), "release": True})
 
     parts = Counter(record.get("subset") for record in records.values())
     sizes = "".join(f"; {part} {parts[part]:,}" for part in PARTS if parts[part])
@@ -94,8 +93,7 @@ def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) 
 def _stored(name: str, replace: bool) -> dict[str, Record]:
     if holds_own(name) and not replace:
         raise InputError(f"The store's {name} is a dataset of your own. To replace it, add {option('replace', True)}.")
-    path = part_path(name, "videos")
-    return dict(Pack(path)) if path.is_file() and not holds_own(name) else {}
+    return {} if holds_own(name) else dict(open_stored(name).parts.get("videos", {}))
 
 
 def _is_labelled(record: Record) -> bool:

@@ -44,8 +44,9 @@ class Index:
 class InPlace(Mapping[str, Array]):
     """Every array is checked as it is read. No file stays open, so this can be pickled and used after a fork."""
 
-    def __init__(self, pack: Pack) -> None:
+    def __init__(self, pack: Pack, dataset: str, name: str) -> None:
         self._pack, self.root = pack, Path(pack.header["in_place"])
+        self._what = f"{name!r} of {dataset}"
 
     def __getitem__(self, id: str) -> Array:
         record = self._pack[id]
@@ -63,9 +64,8 @@ class InPlace(Mapping[str, Array]):
         return rows
 
     def _fault(self, found: str, advice: str) -> InputError:
-        name, dataset = self._pack.path.stem, self._pack.path.parent.parent.name
         advice = advice.format(add=spelled("vb.add_features", "`vsumbench data add-features`"))
-        return InputError(f"The features {name!r} of {dataset} are read in place, but {found}. {advice}")
+        return InputError(f"The features {self._what} are read in place, but {found}. {advice}")
 
     def __contains__(self, id: object) -> bool:
         return id in self._pack

@@ -9,7 +9,7 @@ from vsumbench.core.errors import InputError, MissingDataError
 from vsumbench.core.time_base import declared_time_base
 from vsumbench.sources.feature_files import files_by_video, read_features
 from vsumbench.store.backings import open_stored
-from vsumbench.store.downloads import download
+from vsumbench.store.downloads import download, set_aside
 from vsumbench.store.import_files import import_files
 from vsumbench.store.import_h5 import ImportOptions
 from vsumbench.store.manifest import Download, PublishedFeatures
@@ -26,8 +26,8 @@ def install(name: str, part: Download) -> None:
         except InputError as error:
             if not (unchecked := [file.path for file in part.files if not file.sha256]):
                 raise
-            for path in unchecked:  # out of the next download's way, but not lost: it may have taken hours
-                path.replace(path.with_name(f"{path.name}.refused"))
+            for path in unchecked:  # not deleted: it may have taken hours
+                set_aside(path)
             raise MissingDataError(
                 f"The download could not be read as the {part.name} of {name}. {error}\nIt is kept in "
                 f"{unchecked[0].parent}, with .refused added to the files' names."

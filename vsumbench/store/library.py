@@ -12,13 +12,13 @@ from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError, MissingDataError, option, spelled, unknown_name
 from vsumbench.core.files import PathLike
-from vsumbench.core.home import dataset_folder
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
 from vsumbench.store.backings import InMemory, Stored, dataset_names, holds_own, open_stored, published_parts
+from vsumbench.store.contents import FEATURES, pack_files
 from vsumbench.store.identity import cache_marks
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
-from vsumbench.store.pack import SUFFIX, Pack
+from vsumbench.store.pack import Pack
 
 log = logging.getLogger("vsumbench")
 
@@ -218,14 +218,16 @@ def _describe_features(features: FeatureSet) -> dict[str, Any]:
 
 def verify(name: str) -> Iterator[tuple[Path, str | None]]:
     """Each of a dataset's files, with what is wrong with it or None."""
-    for path in sorted(dataset_folder(name).rglob(f"*{SUFFIX}")):
+    for key, path in pack_files(name).items():
         try:
             (pack := Pack(path)).verify()
             if "in_place" in pack.header:
-                InPlace(pack).verify()
+                InPlace(pack, name, key.removeprefix(FEATURES)).verify()
             yield path, None
         except InputError as error:
             yield path, str(error)
+        except FileNotFoundError:
+            yield path, f"{path} is missing. Import its data again."
     for file in remote_files(name):
         if file.sha256 and file.path.is_file():
             fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."

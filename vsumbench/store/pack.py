@@ -1,20 +1,23 @@
 """A pack: records by key in one SQLite file that is written once, then only read.
 
 SQLite finds one video among 50,000 without reading the rest. A pack is never changed in place, so it needs no
-journal and no locks, and works on network file systems.
+journal, and works on network file systems. It is not deleted while any program has it open.
 """
 
 import hashlib
 import json
 import os
 import sqlite3
+import sys
 import weakref
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import numpy as np
 
@@ -61,33 +64,70 @@ def _crc(facts: str, layout: str, data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(f"{facts}{layout}".encode()))
 
 
+def _lock(file: BinaryIO, alone: bool) -> bool:
+    """False if a reader has the file. Windows needs no lock, since it refuses to delete an open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except OSError as error:  # some file systems have no locks
+            return not isinstance(error, BlockingIOError)
+    return True
+
+
+def _retired(path: Path) -> Path:
+    return path.with_name(f".{path.name}.retired")
+
+
+def retire(path: Path) -> None:
+    """Delete a pack that its dataset no longer lists. If it is open, the last of its readers deletes it."""
+    with suppress(OSError):  # the disk may be full
+        _retired(path).touch()
+    with suppress(OSError):
+        with suppress(FileNotFoundError, PermissionError), path.open("rb+") as file:
+            if not _lock(file, alone=True):
+                return
+        path.unlink(missing_ok=True)
+        _retired(path).unlink()
+
+
+def _close(path: Path, file: BinaryIO, connections: Mapping[int, sqlite3.Connection]) -> None:
+    for connection in connections.values():
+        connection.close()
+    file.close()
+    if os.access(_retired(path), os.F_OK):
+        retire(path)
+
+
 class Pack(Mapping[str, Record]):
     """Arrays come back read-only. A pack can be pickled and used after a fork."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connections: dict[int, sqlite3.Connection] = {}
-        self.header: dict[str, Any] = self._read_header()
-        check_format(self.header, FORMAT, VERSION, path)
+        file = path.open("rb", buffering=0)
+        weakref.finalize(self, _close, path, file, self._connections)
+        _lock(file, alone=False)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_connections": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pack, (self.path,)
 
-    def _read_header(self) -> dict[str, Any]:
+    @cached_property
+    def header(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self._query("SELECT json FROM header")[0][0]))
+            header = dict(json.loads(self._query("SELECT json FROM header")[0][0]))
         except (IndexError, TypeError, json.JSONDecodeError):
             raise self._damaged("no header") from None
+        check_format(header, FORMAT, VERSION, self.path)
+        return header
 
     def _query(self, sql: str, *values: str) -> list[Any]:
         try:
             if (process := os.getpid()) not in self._connections:
-                uri = f"{self.path.absolute().as_uri()}?immutable=1&mode=ro"
+                # The whole path is escaped, or SQLite would take a network share's server for a host, and refuse it.
+                uri = f"file:{quote(os.fsencode(self.path), safe='')}?immutable=1&mode=ro"
                 self._connections[process] = sqlite3.connect(uri, uri=True, check_same_thread=False)
-                weakref.finalize(self, self._connections[process].close)
-                if hasattr(self, "header") and self._read_header() != self.header:
-                    del self._connections[process]
-                    raise InputError(f"{self.path} was replaced while in use. Run the job again.")
             return self._connections[process].execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise self._damaged(error) from error

@@ -3,42 +3,61 @@
 from pathlib import Path
 
 from vsumbench.core.errors import InputError, unknown_name
-from vsumbench.core.home import dataset_folder, downloads_folder, writing
-from vsumbench.store.backings import dataset_names, features_path
-from vsumbench.store.manifest import feature_parts
-from vsumbench.store.pack import SUFFIX
+from vsumbench.core.files import sha256
+from vsumbench.core.home import home
+from vsumbench.store.backings import dataset_names
+from vsumbench.store.contents import FEATURES, changing, erase, own_files, pack_files
+from vsumbench.store.downloads import checksum_file
+from vsumbench.store.manifest import Remote, feature_parts, remote_files
 from vsumbench.store.writer import check_stored
 
 
 def stored_files(name: str, features: str | None = None) -> list[Path]:
-    """What `remove_data` would delete. Features come first, so that a removal that was killed can be repeated."""
-    if check_stored(name := name.casefold()) not in dataset_names():
-        raise unknown_name("dataset", name, dataset_names())
-    sets = {path.stem: path for path in sorted(dataset_folder(name).glob(f"features/*{SUFFIX}"))}
+    """What `remove_data` would delete."""
+    name = check_stored(name.casefold())
     if features is None:
-        downloaded = sorted(downloads_folder(name).rglob("[!.]*"))
-        files = [*sets.values(), *downloaded, *sorted(dataset_folder(name).glob(f"*{SUFFIX}"))]
-    elif features in sets:
-        part = feature_parts(name).get(features)
-        files = [*(file.path for file in (part.files if part else ())), features_path(name, features)]
+        packs = own_files(name)
     else:
+        sets = {key.removeprefix(FEATURES): path for key, path in pack_files(name).items() if key.startswith(FEATURES)}
+        packs = [sets[features]] if features in sets and sets[features].is_file() else []
+    if not packs and name not in dataset_names():
+        raise unknown_name("dataset", name, dataset_names())
+    if features is not None and not packs:
         raise unknown_name(f"feature set of {name}", features, sets)
-    if not (files := [file for file in files if file.is_file()]):
+    files = [*packs, *(path for remote in _remotes(name, features) for path in _downloaded(remote))]
+    if not files:
         raise InputError(f"The store holds nothing of {name}.")
-    return files
+    return list(dict.fromkeys(files))
+
+
+def _remotes(name: str, features: str | None) -> list[Remote]:
+    if features is None:
+        return remote_files(name)
+    part = feature_parts(name).get(features)
+    return part.files if part else []
+
+
+def _downloaded(remote: Remote) -> list[Path]:
+    """The files that vsumbench downloaded as this one. Behind a link, even an exact copy may be the user's own."""
+    if (noted := checksum_file(remote)).is_file():
+        copies = remote.path.parent.iterdir()  # also those that were set aside
+        named = (path for path in copies if path.name.replace(".refused", "") == remote.path.name and path.is_file())
+        return [path for path in sorted(named) if not path.is_symlink() and sha256(path) == noted.read_text("ascii")]
+    is_linked = remote.path.resolve() != home().resolve() / remote.path.relative_to(home())
+    return [remote.path] if not is_linked and remote.matches(remote.path) else []
 
 
 def remove_data(name: str, features: str | None = None) -> list[Path]:
     """Delete a dataset or one feature set from the store, with its downloads. It does not ask first.
 
-    The files that you imported it from are not touched.
+    Only what vsumbench wrote or downloaded is deleted: never the files that you imported, linked or put in the store.
 
     Args:
         name: The dataset.
         features: Delete only the feature set with exactly this name.
 
     Returns:
-        The files that were deleted.
+        The files that were deleted. One that a loaded dataset still reads goes when that dataset is closed.
 
     Raises:
         InputError: The store has no such dataset or feature set.
@@ -49,9 +68,15 @@ def remove_data(name: str, features: str | None = None) -> list[Path]:
         print(vb.remove_data("scratch"))
         ```
     """
-    stored_files(name, features)  # refuses before the lock makes a folder
-    with writing(dataset_folder(name.casefold())):
-        files = stored_files(name, features)
-        for file in files:
-            file.unlink()
+    name, files = name.casefold(), stored_files(name, features)
+    if features is None:
+        erase(name)
+    else:
+        with changing(name) as change:
+            change.drop(FEATURES + features)
+    for file in files:
+        if file.is_relative_to(home() / "downloads"):
+            file.unlink(missing_ok=True)
+    for remote in _remotes(name, features):
+        checksum_file(remote).unlink(missing_ok=True)
     return files

@@ -1,9 +1,9 @@
-"""Writing datasets, their parts and their features into the store."""
+"""Writing datasets, their parts and their features into the store.
 
-import os
-import shutil
+Each function is one change, or joins the change that its caller has begun with `changing`.
+"""
+
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from statistics import mode
 from typing import Any
@@ -14,39 +14,19 @@ from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.files import atomic_path
-from vsumbench.core.home import check_name, dataset_folder, writing
+from vsumbench.core.home import check_name
 from vsumbench.core.spec import generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.backings import features_path, full_record, has_fixed_videos, part_path
+from vsumbench.store.backings import full_record, has_fixed_videos
+from vsumbench.store.contents import FEATURES, changing
 from vsumbench.store.in_place import Index, as_stored
-from vsumbench.store.pack import SUFFIX, Pack, write_pack
 
 
 def check_stored(name: str) -> str:
     if check_name(name, "dataset") in generated_names():
         raise InputError(f"The {name} dataset is built in and cannot be changed. Choose another name.")
     return name
-
-
-@contextmanager
-def all_or_nothing(name: str) -> Iterator[None]:
-    """Hold a dataset's lock, and put its packs back as they were if the block fails."""
-    folder = dataset_folder(name)
-    with writing(folder), ExitStack() as stack:
-        # An open file keeps its content when another takes its name, so nothing is copied unless the block fails.
-        before = {path: stack.enter_context(path.open("rb")) for path in folder.rglob(f"*{SUFFIX}")}
-        try:
-            yield
-        except BaseException:
-            for path in set(folder.rglob(f"*{SUFFIX}")) - set(before):
-                path.unlink()
-            for path, old in before.items():
-                if not os.path.samestat(path.stat(), os.fstat(old.fileno())):
-                    with atomic_path(path) as partial, partial.open("wb") as restored:
-                        shutil.copyfileobj(old, restored)
-            raise
 
 
 def save_dataset(
@@ -68,12 +48,12 @@ def save_dataset(
             seen.add(video.id)
             yield video.id, full_record(video)
 
-    path = part_path(info.name, "videos")
-    with writing(dataset_folder(info.name)), atomic_path(path) as partial:
-        header = write_pack(partial, records(), {"info": asdict(info), "features": features})
+    with changing(info.name) as change:
+        old = None if replace else change.get("videos")
+        header = change.put("videos", records(), {"info": asdict(info), "features": features})
         if not header["count"]:
             raise InputError(f"{info.name} would have no videos.")
-        if not replace and path.exists() and Pack(path).header["digest"] != header["digest"]:
+        if old is not None and old.header["digest"] != header["digest"]:
             raise InputError(
                 f"The store has another dataset named {info.name}. Choose a new name, or {option('replace', True)}."
             )
@@ -82,9 +62,9 @@ def save_dataset(
 def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
     """Add these videos' fields to a part. With `merge=False`, the fields that they had there are dropped."""
     check_stored(name)
-    path = part_path(name, part)
-    with writing(dataset_folder(name)), atomic_path(path) as partial:
-        old: Mapping[str, Record] = Pack(path) if path.exists() else {}
+    with changing(name) as change:
+        earlier = change.get(part)
+        old: Mapping[str, Record] = {} if earlier is None else earlier
 
         def updated(id: str) -> Record:
             if id in records and not merge:
@@ -92,7 +72,7 @@ def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool
             return old.get(id, {}) | records.get(id, {})
 
         ids = dict.fromkeys([*old, *records])
-        write_pack(partial, ((id, updated(id)) for id in ids), getattr(old, "header", {}) | header)
+        change.put(part, ((id, updated(id)) for id in ids), getattr(old, "header", {}) | header)
 
 
 def save_features(
@@ -117,13 +97,12 @@ def save_features(
     header = {"origin": origin, "time_base": (base.unit, base.size), "recipe": dict(recipe or {})}
     if index:
         header["in_place"] = str(index.root)
-    path = features_path(dataset.name, check_name(name, "feature set"))
-    with writing(dataset_folder(dataset.name)), atomic_path(path) as partial:
-        written = write_pack(
-            partial, _checked(dataset, arrays, base, header, index, rows_off_by), header, compress=False
-        )
-        if not replace and path.exists():
-            old = Pack(path).header
+    key = FEATURES + check_name(name, "feature set")
+    with changing(dataset.name) as change:
+        earlier = None if replace else change.get(key)
+        written = change.put(key, _checked(dataset, arrays, base, header, index, rows_off_by), header, compress=False)
+        if earlier is not None:
+            old = earlier.header
             if old["digest"] != written["digest"] or tuple(old["time_base"]) != written["time_base"]:
                 raise InputError(
                     f"{dataset.name} has other features named {name!r}, from {old['origin']}. Choose another "
