@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from support.tiny_baselines import save_bert
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.timed_text import read_subtitles, read_timed_text, texts_by_step
+from vsumbench.modeling.sentences import embed_texts
 from vsumbench.store.backings import InMemory
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "subtitles"
@@ -64,3 +66,10 @@ def test_real_transcripts_and_captions_are_read_whole(real, data, name):
     path = data / "upstream" / "captions" / f"{name}_captions.json"
     captions = {dataset[key].id: entry["captions"] for key, entry in json.loads(path.read_text()).items()}
     assert texts_by_step(dataset, [path]) == captions
+
+
+def test_the_end_of_a_long_text_counts(tmp_path):
+    start = "a " * 300
+    [(_, rows)] = embed_texts({"a": [start + "b " * 200, start + "c " * 200, "a"]}, str(save_bert(tmp_path)))[0]
+    [(_, alone)] = embed_texts({"a": ["a"]}, str(tmp_path))[0]
+    assert not np.array_equal(rows[0], rows[1]) and rows[2] == pytest.approx(alone[0], abs=1e-3)

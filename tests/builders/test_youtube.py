@@ -221,3 +221,14 @@ def test_the_classification_set(ytvt, build, site, tmp_path):
 def test_the_shipped_classes_are_called_our_own(build, site):
     site.add("skiing", 600, media=b"")
     assert "unpublished" in build("classification", "--dry-run").err and len(site.asked("search")) == 10
+
+
+def test_videos_that_no_later_try_would_get_are_unavailable(ytvt, site):
+    site.add("Cycling")
+    for refusal in (
+        "Please sign in",
+        "This video requires payment to watch.",
+        "This live stream recording is not available.",
+    ):
+        site.add("Baking", refusal=refusal)
+    assert "1 done, 3 unavailable" in ytvt().out

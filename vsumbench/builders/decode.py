@@ -12,6 +12,7 @@ import numpy as np
 
 from vsumbench.builders.containers import ends_midway
 from vsumbench.builders.extractors import Known, Sampling
+from vsumbench.builders.tone_mapping import HLG, PQ, tone_mapped
 from vsumbench.core.arrays import Array, Floats
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.video import MAX_FRAMES
@@ -19,7 +20,8 @@ from vsumbench.summary.kts import MAX_STEPS
 
 # Decoders disagree about a file's last frames, so a frame count may be off by 1%, clipped to this range.
 FEWEST_SLACK, MOST_SLACK = 3, 15
-_CLOCK_SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
+CLOCK_SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
+_BT709 = 1
 ASSUMED_RATE = 25  # FFmpeg's default, for a stream with neither timestamps nor a rate
 MISSING_SECONDS, MISSING_SHARE = 1.0, 0.1  # a file that ends earlier than declared by either of these is truncated
 
@@ -47,15 +49,16 @@ class Frames:
         moving = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not moving or moving[0].codec_context is None:
             raise BadVideoError("has no video stream that can be decoded")
-        self._container, self._stream, self._allow_truncated = container, moving[0], allow_truncated
+        self._container, self.stream, self._allow_truncated = container, moving[0], allow_truncated
         self._is_avi = container.format.name == "avi"
-        self._tick = float(self._stream.time_base)
-        self._stream.thread_type = "AUTO"
-        self.rate = self._stream.guessed_rate or self._stream.average_rate or ASSUMED_RATE
+        self._tick = float(self.stream.time_base)
+        self.stream.thread_type = "AUTO"
+        self.rate = self.stream.guessed_rate or self.stream.average_rate or ASSUMED_RATE
         self.origin = 0.0  # the first frame's timestamp
         self.size = (0, 0)  # the first frame's width and height in square pixels, before any rotation
         self.truncated = False
         self._matrix = (1, 0, 0, 1)
+        self._curve = 0
         self._times = array("d")
         self._last_duration = 0.0
 
@@ -66,8 +69,10 @@ class Frames:
 
     @property
     def colours(self) -> tuple[int, int]:
-        """FFmpeg's codes for the primaries and the transfer curve, which `picture` leaves as they are."""
-        return self._stream.codec_context.color_primaries, self._stream.codec_context.color_trc
+        """FFmpeg's codes for the primaries and the transfer curve of what `picture` gives."""
+        if self._curve in (PQ, HLG):
+            return _BT709, _BT709
+        return self.stream.codec_context.color_primaries, self.stream.codec_context.color_trc
 
     @property
     def times(self) -> Floats:
@@ -91,9 +96,16 @@ class Frames:
         if not self._times:
             raise BadVideoError("has no frame that can be decoded")
 
-    def picture(self, frame: Any) -> Array:
-        """(height, width, 3) RGB as a player shows it: upright, in square pixels, at the first frame's size."""
-        pixels = frame.to_ndarray(width=self.size[0], height=self.size[1], format="rgb24")
+    def picture(self, frame: Any, longest_side: int | None = None) -> Array:
+        """(height, width, 3) RGB as a player shows it: upright, tone-mapped, in square pixels, at one size."""
+        scale = min(1, (longest_side or math.inf) / max(self.size))
+        width, height = (max(1, round(side * scale)) for side in self.size)
+        if self._curve in (PQ, HLG):
+            # Unless it is asked to convert, PyAV 15 takes every matrix for BT.601.
+            frame = frame.reformat(width, height, "rgb24", src_colorspace=frame.colorspace, dst_colorspace="ITU601")
+            pixels = tone_mapped(frame.to_ndarray(), self._curve)
+        else:
+            pixels = frame.to_ndarray(width=width, height=height, format="rgb24")
         a, b, c, d = self._matrix  # the display matrix: larger b and c mean a quarter turn, and a minus a flip
         across, down = a, d
         if abs(b) > abs(a):
@@ -111,14 +123,15 @@ class Frames:
 
     def _begin(self, frame: Any) -> None:
         self.origin = self._timestamp(frame) or 0.0
-        self.size = (round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height)
+        self._curve = self.stream.codec_context.color_trc
+        self.size = (round(frame.width * (self.stream.sample_aspect_ratio or 1)), frame.height)
         if (shown := frame.side_data.get("DISPLAYMATRIX")) is not None:
             a, b, _, c, d = np.frombuffer(bytes(shown), np.int32)[:5].tolist()
             self._matrix = (a, b, c, d)
 
     def _decoded(self) -> Iterator[Any]:
         ends: dict[int, int] = {}
-        cut_off, own = False, self._stream.index
+        cut_off, own = False, self.stream.index
         # Every stream counts towards the declared length: the sound may outlast the picture.
         for packet in self._container.demux():
             if packet.size:
@@ -145,6 +158,10 @@ class Frames:
             raise BadVideoError(f"is truncated: it ends after {reached:.1f} s{of_declared}. {advice}")
 
 
+def is_same_length(decoded: int, annotated: int) -> bool:
+    return abs(decoded - annotated) <= min(max(annotated // 100, FEWEST_SLACK), MOST_SLACK)
+
+
 def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: list[int]) -> Iterator[Array]:
     """Yield the picture of each step, and append its frame number to `picks`."""
     too_long = BadVideoError(f"has more than the limit of {MAX_STEPS:,} steps. Sample it less densely, or cut it")
@@ -155,7 +172,7 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
     last_tick = -1
     for number, seconds, frame in frames:
         # A tick is one sampling interval. The first frame of each tick is a step.
-        tick = int((seconds + _CLOCK_SLACK) * sampling["fps"] if "fps" in sampling else number // sampling["every"])
+        tick = int((seconds + CLOCK_SLACK) * sampling["fps"] if "fps" in sampling else number // sampling["every"])
         wanted = tick > last_tick if listed is None else number in listed
         last_tick = tick
         if wanted and number < (known.n_frames or math.inf):
@@ -163,7 +180,7 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
                 raise too_long
             picks.append(number)
             yield frames.picture(frame)
-    if known.n_frames and abs(number + 1 - known.n_frames) > np.clip(known.n_frames // 100, FEWEST_SLACK, MOST_SLACK):
+    if known.n_frames and not is_same_length(number + 1, known.n_frames):
         raise BadVideoError(
             f"has {number + 1:,} frames, but the dataset has {known.n_frames:,}. It is another cut or frame rate"
         )

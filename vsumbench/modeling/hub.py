@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from vsumbench.core.arrays import digest
 from vsumbench.core.errors import MissingDataError, VsumbenchError
 from vsumbench.core.home import is_offline
 
@@ -20,6 +21,17 @@ def load_pretrained(
     """`loader.from_pretrained(name, **options)` for a class of transformers. A model's own code is never run."""
     with _loading(name, advice, refusal), _quiet_transformers():
         return loader.from_pretrained(_location(name), trust_remote_code=False, **options)
+
+
+def model_name(name: str) -> str:
+    """A model's name as a recipe records it: a folder's path may be private."""
+    return Path(name).resolve().name if Path(name).is_dir() else name
+
+
+def weights_digest(network: Any) -> str:
+    """It covers only the values, since libraries rename and reorder parameters between releases."""
+    tensors = (tensor for tensor in network.state_dict().values() if tensor.is_floating_point())
+    return digest(*sorted(digest(tensor.float().cpu().numpy()) for tensor in tensors))[:16]
 
 
 def published_file(name: str, file: str, advice: str) -> Path:

@@ -10,7 +10,7 @@ from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, option, require_extra
 from vsumbench.core.timed_text import texts_by_step
-from vsumbench.modeling.hub import load_pretrained
+from vsumbench.modeling.hub import load_pretrained, model_name
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FORMAT, VERSION = "vsumbench-text-recipe", 1
@@ -41,7 +41,7 @@ def embed_texts(texts: Mapping[str, Sequence[str]], model: str) -> tuple[Iterato
     recipe = {
         "format": FORMAT,
         "version": VERSION,
-        "model": Path(model).resolve().name if Path(model).is_dir() else model,
+        "model": model_name(model),
         "weights": digest(*(weights.numpy() for weights in network.state_dict().values()))[:16],
         "pooling": "mean over tokens, unit length, float16",
         "max_tokens": min(MAX_TOKENS, tokenizer.model_max_length),
@@ -62,8 +62,13 @@ def embed_texts(texts: Mapping[str, Sequence[str]], model: str) -> tuple[Iterato
 def _embed(network: Any, tokenizer: Any, texts: list[str], max_tokens: int) -> Array:
     import torch
 
-    inputs = tokenizer(texts, padding=True, truncation=True, max_length=max_tokens, return_tensors="pt")
-    with torch.inference_mode():
-        # The sum has the mean's direction.
-        summed = (network(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
-        return np.asarray(torch.nn.functional.normalize(summed, dim=1).half())
+    # A long text goes through the model in pieces of `max_tokens`.
+    inputs = tokenizer(texts, padding=True, truncation=True, max_length=max_tokens, return_overflowing_tokens=True)
+    owners = torch.tensor(inputs.pop("overflow_to_sample_mapping"))
+    sums = torch.zeros(len(texts), network.config.hidden_size)  # a sum has the mean's direction
+    with torch.no_grad():
+        for first in range(0, len(owners), BATCH):
+            pieces = {name: torch.tensor(values[first : first + BATCH]) for name, values in inputs.items()}
+            states = network(**pieces).last_hidden_state * pieces["attention_mask"][..., None]
+            sums.index_add_(0, owners[first : first + BATCH], states.sum(dim=1))
+    return np.asarray(torch.nn.functional.normalize(sums, dim=1).half())

@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed, option, require_extra
@@ -15,12 +12,8 @@ from vsumbench.report.video_plots import figure_format, key_frames, write_method
 from vsumbench.scoring.compare import Comparison
 from vsumbench.scoring.pictures import check_scored, video_trace
 
-if TYPE_CHECKING:
-    from vsumbench.builders.decode import Frames
-
 MOST_METHODS = 10
-SAME_RATE = 0.01
-THUMBNAIL_PIXELS = 320  # the longer side is cut down to between this and twice this
+THUMBNAIL_PIXELS = 480  # the longer side
 
 
 def plot_file(path: PathLike, video_file: PathLike | None, replace: bool) -> OutputFile:
@@ -104,34 +97,6 @@ def _video_id(comparison: Comparison, video: str | None, video_file: PathLike | 
 
 
 def _thumbnails(path: Path, video: Video, frames: Sequence[int]) -> dict[int, Array]:
-    from vsumbench.builders.decode import BadVideoError, Frames, open_video, sampled_pictures
-    from vsumbench.builders.extractors import Known
+    from vsumbench.builders.seeking import pictures_of
 
-    try:
-        with open_video(path) as container:
-            decoded = Frames(container)
-            if video.fps and abs(decoded.rate / video.fps - 1) > SAME_RATE:
-                return _by_time(decoded, video.fps, video.n_frames, frames)
-            pictures = sampled_pictures(decoded, {"every": 1}, Known(video.n_frames, np.array(frames)), [])
-            return dict(zip(frames, map(_shrunk, pictures), strict=True))
-    except BadVideoError as error:
-        raise InputError(f"{path}, as the file of {video.id}, {error}.") from None
-
-
-def _by_time(decoded: "Frames", fps: float, n_frames: int, frames: Sequence[int]) -> dict[int, Array]:
-    """For a file whose frame rate is not the dataset's. Some datasets count seconds or clips in place of frames."""
-    from vsumbench.builders.decode import BadVideoError
-
-    waiting, found = list(frames), {}
-    for _, seconds, frame in decoded:
-        while waiting and seconds >= (waiting[0] + 0.5) / fps:
-            found[waiting.pop(0)] = _shrunk(decoded.picture(frame))
-    lasts, expected = decoded.times[-1], n_frames / fps
-    if abs(lasts - expected) > max(1, 2 / fps):
-        raise BadVideoError(f"lasts {lasts:.1f} s, but the dataset has {expected:.1f} s. It is another cut")
-    return found | dict.fromkeys(waiting, _shrunk(decoded.picture(frame)))
-
-
-def _shrunk(picture: Array) -> Array:
-    step = max(1, max(picture.shape) // THUMBNAIL_PIXELS)
-    return picture[::step, ::step].copy()
+    return dict(zip(frames, pictures_of(path, video, frames, THUMBNAIL_PIXELS), strict=True))

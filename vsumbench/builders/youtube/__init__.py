@@ -32,7 +32,8 @@ Seconds = tuple[float, float]
 _THROTTLED = re.compile(r"HTTP Error 429|not a bot|captcha|rate-limited|try again later", re.IGNORECASE)
 _GONE = re.compile(
     r"private video|video is private|video unavailable|video is (unavailable|not available)|no longer available"
-    r"|been removed|terminated|confirm your age|age-restricted|members|your (country|location)|DRM protected",
+    r"|been removed|terminated|confirm your age|age-restricted|members|your (country|location)|DRM protected"
+    r"|please sign in|requires payment|recording is not available",
     re.IGNORECASE,
 )
 _DISK = re.compile(r"unable to (write|open for writing|create directory|rename)|No space left|File too large", re.I)

@@ -1,0 +1,167 @@
+"""A video file's pictures at chosen times or frames, decoding only from the key frame before each."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsumbench.builders.decode import CLOCK_SLACK, BadVideoError, Frames, is_same_length, open_video
+from vsumbench.core.arrays import Array, Floats, Ints
+from vsumbench.core.errors import InputError
+from vsumbench.core.video import MAX_FRAMES, Video
+
+
+class _Index(NamedTuple):
+    times: Floats  # each frame's start, then the video's end
+    stamps: Ints | None = None  # each frame's timestamp; None if the file must be decoded from its start
+    key_stamps: Ints | None = None
+
+
+def pictures_at(
+    path: Path,
+    *,
+    seconds: Sequence[float] | None = None,
+    frames: Sequence[int] | None = None,
+    longest_side: int | None = None,
+) -> list[Array]:
+    """The (height, width, 3) RGB pictures that a player shows at these times, or of these frames, in their order.
+
+    They are upright and tone-mapped, as in a build, and shrunk to `longest_side` if they are larger.
+    """
+    if (seconds is None) == (frames is None):
+        raise InputError("Give either seconds or frames.")
+    times = frame_times(path)
+    wanted, last = (np.asarray(frames), len(times) - 2) if seconds is None else (np.asarray(seconds), times[-1])
+    if len(outside := wanted[~((wanted >= 0) & (wanted <= last + CLOCK_SLACK))]):
+        raise InputError(f"{path} has {len(times) - 1:,} frames in {times[-1]:.2f} s, so none at {outside[0]:g}.")
+    numbers = (wanted.astype(int) if seconds is None else _shown_at(times, wanted)).tolist()
+    with _named(path):
+        found = dict(_pictures(path, sorted(set(numbers)), longest_side)) if numbers else {}
+    return [found[number] for number in numbers]
+
+
+def pictures_of(path: Path, video: Video, frames: Sequence[int], longest_side: int | None = None) -> list[Array]:
+    """`pictures_at` for frames as a dataset counts them. The file may have another frame rate, but not another cut."""
+    times, wanted = frame_times(path), np.asarray(frames, np.int64)
+    if len(outside := wanted[(wanted < 0) | (wanted >= video.n_frames)]):
+        raise InputError(f"{video.id} has {video.n_frames:,} frames, so none at {outside[0]}.")
+    count, lasts = len(times) - 1, times[-1]
+    if is_same_length(count, video.n_frames):
+        numbers = wanted.clip(max=count - 1)
+    elif video.fps and abs(lasts - video.n_frames / video.fps) <= max(1, 2 / video.fps):
+        numbers = _shown_at(times, (wanted + 0.5) / video.fps)  # some datasets count seconds or clips as frames
+    else:
+        lengths = f" ({lasts:.1f} s against {video.n_frames / video.fps:.1f} s)" if video.fps else ""
+        raise InputError(
+            f"{path} has {count:,} frames, but the dataset has {video.n_frames:,} for {video.id}{lengths}. "
+            "It is another cut."
+        )
+    return pictures_at(path, frames=numbers.tolist(), longest_side=longest_side)
+
+
+def frame_times(path: Path) -> Floats:
+    """(frames + 1,) when each frame begins, and when the last one ends."""
+    with _named(path):
+        return _index(path).times
+
+
+def _shown_at(times: Floats, seconds: Floats) -> Ints:
+    return np.searchsorted(times[:-1], seconds + CLOCK_SLACK, "right") - 1
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}. Give a video file.")
+    try:
+        yield
+    except BadVideoError as error:
+        raise InputError(f"{path} {error}.") from None
+
+
+def _index(path: Path) -> _Index:
+    return _read_index(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size)
+
+
+@lru_cache(maxsize=8)
+def _read_index(path: Path, *state: int) -> _Index:
+    with open_video(path) as container:
+        if index := _listed_frames(container):
+            return index
+    with open_video(path) as container:
+        frames = Frames(container, allow_truncated=True)
+        for _ in frames:
+            pass
+        return _Index(frames.times)
+
+
+def _listed_frames(container: Any) -> _Index | None:
+    """MP4 and Matroska have a packet with its time for each frame. Other files' frames are known only by decoding."""
+    frames = Frames(container)
+    stream, stamps, key_stamps, end = frames.stream, [], [], 0
+    if container.format.name.partition(",")[0] not in ("mov", "matroska"):
+        return None
+    for packet in container.demux(stream):
+        if not packet.size:
+            continue
+        if packet.pts is None or packet.is_corrupt or len(stamps) == MAX_FRAMES:
+            return None
+        if packet.is_keyframe:
+            key_stamps.append(packet.pts)
+        is_hidden = stream.codec_context.name == "vp8" and not memoryview(packet)[0] & 0x10
+        if not (packet.is_discard or is_hidden):
+            stamps.append(packet.pts)
+            end = max(end, packet.pts + (packet.duration or 1 / (frames.rate * stream.time_base)))
+    ordered = np.unique(stamps)
+    if not stamps or len(ordered) < len(stamps) or not key_stamps or min(key_stamps) > ordered[0]:
+        return None
+    times = (np.append(ordered, float(end)) - ordered[0]) * float(stream.time_base)
+    return _Index(times, ordered, np.unique(key_stamps))
+
+
+def _pictures(path: Path, numbers: list[int], longest_side: int | None) -> Iterator[tuple[int, Array]]:
+    """`numbers` rise. What seeking does not find is decoded from the file's start."""
+    index, left = _index(path), set(numbers)
+    if index.stamps is not None:
+        with open_video(path) as container:
+            frames = Frames(container, allow_truncated=True)
+            next(iter(frames))  # the first frame sets the size and the rotation
+            wanted = dict(zip(index.stamps[numbers].tolist(), numbers, strict=True))
+            for frame in _sought(container, frames.stream, list(wanted), index):
+                left.remove(wanted[frame.pts])
+                yield wanted[frame.pts], frames.picture(frame, longest_side)
+    if left:
+        with open_video(path) as container:
+            frames = Frames(container, allow_truncated=True)
+            for number, _, frame in frames:
+                if number in left:
+                    left.remove(number)
+                    yield number, frames.picture(frame, longest_side)
+                if not left:
+                    return
+        raise BadVideoError(f"has no frame {min(left)} that can be decoded")
+
+
+def _sought(container: Any, stream: Any, stamps: list[int], index: _Index) -> Iterator[Any]:
+    assert index.key_stamps is not None
+    wanted = set(stamps)
+
+    def decoded() -> Iterator[Any]:
+        for packet in container.demux(stream):
+            # A frame that is not wanted is needed only if others refer to it.
+            stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+            yield from packet.decode()
+
+    frame, coming = None, decoded()
+    for stamp in stamps:
+        key = int(index.key_stamps[np.searchsorted(index.key_stamps, stamp, "right") - 1])
+        if frame is None or key > frame.pts:
+            container.seek(key, stream=stream)
+            coming = decoded()
+        frame = next((each for each in coming if each.pts is not None and each.pts >= stamp), None)
+        if frame is None or frame.pts != stamp:
+            return
+        yield frame
