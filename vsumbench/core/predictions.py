@@ -10,7 +10,30 @@ from vsumbench.core.arrays import Floats
 from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError
 from vsumbench.core.provenance import Provenance
+from vsumbench.core.spans import Spans
 from vsumbench.core.time_base import TimeBase
+
+
+@dataclass(frozen=True)
+class Failed:
+    """Stands in the place of a video's scores or spans, where the method gave no usable answer.
+
+    Scoring refuses it unless you give `failed="flat"`, and then counts it. In JSON it is `{"failed": REASON}`.
+
+    Attributes:
+        reason: What went wrong, such as `"no times in the reply"`.
+
+    Example:
+        ```python
+        print(vb.Failed("the request timed out"))
+        ```
+    """
+
+    reason: str = "no answer"
+
+
+Answer = Floats | Spans | Failed
+"""What a method says about one video."""
 
 
 @dataclass(frozen=True, eq=False)

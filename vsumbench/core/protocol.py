@@ -28,7 +28,7 @@ class Protocol:
         average: A fold's score is the mean over items, or the mean of the means of categories or of groups.
         map_rule: How the positive clips of mAP@50 and mAP@15 are counted.
         lengths: `"exact"` takes a value for each step or frame. `"clips"` also takes one for each clip, and
-            `"cut-or-pad"` takes any number of values.
+            `"cut-or-pad"` takes up to three values more or fewer.
         headline: The metrics that a comparison shows. This changes no score.
         ranked_by: The metric that ranks a board. This changes no score.
 

@@ -11,9 +11,10 @@ from vsumbench.core.arrays import Floats, Ints
 from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.video import MAX_FRAMES, Video
 
-Unit = Literal["step", "frame", "second", "listed", "spread", "decoded", "query"]
+Unit = Literal["step", "frame", "second", "listed", "spread", "decoded", "query", "shot"]
 UNITS = get_args(Unit)
 MAX_FRAMES_OFF = 30
+MIN_SIZE = 0.001
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class TimeBase:
     |---|---|
     | `"step"` | One of the dataset's steps |
     | `"frame"` | `size` frames |
-    | `"second"` | `size` seconds |
+    | `"second"` | `size` seconds. Where several rows of scores fall on one frame, it gets their mean |
+    | `"shot"` | One of the dataset's shots. For scores only |
     | `"listed"` | The stretch from one frame in `listed` to the next |
     | `"spread"` | An equal share of the video, however many rows there are. For scores only |
     | `"decoded"` | One frame, from a decoder that found up to `size` frames more or fewer. For scores only |
@@ -54,8 +56,10 @@ class TimeBase:
             raise unknown_name("time unit", self.unit, UNITS)
         if self.unit == "decoded" and self.size not in range(1, MAX_FRAMES_OFF + 1):
             raise InputError(f"A count of frames may be off by 1 to {MAX_FRAMES_OFF}; found {self.size:g}.")
-        if not 0 < self.size < math.inf or (self.unit in ("step", "listed", "spread", "query") and self.size != 1):
+        if self.unit not in ("frame", "second", "decoded") and self.size != 1:
             raise InputError(f"A row cannot span {self.size} {self.unit}s.")
+        if not MIN_SIZE <= self.size <= MAX_FRAMES:
+            raise InputError(f"A row cannot span {self.size} {self.unit}s. Give {MIN_SIZE} to {MAX_FRAMES:,}.")
 
     def __str__(self) -> str:
         if self.unit == "listed":
@@ -76,7 +80,7 @@ class TimeBase:
             return (video.n_steps,)
         if self.unit == "query":
             return (1,)
-        if self.unit == "listed":
+        if self.unit in ("listed", "shot"):
             return (len(self._listed_starts(video)),)
         span = self._frames_per_row(video)
         rows = (video.n_frames - 0.5) / span  # half a frame of slack, since frame rates are measured
@@ -90,15 +94,34 @@ class TimeBase:
 
     def lengths_in_words(self, video: Video) -> str:
         """`lengths` for a message, such as `59 or 60`."""
-        lengths = self.lengths(video)
-        return f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 2 else " or ".join(map(str, lengths))
+        return _in_words(self.lengths(video))
+
+    def score_lengths(self, video: Video) -> Sequence[int]:
+        """As `lengths`. But rows of scores may be shorter than a frame, and the last may begin in the last frame."""
+        if self.unit != "second":
+            return self.lengths(video)
+        span = self.size * _frame_rate(video)
+        if span < 1:  # a dataset of clips leaves out a last, partial clip
+            return range(math.floor((video.n_frames - 1) / span) + 1, math.ceil((video.n_frames + 1) / span) + 1)
+        return range(self.lengths(video)[0], math.ceil(video.n_frames / span - 1e-9) + 1)
+
+    def misfit(self, video: Video, rows: int) -> str | None:
+        """Why so many rows of scores do not fit the video, or None if they do."""
+        lengths = self.score_lengths(video)
+        return None if rows in lengths else f"has {rows} values, but {self} makes {_in_words(lengths)}"
 
     def placed(self, values: Floats, video: Video) -> tuple[Floats, Ints]:
-        """The values and the first frame of each. If there are more rows than frames, the extra rows are dropped."""
+        """Scores of a length that fits, and the first frame of each. Rows that begin after the video are dropped."""
         if len(values) > video.n_frames and self.unit in ("spread", "decoded"):
             frames = np.arange(video.n_frames)
             rows = frames * len(values) // video.n_frames if self.unit == "spread" else frames
             return values[rows], frames
+        if self.unit == "second" and (span := self.size * _frame_rate(video)) < 1:
+            frames = ((np.arange(len(values)) + 0.5) * span).astype(np.int64)
+            starts, counts = np.unique(frames[frames < video.n_frames], return_counts=True)
+            return np.add.reduceat(values[: counts.sum()], counts.cumsum() - counts) / counts, starts
+        if self.unit == "second":
+            values = values[: self.lengths(video)[-1]]
         return values, self.starts(video, len(values))
 
     def starts(self, video: Video, rows: int) -> Ints:
@@ -111,24 +134,40 @@ class TimeBase:
             return np.arange(rows)
         if self.unit == "step":
             return video.picks
-        if self.unit == "listed":
+        if self.unit in ("listed", "shot"):
             return self._listed_starts(video)
         return np.floor(np.arange(rows) * self._frames_per_row(video) + 0.5).astype(np.int64)
 
     def _frames_per_row(self, video: Video) -> float:
-        if self.unit == "second" and not video.fps:
-            raise InputError(f"The frame rate of {video.id} is not known. Give rows in frames or steps.")
-        span = self.size * (video.fps or 1) if self.unit == "second" else self.size
+        span = self.size * _frame_rate(video) if self.unit == "second" else self.size
         if span < 1:
             raise InputError(f"{video.id}: {self} is less than one frame a row.")
         return span
 
     def _listed_starts(self, video: Video) -> Ints:
+        if self.unit == "shot":
+            return shot_starts(video)
         if video.id not in self.listed:
             raise InputError(f"The time base lists no first frames for {video.id}.")
         starts = np.asarray(self.listed[video.id], np.int64)
         check_starts(starts, video.n_frames, f"The first frames listed for {video.id}")
         return starts
+
+
+def _frame_rate(video: Video) -> float:
+    if not video.fps:
+        raise InputError(f"The frame rate of {video.id} is not known. Give rows in frames or steps.")
+    return video.fps
+
+
+def shot_starts(video: Video) -> Ints:
+    if video.shots is None:
+        raise InputError(f"{video.id} has no shots. Count in steps, frames or seconds.")
+    return np.asarray(video.shots[:, 0], np.int64)
+
+
+def _in_words(lengths: Sequence[int]) -> str:
+    return f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 2 else " or ".join(map(str, lengths))
 
 
 def check_starts(starts: Ints, n_frames: int, what: str) -> None:

@@ -21,6 +21,7 @@ from vsumbench.summary.knapsack import knapsacks
 from vsumbench.summary.select import ShotMeans, above_threshold, budget_frames, shot_mask, shot_means, top_frames
 
 T = TypeVar("T")
+MAX_CLIPS_OFF = 3
 MAX_SCORE = 1e30  # sums of larger scores would overflow float32
 
 
@@ -153,18 +154,24 @@ def checked_output(
     base, protocol = predictions.time_base, prepared.protocol
     if protocol.lengths == "clips" and base is None and len(values) not in (video.n_steps, video.n_frames):
         base = TimeBase("second", protocol.clip_seconds)
-    per_step = protocol.lengths == "cut-or-pad" and (base is None or base.lengths(video) == (video.n_steps,))
-    if per_step and len(values) != video.n_steps and (base is not None or len(values) != video.n_frames):
+    if protocol.lengths == "cut-or-pad" and _is_a_few_clips_off(len(values), video, base):
         fitted = np.pad(values, (0, max(video.n_steps - len(values), 0)))[: video.n_steps]
         return replace(_scores_output(fitted, video, None, rescale, knapsack, where), uncut=values)
     return _scores_output(values, video, base, rescale, knapsack, where)
 
 
+def _is_a_few_clips_off(rows: int, video: Video, base: TimeBase | None) -> bool:
+    """Feature extractors differ by a clip or two. A larger difference means another rate, which must be declared."""
+    if base is None and rows == video.n_frames:
+        return False
+    per_step = base is None or list(base.score_lengths(video)[:2]) == [video.n_steps]
+    return per_step and 0 < abs(rows - video.n_steps) <= MAX_CLIPS_OFF
+
+
 def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) -> tuple[Floats, Ints]:
     if time_base is not None:
-        if len(values) not in time_base.lengths(video):
-            fitting = time_base.lengths_in_words(video)
-            raise LengthError(f"{where} has {len(values)} values, but {time_base} makes {fitting}.")
+        if misfit := time_base.misfit(video, len(values)):
+            raise LengthError(f"{where} {misfit}.")
         return time_base.placed(values, video)
     if len(values) == video.n_steps:
         return values, video.picks
@@ -207,7 +214,7 @@ def _summary_output(values: Floats, prepared: Prepared, time_base: TimeBase | No
     rows, starts = _rows(values, video, time_base, where)
     if (odd := (values != 0) & (values != 1)).any():
         raise InputError(f"{where} is a summary, but has {values[odd.argmax()]:g} at position {odd.argmax()}.")
-    summary = hold(rows > 0, starts, video.n_frames)
+    summary = hold(rows >= 0.5, starts, video.n_frames)
     if (size := int(summary.sum())) > prepared.capacity:
         raise InputError(
             f"{where} is a summary of {size / video.n_frames:.1%} of the video ({size} frames), over the budget "
