@@ -2,10 +2,10 @@
 
 from .baselines.model import Model as Model
 from .baselines.network import Network as Network
+from .baselines.own_loop.batches import collate as collate
+from .baselines.own_loop.batches import unpad as unpad
 from .baselines.own_loop.torch_metric import TorchMetric as TorchMetric
 from .baselines.own_loop.writer import PredictionWriter as PredictionWriter
-from .baselines.own_loop.writer import collate as collate
-from .baselines.own_loop.writer import unpad as unpad
 from .baselines.query_features import add_queries as add_queries
 from .baselines.runs.ablations import ablate as ablate
 from .baselines.runs.experiment import run as run

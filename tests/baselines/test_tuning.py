@@ -8,6 +8,7 @@ import vsumbench as vb
 from support.made_up import community_h5
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
 from vsumbench.baselines.runs import tuning
+from vsumbench.baselines.settings import grid_argument
 
 GRID = {"penalty": [0.001, 1, 1000]}
 SPLIT = one_fold(train="012", validation="3")
@@ -101,3 +102,31 @@ def test_a_bad_grid_is_refused_before_anything_is_written(grid, message, tmp_pat
     with pytest.raises(vb.InputError, match=message):
         vb.tune("ridge", tiny_dataset(), tmp_path / "run", grid, split=SPLIT)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_value_may_hold_a_comma_and_no_option_is_dropped(cli, tmp_path):
+    source = """
+from vsumbench.baselines.models.ridge import Ridge
+class Mine(Ridge):
+    class Settings(Ridge.Settings):
+        note: str = ""
+        sizes: list[int] = []
+"""
+    (tmp_path / "model.py").write_text(source)
+    command = (
+        "tune",
+        f"{tmp_path / 'model.py'}:Mine",
+        "-d",
+        "demo",
+        "--split",
+        "canonical-2fold",
+        "-o",
+        tmp_path / "run",
+    )
+    assert 'put "quotes"' in cli(*command, "--try", 'note="a,b', code=2).err
+    command += ("--try", grid_argument("note", ["a, b", 'say "c"']), "--try", 'sizes="[1,2]"')
+    assert "gives penalty twice" in cli(*command, "--set", "penalty=1", "--set", "penalty=2", code=2).err
+    assert "--seed takes one value" in cli(*command, "--seed", "1", "--seed=2", code=2).err
+    cli(*command)
+    grid = vb.read_predictions(tmp_path / "run").provenance.search.grid
+    assert grid == {"note": ["a, b", 'say "c"'], "sizes": [[1, 2]]}

@@ -201,6 +201,14 @@ class _State:
     best_epoch: int = 0  # the one whose weights are `best`
     epoch_scores: dict[str, Array] = field(default_factory=dict)
 
+    def train_epoch(self, job: FoldJob, reporter: "_Reporter") -> dict[str, float]:
+        epoch = len(self.curve) + 1
+        self.curve.append({"epoch": epoch, **_one_epoch(self.network, self.optimizer, job, epoch, reporter)})
+        if job.watch:
+            with random_state_kept(job.device):
+                self.epoch_scores |= {f"{epoch}/{id}": scores for id, scores in job.watch(self.network).items()}
+        return self.curve[-1]
+
     def chosen_epoch(self) -> int:
         """The epoch to keep, given the curve so far. A tie goes to the earlier epoch."""
         if self.network.settings.epoch == "last":
@@ -250,11 +258,7 @@ def _train(network: Network, job: FoldJob) -> History:
         log.info("%s: resuming after epoch %d", job.title, len(state.curve))
     saved, reporter = time.monotonic(), _Reporter(job, settings.epochs, len(state.curve), bool(network.small))
     for epoch in range(len(state.curve) + 1, settings.epochs + 1):
-        row = {"epoch": epoch, **_one_epoch(network, state.optimizer, job, epoch, reporter)}
-        state.curve.append(row)
-        if job.watch:
-            with random_state_kept(job.device):
-                state.epoch_scores |= {f"{epoch}/{id}": scores for id, scores in job.watch(network).items()}
+        row = state.train_epoch(job, reporter)
         if settings.epoch != "last" and state.chosen_epoch() == epoch:
             state.best, state.best_epoch = network.arrays(), epoch
         reporter.show(epoch, ", ".join(f"{name} {value:.4f}" for name, value in row.items() if name != "epoch"))
@@ -265,14 +269,17 @@ def _train(network: Network, job: FoldJob) -> History:
     if settings.epoch != "last" and chosen == state.best_epoch:
         network.load_arrays(state.best, job.device)
     elif settings.epoch != "last":
-        # The chosen epoch's weights were not kept: keeping every epoch's would take gigabytes. Each epoch has its
-        # own seed, so training again reaches the same weights.
+        # The chosen epoch's weights were not kept: keeping every epoch's would take gigabytes.
         log.info("%s: training again up to epoch %d, which the loss chose", job.title, chosen)
         weights, network.memory = untrained
         network.load_arrays(weights, job.device)
-        optimizer = _adam(network, job.device)
-        for epoch in range(1, chosen + 1):
-            _one_epoch(network, optimizer, job, epoch, reporter)
+        again = _State(network, _adam(network, job.device))
+        for _ in range(chosen):
+            again.train_epoch(job, reporter)
+        if again.curve != state.curve[:chosen]:
+            # A GPU need not repeat itself. The curve and the epochs' scores must be those of the weights that are kept.
+            log.info("%s: the second training differs from the first, and goes on record in its place", job.title)
+            state = again
     network.zero_grad()
     return History(state.curve, chosen, state.epoch_scores)
 

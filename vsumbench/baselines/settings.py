@@ -1,14 +1,16 @@
 """Settings of models. The defaults are the `paper` preset; `small` and then the user override them."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from vsumbench.core.choices import Preset
 from vsumbench.core.errors import InputError, option, unknown_name
-from vsumbench.core.files import validated
+from vsumbench.core.files import parse_json, validated
 
 PRESETS = get_args(Preset)
 VALIDATION_SHARE = 0.2
@@ -84,8 +86,16 @@ def resolve_settings(
     for spelling, value in (overrides or {}).items():
         if (name := setting_name(spelling)) not in schema.model_fields:
             raise unknown_name("setting", spelling, schema.model_fields)
-        values[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        elif isinstance(value, str) and _is_collection(schema.model_fields[name].annotation):
+            value = parse_json(value, f"The setting {name}, which takes a value such as [1, 2],")
+        values[name] = value
     return validated(schema, values, "Settings")
+
+
+def _is_collection(annotation: Any) -> bool:
+    return (get_origin(annotation) or annotation) in (list, tuple, dict)
 
 
 def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
@@ -95,16 +105,29 @@ def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
         name, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"{option('set')} takes NAME=VALUE, such as epochs=10; found {pair!r}.")
-        overrides[name.strip()] = value.strip()
+        if (name := setting_name(name.strip())) in overrides:
+            raise InputError(f"{option('set')} gives {name} twice. Keep one; `vsumbench tune` tries several values.")
+        overrides[name] = value.strip()
     return overrides
 
 
 def parse_grid(pairs: Iterable[str]) -> dict[str, list[str]]:
-    """`name=a,b,c` arguments of the command line. A name that is given again adds its values."""
+    """`name=a,b,c` arguments of the command line. Values are quoted as in CSV, and a name may come again."""
     grid: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, values = pair.partition("=")
         if not equals:
             raise InputError(f"{option('try')} takes NAME=A,B,C, such as epochs=10,20; found {pair!r}.")
-        grid.setdefault(setting_name(name.strip()), []).extend(filter(None, map(str.strip, values.split(","))))
+        try:
+            [row] = csv.reader([values], skipinitialspace=True, strict=True)
+        except csv.Error:
+            raise InputError(f'{option("try")} {pair}: put "quotes" around a whole value, as in a="1,2",3.') from None
+        grid.setdefault(setting_name(name.strip()), []).extend(filter(None, map(str.strip, row)))
     return grid
+
+
+def grid_argument(name: str, values: Iterable[str]) -> str:
+    """What `parse_grid` reads."""
+    line = io.StringIO()
+    csv.writer(line).writerow(values)
+    return f"{name}={line.getvalue().rstrip()}"

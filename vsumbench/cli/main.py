@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli.display import warn
-from vsumbench.core.errors import Caller, VsumbenchError
+from vsumbench.core.errors import Caller, InputError, VsumbenchError
 from vsumbench.core.version import __version__
 
 # Each module of commands, with the first words that it answers to.
@@ -49,7 +49,24 @@ def build_command(first_word: str | None = None) -> Any:
         app.add_typer(import_module(f"vsumbench.cli.{module}").commands)
     command = typer.main.get_command(app)
     _hide_flag_types(command)
+    _refuse_repeated_options(command)
     return command
+
+
+def _refuse_repeated_options(command: Any) -> None:
+    """The parser would keep the last value of an option that takes one, and drop the others in silence."""
+    parse = command.parse_args
+
+    def parse_once(context: Any, arguments: list[str]) -> Any:
+        given = [] if context.resilient_parsing else command.make_parser(context).parse_args(list(arguments))[2]
+        for parameter in given:
+            if given.count(parameter) > 1 and not (parameter.multiple or parameter.is_flag):
+                raise InputError(f"{parameter.opts[0]} takes one value, and is given twice. Keep one.")
+        return parse(context, arguments)
+
+    command.parse_args = parse_once
+    for subcommand in getattr(command, "commands", {}).values():
+        _refuse_repeated_options(subcommand)
 
 
 def _hide_flag_types(command: Any) -> None:

@@ -4,6 +4,7 @@ import json
 import shlex
 
 from vsumbench.baselines.models import model_names
+from vsumbench.baselines.settings import grid_argument
 from vsumbench.leaderboard.boards import SPLIT_FILE, Board
 from vsumbench.leaderboard.schema import Entry
 
@@ -43,7 +44,7 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         words += ["--protocol", file.protocol]
     if entry.search:
         for name, values in entry.search.grid.items():
-            words += ["--try", f"{name}={','.join(map(_typed, values))}"]
+            words += ["--try", grid_argument(name, map(_typed, values))]
         words += ["--select-by", entry.search.metric]
     for name, value in sorted(settings.items()):
         words += ["--set", f"{name}={value}"]

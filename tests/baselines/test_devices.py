@@ -1,0 +1,70 @@
+"""Training on the CPU, and on a GPU where there is one."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import vsumbench as vb
+from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
+from vsumbench.baselines.models import find_model, model_names
+
+pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+
+
+def first_fold(folder, name):
+    return json.loads((folder / name).read_text())["folds"][0]
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("trained_on", ["auto", "cpu"])
+def test_a_module_may_be_on_the_device_already(device, trained_on, lazy, tmp_path):
+    layer = torch.nn.LazyLinear(1) if lazy else torch.nn.Linear(WIDTH, 1)
+    module = torch.nn.Sequential(layer, torch.nn.Sigmoid()).to(device)
+    options = {"split": one_fold(), "settings": {"epochs": 20, "learning_rate": 0.1}, "device": trained_on}
+    assert vb.run(module, tiny_dataset(), tmp_path, **options).metrics["kendall"] > 0.4  # the first feature decides
+    assert layer.weight.device.type == device
+    scores = vb.load_checkpoint(tmp_path, module=module, device=device).predict(tiny_dataset().features()["v4"])
+    np.testing.assert_allclose(scores, scores_in(tmp_path)[0]["v4"], atol=1e-4)
+
+
+class Unrepeatable(vb.Network):
+    """No two of its trainings are alike, as on a GPU. Only at the end does it choose the second epoch."""
+
+    def __init__(self, settings, width):
+        super().__init__(settings, width)
+        self.layer = torch.nn.Linear(width, 1)
+
+    def forward(self, batch):
+        return self.layer(batch.features)[..., 0].sigmoid()
+
+    def loss(self, batch):
+        return {"loss": (self(batch) - random.SystemRandom().random()).square().mean()}
+
+    def choose_epoch(self, curve):
+        return 2 if len(curve) == 4 else 1
+
+
+def test_the_record_is_of_the_weights_that_are_kept_though_training_does_not_repeat(device, tmp_path):
+    settings = {"epochs": 4, "epoch": "loss", "learning_rate": 0.1}
+    vb.run(Unrepeatable, tiny_dataset(), tmp_path, split=one_fold(), settings=settings, keep_epochs=True, device=device)
+    assert first_fold(tmp_path, "run.json")["epoch"] == len(first_fold(tmp_path, "curves.json")["epochs"]) == 2
+    second = vb.read_predictions(tmp_path / "epochs", epoch=2).folds[0]
+    np.testing.assert_allclose(second["v4"], scores_in(tmp_path)[0]["v4"], atol=1e-6)
+
+
+def test_every_network_trains_there_and_its_checkpoint_scores_alike_on_the_cpu(device, bert, tmp_path):
+    # The contract's tests have every model on the CPU.
+    for model in ["logistic"] if device == "cpu" else [name for name in model_names() if find_model(name).uses_torch]:
+        vb.run(model, tiny_dataset(), tmp_path / model, split=one_fold(), device=device, **quick(model, bert))
+        assert first_fold(tmp_path / model, "run.json")["device"] == device
+        scores = vb.predict(tmp_path / model, tiny_dataset(), device="cpu").folds[None]["v4"]
+        np.testing.assert_allclose(scores, scores_in(tmp_path / model)[0]["v4"], atol=2e-2, err_msg=model)
+
+
+def test_the_metric_takes_scores_on_the_device(device):
+    video, metric = vb.load("demo")["video_1"], vb.TorchMetric("demo").to(device)
+    metric.update([video.id], torch.tensor(video.gtscore, device=device)[None], torch.tensor([video.n_steps]))
+    assert metric.compute()["kendall"].item() == vb.evaluate({video.id: video.gtscore}, "demo").metrics["kendall"]
