@@ -70,6 +70,6 @@ def test_real_transcripts_and_captions_are_read_whole(real, data, name):
 
 def test_the_end_of_a_long_text_counts(tmp_path):
     start = "a " * 300
-    [(_, rows)] = embed_texts({"a": [start + "b " * 200, start + "c " * 200, "a"]}, str(save_bert(tmp_path)))[0]
+    [(_, rows)] = embed_texts({"a": [start + "cook " * 200, start + "garden " * 200, "a"]}, str(save_bert(tmp_path)))[0]
     [(_, alone)] = embed_texts({"a": ["a"]}, str(tmp_path))[0]
     assert not np.array_equal(rows[0], rows[1]) and rows[2] == pytest.approx(alone[0], abs=1e-3)
