@@ -23,6 +23,7 @@ from vsumbench.builders import isolation
 from vsumbench.builders.decode import BadVideoError, Frames, open_video
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.errors import Caller
+from vsumbench.core.files import read_json
 from vsumbench.core.timed_text import texts_by_step
 from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_timed_text
 from vsumbench.store.writer import save_dataset
@@ -32,6 +33,7 @@ NO_WAITS = {"pause": 0, "backoff": 0}
 OFFLINE_THEN_ONLINE = """
 import os, sys, urllib.request
 import vsumbench as vb
+from vsumbench.core.files import read_json
 
 def train(bert, folder):
     try:
@@ -198,7 +200,7 @@ def test_a_summary_never_takes_the_place_of_its_models_files(cli, clips, model, 
         assert own.read_bytes() == before
 
     out = cli(*command, "-o", tmp_path / "out.mp4", "--json").out
-    assert json.loads(out) == json.loads((tmp_path / "out.json").read_text())
+    assert json.loads(out) == read_json(tmp_path / "out.json")
     assert "Already there" in cli(*command, "-o", tmp_path / "out.mp4", code=2).err
     out = cli(*command, "-o", tmp_path / "out.mp4", "--replace", "--format", "csv").out
     assert [row[:2] for row in csv.reader(out.splitlines())][1:] == [["0.0", "5.0"]]

@@ -144,13 +144,13 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     assert list(tmp_path.iterdir()) == [split] and split.read_bytes() == before
 
 
-def test_write_split_overwrites_only_splits(tmp_path):
+def test_write_split_overwrites_only_its_own_output(tmp_path):
     split, path = vb.make_split("canonical", "demo"), tmp_path / "s.json"
     path.write_text(MINE)
     with pytest.raises(vb.InputError, match="replace=True"):
         vb.write_split(split, path)
     assert path.read_text() == MINE
-    path.write_text('{"format": "vsumbench-split"}')
+    vb.write_split(vb.make_split("canonical", "demo", seed=1), path, replace=True)
     vb.write_split(split, path)
     assert vb.load_split(path, "demo") == split
 

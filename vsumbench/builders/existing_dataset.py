@@ -16,8 +16,7 @@ from vsumbench.builders.video_files import LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option
-from vsumbench.core.files import PathLike
-from vsumbench.core.outputs import OutputFile
+from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.video import VIDEO_SUFFIXES, Record
 from vsumbench.store.library import open_dataset
@@ -182,7 +181,7 @@ def download_videos(
         record = source.fetch(id)
         if record["status"] != DONE:
             return record
-        with OutputFile(output / f"{on_youtube[id]}{Path(record['path']).suffix}", "build videos").writing() as partial:
+        with atomic_path(output / f"{on_youtube[id]}{Path(record['path']).suffix}") as partial:
             shutil.copyfile(record["path"], partial)
         source.release(id)
         return {"status": DONE}

@@ -88,7 +88,10 @@ class DisplayAndSave(Display):
         return files
 
     def show_and_save(self, shown: "Tabular", files: Sequence[tuple["OutputFile", str]]) -> None:
+        from vsumbench.report.table import SUFFIXES
+
         self.show(shown)
+        suffixes = {format: suffix for suffix, format in SUFFIXES.items()}
         for file, format in files:
-            file.write(self.text(shown, format))
+            file.write(self.text(shown, format), suffixes.get(format, f".{format}"))
             warn(f"Wrote {file.path}.")

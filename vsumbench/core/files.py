@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.stamps import KEY, STAMP
 
 PathLike = str | os.PathLike[str]
 Schema = TypeVar("Schema")
@@ -150,13 +151,15 @@ def read_json(path: PathLike) -> Any:
 
 
 def parse_json(text: str, where: object) -> Any:
-    """A repeated key is an error, since the parser would silently keep the last."""
+    """A repeated key is an error, since the parser would silently keep the last. An output's stamp is left out."""
 
     def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         merged = dict(pairs)
         if len(merged) < len(pairs):
             repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
             raise InputError(f"{where} lists {listed(repeated)} twice. Keep one of each.")
+        if KEY in merged and STAMP.fullmatch(str(merged[KEY])):
+            del merged[KEY]
         return merged
 
     try:

@@ -1,18 +1,17 @@
-"""Writing to a path that a user gave. An output never replaces an input, or a file that another writer made.
+"""Writing to a path that a user gave. An output never replaces an input, or anybody's work.
 
-Each write leaves a receipt in the store: an empty file named after the writer, the path and the content. A file
-without a receipt is somebody's work, and so is one that was edited since.
+An earlier output of the same command is known by its stamp, wherever it has been copied to.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, option
-from vsumbench.core.files import PathLike, atomic_path, sha256
-from vsumbench.core.home import cache_folder
+from vsumbench.core.files import PathLike, atomic_path
+from vsumbench.core.stamps import add_stamp, writer_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class OutputFile:
     writer: str  # the command or call, such as "compare"
     replace: bool = False
     inputs: Sequence[PathLike | None] = ()  # files and folders that the job reads
-    is_own: Callable[[Path], bool] | None = None  # recognises the writer's own files by their content
+    is_own: Callable[[Path], bool] | None = None  # recognises a file without a stamp, where nothing would be lost
 
     def check(self) -> None:
         if self.path.is_dir():
@@ -31,7 +30,7 @@ class OutputFile:
         if not self.path.exists():
             return
         inputs = [Path(path) for path in self.inputs if path and Path(path).exists()]
-        own = self._receipt(self.path).exists() or (self.is_own is not None and self.is_own(self.path))
+        own = writer_of(self.path) == self.writer or (self.is_own is not None and self.is_own(self.path))
         inside = not own and any(self.path.resolve().is_relative_to(path.resolve()) for path in inputs)
         if inside or any(map(self.path.samefile, inputs)):
             raise InputError(f"{self.path} is part of the input. Write to another file.")
@@ -42,23 +41,24 @@ class OutputFile:
             )
 
     @contextmanager
-    def writing(self) -> Iterator[Path]:
-        """Yields a path to write, which takes the file's place when the block succeeds."""
+    def writing(self, kind: str | None = None) -> Iterator[Path]:
+        """Yields a path to write, which takes the file's place when the block succeeds.
+
+        `kind` is the usual suffix of the format that is written, where the file's name may have another.
+        """
         self.check()
         with atomic_path(self.path) as partial:
             yield partial
-            # Before the rename, so that a kill cannot leave an output without its receipt. A read-only store has none.
-            with suppress(OSError):
-                receipt = self._receipt(partial)
-                receipt.parent.mkdir(parents=True, exist_ok=True)
-                receipt.touch()
+            add_stamp(partial, self.path.suffix.casefold() if kind is None else kind, self.writer)
 
-    def write(self, text: str) -> None:
+    def write(self, text: str, kind: str | None = None) -> None:
         content = text.encode()
-        if self.path.is_file() and self.path.stat().st_size == len(content) and self.path.read_bytes() == content:
+        same_size = self.path.is_file() and self.path.stat().st_size == len(content)
+        if same_size and not self.replace and self.path.read_bytes() == content:
             return
-        with self.writing() as partial:
+        if re.match(r'[\s[]*{\s*"', text):
+            kind = ".json"
+        elif kind is None and self.path.suffix.casefold() == ".json":
+            kind = ""  # such as YAML under that name
+        with self.writing(kind) as partial:
             partial.write_bytes(content)
-
-    def _receipt(self, content: Path) -> Path:
-        return cache_folder() / "receipts" / digest(self.writer, self.path.resolve(), sha256(content))[:24]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError, spelled
-from vsumbench.core.files import PathLike, check_format, has_format, json_text, validated
+from vsumbench.core.files import PathLike, check_format, json_text, validated
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.predictions import Predictions, as_scores
 from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
@@ -107,5 +107,5 @@ def write_predictions(predictions: Predictions | Mapping[str, Any], path: PathLi
         ```
     """
     whole = predictions if isinstance(predictions, Predictions) else Predictions({None: predictions})
-    file = OutputFile(Path(path), "write_predictions", replace, is_own=lambda found: has_format(found, FORMAT))
+    file = OutputFile(Path(path), "write_predictions", replace)
     file.write(predictions_text(whole))

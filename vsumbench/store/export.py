@@ -1,7 +1,6 @@
 """Exporting a dataset: as a Parquet folder, or as an h5 in the community layout for existing training code."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from vsumbench.core.array_files import is_h5
 from vsumbench.core.choices import ExportFormat
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, option, unknown_name
@@ -19,7 +17,7 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
 from vsumbench.core.video import Video
 from vsumbench.formats.split_files import split_text
-from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, FURTHER, VERSION, read_header
+from vsumbench.sources.community import ARRAYS, ATTRIBUTE, FACTS, FORMAT, FURTHER, VERSION
 from vsumbench.store.backings import GOOGLENET
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
@@ -72,7 +70,7 @@ def export(
         export_parquet(select(target, found.datasets if found else (), features), found, out, replace, inputs)
         return [out]
 
-    files = [OutputFile(out, "export", replace, inputs, _is_export)]
+    files = [OutputFile(out, "export", replace, inputs)]
     text = "" if found is None else split_text(found, "vasnet", hold_out_validation)
     if text:
         beside = out.with_name(f"{out.stem}_splits.json")
@@ -89,12 +87,6 @@ def export(
     return [file.path for file in files]
 
 
-def _is_export(path: Path) -> bool:
-    with suppress(InputError):
-        return is_h5(path) and bool(read_header(path))
-    return False
-
-
 def _write_h5(selection: Selection, out: OutputFile) -> None:
     """Existing code expects a row of features per step, so each step takes the row that its frame lies in."""
     features = selection.features.get(selection.target.name)
@@ -106,7 +98,7 @@ def _write_h5(selection: Selection, out: OutputFile) -> None:
             header["origin"] += ", scaled to unit length"
             header["recipe"]["output"] = "pool5, unit length"
     # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing instead.
-    with out.writing() as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
+    with out.writing(".h5") as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs[ATTRIBUTE] = json.dumps(header)
         for video in map(selection.video, selection.all_keys()):
             if video.n_frames:

@@ -9,7 +9,7 @@ import yaml
 
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.errors import InputError, option
-from vsumbench.core.files import PARTIAL, PathLike, atomic_path, clear_partials, has_format, json_text, visible
+from vsumbench.core.files import PathLike, atomic_path, clear_partials, has_format, json_text, partial_of, visible
 from vsumbench.core.home import taking_turns
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
@@ -48,7 +48,7 @@ def export_parquet(
     }
 
     def loses_nothing(path: Path) -> bool:
-        """Recognises a moved export, or an earlier release's: its text differs only in the data files' names."""
+        """An earlier release's export has no stamps, but its text differs only in the data files' names."""
         old, new = path.read_text("utf-8", "replace"), texts[path.name]
         return has_format(path, FORMAT) or _OUR_PARQUET.sub("", old) == _OUR_PARQUET.sub("", new)
 
@@ -61,12 +61,12 @@ def export_parquet(
         for name, keys in rows.items():
             _write_parquet(selection, keys, out / "data" / name)
         files[CARD].write(texts[CARD])
-        if split is None:
+        if split is None:  # `check` has found that nothing of anybody's is lost
             files[SPLIT].path.unlink(missing_ok=True)
         else:
             files[SPLIT].write(texts[SPLIT])
         for path in (out / "data").iterdir():
-            if path.name not in rows and (_OUR_PARQUET.fullmatch(path.name) or path.match(f".*.parquet.*{PARTIAL}")):
+            if path.name not in rows and _OUR_PARQUET.fullmatch(partial_of(path) or path.name):
                 path.unlink()
 
 

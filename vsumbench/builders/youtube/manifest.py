@@ -54,7 +54,7 @@ class Manifest(BaseModel):
 
 def write_manifest(journal: Journal, manifest: Manifest, replace: bool) -> None:
     def was_built(path: Path) -> bool:
-        """Whether the file lists the latest build's videos. This works without a receipt."""
+        """Whether the file lists the latest build's videos. Releases up to 0.2.0 wrote no stamp."""
         with suppress(InputError):
             return read_manifest(path).ids == list(journal.report().items)
         return False
