@@ -79,16 +79,19 @@ def _hide_flag_types(command: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    first_word = next(iter(sys.argv[1:] if arguments is None else arguments), None)
     gc.set_threshold(20_000)  # imports make many objects and free none
     log, handler = logging.getLogger("vsumbench"), logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a redirected stream in its code page. A terminal keeps the encoding that it has.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     Caller.on_command_line = True
     try:
-        build_command(arguments[0] if arguments else None)(arguments, prog_name="vsumbench")
+        # Typer expands `runs/*` on Windows, whose shells do not, but only if it reads `sys.argv` itself.
+        build_command(first_word)(arguments, prog_name="vsumbench")
     except (VsumbenchError, OSError) as error:
         warn(f"Error: {error}")
         sys.exit(2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -152,8 +153,14 @@ def load_dataset(
 def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Dataset:
     path = cache_folder() / "hugging-face" / selection.digest(keys) / "rows.arrow"
     if not path.is_file():
-        schema = columns(selection).arrow_schema
-        with writing(path.parent), atomic_path(path) as partial, pa.ipc.new_stream(str(partial), schema) as writer:
-            for table in batches(selection, keys, schema):
-                writer.write_table(table)
+        with writing(path.parent):
+            if not path.is_file():  # another process may have written it meanwhile, and have it open
+                _write_rows(selection, keys, path)
     return datasets.Dataset.from_file(str(path), split=datasets.NamedSplit(part)).with_format("numpy")
+
+
+def _write_rows(selection: Selection, keys: Sequence[str], path: Path) -> None:
+    schema = columns(selection).arrow_schema
+    with atomic_path(path) as partial, partial.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
+        for table in batches(selection, keys, schema):
+            writer.write_table(table)

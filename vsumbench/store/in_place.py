@@ -1,5 +1,6 @@
 """Features that are read where the user keeps them. Their pack has the path, and each video's place and checksums."""
 
+import os
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -37,7 +38,8 @@ class Index:
 
     def record(self, key: str, rows: Array) -> Record:
         path, inner = self.places[key]
-        place = {"file": path.name if self.root.is_dir() else "", "inner": inner}
+        below = Path(os.path.relpath(path.parent.resolve() / path.name, self.root)).as_posix()
+        place = {"file": below if self.root.is_dir() else "", "inner": inner}
         return place | {"rows": len(rows), "crc": zlib.crc32(rows.data), "mark": rows_mark(rows)}
 
 
