@@ -221,7 +221,7 @@ def test_a_tables_floats_come_back_exactly(tmp_path):
 
 
 def test_a_layout_of_ones_own_needs_only_accepts_and_read(tmp_path, monkeypatch):
-    layout = SimpleNamespace(accepts=lambda path: True, read=lambda path: vb.Predictions({None: SCORES}))
+    layout = SimpleNamespace(accepts=lambda path: True, read=lambda path, column: vb.Predictions({None: SCORES}))
     monkeypatch.setattr(prediction_files, "LAYOUTS", (layout, *prediction_files.LAYOUTS))
     (tmp_path / "p").write_text("#scores")
     assert prediction_files.read_file(tmp_path / "p", "score").folds[None] is SCORES

@@ -123,7 +123,7 @@ WRITERS = {
     "MATLAB 7.3 structs": lambda path: save_73(path, structs_73),
     "lines": lambda path: path.write_text("\r\n\r\n".join(map(json.dumps, RECORDS))),
     "records": as_json(RECORDS),
-    "wrapped": as_json({"method": "mine", "config": {"layers": [1, 2]}, "predictions": LISTS}),
+    "wrapped": as_json({"method": "mine", "config": {"layers": 2}, "predictions": LISTS}),
     "parts": as_json({"train": {"video_3": [0.5]}, "test": LISTS}),
     "pairs": as_json({f"pred_{id}": list(enumerate(scores)) for id, scores in LISTS.items()}),
 }
@@ -143,7 +143,7 @@ def test_nested_folds_and_a_choice_among_nested_fields(tmp_path):
         1: ["video_2"],
     }
     as_json({id: {"a": {"scores": row[::-1]}, "b": {"scores": row}} for id, row in LISTS.items()})(path)
-    with pytest.raises(vb.InputError, match="'a', 'b'"):
+    with pytest.raises(vb.InputError, match="has a, b but none of"):
         vb.evaluate(path, DEMO)
     assert figures(path, column="b") == figures(SCORES).expected
 
@@ -155,7 +155,9 @@ def test_labels_under_a_suffix_are_never_scored(tmp_path):
         vb.evaluate(tmp_path, DEMO)
     for id, scores in SCORES.items():
         np.save(tmp_path / f"{id}_mynet.npy", scores)
-    assert figures(tmp_path) == figures(SCORES).expected
+    with pytest.raises(vb.InputError, match=r"has gt, mynet but none of.*column="):
+        vb.evaluate(tmp_path, DEMO)
+    assert figures(tmp_path, column="mynet") == figures(SCORES).expected
 
 
 @pytest.mark.parametrize("names", [["demo_0.json", "demo_1.json"], ["result.json"], ["split0/results/demo_3.json"]])

@@ -49,6 +49,7 @@ class Predictions:
         meta: Your own notes. vsumbench keeps them and never reads them.
         provenance: How the predictions were made.
         fold_sources: Each fold's file, if the folds came from several files.
+        column: The field that the values were read from, if it has a name.
 
     Example:
         ```python
@@ -66,6 +67,7 @@ class Predictions:
     meta: Mapping[str, Any] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
     fold_sources: Mapping[int | None, str] = field(default_factory=dict, repr=False)
+    column: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_base, TimeBase | None):

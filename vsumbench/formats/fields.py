@@ -1,7 +1,7 @@
 """Which of a file's columns or fields holds the scores."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,27 +29,29 @@ COMPANIONS = {
     *("n_steps", "video_name", "fm", "fscore", "f_score", "precision", "recall"),
     *("qid", "query", "pred_relevant_windows"),
 }
-_SCORE_WORDS = {*SCORE_FIELDS, "preds", "predictions", "predicted", "prob", "probs", "logit", "logits", "output"}
-_LABEL_WORDS = {"gt", "true", "truth", "target", "label", "user", "human"}
-_OTHER_WORDS = {"time", "timestamp", "second", "seconds", "start", "end", "shot", "fps", "epoch", "seed", "note"}
+# A column with one of these words holds labels, times or settings, so it is not taken for rival scores.
+_NOT_SCORES = {
+    "gt",
+    "target",
+    "label",
+    "time",
+    "timestamp",
+    "second",
+    "seconds",
+    "start",
+    "end",
+    "shot",
+    "epoch",
+    "seed",
+}
 
 
-def _is_known_otherwise(name: str) -> bool:
-    return plain_name(name) in COMPANIONS or bool(set(plain_name(name).split("_")) & (_LABEL_WORDS | _OTHER_WORDS))
-
-
-def is_annotation(name: str) -> bool:
-    words = {word.removesuffix("s") for word in plain_name(name).split("_")}
-    return plain_name(name) in COMPANIONS or bool(words & {*_LABEL_WORDS, "groundtruth", "anno", "annotation"})
-
-
-def may_be_scores(name: str) -> bool:
-    words = set(plain_name(name).split("_"))
-    return bool(words & _SCORE_WORDS) and not words & _LABEL_WORDS and plain_name(name) not in COMPANIONS
+def is_array(value: Any) -> bool:
+    return isinstance(value, list) or bool(getattr(value, "shape", ()))
 
 
 def score_field(
-    names: Collection[str], column: str | None, where: object, is_array: Callable[[str], bool], in_table: bool = False
+    names: Collection[str], column: str | None, where: object, has_rows: Callable[[str], bool], in_table: bool = False
 ) -> str | None:
     """The field to read, or None if no name is known. Scores win over a summary, which used the file's own shots."""
     plain = {name: plain_name(name) for name in names}
@@ -61,8 +63,9 @@ def score_field(
         if found:
             # Labels are often named `importance`, or `score` in a table. An unknown name may then be the prediction.
             doubtful = plain[found[0]] == "importance" or (in_table and not plain[found[0]].startswith("pred"))
-            others = (name for name in plain if name not in found and not _is_known_otherwise(name))
-            found += [name for name in others if (doubtful or may_be_scores(name)) and is_array(name)]
+            words = {name: set(plain[name].split("_")) for name in plain if plain[name] not in COMPANIONS}
+            rivals = (name for name in words if doubtful or words[name].intersection(SCORE_FIELDS))
+            found += [name for name in rivals if name not in found and not words[name] & _NOT_SCORES and has_rows(name)]
     if len(found) > 1:
         raise InputError(
             f"{where} has {listed(map(repr, found))}, and each may be the predictions. "
@@ -92,7 +95,12 @@ class Found(NamedTuple):
     beside: Collection[str] = ()
 
 
-def from_fields(folds: Mapping[int | None, Mapping[str, Found]], path: Path, unread: list[str]) -> Predictions:
+Folds = dict[int | None, dict[str, Found]]
+
+
+def from_fields(folds: Folds, path: Path, unread: list[str]) -> Predictions:
+    if None in folds and len(folds) > 1:
+        raise InputError(f"{path}: {next(iter(folds[None]))} is in no fold, but other videos are. Give each a fold.")
     found = [(key, video) for videos in folds.values() for key, video in videos.items()]
     fields = {plain_name(video.field).removesuffix("s"): (key, video.field) for key, video in found if video.field}
     if len(fields) > 1:
@@ -110,7 +118,13 @@ def from_fields(folds: Mapping[int | None, Mapping[str, Found]], path: Path, unr
         for fold, videos in values.items():
             values[fold] = {key: np.asarray(rows)[:, 1] for key, rows in videos.items()}
         time_base = time_base_of(stride)
-    return Predictions(values, time_base, "summary" if is_summary else None, source=str(path))
+    return Predictions(
+        values,
+        time_base,
+        "summary" if is_summary else None,
+        source=str(path),
+        column=found[0][1].field if found else "",
+    )
 
 
 def time_base_of(stride: int) -> TimeBase | None:

@@ -1,70 +1,51 @@
 """One prediction file, of any layout. To add a layout, add a module with `accepts` and `read` to LAYOUTS."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from vsumbench.core import array_files
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_npy
-from vsumbench.core.errors import InputError, spelled
+from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_readable, first_bytes, parse_json, parse_json_lines, read_text
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.tables import is_json, plain_name
+from vsumbench.core.tables import is_json
 from vsumbench.formats import documents, matlab
-from vsumbench.formats.fields import (
-    FIELDS,
-    MAX_DEPTH,
-    Found,
-    from_fields,
-    may_be_scores,
-    no_scores,
-    score_field,
-    warn_of_others,
-)
+from vsumbench.formats.fields import FIELDS, MAX_DEPTH, is_array, warn_of_others
 
 
 def _read_h5(path: Path, column: str | None) -> Predictions:
-    """`[dataset file/]video/score`, `scores` or `importance_scores` (DR-DSN, VASNet, Summarizer, CSNet)."""
-    videos, lone_numbers, room = {}, [], MAX_ARRAY_BYTES
     with array_files.open_h5(path) as file:
-        for key, found in _h5_videos(file, path, column, {file.id}):
-            if not found.field and found.values.shape == ():  # a mean or a setting
-                lone_numbers.append(key.rpartition("/")[2])
-                continue
-            videos[key] = found._replace(values=array_files.read_h5_array(found.values))
-            room -= videos[key].values.nbytes
-            if room < 0:
-                raise InputError(f"{path} holds over the limit of {MAX_ARRAY_BYTES // 2**20} MiB of scores.")
-    return from_fields({None: videos}, path, lone_numbers)
+        tree = _h5_tree(file, path, {file.id})
+        found = documents.from_document(_without_lone_values(tree, path), path, column)
+        if sum(node.nbytes for videos in found.folds.values() for node in videos.values()) > MAX_ARRAY_BYTES:
+            raise InputError(f"{path} holds over the limit of {MAX_ARRAY_BYTES // 2**20} MiB of scores.")
+        folds = {
+            fold: {key: array_files.read_h5_array(node) for key, node in videos.items()}
+            for fold, videos in found.folds.items()
+        }
+    return replace(found, folds=folds)
 
 
-def _h5_videos(
-    group: Any, path: Path, column: str | None, seen: set[Any], depth: int = 0
-) -> Iterator[tuple[str, Found]]:
-    for node in (child(group, name) for name in group):
-        key = node.name.lstrip("/")
-        if not is_group(node):
-            yield key, Found(node)
-            continue
-        names, where = list(node), f"{path}: {key}"
-        if field := _h5_field(node, column, where):
-            yield key, Found(child(node, field), field, names)
-        elif {"gtscore", "features", "user_summary"} & set(names):
-            call = spelled("vb.get_data(NAME, FILE)", "`vsumbench data get NAME --from FILE`")
-            advice = f"If this is a dataset rather than predictions, import it with {call}."
-            raise InputError(f"{no_scores(names, column, where)} {advice}")
-        elif names and (set(FIELDS) & set(map(plain_name, names)) or all(map(may_be_scores, names))):
-            raise InputError(no_scores(names, column, where))
-        elif depth == MAX_DEPTH or node.id in seen:
-            raise InputError(f"{where} is a repeated group, or over {MAX_DEPTH} groups deep.")
-        else:
+def _h5_tree(group: Any, path: Path, seen: set[Any]) -> dict[str, Any]:
+    """The groups as dictionaries. No array is read yet."""
+    nodes = {name: child(group, name) for name in group}
+    for name, node in nodes.items():
+        if is_group(node):
+            if node.name.count("/") > MAX_DEPTH or node.id in seen:
+                raise InputError(f"{path}: {node.name} is a repeated group, or over {MAX_DEPTH} groups deep.")
             seen.add(node.id)
-            yield from _h5_videos(node, path, column, seen, depth + 1)
+            nodes[name] = _h5_tree(node, path, seen)
+    return nodes
 
 
-def _h5_field(group: Any, column: str | None, where: str) -> str | None:
-    return score_field(list(group), column, where, lambda name: bool(getattr(child(group, name), "shape", ())))
+def _without_lone_values(variables: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A single number or text among a file's arrays is a mean or a setting."""
+    kept = {name: value for name, value in variables.items() if isinstance(value, dict) or is_array(value)}
+    warn_of_others(variables.keys() - kept.keys(), path)
+    return kept
 
 
 def _read_json(path: Path, column: str | None) -> Predictions:
@@ -83,19 +64,17 @@ def _read_json(path: Path, column: str | None) -> Predictions:
 
 def _read_matlab(path: Path, column: str | None) -> Predictions:
     """A variable for each video, a struct of them, an array of structs that name theirs, or one video's scores."""
-    variables = matlab.read_variables(path)
-    data = {name: value for name, value in variables.items() if not isinstance(value, int | float | str)}
-    warn_of_others(variables.keys() - data.keys(), path)
-    only = next(iter(data.values())) if len(data) == 1 else None
-    is_records = isinstance(only, list) and all(isinstance(item, dict) for item in only)
-    is_wrapper = isinstance(only, dict) and not set(FIELDS) & set(map(plain_name, only)) and column not in only
-    return documents.from_document(only if is_records or is_wrapper else data, path, column)
+    variables = _without_lone_values(matlab.read_variables(path), path)
+    match list(variables.values()):
+        case [[dict(), *_] as records]:
+            return documents.from_document(records, path, column)
+    return documents.from_document(variables, path, column)
 
 
 def _read_numpy(path: Path, column: str | None) -> Predictions:
     """A `.npz` with an array per video, or a `.npy` named after its video."""
     videos = {path.stem: array_files.read_npy(path)} if is_npy(path) else array_files.read_npz(path)
-    return from_fields({None: {key: Found(values) for key, values in videos.items()}}, path, [])
+    return documents.from_document(_without_lone_values(videos, path), path, column)
 
 
 def _read_table(path: Path, column: str | None) -> Predictions:
@@ -111,7 +90,7 @@ class _Layout(NamedTuple):
     read: Callable[[Path, str | None], Predictions]
 
 
-LAYOUTS: tuple[Any, ...] = (
+LAYOUTS: tuple[_Layout, ...] = (
     _Layout(matlab.is_matlab, _read_matlab),
     _Layout(array_files.is_h5, _read_h5),
     _Layout(lambda path: is_npy(path) or first_bytes(path, 4) == b"PK\x03\x04", _read_numpy),
@@ -127,8 +106,7 @@ def read_file(path: Path, column: str | None = None) -> Predictions:
     if not first_bytes(path, 1):
         raise InputError(f"{path} is empty.")
     check_readable(path)
-    layout = next(layout for layout in LAYOUTS if layout.accepts(path))
-    predictions: Predictions = layout.read(path, column) if isinstance(layout, _Layout) else layout.read(path)
+    predictions = next(layout for layout in LAYOUTS if layout.accepts(path)).read(path, column)
     if not predictions.folds or not all(predictions.folds.values()):
         raise InputError(f"{path} holds no videos, or has a fold without any.")
     return predictions

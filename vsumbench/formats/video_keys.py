@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Self
 
-from vsumbench.core.catalog import Catalog, named_dataset
-from vsumbench.core.errors import InputError, listed, option
-from vsumbench.formats.fields import is_annotation, may_be_scores, no_scores, score_field
+from vsumbench.core.catalog import Catalog
+from vsumbench.core.errors import InputError, listed
+from vsumbench.core.predictions import Predictions
+from vsumbench.formats.fields import no_scores, score_field, warn_of_others
 
 MAX_KEY = 500
 
@@ -41,34 +43,25 @@ def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapp
 
 
 def without_affixes(
-    videos: Mapping[str, Any], catalog: Catalog, column: str | None, source: object, notes: list[str]
+    videos: Mapping[str, Any], catalog: Catalog, column: str | None, given: Predictions
 ) -> Mapping[str, Any]:
     """If every key is a video's name and an affix, the affix counts as the name of a field."""
-
-    def is_video(key: str) -> bool:
-        return catalog.find(key) is not None or named_dataset(key) not in (None, catalog.info.name)
-
     by_affix: dict[str, dict[str, Any]] = defaultdict(dict)
     for key, values in videos.items():
-        if not isinstance(key, str) or len(key) > MAX_KEY or is_video(key):
+        if not isinstance(key, str) or len(key) > MAX_KEY or catalog.find(key):
             return videos
-        name, affix = next((pair for pair in _cuts(key) if is_video(pair[0])), ("", ""))
+        name, affix = next((pair for pair in _cuts(key) if catalog.find(pair[0])), ("", ""))
         if not name or name in by_affix[affix]:
             return videos
         by_affix[affix][name] = values
-    chosen = score_field(by_affix, column, source, lambda _: True)
-    unknown = [affix for affix in by_affix if not is_annotation(affix)]
-    if chosen is None and len(unknown) > 1:
-        raise InputError(
-            f"{source} has {listed(map(repr, unknown))} per video. Choose one, as in {option('column', unknown[0])}."
-        )
-    if chosen is None and (not unknown or (column is not None and len(by_affix) > 1)):
-        raise InputError(no_scores(by_affix, column, source))
-    chosen = chosen or unknown[0]
+    chosen = score_field(by_affix, column, given.source, lambda _: True)
+    if chosen is None and len(by_affix) == 1 and given.column and all("/" in key for key in videos):
+        [chosen] = by_affix  # a level between the video and a field that is known to hold its scores
+    if chosen is None:
+        raise InputError(no_scores(by_affix, column, given.source))
     if lacking := {name for others in by_affix.values() for name in others} - set(by_affix[chosen]):
-        notes.append(f"Left out {listed(sorted(lacking), 5)}, which have no {chosen!r}.")
-    if len(by_affix) > 1 and (note := f"Read {chosen!r} of {listed(map(repr, by_affix))}.") not in notes:
-        notes.append(note)
+        raise InputError(f"{given.source} has no {chosen!r} for {listed(sorted(lacking), 5)}. Save it for every video.")
+    warn_of_others(by_affix.keys() - {chosen}, Path(given.source))
     return by_affix[chosen]
 
 
@@ -76,4 +69,4 @@ def _cuts(key: str) -> Iterator[tuple[str, str]]:
     """Each way to cut a key into (name, affix), longest name first. A number is not an affix, as in `video_1_2`."""
     marks = [match.start() for match in re.finditer(r"[_./-]", key)]
     yield from ((key[:at], key[at + 1 :]) for at in reversed(marks) if key[at + 1 : at + 2].isalpha())
-    yield from ((key[at + 1 :], key[:at]) for at in marks if may_be_scores(key[:at]) or is_annotation(key[:at]))
+    yield from ((key[at + 1 :], key[:at]) for at in marks)

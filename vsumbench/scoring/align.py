@@ -52,7 +52,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
         _refuse_another_split(given, split, request)
         given = _renumbered(given, fold_numbers(given.folds, split, given.source))
     left_out: LeftOut = defaultdict(set)
-    offered = {index: _by_id(given, index, request, left_out, notes) for index in given.folds}
+    offered = {index: _by_id(given, index, request, left_out) for index in given.folds}
     named = named_folds(path) if path and None in offered and not given.provenance.seen else set()
     if split is None:
         folds = _without_split(offered, given, named, request, left_out)
@@ -142,13 +142,11 @@ def _refuse_another_split(given: Predictions, split: Split, request: Request) ->
         )
 
 
-def _by_id(
-    given: Predictions, fold: int | None, request: Request, left_out: LeftOut, notes: list[str]
-) -> dict[str, Any]:
+def _by_id(given: Predictions, fold: int | None, request: Request, left_out: LeftOut) -> dict[str, Any]:
     """One fold's predictions, keyed by the dataset's ids and in its order."""
     dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
     catalog, videos = dataset.catalog, by_item(given.folds[fold], dataset.catalog, source)
-    videos = without_affixes(videos, catalog, request.column, source, notes) if videos else videos
+    videos = without_affixes(videos, catalog, request.column, given) if videos else videos
     labelled, builtin = set(catalog.labelled_ids), is_builtin(dataset.name)
     spellings: dict[str, list[str]] = defaultdict(list)
     unknown = []

@@ -13,19 +13,18 @@ from typing import Any
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, option, spelled
-from vsumbench.core.files import PathLike, explain_unreadable, visible
+from vsumbench.core.files import PathLike, explain_unreadable, first_bytes, read_text, visible
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import HELD_OUT, Provenance
 from vsumbench.core.split import Split
 from vsumbench.core.tables import warn_unread
-from vsumbench.formats.companions import is_companion
 from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, check_finished, read_record, seed_folders
 from vsumbench.scoring.signature import Signature
 from vsumbench.store.named_splits import load_split
 
-SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet"}
-RARER_SUFFIXES = {".mat", ".jsonl", ".ndjson"}  # beside any of the others, these are annotations or logs
+SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet", ".mat", ".jsonl", ".ndjson"}
+_LOG = re.compile(r"(?i)(rewards|config|(.*[_.-])?logs?)([_.-].*)?")
 _FOLD = re.compile(r"(?:^|[^a-z])k?(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
 # The name of one fold, unlike `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
 _ONE_FOLD = re.compile(
@@ -84,7 +83,7 @@ class Run:
         parts = {fold: self._read_fold(fold, by_fold[fold]) for fold in self.files}
         if list(parts) == [None]:
             return self._with_record(parts[None])
-        whole = _joined(list(parts.values()), self.path)
+        whole = _shared_by(list(parts.values()), self.path)
         seen = {fold: part.provenance.seen_in(next(iter(part.folds))) for fold, part in parts.items()}
         return replace(
             whole,
@@ -113,7 +112,7 @@ class Run:
             if file.stem in videos:
                 raise InputError(f"{file.parent} has {file.stem} twice. Keep one file for each video.")
             videos |= _only_fold(part)
-        return replace(_joined(parts, files[0].parent), folds={None: videos})
+        return replace(_shared_by(parts, files[0].parent), folds={None: videos})
 
     def _with_record(self, predictions: Predictions) -> Predictions:
         """Predictions of version 1 have no digest of their features, so take it from the run's record."""
@@ -279,7 +278,7 @@ def _scan(path: Path, column: str | None) -> dict[int | None, Epochs]:
     if not path.is_dir():
         return {None: {None: [path]}}
     folders = [entry for entry in visible(path) if entry.is_dir() and _FOLD.search(entry.name)]
-    folders = [folder for folder in folders if not is_companion(folder)] or folders
+    folders = [folder for folder in folders if not _LOG.fullmatch(folder.name)] or folders
     if (path / PREDICTIONS).is_file():
         if folders:
             raise InputError(f"{path} has both {PREDICTIONS} and folders of folds. Give that file, or move it away.")
@@ -301,18 +300,27 @@ def _scan(path: Path, column: str | None) -> dict[int | None, Epochs]:
 def _candidates(folder: Path) -> list[Path]:
     if (folder / PREDICTIONS).is_file():
         return [folder / PREDICTIONS]
-    files = [file for file in visible(folder) if file.is_file() and file.suffix.casefold() in SUFFIXES | RARER_SUFFIXES]
-    kept = [file for file in files if not is_companion(file)]
-    kept = [file for file in kept if file.suffix.casefold() in SUFFIXES] or kept
+    files = [file for file in visible(folder) if file.is_file() and file.suffix.casefold() in SUFFIXES]
+    kept = [file for file in files if not _is_log(file)]
     warn_unread([file.name for file in set(files) - set(kept)], folder)
     return kept
+
+
+def _is_log(file: Path) -> bool:
+    """Also true for JSON without any list: settings or figures. But a numbered file may be an epoch that failed."""
+    if _LOG.fullmatch(file.stem):
+        return True
+    head = first_bytes(file).lstrip()
+    if not head.startswith(b"{") or b"[" in head or file.stem[-1:].isdigit():
+        return False
+    return "[" not in read_text(file)
 
 
 def _fold_files(folder: Path) -> list[Path]:
     """The prediction files in a fold's folder, or else in its only subfolder that has any, such as `results`."""
     if files := _candidates(folder):
         return files
-    inner = [inside for inside in visible(folder) if inside.is_dir() and not is_companion(inside)]
+    inner = [inside for inside in visible(folder) if inside.is_dir() and not _LOG.fullmatch(inside.name)]
     below = [files for files in map(_candidates, inner) if files]
     return below[0] if len(below) == 1 else []
 
@@ -320,7 +328,7 @@ def _fold_files(folder: Path) -> list[Path]:
 def _epochs(folder: Path, files: list[Path], column: str | None) -> Epochs:
     if not files:
         inside = listed(entry.name for entry in visible(folder) if entry.is_dir())
-        expected = f"Expected {listed(sorted(SUFFIXES | RARER_SUFFIXES), 20)}."
+        expected = f"Expected {listed(sorted(SUFFIXES), 20)}."
         unreadable = next(filter(None, map(explain_unreadable, visible(folder))), None)
         advice = f"Give one of the folders in it: {inside}." if inside else unreadable or expected
         raise InputError(f"{folder} has no prediction files and no split0, split1, ... folders. {advice}")
@@ -354,7 +362,7 @@ def _only_fold(predictions: Predictions) -> Mapping[str, Any]:
     return next(iter(predictions.folds.values()))
 
 
-def _joined(parts: list[Predictions], folder: Path | None) -> Predictions:
+def _shared_by(parts: list[Predictions], folder: Path | None) -> Predictions:
     """The kind, dataset, time base and provenance that the files of one run share. The caller sets the folds."""
     bases = [part.time_base for part in parts]
     if len({(p.kind, p.dataset, p.time_base and (p.time_base.unit, p.time_base.size)) for p in parts}) > 1:
