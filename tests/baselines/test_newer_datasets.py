@@ -1,5 +1,7 @@
 """Training on a synthetic sample of each dataset that comes as a release, with nothing but defaults."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -49,8 +51,8 @@ def with_random_features(name, folder, seed):
 @pytest.mark.parametrize(
     ("trained", "tested", "shared"),
     [
-        ("mrhisum", "mrhisum-triplesumm", {f"video_{number}" for number in range(1, 7)}),
-        ("mrhisum-triplesumm", "mrhisum", {f"video_{number}" for number in range(1, 7)}),
+        ("mrhisum", "mrhisum-triplesumm", {f"video_{number}" for number in range(1, 5)}),
+        ("mrhisum-triplesumm", "mrhisum", {f"video_{number}" for number in range(1, 5)}),
         ("mrhisum", "mosu", {"34A4"}),
         ("mosu", "mrhisum", {"video_9"}),
     ],
@@ -68,8 +70,10 @@ def test_a_video_that_two_releases_share_is_recognised_whatever_its_labels(train
         with_random_features(name, folder, seed)
     vb.run("ridge", trained, tmp_path / "run", features="rows")
     assert set(vb.load(tested).ids) - set(vb.predict(tmp_path / "run", tested).folds[None]) == shared
+    everything = vb.predict(tmp_path / "run", tested, include_seen=True)
+    seen = replace(everything, folds={None: {id: everything.folds[None][id] for id in shared}})
     with pytest.raises(vb.InputError, match="refused"):
-        vb.evaluate(vb.predict(tmp_path / "run", tested, include_seen=True), tested)
+        vb.evaluate(seen, tested)
 
 
 def test_a_release_without_its_training_part_says_how_to_get_it(tmp_path):
@@ -82,7 +86,7 @@ def test_a_release_without_its_training_part_says_how_to_get_it(tmp_path):
 
 
 def test_tvsum_trains_and_tunes_under_its_highlight_protocol(real, tmp_path):
-    options = {"split": "highlights", "protocol": "highlights", "features": "captions"}
+    options = {"split": "highlights", "features": "captions"}
     tuned = vb.tune("ridge", "tvsum", tmp_path / "run", {"penalty": [1, 100]}, **options)
     assert tuned.search.metric == "top5_map"
     assert tuned.metrics == vb.evaluate(tmp_path / "run", "tvsum", protocol="highlights").metrics
@@ -105,7 +109,7 @@ def test_a_model_of_another_dataset_is_tested_on_the_official_test_videos(cli, t
         with_random_features(name, write_sample(name, tmp_path / name), seed)
     vb.train("ridge", "videoxum", tmp_path / "model")
     everything = vb.evaluate(vb.predict(tmp_path / "model", "mosu"), "mosu")
-    assert "give `predict` split='official'" in " ".join(everything.notes)
+    assert everything.scored_videos == 3 and "Left out 6 predictions" in " ".join(everything.notes)
     cli("predict", tmp_path / "model", "--dataset", "mosu", "--split", "official", "-o", tmp_path / "test.json")
     result = vb.evaluate(tmp_path / "test.json", "mosu")
     assert [row.video for row in result.videos] == ["34A3", "34A4", "34A5"] and result.held_out == "checked"

@@ -28,8 +28,8 @@ def in_memory(records, protocol):
     return InMemory(DatasetInfo("release", protocol=protocol), videos, {})
 
 
-def files(folder):
-    return sorted(path for path in folder.iterdir() if path.is_file())
+def read(source, folder):
+    return source.read(sorted(path for path in folder.iterdir() if path.is_file() and source.SPEC.in_release(path)))
 
 
 def loaded(path):
@@ -60,7 +60,7 @@ def percent(result, dataset, metric):
 
 def test_mrhisum(folder):
     check = folder / "mrhisum" / "check"
-    dataset = in_memory(mrhisum.read(files(check)), "mrhisum")
+    dataset = in_memory(read(mrhisum, check), "mrhisum")
     result = agrees(check, dataset, {"f": "f1"})
     # The authors' code made these stored summaries of gtscore, so the recomputed ones must equal them.
     assert [row.values["f1_recomputed"] for row in result.videos] == [row.values["f1"] for row in result.videos]
@@ -73,7 +73,7 @@ def test_mrhisum(folder):
 
 
 def test_mrhisum_without_its_labels_lists_its_videos(folder):
-    records = mrhisum.read(files(folder / "mrhisum"))
+    records = read(mrhisum, folder / "mrhisum")
     parts = [record["subset"] for record in records.values()]
     assert [parts.count(part) for part in ("train", "validation", "test")] == [27_892, 2_000, 2_000]
     assert len({record["youtube_id"] for record in records.values()}) == 31_892 - 6
@@ -82,7 +82,7 @@ def test_mrhisum_without_its_labels_lists_its_videos(folder):
 
 @pytest.mark.parametrize(("protocol", "expected"), [("mrhisum", (53.70, 21.15)), ("triplesumm", (54.88, 23.40))])
 def test_random_map_on_mrhisums_test_durations(folder, protocol, expected):
-    random, records = np.random.default_rng(0), mrhisum.read(files(folder / "mrhisum"))
+    random, records = np.random.default_rng(0), read(mrhisum, folder / "mrhisum")
     tested = {id: r | {"gtscore": random.random(r["n_frames"])} for id, r in records.items() if r["subset"] == "test"}
     # Around 0, so that padding does not lower the last clip: the expected figures take all orders as equally likely.
     scores = {id: random.normal(size=record["n_frames"]) for id, record in tested.items()}
@@ -92,7 +92,7 @@ def test_random_map_on_mrhisums_test_durations(folder, protocol, expected):
 
 def test_mosu(folder):
     check = folder / "mosu" / "check"
-    dataset = in_memory(mosu.read(files(check)), "triplesumm")
+    dataset = in_memory(read(mosu, check), "triplesumm")
     result = agrees(check, dataset, RANKS)
     assert list(result.metrics) == ["kendall", "spearman", "map50", "map15"]
     other = vb.evaluate(loaded(check / "predictions.json"), dataset, protocol="mrhisum")
@@ -101,7 +101,7 @@ def test_mosu(folder):
 
 def test_videoxum(folder):
     check = folder / "videoxum" / "check"
-    dataset = in_memory(videoxum.read(files(check)), "videoxum")
+    dataset = in_memory(read(videoxum, check), "videoxum")
     result = agrees(check, dataset, RANKS | {"f_mean": "f1", "f_max": "f1_max"})
     assert [metric.name for metric in result.shown_metrics] == ["f1", "f1_max", "kendall", "spearman"]
     # Constant scores select every frame.
@@ -130,7 +130,7 @@ def test_qfvs(folder, tmp_path):
 
 def test_qvhighlights(folder):
     folder = folder / "qvhighlights"
-    records = qvhighlights.read(files(folder))
+    records = read(qvhighlights, folder)
     parts = [[r["group"] for r in records.values() if r["subset"] == part] for part in ("train", "validation", "test")]
     assert [(len(part), len(set(part))) for part in parts] == [(7218, 7100), (1550, 1519), (1542, 1529)]
 
@@ -150,7 +150,7 @@ def test_qvhighlights(folder):
 
 def test_youtube_highlights(folder):
     folder = folder / "youtube-highlights"
-    dataset = in_memory(youtube_highlights.read(files(folder)), "youtube-highlights")
+    dataset = in_memory(read(youtube_highlights, folder), "youtube-highlights")
     result = agrees(folder / "check", dataset, {})
     assert len(dataset) == 385
     assert {row.video for row in result.videos} == {video.id for video in dataset if video.subset == "test"}
@@ -178,7 +178,7 @@ def test_tvsum_highlights(folder, real):
 
 def test_tvsums_clips_have_the_published_ratings(folder, real):
     tvsum, protocol = vb.load("tvsum"), vb.get_protocol("highlights")
-    published = [line for path in files(folder / "tvsum-highlights") for line in lines(path)]
+    published = [line for path in (folder / "tvsum-highlights").glob("*.jsonl") for line in lines(path)]
     assert len(published) == 50
     for line in published:
         ratings = TopFive.of(prepare(tvsum[line["vid"]], tvsum.info, protocol))._ratings

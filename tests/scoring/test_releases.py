@@ -27,7 +27,7 @@ def labels(path, shots):
 @pytest.mark.parametrize("reader", [mosu, mrhisum, qfvs, qvhighlights, videoxum, youtube_highlights])
 def test_other_files_are_named_as_such(reader, tmp_path):
     with pytest.raises(vb.InputError, match="None of these files is"):
-        reader.read([written(tmp_path / "val.json", {"other": 1})])
+        vb.get_data(reader.SPEC.info.name, written(tmp_path / "val.json", {"other": 1}))
 
 
 def test_half_open_shots_become_closed_and_a_table_adds_facts(tmp_path):
@@ -58,7 +58,7 @@ def test_labels_join_the_release_that_had_none(tmp_path):
     [
         ("val.jsonl", RATED | {"relevant_clip_ids": [4]}, "query 7: relevant_clip_ids should be"),
         ("val.jsonl", RATED | {"saliency_scores": [[5, 2, 0]]}, "saliency_scores"),
-        ("val.jsonl", QUERY | {"duration": 10**12}, "steps; from 1 to"),
+        ("val.jsonl", QUERY | {"duration": 10**12}, "the limit is 3,600"),
         ("queries.jsonl", RATED, "train, val and test in its name"),
     ],
 )

@@ -16,6 +16,7 @@ import vsumbench as vb
 from support.made_up import random_scores
 from support.mirror import mirror
 from support.releases import write_sample
+from vsumbench.core.spec import dataset_spec
 from vsumbench.store import downloads
 from vsumbench.store.manifest import Download, Remote, manifest
 
@@ -132,8 +133,9 @@ def test_a_failure_of_drive_leaves_no_file(drive, cli, home, manner, cause):
 
 def test_a_first_score_downloads_a_release_from_a_mirror(cli, tmp_path, monkeypatch):
     files = contents("qfvs", tmp_path / "synthetic")
-    archive = shutil.make_archive(tmp_path / "QFVS", "gztar", tmp_path, "synthetic")
-    files["qfvs/QFVS.tgz"] = (tmp_path / archive).read_bytes()
+    archive = shutil.make_archive(tmp_path / "CHAN", "zip", tmp_path, "synthetic")
+    files["qfvs/CHAN.zip"] = (tmp_path / archive).read_bytes()
+    monkeypatch.delitem(dataset_spec("qfvs").part_digests, "")  # these summaries are made up
     part = manifest("qfvs")["annotations"]
     unpinned = [replace(file, bytes=0, sha256=None) for file in part.files]
     monkeypatch.setitem(manifest("qfvs"), "annotations", replace(part, files=unpinned))

@@ -48,8 +48,8 @@ def test_the_authors_values_on_made_up_labels(cli, data, name, names):
     ("folder", "file", "options", "names"),
     [
         ("qfvs", "predictions.npz", "qfvs --split official", {"f": "f1"}),
-        ("youtube-highlights", "predictions.json", "youtube-highlights --split official", {}),
-        ("tvsum-highlights", "predictions.json", "tvsum --split highlights --protocol highlights", {"map": "top5_map"}),
+        ("youtube-highlights", "predictions.json", "youtube-highlights", {}),
+        ("tvsum-highlights", "predictions.json", "tvsum --split highlights", {"map": "top5_map"}),
     ],
 )
 def test_the_authors_values_on_real_labels(cli, real, releases, data, monkeypatch, folder, file, options, names):
@@ -61,7 +61,9 @@ def test_the_authors_values_on_real_labels(cli, real, releases, data, monkeypatc
 def test_moment_detrs_published_values_from_one_file_of_the_release(cli, data):
     folder = data / "benchmarks" / "qvhighlights"
     cli("data", "get", "qvhighlights", "--from", folder / "highlight_val_release.jsonl")
-    metrics = scored(cli, folder / "predictions/moment_detr.jsonl", "qvhighlights")["metrics"]
+    result = scored(cli, folder / "predictions/moment_detr.jsonl", "qvhighlights")
+    assert "|split:official-val#" in result["signature"] and "nonstandard" not in result["signature"]
+    metrics = result["metrics"]
     names = [f"{metric}_{level}" for level in ("fair", "good", "very_good") for metric in ("map", "hit1")]
     assert [round(100 * metrics[name], 2) for name in names] == [67.77, 66.45, 58.09, 64.45, 35.65, 55.55]
     assert "tests on the test part" in cli("split", "audit", "official", "--dataset", "qvhighlights", code=2).err
@@ -244,14 +246,11 @@ def test_list_and_doctor_know_them(cli, tmp_path):
     assert "lists (2.8 MB), labels (size unknown)" in cli("data", "list").out
 
 
-def test_a_score_says_when_it_is_not_of_the_authors_test_videos(cli, tmp_path):
+def test_a_score_of_a_partial_release_says_so(cli, tmp_path):
     dataset = vb.get_data("mrhisum", write_sample("mrhisum", tmp_path / "synthetic"))
     scores = {video.id: video.gtscore for video in dataset}
-    notes = " ".join(vb.evaluate(scores, "mrhisum").notes)
-    assert "4 train, 2 validation, 3 test" in notes and "split='official'" in notes
-
     result, warning = vb.evaluate(scores, "mrhisum", split="official"), "3 of the 2,000 test items"
-    assert warning in " ".join(result.notes) and "No split" not in " ".join(result.notes)
+    assert warning in " ".join(result.notes) and result.signature.marks == ("nonstandard",)
     result.save(tmp_path / "result.json")
     assert warning in cli("table", tmp_path / "result.json", "mrhisum", "--format", "markdown").out
 

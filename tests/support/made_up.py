@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 
+import vsumbench as vb
 from vsumbench.core.catalog import builtin_catalog
 
 
@@ -57,3 +58,17 @@ def random_scores(dataset, seed=0, ids=None):
 
 def as_lists(scores):
     return {key: np.asarray(values).tolist() for key, values in scores.items()}
+
+
+def with_copies(path, same="features"):
+    """Imports `twins`: ten videos of noise, `v0` to `v9`, and of each a copy that shares `same` and nothing else."""
+    random, videos = np.random.default_rng(0), {}
+    for number in range(10):
+        for id in (f"v{number}", f"v{number} (1)"):
+            videos[id] = {"features": random.random((40, 4)), "gtscore": random.random(40)}
+        videos[f"v{number} (1)"][same] = videos[f"v{number}"][same]
+    return vb.get_data("twins", write_h5(path, videos))
+
+
+def originals_of(keys):
+    return {key.removesuffix(" (1)") for key in keys}

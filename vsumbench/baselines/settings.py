@@ -37,7 +37,7 @@ class TrainingSettings(Settings):
     Attributes:
         epochs: The number of epochs.
         epoch: The epoch to keep: the `last`, the best on `validation` videos, or one chosen by the training `loss`.
-            With `last` and `loss`, the validation videos are trained on too.
+            With `last` and `loss`, the validation videos are trained on too, unless the split reserves them.
         validation_share: The share of the training videos that validate, if the split names none.
         batch_size: Videos in a batch.
         crop: In training, a longer video is cut at a random place to this many rows.

@@ -19,9 +19,9 @@ from vsumbench.core.errors import InputError, counted, listed, require_extra
 from vsumbench.core.files import PathLike, check_size, clear_partials, validated
 from vsumbench.core.home import home, taking_turns
 from vsumbench.core.provenance import leaks
-from vsumbench.core.split import Split
+from vsumbench.core.split import Split, split_key
 from vsumbench.splits.generate import shuffled
-from vsumbench.store.identity import identities
+from vsumbench.store.identity import identities, originals
 
 log = logging.getLogger("vsumbench")
 
@@ -163,10 +163,14 @@ def train_classifier(
 
 
 def _validation(videos: Videos, settings: Any) -> frozenset[str]:
-    if settings.epoch != "validation":
+    if settings.epoch != "validation" and not videos.split.reserves_validation:
         return frozenset()
     count = max(1, int(settings.validation_share * len(videos.training)))
     held = videos.validation or frozenset(shuffled(videos.training, 0, "validation")[:count])
+    copies = originals(identities(videos.dataset, videos.training))
+    video_of = {split_key(key)[1]: original for key, original in copies.items()}
+    held_videos = {video_of[id] for id in held if id in video_of}
+    held |= {id for id, video in video_of.items() if video in held_videos}
     if lost := set(videos.training.values()) - {label for id, label in videos.training.items() if id not in held}:
         raise InputError(f"Validation would take every video of {listed(sorted(lost))}. Use epoch=last.")
     return held

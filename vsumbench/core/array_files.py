@@ -15,6 +15,7 @@ from vsumbench.core.files import check_size, explain_unreadable, first_bytes
 
 MAX_ARRAY_BYTES = 512 * 2**20
 MAX_MAT_BYTES = 2 * 2**20  # ten times the largest real one; such a file can unpack to 1,000 times its size
+SEGMENT_LENGTHS = "seg_len"  # beside padded features, as in UniVTG's files for QFVS
 _H5_MAGIC = b"\x89HDF\r\n\x1a\n"
 
 
@@ -124,8 +125,21 @@ class Place(NamedTuple):
             for name in self.inner.split("/"):
                 if name not in node:
                     raise InputError(f"{self.path} has no {self.inner}.")
-                node = child(node, name)
-            return read_h5_array(node)
+                group, node = node, child(node, name)
+            array = read_h5_array(node)
+            if array.ndim == 3 and SEGMENT_LENGTHS in group:
+                return _without_padding(array, read_h5_array(child(group, SEGMENT_LENGTHS)), self.path)
+            return array
+
+
+def _without_padding(segments: Array, lengths: Array, where: Path) -> Array:
+    """The rows of (segments, most rows, width), of which each segment fills the first `lengths`."""
+    count, most, _ = segments.shape
+    if lengths.ndim != 1 or len(lengths) > count or not np.isin(lengths, range(most + 1)).all():
+        raise InputError(
+            f"{where}: {SEGMENT_LENGTHS} should have a length from 0 to {most} for each of {count} segments."
+        )
+    return segments[: len(lengths)][np.arange(most) < lengths[:, None]]
 
 
 def is_npz(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ class Catalog:
 
     info: DatasetInfo
     entries: Mapping[str, Mapping[str, Any]]
+    originals: Mapping[str, str] = field(default_factory=dict)  # for making splits: the first of each id's copies
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -30,6 +31,14 @@ class Catalog:
     @cached_property
     def labelled_ids(self) -> tuple[str, ...]:
         return tuple(id for id, entry in self.entries.items() if entry.get("labelled", True))
+
+    @cached_property
+    def subsets(self) -> dict[str, list[str]]:
+        """The ids in each of the authors' parts, with or without labels. Items of no part are under ""."""
+        subsets: dict[str, list[str]] = {}
+        for id, entry in self.entries.items():
+            subsets.setdefault(entry.get("subset") or "", []).append(id)
+        return subsets
 
     @cached_property
     def has_queries(self) -> bool:
@@ -58,8 +67,22 @@ class Catalog:
             groups.setdefault(entry.get("group"), []).append(id)
         return groups
 
+    def sharing(self, key: str) -> list[str]:
+        """The ids that a YouTube id or an alias stands for, if they are several. `find` then gives none of them."""
+        return self._shared_names.get(last_name(key), [])
+
+    @cached_property
+    def _shared_names(self) -> dict[str, list[str]]:
+        ids: dict[str, list[str]] = {}
+        for id, entry in self.entries.items():
+            for name in {entry.get("youtube_id") or id, *entry.get("aliases", ())}:
+                ids.setdefault(name, []).append(id)
+        return {name: sharing for name, sharing in ids.items() if len(sharing) > 1}
+
     def resolve(self, key: str) -> str:
         id = self.find(key)
+        if id is None and (ids := self.sharing(key)):
+            raise UnknownNameError(f"In {self.info.name}, {key!r} names each of {listed(ids)}. Give one of these ids.")
         if id is None:
             raise UnknownNameError(
                 f"{self.info.name} has no video {key!r}. Its videos are {listed(self.ids, 3) or 'none'}."

@@ -125,10 +125,16 @@ class DatasetSpec:
     read_file: Callable[[Path, Any], dict[str, Record] | None] | None = None
     # Or all the files at once -> {id: fields}. These are then the dataset's items.
     read_release: Callable[[Iterable[Path]], dict[str, Record]] | None = None
+    in_release: Callable[[Path], bool] = Path.is_file  # which files `read_release` is given
     items: int = 0  # in the whole release
     test_items: Mapping[str, int] = field(default_factory=dict)  # in each of the authors' splits, where it is known
+    # Where the real release is known: `store.releases.part_digest` of each scored `subset` ("" if it has no subsets).
+    part_digests: Mapping[str, str] = field(default_factory=dict)
+    digested: tuple[str, ...] = ()  # the fields that those digests cover, besides the ids
     parts: Sequence[Download] = ()  # long lists of files are in datasets/NAME/downloads.json
     splits: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # generators, as in splits/generate.py
+    split_protocols: Mapping[str, str] = field(default_factory=dict)  # for a split that is a benchmark of its own
+    spare_rows: int = 0  # published features may have this many rows past a video's end, which the authors cut
     authors_text: tuple[str, ...] = ()  # text fields that come with the annotations, and never from YouTube
     any_id: re.Pattern[str] | None = None  # its videos are whichever ids of this form its text and features name
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError
+from vsumbench.core.spec import dataset_spec
 
 PARTS = ("train", "validation", "test")
+RESERVED = {"validation": "reserved"}  # in the recipe of a split whose validation videos are not for training
 
 
 def split_key(key: str) -> tuple[str, str]:
@@ -80,6 +82,21 @@ class Split:
     def datasets(self) -> tuple[str, ...]:
         """The names of all datasets that the folds use."""
         return tuple(sorted({split_key(key)[0] for f in self.folds for key in f.training + f.test}))
+
+    @property
+    def reserves_validation(self) -> bool:
+        """Whether the validation videos are never trained on: they are a benchmark's own, or a file's `val_keys`."""
+        return RESERVED.items() <= self.recipe.items()
+
+    @property
+    def kind(self) -> str:
+        """The name without its seed."""
+        return self.name.partition("-seed")[0]
+
+    @property
+    def protocol(self) -> str | None:
+        """The name of the protocol that this split's authors score with, if it is not the dataset's own."""
+        return dataset_spec(self.dataset).split_protocols.get(self.kind)
 
     def fold(self, index: int) -> Fold:
         """The fold with this number, counted from 0."""

@@ -26,14 +26,14 @@ from vsumbench.core.files import (
     validated,
 )
 from vsumbench.core.outputs import OutputFile
-from vsumbench.core.split import PARTS, Fold, Split, split_key
+from vsumbench.core.split import PARTS, RESERVED, Fold, Split, split_key
 
 FORMAT, VERSION = "vsumbench-split", 1
 FORMATS = get_args(SplitFormat)
 MAX_YAML_BYTES = 16 * 2**20
 MAX_YAML_DEPTH = 8
 MAX_KEYS = 5_000_000
-_PART_NAME = re.compile(r"(train|val|dev|test)(?:ing|id|idation)?(?:[_ -]?(?:keys?|ids|videos|list|set))?")
+_PART_NAME = re.compile(r"(train|val|dev|test)(?:ing|id|idate|idation)?(?:[_ -]?(?:keys?|ids|videos|list|set))?")
 _FEATURE_SUFFIX = re.compile(r"\.(pt|pth|pkl|npy|npz|h5|safetensors)$", re.IGNORECASE)
 _LEADING_COMMENTS = re.compile(r"(?:\s*(?:#|//)[^\n]*\n)*")
 _LINE = re.compile(r"([^/\s]+)/split(\d{1,6})/([^/]*)/([^/]*)", re.IGNORECASE)
@@ -213,7 +213,8 @@ def read_split_file(path: Path, dataset: str) -> Split:
             split = _read_own(document, path, dataset)
         else:
             folds = _read_keys(document, path)
-            split = Split("custom", dataset, folds, validation_held_out=all(fold.validation for fold in folds))
+            held_out = all(fold.validation for fold in folds)
+            split = Split("custom", dataset, folds, RESERVED if held_out else {}, held_out)
     if not split.folds or not all(fold.test for fold in split.folds):
         raise InputError(f"{path} has no folds, or a fold without test videos.")
     return split
@@ -227,6 +228,10 @@ def split_text(split: Split, format: str = "vsumbench", hold_out_validation: boo
         raise InputError(f"A fold of the split {split.name!r} has no validation videos. Leave out {holding_out}.")
     if format == "vsumbench":
         return _own_text(split)
+    if split.reserves_validation and all(fold.validation for fold in split.folds):
+        if format == "csta":
+            raise InputError(f"CSTA's format has no validation part, and {split.name!r} reserves one. Use another.")
+        hold_out_validation = True
     if not hold_out_validation and any(fold.validation for fold in split.folds):
         way_out = "This format cannot hold them out" if format == "csta" else f"{holding_out} writes them as val_keys"
         log.warning(
@@ -250,6 +255,7 @@ def write_split(
     """Write a split in vsumbench's format, or in the format that a paper's code reads.
 
     Most papers' code has no validation part. So in a paper's format, validation videos are written as training videos.
+    A benchmark's own validation part, and a file's `val_keys`, are always written as `val_keys`.
 
     Args:
         split: The split, as `load_split` or `make_split` returns it.

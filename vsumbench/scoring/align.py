@@ -23,6 +23,7 @@ from vsumbench.core.split import Split, split_key
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
 from vsumbench.formats.video_keys import by_item, without_affixes
+from vsumbench.scoring.coverage import outside_authors_test, with_authors_training_marked
 from vsumbench.scoring.method import named_folds
 from vsumbench.scoring.request import Request
 from vsumbench.store.backings import is_builtin
@@ -56,6 +57,10 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
     named = named_folds(path) if path and None in offered and not given.provenance.seen else set()
     if split is None:
         folds = _without_split(offered, given, named, request, left_out)
+        if outside := outside_authors_test(folds, given, request):
+            left_out["videos outside the part that the authors test on"] = outside
+            folds = {fold: {id: ids[id] for id in ids if (fold, id) not in outside} for fold, ids in folds.items()}
+        given = with_authors_training_marked(folds, given, request)
     else:
         folds = _under_split(offered, given, named, split, request, left_out)
     notes += [f"Left out {counted(len(keys), 'prediction')} for {why}." for why, keys in left_out.items()]

@@ -13,7 +13,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import Video
 from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
-from vsumbench.scoring.coverage import partial_release, without_official_split
+from vsumbench.scoring.coverage import departures, has_official_split, official_split_of
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, Source, read_method, shared_provenance
@@ -52,10 +52,11 @@ def evaluate(predictions: Source, dataset: Dataset | str, **options: Unpack[Scor
 
     Keyword Args:
         split: A split's name, its file, or a `Split`. Each fold is scored on its test videos. A run's folder brings
-            its own split. Without a split, every annotated video that has a prediction is scored.
+            its own split. Without one, predictions for a benchmark's whole test part are scored on its official
+            split. Otherwise every annotated video that has a prediction is scored.
         fold: Score only this fold, counted from 0.
         part: `"validation"` scores the split's validation videos in place of its test videos.
-        protocol: A protocol, or its name. By default the dataset's own, but a run's folder brings the run's.
+        protocol: A protocol, or its name. By default the run's, or else the split's or the dataset's own.
         metrics: Names such as `"kendall"`, or your own `Metric` objects. A metric that cannot be computed is an
             error. By default you get all the protocol's metrics that the data allows, and a note about the others.
         epoch: For a folder of epochs: a number, `"last"` (the default), or `"validation"` for each fold's best epoch
@@ -102,16 +103,24 @@ def with_own_protocol(request: Request, methods: Iterable[Method], results: Iter
 
 
 class Evaluation:
-    """One method under one request. If the request has no split, the run's own is used, unless `own_split` is off."""
+    """One method under one request. If the request has no split, the run's own is used, or else the official
+    one that its predictions are for, unless `own_split` is off.
+    """
 
     def __init__(self, method: Method, request: Request, own_split: bool = True) -> None:
         splits = [run.own_split(request.dataset) for run in method.runs]
         if own_split and request.split is None and all(splits):
             request = replace(request, split=splits[0])
+        runs = list(method.runs)
+        if own_split and request.split is None and has_official_split(request):
+            first = runs[0].read()
+            request = replace(request, split=official_split_of(first, request))
+            if not runs[0].has_epochs:  # so that a large file is read once
+                runs[0] = replace(runs[0], given=first)
         if request.part == VALIDATION and request.split is None:
             raise InputError(f"Validation videos belong to a split. Give {option('split')}.")
         self.method, self.request = method, request
-        self.choosers = [EpochChooser(*pair, request, score_aligned) for pair in zip(method.runs, splits, strict=True)]
+        self.choosers = [EpochChooser(*pair, request, score_aligned) for pair in zip(runs, splits, strict=True)]
 
     @cached_property
     def chosen(self) -> list[Chosen]:
@@ -237,11 +246,13 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         f"Not the standard {field} of {dataset.name} ({listed(videos, 3)}): not comparable with published scores."
         for field, videos in nonstandard.items()
     ]
-    if request.split is None:
-        notes += without_official_split(dataset, ids, predictions.provenance.trained_on)
-    elif request.part != VALIDATION:
-        notes += partial_release(dataset.name, len(dataset.catalog.labelled_ids), request.split.name, len(ids))
-    marks = {SYNTHETIC: info.synthetic, NONSTANDARD: bool(nonstandard), SEEN: predictions.provenance.includes_seen}
+    departed = departures(request, ids)
+    notes += departed
+    marks = {
+        SYNTHETIC: info.synthetic,
+        NONSTANDARD: bool(nonstandard or departed),
+        SEEN: predictions.provenance.includes_seen,
+    }
     return Result(
         signature=_signature(predictions, request, fingerprints, (mark for mark in marks if marks[mark])),
         protocol=protocol,

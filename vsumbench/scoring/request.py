@@ -102,8 +102,8 @@ class Request:
                     "best on the test videos is shown by `score`, but is never the result."
                 )
             epoch = int(epoch)
-        loaded = None if split is None else _audited_split(split, dataset)
-        protocol = get_protocol(options.get("protocol"), dataset.info)
+        loaded = None if split is None else audited_split(split, dataset)
+        protocol = get_protocol(options.get("protocol") or (loaded.protocol if loaded else None), dataset.info)
         resolved = {"protocol": protocol, "split": loaded, "metrics": wanted, "epoch": epoch, "select_by": select_by}
         fields: dict[str, Any] = {**options, **resolved}
         return cls(dataset, **fields)
@@ -112,7 +112,7 @@ class Request:
 _last_split: WeakKeyDictionary[Catalog, tuple[Split | PathLike, Split]] = WeakKeyDictionary()
 
 
-def _audited_split(split: Split | PathLike, dataset: Dataset) -> Split:
+def audited_split(split: Split | PathLike, dataset: Dataset) -> Split:
     """Remembers the last split. Users score after every epoch, and a large audit takes longer than the scoring."""
     last = _last_split.get(dataset.catalog)
     if last and (last[0] is split or (isinstance(split, str) and last[0] == split)):

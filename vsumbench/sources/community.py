@@ -145,7 +145,7 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
         record["binary_summary"] = _per_frame(consensus, picks, n_frames, f"{where}/binary_summary")[0] > 0
     per_second = "gt_summary" in names and "picks" not in names and steps == n_frames  # Mr.HiSum's layout
     if shots is not None:
-        if per_second and shots.flat[-1] == n_frames:
+        if per_second and _half_open(shots, n_frames):
             shots = closed_shots(shots, n_frames, f"{where}/change_points")
         record["shots"] = shots = _checked_shots(shots, n_frames, f"{where}/change_points")
         if shots[-1, 1] < n_frames // 2:
@@ -159,6 +159,11 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
         record["aliases"] = [name.decode() if isinstance(name, bytes) else str(name)]
     facts = json.loads(group.attrs.get(ATTRIBUTE, "{}"))
     return record | {name: facts[name] for name, kind in FACTS.items() if isinstance(facts.get(name), kind)}
+
+
+def _half_open(shots: Array, n_frames: int) -> bool:
+    """Whether the last shot ends past the last frame, or the second shot starts where the first ends."""
+    return bool(shots.flat[-1] == n_frames or (shots.size > 2 and shots.flat[1] == shots.flat[2]))
 
 
 def _further(group: Any, name: str, record: Record, where: str) -> Array:
@@ -202,14 +207,18 @@ def _checked_shots(array: Array, n_frames: int, where: str) -> Ints:
 
 
 def closed_shots(shots: Array, seconds: int, where: str) -> Ints:
-    """Half-open shots as first and last seconds. An empty one selects nothing, and is dropped."""
+    """Half-open shots as first and last seconds. An empty one selects nothing, and is dropped.
+
+    MoSu's last shot ends at the duration. Mr.HiSum's ends a second earlier, so its last second is in no shot.
+    """
     if shots.ndim != 2 or shots.shape[1] != 2 or not len(shots) or (shots % 1).any():
         raise InputError(f"{where} has shape {shots.shape}; it should be shots x 2 whole seconds.")
     starts, ends = shots.astype(np.int64).T
-    if not np.array_equal(np.append(starts, seconds), np.append(0, ends)) or (ends < starts).any():
+    adjoining = np.array_equal(starts, np.append(0, ends[:-1])) and (ends >= starts).all()
+    if not adjoining or ends[-1] not in (seconds, max(seconds - 1, 1)):
         raise InputError(
             f"{where} runs from {shots[0].tolist()} to {shots[-1].tolist()}. In this layout each shot starts where "
-            f"the one before ends, the first at 0, and the last ends at the duration, {seconds}. A file in the "
-            "community layout is imported under a name of your own."
+            f"the one before ends, the first at 0, and the last ends at the duration, {seconds}, or a second before. "
+            "A file in the community layout is imported under a name of your own."
         )
     return np.column_stack((starts, ends - 1))[ends > starts]

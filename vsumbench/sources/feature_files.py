@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
+from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.array_files import (
+    SEGMENT_LENGTHS,
     Place,
     child,
     damage_named,
@@ -22,6 +25,7 @@ from vsumbench.core.files import explain_unreadable, visible, wanted_files
 
 _SEPARATORS = "_-. "
 FEATURES = "features"
+LABEL_KEYS = ("gt_score", "gt_summary", "change_points", "picks", "n_frames", "n_steps", "n_frame_per_seg")
 
 
 def is_one_videos_h5(path: Path) -> bool:
@@ -33,14 +37,16 @@ def is_one_videos_h5(path: Path) -> bool:
 
 
 def holds_features_by_video(path: Path) -> bool:
-    """Whether it is one h5 with a matrix, or a group with `features`, for each video. The first video tells."""
+    """Whether it is one h5 with a matrix for each video, or with groups of which any has `features`."""
     if not is_h5(path):
         return False
     with open_h5(path) as file:
         if not len(file) or FEATURES in file:
             return False
         first = child(file, next(iter(file)))
-        return FEATURES in first if is_group(first) else len(getattr(first, "shape", None) or ()) == 2
+        if not is_group(first):
+            return len(getattr(first, "shape", None) or ()) == 2
+        return any(is_group(node := child(file, name)) and FEATURES in node for name in file)
 
 
 def feature_files(path: Path) -> list[Path]:
@@ -89,7 +95,10 @@ def find_features(files: Iterable[Path] | Mapping[Path, str], array: str | None 
     wanted = array or FEATURES
 
     def lacking(where: object, names: Iterable[str]) -> InputError:
-        return InputError(f"{where} has no `{wanted}`. Choose one of {listed(names) or 'none'} with {option('array')}.")
+        # Labels are never offered: a model that read them would be told the answer.
+        others = [name for name in names if name not in ANNOTATIONS and name not in LABEL_KEYS]
+        choice = f"Choose one of {listed(others)} with {option('array')}." if others else "It holds only labels."
+        return InputError(f"{where} has no `{wanted}`. {choice}")
 
     for path in files:
         video = files[path] if isinstance(files, Mapping) else path.stem
@@ -103,11 +112,21 @@ def find_features(files: Iterable[Path] | Mapping[Path, str], array: str | None 
             yield video, Place(path, wanted if wanted in names else names[0])
         else:
             with open_h5(path) as file:
-                for name in [wanted] if wanted in file else file:
-                    node = child(file, name)
-                    if is_group(node) and wanted not in node:
-                        raise lacking(f"{path}: {name}", node)
-                    yield video if name == wanted else name, Place(path, f"{name}/{wanted}" if is_group(node) else name)
+                if wanted in file and not is_group(child(file, wanted)):
+                    yield video, Place(path, wanted)
+                    continue
+                inner = {name: _features_in(child(file, name), name, wanted) for name in file}
+                if inner and not any(inner.values()):
+                    first = next(iter(inner))
+                    raise lacking(f"{path}: {first}", child(file, first))
+            # The importer counts the videos that go without features.
+            yield from ((name, Place(path, found)) for name, found in inner.items() if found)
+
+
+def _features_in(node: Any, name: str, wanted: str) -> str | None:
+    if not is_group(node):
+        return name
+    return f"{name}/{wanted}" if wanted in node else None
 
 
 def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[str, Array]]:
@@ -122,4 +141,4 @@ def unread_keys(files: Iterable[Path]) -> set[str]:
         with open_h5(path) as file:
             videos = [file] if "features" in file else filter(is_group, (child(file, name) for name in file))
             keys.update(key for video in videos for key in video)
-    return keys - {"features"}
+    return keys - {"features", SEGMENT_LENGTHS}

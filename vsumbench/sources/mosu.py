@@ -5,7 +5,7 @@ from pathlib import Path
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
-from vsumbench.sources.mrhisum import in_youtube_8m, read_most_replayed
+from vsumbench.sources.mrhisum import in_release, in_youtube_8m, read_most_replayed
 from vsumbench.sources.releases import Records
 from vsumbench.splits.generate import official
 
@@ -40,6 +40,7 @@ SPEC = DatasetSpec(
         },
     ),
     read_release=read,
+    in_release=in_release,
     items=52_678,
     test_items={"official": 5_263},
     parts=[

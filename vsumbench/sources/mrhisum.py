@@ -17,7 +17,7 @@ from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, pu
 from vsumbench.core.tables import read_table
 from vsumbench.core.video import Record
 from vsumbench.sources.community import closed_shots
-from vsumbench.sources.releases import PARTS, Records, has_keys, merged, timing
+from vsumbench.sources.releases import PARTS, Records, declared_seconds, has_keys, merged, timing
 from vsumbench.splits.generate import official
 
 _Found = Iterator[tuple[str, Record, Path | str]]
@@ -59,19 +59,31 @@ def in_youtube_8m(id: str) -> Record:
     return {"known_as": [f"youtube-8m:{id}"]}
 
 
+def in_release(path: Path) -> bool:
+    if is_h5(path):
+        with open_h5(path) as file:  # a file of features has an array for each video, and no group
+            return bool(len(file)) and is_group(child(file, next(iter(file))))
+    is_table = path.suffix.casefold() in (".csv", ".tsv")
+    return _is_split(path) or (is_table and bool(re.search("(?i)video.?id", read_text(path)[:4096])))
+
+
+def _is_split(path: Path) -> bool:
+    return any(has_keys(path, f"{part}_keys") for part in PARTS)
+
+
 def _read_file(path: Path, scores_key: str) -> _Found:
     if is_h5(path):
         with open_h5(path) as file:
             ids = sorted(file, key=lambda id: (len(id), id))
             for id in tqdm(ids, path.name, unit="video", delay=2, disable=None):
                 if not is_group(group := child(file, id)):
-                    return  # a file of features, which has an array for each video
+                    raise InputError(f"{path}: {id} should be a group with {scores_key}, as the other videos are.")
                 yield id, _labels(group, scores_key, f"{path}: {id}"), path
-    elif any(has_keys(path, f"{part}_keys") for part in PARTS):
+    elif _is_split(path):
         split = validated(_Split, read_json(path), path)
         for spelling, part in PARTS.items():
             yield from ((id, {"subset": part}, path) for id in getattr(split, f"{spelling}_keys"))
-    elif path.suffix.casefold() in (".csv", ".tsv") and re.search("(?i)video.?id", read_text(path)[:4096]):
+    else:
         for where, cells in read_table(path, _COLUMNS, ("id", "duration")).cells:
             seconds = _whole_number(cells["duration"])
             if not cells["id"] or seconds is None:
@@ -80,7 +92,7 @@ def _read_file(path: Path, scores_key: str) -> _Found:
             facts: Record = {name: cells[name] for name in ("youtube_id", "label") if cells.get(name)}
             if cells.get("youtube_8m_id"):
                 facts |= in_youtube_8m(cells["youtube_8m_id"])
-            yield cells["id"], facts | {"duration": seconds}, where
+            yield cells["id"], facts | {"duration": declared_seconds(seconds, where)}, where
 
 
 def _whole_number(cell: str) -> int | None:
@@ -128,8 +140,10 @@ SPEC = DatasetSpec(
     annotations=("shots", "gtscore", "binary_summary"),
     citation=Citation("misc", "mrhisum", {"title": "Mr.HiSum", "url": "https://github.com/MRHiSum/MR.HiSum"}),
     read_release=read,
+    in_release=in_release,
     items=31_892,
     test_items={"official": 2_000},
+    part_digests={"validation": "7ae4afa8b16c", "test": "fcbe8ce74716"},
     parts=[
         Download(
             "lists",

@@ -11,10 +11,12 @@ from vsumbench.splits.generate import official
 
 
 def read(files: Iterable[Path]) -> Records:
-    records = mrhisum.read_most_replayed(files, "gt_score", "TripleSumm's mrhisum_gt.h5 or mrhisum_split.json")
+    records = mrhisum.read_most_replayed(
+        files, "gt_score", "TripleSumm's mrhisum_gt.h5, mrhisum_metadata.csv or mrhisum_split.json"
+    )
     if all(len(id) == 4 for id in records):
         raise InputError("These files are of MoSu, whose ids have four characters. Import them as mosu.")
-    # These files have no YouTube ids, and their labels need not be Mr.HiSum's to the last second.
+    # Only the table has YouTube ids, and the labels need not be Mr.HiSum's to the last second.
     return {id: record | {"known_as": [f"mrhisum/{id}"]} for id, record in records.items()}
 
 
@@ -32,11 +34,12 @@ SPEC = DatasetSpec(
     annotations=("shots", "gtscore", "binary_summary"),
     citation=mosu.SPEC.citation,
     read_release=read,
+    in_release=mrhisum.in_release,
     items=30_452,
     parts=[
         Download(
             "annotations",
-            [published(f"{_ROOT}/mrhisum_split.json"), published(f"{_ROOT}/mrhisum_gt.h5")],
+            [published(f"{_ROOT}/mrhisum_{name}") for name in ("split.json", "metadata.csv", "gt.h5")],
             provides=["gtscore", "subset", "fps"],
         )
     ],

@@ -23,6 +23,10 @@ _SUMMARY = re.compile(r"(P0[1-4])/(?:([A-Za-z]+_[A-Za-z]+)_)?(oracle|user\d)\.tx
 _PLAIN_WORDS = {"Cupglass": "Glass", "Musicalinstrument": "Instrument", "Petsanimal": "Animal"}
 
 
+def in_release(path: Path) -> bool:
+    return bool(_SUMMARY.fullmatch(f"{path.parent.name}/{path.name}") or read_mat(path, "Tags"))
+
+
 def read(files: Iterable[Path]) -> Records:
     files = list(files)
     named = [(match, path) for path in files if (match := _SUMMARY.fullmatch(f"{path.parent.name}/{path.name}"))]
@@ -35,8 +39,10 @@ def read(files: Iterable[Path]) -> Records:
             raise InputError(f"{path} differs from another {match[0]}. Give the files of one release.")
 
     found = []
-    for video, query in sorted(key for key in summaries if key[1] and "oracle" in summaries[key]):
+    for video, query in sorted(key for key in summaries if key[1]):
         by_maker, words = summaries[video, query], str(query).split("_")
+        if "oracle" not in by_maker:
+            raise InputError(f"{video}/{query} has users' summaries, but no {query}_oracle.txt. Give it too.")
         oracle = by_maker.pop("oracle")
         record = timing(len(oracle), 1 / SHOT_SECONDS, video) | {"group": video, "tags": tags[video]}
         record["query"] = ", ".join(_PLAIN_WORDS.get(word, word) for word in words)
@@ -70,6 +76,7 @@ def _shots(path: Path, count: int) -> Mask:
     return chosen
 
 
+_CHAN_COMMIT = "fd74d9fa90b61bc587c4af9927697690ee866d8e"
 SPEC = DatasetSpec(
     DatasetInfo(
         "qfvs",
@@ -92,8 +99,12 @@ SPEC = DatasetSpec(
         },
     ),
     read_release=read,
+    in_release=in_release,
     items=180,
     test_items={"official": 180},
+    part_digests={"": "bb1ba3c6038d"},
+    digested=("binary_summary", "tags"),
+    spare_rows=1,
     parts=[
         Download(
             "annotations",
@@ -104,12 +115,13 @@ SPEC = DatasetSpec(
                     bytes=53_859,
                     sha256="a8fa35609e5f45c793fa7461855629ce0cbdd44b9a7b087deedd6f3b946ff9ad",
                 ),
-                published("https://www.cis.jhu.edu/~shraman/EgoVLPv2/datasets/QFVS.tgz"),
+                # GitHub zips a commit anew for each request, so only the content can be checked.
+                published(f"https://github.com/ckczzj/CHAN/archive/{_CHAN_COMMIT}.zip", name="CHAN.zip"),
             ],
             provides=["binary_summary", "tags", "gtscore"],
             elsewhere=[
                 "UniVTG's folder, https://drive.google.com/drive/folders/18RpOVDrroY2gZ82ISObjAwWZz-i84XhD",
-                "https://github.com/ckczzj/CHAN/tree/fd74d9fa90b61bc587c4af9927697690ee866d8e/data/origin_data",
+                "EgoVLPv2's https://www.cis.jhu.edu/~shraman/EgoVLPv2/datasets/QFVS.tgz, unpacked",
             ],
         )
     ],

@@ -11,7 +11,7 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json_lines, validated
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
-from vsumbench.sources.releases import Records, has_keys, merged, part_named, timing
+from vsumbench.sources.releases import Records, declared_seconds, has_keys, merged, part_named, timing
 from vsumbench.splits.generate import official, official_validation
 
 CLIP_SECONDS, ANNOTATORS, BEST = 2, 3, 4
@@ -28,18 +28,21 @@ class _Query:
     saliency_scores: list[tuple[_Rating, _Rating, _Rating]] | None = None
 
 
+def in_release(path: Path) -> bool:
+    return has_keys(path, "qid", "vid", "duration") and not has_keys(path, "domain")
+
+
 def read(files: Iterable[Path]) -> Records:
     found = (
         (str(query.qid), _record(query, f"{path}: query {query.qid}") | {"subset": part_named(path)}, path)
         for path in files
-        if has_keys(path, "qid", "vid", "duration") and not has_keys(path, "domain")
         for query in validated(list[_Query], read_json_lines(path), path)
     )
     return merged(found, "QVHighlights' highlight_train_release.jsonl, or its val or test file")
 
 
 def _record(query: _Query, where: str) -> Record:
-    clips, youtube_id = query.duration // CLIP_SECONDS, query.vid.rsplit("_", 2)[0]
+    clips, youtube_id = declared_seconds(query.duration, where) // CLIP_SECONDS, query.vid.rsplit("_", 2)[0]
     facts = {"query": query.query, "group": query.vid, "youtube_id": youtube_id}
     record = timing(clips, 1 / CLIP_SECONDS, where) | facts
     if query.relevant_clip_ids is None and query.saliency_scores is None:
@@ -71,8 +74,12 @@ SPEC = DatasetSpec(
         "misc", "qvhighlights", {"title": "QVHighlights", "url": "https://github.com/jayleicn/moment_detr"}
     ),
     read_release=read,
+    in_release=in_release,
     items=10_310,
     test_items={"official": 1_542, "official-val": 1_550},
+    part_digests={"validation": "ae623072d2c1", "test": "bffd259e6f51"},
+    digested=("user_scores",),
+    spare_rows=1,
     parts=[
         Download(
             "annotations",

@@ -1,6 +1,6 @@
 """What the readers of whole releases share.
 
-Such a reader takes all the files at once, and skips those of another kind. It returns {item id: record}. An item
+Such a reader takes all the files of its kind at once. It returns {item id: record}. An item
 that the files list but do not label has a record without annotations.
 """
 
@@ -18,6 +18,7 @@ Records = dict[str, Record]
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 PARTS = {"train": TRAIN, "val": VALIDATION, "test": TEST}  # as the authors spell them
 _HEAD_BYTES = 2**16
+MOST_DECLARED_SECONDS = 3600  # these releases have no video over ten minutes
 
 
 def has_keys(path: Path, *keys: str) -> bool:
@@ -32,6 +33,15 @@ def part_named(path: Path) -> str:
     if len(found) != 1:
         raise InputError(f"{path} should have one of train, val and test in its name, as published. Rename it.")
     return found.pop()
+
+
+def declared_seconds(seconds: int, where: object) -> int:
+    """A duration is a bare number, yet arrays are made to its length."""
+    if seconds > MOST_DECLARED_SECONDS:
+        raise InputError(
+            f"{where} has a duration of {seconds:,}; the limit is {MOST_DECLARED_SECONDS:,}. It should be in seconds."
+        )
+    return seconds
 
 
 def timing(steps: int, fps: float | None, where: str) -> Record:

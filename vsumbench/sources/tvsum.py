@@ -108,4 +108,5 @@ SPEC = DatasetSpec(
     read_file=read,
     authors_text=("title",),
     splits={"highlights": highlights},
+    split_protocols={"highlights": "highlights"},
 )

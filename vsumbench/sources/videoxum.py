@@ -29,7 +29,6 @@ def read(files: Iterable[Path]) -> Records:
     found = (
         (video.video_id, _record(video, f"{path}: {video.video_id}") | {"subset": part_named(path)}, path)
         for path in files
-        if has_keys(path, "video_id", "vsum_onehot")
         for video in validated(list[_Video], read_json(path), path)
     )
     return merged(found, "VideoXum's train_videoxum.json, val_videoxum.json or test_videoxum.json")
@@ -62,6 +61,7 @@ SPEC = DatasetSpec(
         "misc", "videoxum", {"title": "VideoXum", "url": "https://huggingface.co/datasets/jylins/videoxum"}
     ),
     read_release=read,
+    in_release=lambda path: has_keys(path, "video_id", "vsum_onehot"),
     items=14_001,
     test_items={"official": 4_000},
     parts=[

@@ -30,7 +30,6 @@ def read(files: Iterable[Path]) -> Records:
     found = (
         (video.vid, _record(video, path), path)
         for path in files
-        if has_keys(path, "vid", "domain", "match")
         for video in validated(list[_Video], read_json_lines(path), path)
     )
     return merged(found, "Lighthouse's youtube_highlight_train_release.jsonl or youtube_highlight_val_release.jsonl")
@@ -76,8 +75,11 @@ SPEC = DatasetSpec(
         },
     ),
     read_release=read,
+    in_release=lambda path: has_keys(path, "vid", "domain", "match"),
     items=385,
     test_items={"official": 152},
+    part_digests={"test": "de8092cb1a9c"},
+    digested=("label", "highlights"),
     parts=[
         Download(
             "annotations",

@@ -46,6 +46,8 @@ class Audit(Tabular):
     repeated: dict[str, int]  # tested in several folds: how many
     never_tested: list[str]
     unknown: list[str]
+    ambiguous: dict[str, list[str]]  # keys that name several videos, with those videos' ids
+    validation_is_test: list[int]  # the folds that list the same videos as both
     foreign_tests: list[str]  # test videos of another dataset
     queries: bool  # whether the dataset's items are queries, and so are counted as its videos
 
@@ -53,14 +55,23 @@ class Audit(Tabular):
     def faults(self) -> list[str]:
         """What makes the split unfit for scoring."""
         faults = [
+            f"in fold {i}, validation equals test, so test videos would choose the epoch (drop the validation list)"
+            for i in self.validation_is_test
+        ]
+        faults += [
             f"fold {i} leaks: it tests and trains on {listed(map(self.named, keys))}" for i, keys in self.leaks.items()
         ]
+        if self.ambiguous:
+            faults.append(f"{listed(self._ambiguities(), 3)} (name one of them by its id)")
         faults += [f"fold {i} lists {listed(keys)} twice" for i, keys in self.duplicates.items()]
         if self.unknown:
             faults.append(f"no known dataset has {listed(self.unknown)}")
         if self.foreign_tests:
             faults.append(f"it tests on {listed(self.foreign_tests, 3)}, which are not in {self.dataset}")
         return faults
+
+    def _ambiguities(self) -> list[str]:
+        return [f"{key} is {len(ids)} videos, {' and '.join(ids[:3])}" for key, ids in self.ambiguous.items()]
 
     def named(self, key: str) -> str:
         return f"{key} (the same video as {self.same_videos[key]})" if key in self.same_videos else key
@@ -115,7 +126,18 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         {key for part in PARTS for key, count in Counter(getattr(fold, part)).items() if count > 1}
         for fold in split.folds
     ]
-    leaked = [shared(fold.training, fold.test) for fold in split.folds]
+    validation_is_test = [
+        i for i, fold in enumerate(split.folds) if fold.test and set(fold.validation) == set(fold.test)
+    ]
+    leaked = [
+        shared(fold.train if i in validation_is_test else fold.training, fold.test)
+        for i, fold in enumerate(split.folds)
+    ]
+    ambiguous = {}
+    for key in sorted(set(named) - known):
+        name, id = split_key(key)
+        if (dataset := find_dataset(name)) is not None and (ids := dataset.catalog.sharing(id)):
+            ambiguous[key] = ids
     straddling = [shared(fold.train, fold.validation) for fold in split.folds]
     same_videos: dict[str, str] = {}
     for fold, tested_twice, validated_twice in zip(split.folds, leaked, straddling, strict=True):
@@ -137,7 +159,9 @@ def audit(split: Split, find_dataset: FindDataset, identify: Callable[[Iterable[
         duplicates=by_fold(twice),
         repeated={key: count for key, count in sorted(tested.items()) if count > 1},
         never_tested=[key for key in testable if key not in tested],
-        unknown=sorted(set(named) - known),
+        unknown=sorted(set(named) - known - set(ambiguous)),
+        ambiguous=ambiguous,
+        validation_is_test=validation_is_test,
         foreign_tests=[key for key in tested if split_key(key)[0] != split.dataset],
         queries=target is not None and target.catalog.has_queries,
     )

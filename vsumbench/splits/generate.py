@@ -3,12 +3,12 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from vsumbench.core.catalog import Catalog, builtin_catalog, catalogued_names
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.spec import builtin_names, dataset_spec
-from vsumbench.core.split import PARTS, Fold, Split, split_key
+from vsumbench.core.split import PARTS, RESERVED, Fold, Split, split_key
 
 TEST_SHARE = 0.2
 CLASSIFICATION_TEST_SHARE = 0.3
@@ -46,12 +46,13 @@ def _keys(catalog: Catalog) -> Keys:
 
 
 def keys_by_video(catalog: Catalog, ids: Iterable[str]) -> dict[str, list[str]]:
-    """The keys of each video's items: the video's own key, or those of its queries. A split keeps these together."""
+    """The keys of each video's items: its own, its copies' and its queries'. A split keeps these together."""
     videos: dict[str, list[str]] = {}
     for id in ids:
-        entry = catalog.entries[id]
+        original = catalog.originals.get(id, id)
+        entry = catalog.entries[original]
         # Groups that were cut from one YouTube video stay together too: the audit counts them as one video.
-        video = (entry.get("youtube_id") or entry["group"]) if entry.get("group") else id
+        video = (entry.get("youtube_id") or entry["group"]) if entry.get("group") else original
         videos.setdefault(f"{catalog.info.name}/{video}", []).append(f"{catalog.info.name}/{id}")
     return videos
 
@@ -76,8 +77,9 @@ def canonical(catalog: Catalog, recipe: Recipe) -> list[Fold]:
     keys = list(videos)
     fewest_folds = 1 if recipe.random else 2
     if not fewest_folds <= recipe.folds <= len(keys) or len(keys) < 2:
+        copies = " Copies of a video count once." if catalog.originals else ""
         raise InputError(
-            f"{catalog.info.name} has {len(keys)} labelled videos, which cannot make {recipe.folds} folds."
+            f"{catalog.info.name} has {len(keys)} labelled videos, which cannot make {recipe.folds} folds.{copies}"
         )
     order = shuffled(keys, recipe.seed, "test")
     folds = []
@@ -150,9 +152,7 @@ def classification(catalog: Catalog, recipe: Recipe) -> list[Fold]:
 
 def _subsets(catalog: Catalog, needed: str) -> dict[str, list[str]]:
     """The ids in each of the authors' parts. Items without labels count, so that the split stays the published one."""
-    subsets = defaultdict(list)
-    for id, entry in catalog.entries.items():
-        subsets[entry.get("subset", "")].append(id)
+    subsets = {part: catalog.subsets.get(part, []) for part in PARTS}
     if not subsets[needed]:
         name, held = catalog.info.name, [part for part in PARTS if subsets[part]]
         raise MissingDataError(
@@ -245,8 +245,9 @@ def generate(catalog: Catalog, recipe: Recipe) -> Split:
     if not folds or not all(fold.test for fold in folds):
         raise InputError(f"{catalog.info.name} has no labelled videos to test on.")
     recorded = asdict(recipe) | {"without": list(recipe.without)}
-    # With the authors' three parts, no method trains on the validation part.
-    split = Split(recipe.name, catalog.info.name, tuple(folds), recorded, generators[recipe.kind] is official)
+    split = Split(recipe.name, catalog.info.name, tuple(folds), recorded)
+    if generators[recipe.kind] is official:
+        split = replace(split, recipe=recorded | RESERVED, validation_held_out=True)
     if recipe.without and split.datasets == (catalog.info.name,):
         raise InputError(f"A {recipe.kind} split uses no other dataset. Leave out {option('without')}.")
     return split

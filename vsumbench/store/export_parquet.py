@@ -33,7 +33,7 @@ def export_parquet(
         raise InputError(f"{out} holds other files. Give a new folder, or {option('replace', True)} to add to them.")
     configs: dict[str, Mapping[str, Sequence[str]]]
     if split is None:
-        configs = {"default": {"train": selection.all_keys()}}
+        configs = {"default": selection.default_parts()}
     else:
         configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
     names = {

@@ -120,7 +120,8 @@ def load_dataset(
 
     Args:
         name: The dataset, or its name.
-        split: A split, its name or its file. Without one, every video is in `train`, the test videos too.
+        split: A split, its name or its file. Without one, the parts are those of the dataset's authors. If they
+            made none, every video is in `train`.
         fold: The fold's number, from 0. A split with one fold needs none.
         features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
             The queries' features come too, by default or as in `"clip,query"`.
@@ -140,7 +141,7 @@ def load_dataset(
         if fold is not None:
             raise InputError(f'A fold belongs to a split: add split="{target.info.split}".')
         selection = select(target, (), features)
-        parts: dict[str, Sequence[str]] = {"train": selection.all_keys()}
+        parts: dict[str, Sequence[str]] = dict(selection.default_parts())
     else:
         found = load_split(split, target)
         if fold is None and len(found.folds) > 1:

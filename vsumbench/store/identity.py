@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -63,17 +63,18 @@ def identities(dataset: Dataset, ids: Iterable[str], features: FeatureSet | None
     """Each video's key, with the marks that a copy of it would share.
 
     Those are its YouTube id, its names in other releases, the checksums of its annotations, the key of the benchmark's
-    video that has its name and length, and the checksum of its rows in `features`.
+    video that has its name and length, and the checksum of its rows in `features`. In a dataset of your own, rows that
+    two videos share are a mark whichever stored set has them.
     """
     ids = list(ids)
-    marks, found = _marks_of(dataset, ids), {}
+    marks, repeated, found = _marks_of(dataset, ids), _repeated_features(dataset), {}
     for id in ids:
-        found[f"{dataset.name}/{id}"] = own = list(marks[id])
+        found[f"{dataset.name}/{id}"] = own = [*marks[id], *repeated.get(id, ())]
         # Two videos may be asked the same query.
         if features is not None and features.time_base.unit != "query" and id in features.arrays:
-            mark = rows_mark(features[id]) if features.marks is None else features.marks[id]
-            if mark:
-                own.append(f"features:{mark}")
+            mark = _features_mark(features, id)
+            if mark and mark not in own:
+                own.append(mark)
     return found
 
 
@@ -90,6 +91,61 @@ def identify(keys: Iterable[str], find_dataset: FindDataset) -> Identities:
     return found
 
 
+def originals(marked: Identities) -> dict[str, str]:
+    """For each key that shares a mark with another, even through a third: the least key of those copies."""
+    parent: dict[str, str] = {}
+
+    def root(key: str) -> str:
+        while key in parent:
+            parent[key] = parent.get(parent[key], parent[key])  # shortens the chain for the next search
+            key = parent[key]
+        return key
+
+    first_with: dict[str, str] = {}
+    for key, marks in marked.items():
+        for mark in (key, *marks):
+            if (other := first_with.setdefault(mark, key)) != key and root(other) != root(key):
+                least, greatest = sorted((root(other), root(key)))
+                parent[greatest] = least
+    return {key: root(key) for key in (*parent, *parent.values())}
+
+
+def _features_mark(features: FeatureSet, id: str) -> str | None:
+    mark = rows_mark(features[id]) if features.marks is None else features.marks[id]
+    return mark and f"features:{mark}"
+
+
+def _repeated_features(dataset: Dataset) -> dict[str, list[str]]:
+    """The marks of the features that several videos have. A benchmark's splits must not depend on a user's features."""
+    found: dict[str, list[str]] = defaultdict(list)
+    if isinstance(dataset, Stored) and not is_builtin(dataset.name):
+        for features in map(dataset.features, dataset.feature_names):
+            for id, mark in _repeated_in(features).items():
+                found[id].append(mark)
+    return found
+
+
+def _repeated_in(features: FeatureSet) -> Mapping[str, str]:
+    """Finding them reads the whole set, so the answer is cached."""
+    if features.time_base.unit == "query":
+        return {}
+    path = cache_folder() / "marks" / f"{digest(__version__, features.dataset.name, features.digest)[:24]}.json"
+    with suppress(InputError):
+        return dict(read_json(path))
+    by_mark, entries = defaultdict(list), features.dataset.catalog.entries
+    repeated: dict[str, str] = {}
+    for id in filter(entries.__contains__, features.arrays):
+        if mark := _features_mark(features, id):
+            by_mark[mark].append(id)
+    for mark, ids in by_mark.items():
+        # Rows that never change say nothing of a video: all silent videos of one length have the same subtitles.
+        if len({entries[id].get("group") or id for id in ids}) > 1 and np.ptp(features[ids[0]], axis=0).any():
+            repeated |= dict.fromkeys(ids, mark)
+    with suppress(OSError):  # the store may be read-only
+        write_json(path, repeated, indent=None)
+    return repeated
+
+
 def cache_marks(dataset: Dataset) -> None:
     """Read a large dataset's annotations now, so that the first audit of a split does not have to."""
     if _cache_path(dataset) and not dataset.info.training_only:
@@ -104,8 +160,8 @@ def _marks_of(dataset: Dataset, ids: list[str]) -> dict[str, list[str]]:
         with suppress(InputError):
             known |= read_json(path)
     if missing := [id for id in ids if id not in known]:
-        originals = _originals(dataset)
-        known |= {id: [*_own_marks(dataset, id), *originals.get(id, ())] for id in missing}
+        namesakes = _namesakes(dataset)
+        known |= {id: [*_own_marks(dataset, id), *namesakes.get(id, ())] for id in missing}
         if path:
             with suppress(OSError):  # the store may be read-only
                 write_json(path, known, indent=None)
@@ -143,7 +199,7 @@ def _turns(annotation: Array) -> int:
     return int(np.count_nonzero(np.diff(steps[steps != 0])))
 
 
-def _originals(dataset: Dataset) -> dict[str, list[str]]:
+def _namesakes(dataset: Dataset) -> dict[str, list[str]]:
     """For each of a user's videos with the name and length of a benchmark's video, the key of that video."""
     found: dict[str, list[str]] = defaultdict(list)
     if is_builtin(dataset.name):

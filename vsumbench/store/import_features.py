@@ -2,16 +2,18 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from vsumbench.core.array_files import Place
+from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import PathLike
+from vsumbench.core.spec import dataset_spec
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import Record
 from vsumbench.sources.feature_files import feature_files, files_by_video, find_features, unread_keys
@@ -108,7 +110,8 @@ def store_feature_files(
     timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
     timed = InMemory(target.info, timed_videos, {}) if timing else target
     with changing(target.name):
-        arrays = ((key, place.read()) for key, place in tqdm(places, unit="video", delay=2, disable=None))
+        read = ((key, place.read()) for key, place in tqdm(places, unit="video", delay=2, disable=None))
+        arrays = _without_spare_rows(timed, read, time_base)
         count = save_features(
             timed,
             name,
@@ -128,6 +131,22 @@ def store_feature_files(
         lacking = [id for id in target.ids if id not in stored]
         log.warning("The features %r lack %s: %s.", name, counted(len(lacking), "video"), listed(lacking, 5))
     return count
+
+
+def _without_spare_rows(
+    dataset: Dataset, arrays: Iterable[tuple[str, Array]], time_base: TimeBase
+) -> Iterator[tuple[str, Array]]:
+    """Cut the rows past a video's end that the benchmark's own code cuts."""
+    spare, cut = dataset_spec(dataset.name).spare_rows if is_builtin(dataset.name) else 0, []
+    for key, array in arrays:
+        if spare and array.ndim == 2 and (ids := dataset.catalog.items_of(key)):
+            most = time_base.lengths(dataset[ids[0]])[-1]
+            if most < len(array) <= most + spare:
+                array = array[:most]
+                cut.append(key)
+        yield key, array
+    if cut:
+        log.info("Cut the rows past the end of %s, as the authors do: %s.", counted(len(cut), "video"), listed(cut, 3))
 
 
 def of_imported_items(dataset: Dataset, places: list[tuple[str, Place]]) -> list[tuple[str, Place]]:

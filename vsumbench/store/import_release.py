@@ -21,6 +21,8 @@ from vsumbench.store.backings import holds_own, open_stored
 from vsumbench.store.contents import changing
 from vsumbench.store.import_features import add_features
 from vsumbench.store.import_h5 import feature_set_name
+from vsumbench.store.manifest import remote_files
+from vsumbench.store.releases import altered_in_files
 
 log = logging.getLogger("vsumbench")
 
@@ -28,12 +30,16 @@ log = logging.getLogger("vsumbench")
 def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, replace: bool) -> None:
     """An h5 with rows for each video becomes a feature set, whether or not it has labels too."""
     assert spec.read_release is not None
-    name, files = spec.info.name, _readable_files(paths, unpacker)
-    with_features = list(filter(holds_features_by_video, files))
-    only_features = bool(files) and with_features == files and not any(map(is_community, files))
+    name, given = spec.info.name, _readable_files(paths, unpacker)
+    files = list(dict.fromkeys(file for found in given.values() for file in found))
+    with_items, with_features = list(filter(spec.in_release, files)), list(filter(holds_features_by_video, files))
+    only_features = with_features and not with_items and open_stored(name).ids
+    records = {} if only_features else spec.read_release(with_items)
+    _account_for(given, {*with_items, *with_features}, name)
+    _check_published(spec, records, paths)
     with changing(name):
-        if not (only_features and open_stored(name).ids):
-            _store_items(spec, spec.read_release(files), replace)
+        if records:
+            _store_items(spec, records, replace)
         for path in with_features:
             # mosu_feat_visual_clip.h5 gives visual_clip.
             features = "imported" if is_community(path) else feature_set_name(path.stem.rpartition("_feat_")[2])
@@ -42,16 +48,39 @@ def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, rep
             log.info("Features as %r: %s", features, counted(count, "item"))
 
 
-def _readable_files(paths: list[Path], unpacker: Unpacker) -> list[Path]:
+def _account_for(given: Mapping[Path, list[Path]], used: set[Path], name: str) -> None:
+    """Whatever the user named must have given something. Other files in a folder or an archive are named."""
+    for path, files in given.items():
+        if used.isdisjoint(files):
+            raise InputError(
+                f"{path} has nothing of {name}: it is empty, edited or of another dataset. Download it again, or "
+                "leave it out."
+            )
+    if unused := [file.name for files in given.values() for file in files if file not in used]:
+        log.info("Passed over, as not of %s: %s", name, listed(unused, 4))
+
+
+def _check_published(spec: DatasetSpec, records: Mapping[str, Record], paths: list[Path]) -> None:
+    """A download that has no checksum must have the published content. A user's own files need not."""
+    if not (altered := altered_in_files(spec, records)):
+        return
+    found = f"These files' {listed(part or 'labelled' for part in altered)} items are not the published ones"
+    if any(file.path in paths and not file.sha256 for file in remote_files(spec.info.name)):
+        raise InputError(f"{found}.")
+    log.warning("%s, or not all of them. Scores on them are marked nonstandard.", found)
+
+
+def _readable_files(paths: list[Path], unpacker: Unpacker) -> dict[Path, list[Path]]:
     """A file that the user named must be readable. One in a folder may be unrelated, and only gets a warning."""
-    files = []
-    for path in unpacker.files(paths):
-        if (why := explain_unreadable(path)) and path in paths:
-            raise InputError(why)
-        if why:
-            unpacker.left.append(unpacker.reworded(InputError(why)))
-        else:
-            files.append(path)
+    files: dict[Path, list[Path]] = {given: [] for given in paths}
+    for given in files:
+        for path in unpacker.files([given]):
+            if (why := explain_unreadable(path)) and path == given:
+                raise InputError(why)
+            if why:
+                unpacker.left.append(unpacker.reworded(InputError(why)))
+            else:
+                files[given].append(path)
     for why in unpacker.left[:4]:
         log.warning("Left out: %s", why)
     return files

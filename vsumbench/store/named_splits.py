@@ -12,12 +12,12 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, unknown_name
 from vsumbench.core.files import PathLike, sha256, shipped
 from vsumbench.core.spec import dataset_spec
-from vsumbench.core.split import Split
+from vsumbench.core.split import RESERVED, Split, split_key
 from vsumbench.splits.audit import Audit, audit, normalize
-from vsumbench.splits.generate import Recipe, check_kind, generate, kinds
+from vsumbench.splits.generate import Recipe, check_kind, generate, kinds, official
 from vsumbench.store.backings import is_builtin
 from vsumbench.store.downloads import download
-from vsumbench.store.identity import identify
+from vsumbench.store.identity import identify, identities, originals
 from vsumbench.store.library import as_dataset, dataset_finder, with_items
 from vsumbench.store.manifest import manifest
 
@@ -34,7 +34,7 @@ def make_split(
     validation: float = 0.2,
     without: Iterable[str] = (),
 ) -> Split:
-    """Generate a split. The same seed gives the same split on any machine.
+    """Generate a split. The same seed gives the same split on any machine. Copies of a video stay in one part.
 
     Args:
         kind: `"canonical"`, `"augmented"`, `"transfer"`, `"classification"`, or one of the dataset's own kinds,
@@ -57,7 +57,13 @@ def make_split(
     """
     left_out = {name.casefold() for name in ([without] if isinstance(without, str) else without)}
     recipe = Recipe(kind, seed, folds, random, float(validation), tuple(sorted(left_out)))
-    return generate(with_items(as_dataset(dataset)).catalog, recipe)
+    dataset = with_items(as_dataset(dataset))
+    catalog = dataset.catalog
+    if kind not in dataset_spec(dataset.name).splits:  # a dataset's own kinds are fixed, whatever copies it has
+        ids = catalog.ids if kind == "classification" else catalog.labelled_ids
+        if copies := originals(identities(dataset, ids)):
+            catalog = replace(catalog, originals={split_key(key)[1]: split_key(copies[key])[1] for key in copies})
+    return generate(catalog, recipe)
 
 
 def _frozen(dataset: str) -> dict[str, Path]:
@@ -95,7 +101,7 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
     elif isinstance(split, str) and (match := re.fullmatch(f"({'|'.join(kinds(dataset.name))}){_OPTIONS}", name)):
         kind, random, folds, without, seed = match.groups()
         left_out = (without or "").split("-")[1:]
-        found = make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
+        return make_split(kind, dataset, int(seed or 0), folds=int(folds or 5), random=bool(random), without=left_out)
     elif Path(split).exists() or Path(split).suffix:
         found = _read(Path(split), dataset.name)
         _refuse_other_datasets_split(Path(split), dataset.name)
@@ -104,7 +110,20 @@ def open_split(split: Split | PathLike, dataset: Dataset | str) -> Split:
         raise unknown_name(f"split of {dataset.name}", name, split_names(dataset))
     if found.dataset != dataset.name:
         raise InputError(f"The split {found.name!r} tests on {found.dataset}, not {dataset.name}.")
-    return normalize(found, dataset_finder(dataset))
+    return _with_earned_name(normalize(found, dataset_finder(dataset)), dataset)
+
+
+def _with_earned_name(split: Split, dataset: Dataset) -> Split:
+    """A file may say `official`. It keeps that name only if it tests the authors' videos, with no other data."""
+    if not is_builtin(dataset.name) or not is_the_authors(split.kind, dataset.name):
+        return split
+    with suppress(MissingDataError):
+        theirs = make_split(split.kind, dataset)
+        same_tests = [set(fold.test) for fold in split.folds] == [set(fold.test) for fold in theirs.folds]
+        if same_tests and split.datasets == theirs.datasets:
+            reserved = RESERVED if kinds(dataset.name)[split.kind] is official else {}
+            return replace(split, recipe={**split.recipe, **reserved})
+    return replace(split, name="custom")
 
 
 def _refuse_other_datasets_split(path: Path, dataset: str) -> None:

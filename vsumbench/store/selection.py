@@ -9,7 +9,7 @@ from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.spec import dataset_spec
-from vsumbench.core.split import split_key
+from vsumbench.core.split import PARTS, split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
 from vsumbench.store.backings import GOOGLENET, has_fixed_videos, published_parts
@@ -41,6 +41,15 @@ class Selection:
         if len(ids) < len(self.target):
             log.warning("Left out %s without these features.", counted(len(self.target) - len(ids), "video"))
         return [f"{name}/{id}" for id in ids]
+
+    def default_parts(self) -> dict[str, list[str]]:
+        """`all_keys` in the authors' parts. A video of no part is in `train`."""
+        subsets = self.target.catalog.subsets
+        part_of = {id: part for part in PARTS for id in subsets.get(part, ())}
+        parts: dict[str, list[str]] = {part: [] for part in PARTS}
+        for key in self.all_keys():
+            parts[part_of.get(split_key(key)[1], "train")].append(key)
+        return {part: keys for part, keys in parts.items() if keys} or {"train": []}
 
     def digest(self, keys: Iterable[str]) -> str:
         """A checksum of everything in these videos' rows."""

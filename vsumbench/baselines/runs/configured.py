@@ -27,6 +27,7 @@ class ConfiguredModel:
     settings: Settings
     module: Any = None  # the user's own: a class derived from `Model`, a torch module, or a function that makes one
     file: ModelFile | None = None  # where that came from
+    needs_reserved: bool = False  # it has no epochs, yet was told `epoch=validation`: keep those videos out
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A worker cannot import the classes of a file, so it runs the file's source."""
@@ -38,7 +39,11 @@ class ConfiguredModel:
     def of(
         cls, name: str, kind: type[Model], preset: str | None, overrides: Mapping[str, Any] | None
     ) -> "ConfiguredModel":
-        return cls(name, kind, preset, resolve_settings(kind.Settings, kind.small, preset or "paper", overrides))
+        overrides = dict(overrides or {})
+        if needs_reserved := "epoch" not in kind.Settings.model_fields and overrides.get("epoch") == "validation":
+            del overrides["epoch"]
+        settings = resolve_settings(kind.Settings, kind.small, preset or "paper", overrides)
+        return cls(name, kind, preset, settings, needs_reserved=needs_reserved)
 
     @classmethod
     def recorded(cls, record: TrainingRecord, kind: type[Model], path: Path, module: Any = None) -> "ConfiguredModel":

@@ -26,7 +26,7 @@ from vsumbench.core.errors import InputError, MissingDataError, counted, option
 from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.split import Fold, Split, split_key
+from vsumbench.core.split import RESERVED, Fold, Split, split_key
 from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, SPLIT
 from vsumbench.formats.split_files import split_text
@@ -287,7 +287,8 @@ def train(
 ) -> Checkpoint:
     """Train one model on a whole dataset, with no test fold.
 
-    It learns from every labelled video. A model that needs no labels learns from every video.
+    It learns from every labelled video. A model that needs no labels learns from every video. If the dataset's authors
+    divided it, it learns from their training part alone.
 
     Args:
         model: A baseline's name or your own model, as for `run`.
@@ -322,5 +323,13 @@ def train(
 
 
 def training_split(dataset: Dataset, ids: Iterable[str]) -> Split:
-    """One fold that trains on these videos and tests on none."""
-    return Split(WHOLE_DATASET, dataset.name, (Fold(tuple(f"{dataset.name}/{id}" for id in ids)),))
+    """One fold that tests on nothing, and trains on these videos but for the authors' validation and test parts."""
+    validation, test = (set(dataset.catalog.subsets.get(part, ())) for part in ("validation", "test"))
+    keys = {id: f"{dataset.name}/{id}" for id in ids if id not in test}
+    if validation or test:
+        log.info("The validation and test videos of %s are not trained on.", dataset.name)
+    fold = Fold(
+        train=tuple(key for id, key in keys.items() if id not in validation),
+        validation=tuple(key for id, key in keys.items() if id in validation),
+    )
+    return Split(WHOLE_DATASET, dataset.name, (fold,), RESERVED if fold.validation else {})

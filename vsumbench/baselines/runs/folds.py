@@ -26,7 +26,8 @@ from vsumbench.scoring.evaluate import Evaluation
 from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
-from vsumbench.splits.generate import keys_by_video, kinds, shuffled
+from vsumbench.splits.generate import kinds, shuffled
+from vsumbench.store.identity import identities, originals
 from vsumbench.store.library import open_dataset
 
 log = logging.getLogger("vsumbench")
@@ -70,11 +71,17 @@ class TrainingData:
         return {key: self._marks[key] for key in keys}
 
     @cached_property
-    def video_of(self) -> dict[str, str]:
-        """For the key of a query: the video that it is about."""
-        datasets = filter(has_queries, (sets.dataset for sets in self.sets.values()))
-        asked = (keys_by_video(dataset.catalog, dataset.ids) for dataset in datasets)
-        return {key: video for videos in asked for video, keys in videos.items() for key in keys}
+    def originals(self) -> dict[str, str]:
+        """For the key of a copy, or of one of several queries about a video: the one key that stands for them all."""
+        marked: dict[str, list[str]] = {}
+        for name, sets in self.sets.items():
+            marked |= identities(sets.dataset, (id for of, id in map(split_key, self._marks) if of == name))
+        return originals(marked)
+
+    def apart_from(self, held_out: Iterable[str], keys: Iterable[str]) -> list[str]:
+        """The keys that are neither held out nor copies of a video that is."""
+        videos = {self.originals.get(key, key) for key in held_out}
+        return [key for key in keys if self.originals.get(key, key) not in videos]
 
     def require_shots(self, method: ConfiguredModel, keys: Iterable[str]) -> None:
         """Refuse a dataset without shots. Training-only datasets are let through: they were published without."""
@@ -160,17 +167,20 @@ def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> Non
     )
 
 
-def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int) -> FoldJob:
+def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int, tuned: bool = False) -> FoldJob:
+    """With `tuned`, the fold's validation videos chose the settings, and so count as seen."""
     needs, fold = method.needs, split.folds[number]
     synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
-    record = method.new_record(data.info, data.videos(fold.training), synthetic)
+    train, validation = _parts(split, fold, method, data)
+    seen = fold.train if split.reserves_validation and not (validation or tuned) else fold.training
+    _refuse_other_datasets_copies(split, number, data)
+    record = method.new_record(data.info, data.videos(seen), synthetic)
     record.feature_digests = {name: features.digests for name, features in data.sets.items()}
     if fold.test:
         record.fold, record.tested_on = number, split.dataset
         record = record.with_provenance(split=split.name, split_digest=split.digest)
     if needs.shots:
         data.require_shots(method, fold.training)
-    train, validation = _parts(fold, method, data)
     base = _base_file(Path(needs.checkpoint), record.fold) if needs.checkpoint else None
     inherited: Identities = {}
     starts: dict[str, Floats] = {}
@@ -214,28 +224,46 @@ def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> Tr
     return record
 
 
-def _parts(fold: Fold, method: ConfiguredModel, data: TrainingData) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _refuse_other_datasets_copies(split: Split, number: int, data: TrainingData) -> None:
+    """The audit does not compare the features of different datasets."""
+    fold = split.folds[number]
+    others = data.videos(key for key in fold.training if split_key(key)[0] != split.dataset)
+    if others and (leaked := leaks(others, data.videos(fold.test))):
+        raise InputError(
+            f"Fold {number} of the split {split.name!r} tests on {listed(leaked)}, and trains on videos of another "
+            "dataset that have the same features. Leave those out of the split."
+        )
+
+
+def _parts(
+    split: Split, fold: Fold, method: ConfiguredModel, data: TrainingData
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
     if not fold.training:
         name = data.dataset.name
         getting = spelled(f"vb.get_data({name!r})", f"`vsumbench data get {name}`")
         raise InputError(f"A fold has no training video. If you have only part of {name}, get the rest: {getting}.")
-    validates = method.epoch_choice == "validation" or method.needs.held_out
-    validation = set(fold.validation) if validates else set()
-    if validates and not validation:
-        validation = set(drawn_for_validation(fold.train, method, data))
-    if not (train := set(fold.training) - validation):
-        raise InputError(f"A fold has no video left to train on ({len(validation)} are held out for validation).")
-    return tuple(sorted(train)), tuple(sorted(validation))
+    if method.needs_reserved and not split.reserves_validation:
+        raise InputError(
+            f"{method.default_name} has no epochs, and the split {split.name!r} reserves no validation videos. Leave "
+            "out epoch=validation."
+        )
+    validation: Sequence[str] = ()
+    if method.epoch_choice == "validation" or method.needs.held_out:
+        validation = fold.validation or drawn_for_validation(fold.train, method, data)
+    held_out = {*validation, *(fold.validation if split.reserves_validation else ())}
+    if not (train := data.apart_from(held_out, fold.training) if held_out else fold.training):
+        raise InputError(f"A fold has no video left to train on ({len(held_out)} are held out for validation).")
+    return tuple(sorted(set(train))), tuple(sorted(set(validation)))
 
 
 def drawn_for_validation(train: Sequence[str], method: ConfiguredModel, data: TrainingData) -> Sequence[str]:
-    """A share of the training videos. All queries about a video go together."""
+    """A share of the training videos. A video's copies, and all queries about it, go together."""
     share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
-    videos = shuffled({data.video_of.get(key, key) for key in train}, 0, "validation")
+    videos = shuffled({data.originals.get(key, key) for key in train}, 0, "validation")
     fewest = 2 if method.needs.held_out else 1  # pretraining needs a second video for a wrong pair
     drawn = set(videos[: max(fewest, round(share * len(videos)))])
-    return [key for key in train if data.video_of.get(key, key) in drawn]
+    return [key for key in train if data.originals.get(key, key) in drawn]
 
 
 def _base_file(path: Path, fold: int | None) -> Path:

@@ -22,7 +22,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, spelled
 from vsumbench.core.files import PathLike, check_format, read_json, write_json
 from vsumbench.core.predictions import Predictions
-from vsumbench.core.provenance import Tuning
+from vsumbench.core.provenance import Provenance, Tuning
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.formats.run_folder import PROGRESS, TRIALS, WEIGHTS_SUFFIX
 from vsumbench.scoring.evaluate import evaluate
@@ -169,7 +169,7 @@ class _Tuning(Experiment):
         judged = self.split.dataset if self.split.dataset in scorable else scorable[0]
         train, named = ([key for key in part if split_key(key)[0] == judged] for part in (fold.train, fold.validation))
         validation = set(named or drawn_for_validation(train, self.configured, self.data))
-        return Fold(tuple(key for key in fold.training if key not in validation), (), tuple(sorted(validation)))
+        return Fold(tuple(self.data.apart_from(validation, fold.training)), (), tuple(sorted(validation)))
 
     def choose_settings(self) -> None:
         for path in (folder / TRIALS for folder in self.claim.folders if (folder / TRIALS).is_file()):
@@ -190,7 +190,8 @@ class _Tuning(Experiment):
         self._save()
         self.fold_models = [self._candidates[number] for number in self._best()]
         self.plans = [
-            plan_fold(configured, self.data, self.split, fold) for fold, configured in enumerate(self.fold_models)
+            plan_fold(configured, self.data, self.split, fold, tuned=True)
+            for fold, configured in enumerate(self.fold_models)
         ]
         choices, search = {configured.epoch_choice for configured in self.fold_models}, self.search()
         fixed = {name: value for name, value in self.configured.changed_settings().items() if name not in self._names}
@@ -208,7 +209,8 @@ class _Tuning(Experiment):
 
     def _judge(self, fold: int, scores: Mapping[str, Array]) -> float:
         sets = self.data.sets[split_key(self._inner.folds[fold].test[0])[0]]
-        predictions = Predictions({None: scores}, time_base_of(sets.first, scores), "scores")
+        record = Provenance(split=self.split.name)  # or videos drawn from a benchmark's training part are refused
+        predictions = Predictions({None: scores}, time_base_of(sets.first, scores), "scores", provenance=record)
         protocol = self._protocol if sets.dataset.name == self.split.dataset else None
         return evaluate(predictions, sets.dataset, protocol=protocol, metrics=[self._metric]).metrics[self._metric.name]
 
