@@ -21,7 +21,7 @@ def fetch(folder):
     # A store of its own, which a second run resumes from.
     os.environ["VSUMBENCH_HOME"] = str(folder / ".store")
     names = [name for name in builtin_names() if not dataset_spec(name).read_release]
-    parts = [part for name in names for part in parts_and_splits(name) if part.name != "h5"]
+    parts = [part for name in names for part in parts_and_splits(name) if part.name not in ("h5", "videos")]
     for part in parts:
         download(part)
 

@@ -30,9 +30,13 @@ def test_rgb_by_name_is_what_the_boards_were_trained_on(rgb_server, cli, data, t
     fetched, by_hand = map(vb.load("tvsum").features, ("rgb", "by-hand"))
     assert (fetched.digest, fetched.time_base) == (by_hand.digest, by_hand.time_base)
     (tvsum,) = (d for d in json.loads(cli("data", "list", "--json").out)["datasets"] if d["name"] == "tvsum")
+    transcripts = data / "llm/transcripts/tvsum"
     assert tvsum["downloadable"] == [
         {"part": "h5", "features": "googlenet", "bytes": 125126256},
         {"part": "captions", "features": "captions", "bytes": 1663394},
+        {"part": "captions-text", "features": None, "bytes": 1663394},
+        {"part": "transcript", "features": None, "bytes": sum(len(f.read_bytes()) for f in transcripts.iterdir())},
+        {"part": "videos", "features": None, "bytes": 671779858},
     ]
 
 

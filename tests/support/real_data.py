@@ -27,6 +27,10 @@ def has_real_data():
 def upstream_path(part, file):
     if part.digest:  # a split
         return Path("upstream", file.name)
+    if part.name == "transcript":
+        return Path("llm/transcripts", file.dataset, Path(file.name).name)
+    if part.name == "captions-text":
+        return Path("upstream/captions", file.name)
     if part.name in ("shots", "captions", "rgb"):
         return Path("upstream", part.name, file.name)
     return Path("upstream", file.dataset, "GT" if file.dataset == "summe" else "", file.name)

@@ -9,7 +9,7 @@ from vsumbench.cli import completion
 from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import FeaturesName, Replace, SplitName, with_options
 from vsumbench.cli.split import HoldOut
-from vsumbench.core.choices import Annotators, ExportFormat
+from vsumbench.core.choices import Annotators, ExportFormat, TimedTextName
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 
 if TYPE_CHECKING:
@@ -39,10 +39,12 @@ def _row(dataset: dict[str, Any]) -> list[Any]:
 
     marks = [f"({key.replace('_', ' ')})" for key in ("synthetic", "training_only") if dataset[key]]
     parts = [f"{part['features'] or part['part']} ({download_size(part['bytes'])})" for part in dataset["downloadable"]]
+    counts = {text["name"]: text["videos"] for text in dataset["timed_text"]} | {"video files": dataset["video_files"]}
+    more = [name if count == dataset["videos"] else f"{name} ({count:,})" for name, count in counts.items() if count]
     return [
         " ".join([dataset["name"], *marks]),
         dataset["videos"] or None,
-        ", ".join(dataset["stored"]) or "-",
+        ", ".join([*dataset["stored"], *more]) or "-",
         "; ".join(map(_in_words, dataset["features"])) or "-",
         ", ".join(parts) or "-",
     ]
@@ -129,20 +131,25 @@ def _verify_urls(names: list[str]) -> None:
 def remove(
     name: Name,
     features: Annotated[str | None, typer.Option(help="Remove only this feature set.")] = None,
+    timed_text: Annotated[TimedTextName | None, typer.Option(help="Remove only this timed text.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Really delete. Without it, the files are only listed.")] = False,
 ) -> None:
-    """Remove a dataset or a feature set from the store. The files that you imported it from are not touched."""
+    """Remove a dataset or a feature set from the store. Files that you imported or linked are not touched."""
     from vsumbench.core.home import home
     from vsumbench.store.downloads import size_text
     from vsumbench.store.remove import remove_data, stored_files
 
-    files = stored_files(name, features)
+    files = stored_files(name, features, timed_text)
     size = size_text(sum(file.stat().st_size for file in files))
     what = f"{counted(len(files), 'file')} ({size}) from {home()}: {listed(file.relative_to(home()) for file in files)}"
     if not yes:
         raise InputError(f"This would remove {what}.\nNothing was removed. Add --yes to go ahead.")
-    remove_data(name, features)
+    remove_data(name, features, timed_text)
     say(f"Removed {what}.")
+    folders = [] if features or timed_text else [home() / kind / name.casefold() for kind in ("downloads", "videos")]
+    for folder in folders:
+        if kept := sum(path.is_file() for path in folder.rglob("[!.]*")):
+            say(f"Kept {counted(kept, 'file')} in {folder}, since vsumbench deletes only what is surely its own.")
 
 
 @commands.command("add-features")
@@ -202,6 +209,30 @@ def add_text(dataset: Name, path: Annotated[Path, typer.Argument(help="A JSON fi
     from vsumbench.store import import_text
 
     say(f"Stored text for {counted(import_text.add_text(dataset, path), 'video')} of {dataset}.")
+
+
+@commands.command("add-timed-text")
+def add_timed_text(
+    dataset: Name,
+    paths: Annotated[list[Path], typer.Argument(help="SRT, WebVTT or JSON files, or folders of them.")],
+    name: Annotated[TimedTextName, typer.Option(help="What is shown (captions), or what is said (transcript).")],
+    replace: Replace = False,
+) -> None:
+    """Store videos' captions or transcript, with their times."""
+    from vsumbench.store import timed_text
+
+    count = timed_text.add_timed_text(dataset, paths, name, replace=replace)
+    say(f"Stored the {name} of {counted(count, 'video')} of {dataset}.")
+
+
+@commands.command("add-videos")
+def add_videos(
+    dataset: Name, folder: Annotated[Path, typer.Argument(help="A folder with a file named after each video.")]
+) -> None:
+    """Link the videos' files where they are, for models that look at frames."""
+    from vsumbench.builders import linking
+
+    say(f"Linked the files of {counted(linking.add_videos(dataset, folder), 'video')} of {dataset}.")
 
 
 @commands.command()

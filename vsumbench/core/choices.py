@@ -4,6 +4,7 @@ from typing import Literal
 
 Annotators = Literal["mean", "max"]
 EpochChoice = Literal["last", "validation", "loss", "none", "test", "unknown"]
+TimedTextName = Literal["captions", "transcript"]
 ExportFormat = Literal["hf", "h5"]
 Kind = Literal["scores", "summary"]
 Preset = Literal["paper", "small"]

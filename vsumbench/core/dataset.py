@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.catalog import Catalog, DatasetInfo
-from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
+from vsumbench.core.errors import InputError, MissingDataError, UnknownNameError, listed, option, spelled
+from vsumbench.core.text import Cue
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
 
@@ -69,6 +71,45 @@ class FeatureSet:
         return self.time_base.starts(self.dataset[key], rows)
 
 
+@dataclass(frozen=True, eq=False)
+class TimedText(Mapping[str, tuple[Cue, ...]]):
+    """A dataset's captions or transcript: each video's cues by their start, read when you ask for them.
+
+    A cue has `start` and `end` in seconds, and `text`. A video in which nothing is said has no cues.
+
+    Attributes:
+        name: `captions` or `transcript`.
+        origin: Where the text came from, in words.
+        digest: A checksum of the text.
+        recipe: How a model wrote it. It is empty for imported text.
+    """
+
+    name: str
+    origin: str
+    digest: str
+    recipe: Mapping[str, Any]
+    catalog: Catalog = field(repr=False)
+    rows: Mapping[str, Sequence[Sequence[Any]]] = field(repr=False)
+
+    def __getitem__(self, key: str) -> tuple[Cue, ...]:
+        id = self.catalog.resolve(key)
+        if id not in self.rows:
+            name = self.catalog.info.name
+            raise UnknownNameError(f"{name} has no {self.name} for {id}. {how_to_add_timed_text(name, self.name)}")
+        return tuple(Cue(*row) for row in self.rows[id])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def how_to_add_timed_text(dataset: str, name: str) -> str:
+    call = f"vb.add_timed_text({dataset!r}, path, {name!r})"
+    return f"Add the text with `{spelled(call, f'vsumbench data add-timed-text {dataset} PATH --name {name}')}`."
+
+
 class Dataset(ABC):
     """Videos with their annotations and features. `load` returns one.
 
@@ -109,6 +150,19 @@ class Dataset(ABC):
     @abstractmethod
     def features(self, name: str | None = None) -> FeatureSet:
         """A feature set by name. The default is the one that came with the dataset's shots."""
+
+    @property
+    def timed_text_names(self) -> tuple[str, ...]:
+        """Which of `captions` and `transcript` are stored."""
+        return ()
+
+    def timed_text(self, name: str) -> TimedText:
+        """The videos' `"captions"` or `"transcript"`. Those of TVSum and SumMe download when first needed."""
+        raise MissingDataError(f"{self.name} has no {name}.")
+
+    def video_file(self, key: str) -> Path:
+        """The path of a video's file. If none is linked, a `MissingDataError` says how to get it."""
+        raise MissingDataError(f"{self.name} has no video files.")
 
     @abstractmethod
     def video(self, id: str) -> Video:

@@ -3,22 +3,24 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
-from vsumbench.core.dataset import Dataset, FeatureSet
+from vsumbench.core.choices import TimedTextName
+from vsumbench.core.dataset import Dataset, FeatureSet, TimedText, how_to_add_timed_text
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.home import home, is_name
 from vsumbench.core.spec import dataset_spec, generated_names
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.contents import FEATURES, PARTS, open_packs, pack_files
+from vsumbench.store.contents import FEATURES, PARTS, TIMED_TEXT, VIDEO_FILES, open_packs, pack_files
 from vsumbench.store.in_place import InPlace
-from vsumbench.store.manifest import Download, feature_parts, manifest
+from vsumbench.store.manifest import Download, TimedTextFiles, VideoArchive, feature_parts, manifest
 from vsumbench.store.pack import Column, Pack
 
 GOOGLENET = "googlenet"
@@ -139,7 +141,8 @@ class Stored(Dataset):
         self._latest = {key: pack.path for key, pack in packs.items()}
         self._replaced = not (downloaded or _only_adds(_parts(packs), self.parts))
         if not self._replaced:
-            self._packs = packs | self._packs
+            # A link to a video's file is no content, so the latest one holds.
+            self._packs = packs | {key: pack for key, pack in self._packs.items() if key != VIDEO_FILES}
             if [pack.path for pack in _parts(packs).values()] != [pack.path for pack in self.parts.values()]:
                 self._packs |= _parts(packs)
                 self._open()
@@ -240,12 +243,62 @@ class Stored(Dataset):
         self._take_up_additions(downloaded=True)
 
     def holds_part(self, part: Download) -> bool:
+        if isinstance(part, TimedTextFiles):
+            return part.timed_text in self.timed_text_names
+        if isinstance(part, VideoArchive):
+            return not self.videos_without_file()
         features = part.features is None or bool(self._named(part.features.name))
         spec = dataset_spec(self._name)
         if spec.read_release:  # only some of its items may have been imported
             counts = self.parts["videos"].header["fields"] if "videos" in self.parts else {}
             return bool(counts.get(part.provides[0], 0) >= spec.items)
         return features and all(map(self.holds, part.provides))
+
+    @property
+    def timed_text_names(self) -> tuple[str, ...]:
+        return tuple(self._packs_under(TIMED_TEXT))
+
+    def timed_text(self, name: str) -> TimedText:
+        if name not in get_args(TimedTextName):
+            raise unknown_name("kind of timed text", name, get_args(TimedTextName))
+        if name not in self.timed_text_names:
+            self._check_not_replaced()
+            parts = (part for part in published_parts(self._name) if isinstance(part, TimedTextFiles))
+            if (part := next((part for part in parts if part.timed_text == name), None)) is None:
+                raise MissingDataError(f"{self._name} has no {name}. {how_to_add_timed_text(self._name, name)}")
+            self.fetch_part(part)
+        pack = self._packs[TIMED_TEXT + name]
+        header = pack.header
+        return TimedText(name, header["origin"], header["digest"], header["recipe"], self.catalog, Column(pack, "cues"))
+
+    @property
+    def video_links(self) -> Mapping[str, Record]:
+        self._take_up_additions()
+        return self._packs.get(VIDEO_FILES, {})
+
+    def videos_without_file(self) -> list[str]:
+        links = self.video_links
+        return [id for id in self.ids if id not in links or link_fault(links[id])]
+
+    def video_file(self, key: str) -> Path:
+        id, name = self.catalog.resolve(key), self._name
+        link = self.video_links.get(id)
+        if link is not None and not link_fault(link):
+            return Path(link["path"])
+        found = f"{name} has no file for {id}" if link is None else link_fault(link)
+        linking = spelled(f"vb.add_videos({name!r}, folder)", f"vsumbench data add-videos {name} FOLDER")
+        raise MissingDataError(f"{found}. Link the videos' files with `{linking}`.{self._how_to_download(id)}")
+
+    def _how_to_download(self, id: str) -> str:
+        name = self._name
+        for part in published_parts(name):
+            if isinstance(part, VideoArchive):
+                call = spelled(f"vb.get_data({name!r}, only=['videos'])", f"vsumbench data get {name} --only videos")
+                return f" Or download them ({part.bytes / 1e9:.1f} GB) with `{call}`."
+        if self.catalog.entries[id].get("youtube_id"):
+            call = spelled(f"vb.download_videos({name!r}, folder)", f"vsumbench build videos {name} -o FOLDER")
+            return f" Or download them from YouTube with `{call}`."
+        return ""
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -310,6 +363,13 @@ class Stored(Dataset):
             f"{self._name} has no features{named} (it has: {listed(names) or 'none'}{fetchable}). "
             f"Add them with {how_to_add_features(self._name)}."
         )
+
+
+def link_fault(link: Record) -> str | None:
+    """Why a linked video's file cannot be used any more."""
+    if not (path := Path(link["path"])).is_file():
+        return f"The video file {path} is not there any more"
+    return None if path.stat().st_size == link["bytes"] else f"The video file {path} has changed since it was linked"
 
 
 def open_stored(name: str, install: Callable[[str, Download], None] | None = None) -> Stored:

@@ -7,12 +7,15 @@ import numpy as np
 
 from vsumbench.core.errors import InputError, MissingDataError
 from vsumbench.core.time_base import declared_time_base
+from vsumbench.core.timed_text import read_timed_text
 from vsumbench.sources.feature_files import files_by_video, read_features
 from vsumbench.store.backings import open_stored
 from vsumbench.store.downloads import download, set_aside
 from vsumbench.store.import_files import import_files
 from vsumbench.store.import_h5 import ImportOptions
-from vsumbench.store.manifest import Download, PublishedFeatures
+from vsumbench.store.manifest import Download, PublishedFeatures, TimedTextFiles, VideoArchive
+from vsumbench.store.timed_text import save_timed_text
+from vsumbench.store.video_links import link_videos, unpack_videos
 from vsumbench.store.writer import save_features
 
 log = logging.getLogger("vsumbench")
@@ -20,7 +23,13 @@ log = logging.getLogger("vsumbench")
 
 def install(name: str, part: Download) -> None:
     paths = download(part)
-    if part.provides or part.features is None:
+    if isinstance(part, TimedTextFiles):
+        dataset = open_stored(name)
+        save_timed_text(dataset, part.timed_text, read_timed_text(dataset, paths), origin=part.origin)
+    elif isinstance(part, VideoArchive):
+        dataset = open_stored(name)
+        link_videos(name, unpack_videos(dataset.catalog, dataset.videos_without_file(), paths[0], part.inner))
+    elif part.provides or part.features is None:
         try:
             import_files(name, paths, ImportOptions(replace=True, keep_shots=True))
         except InputError as error:

@@ -10,11 +10,19 @@ from typing import Any
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
-from vsumbench.core.errors import InputError, MissingDataError, option, spelled, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
-from vsumbench.store.backings import InMemory, Stored, dataset_names, holds_own, open_stored, published_parts
-from vsumbench.store.contents import FEATURES, pack_files
+from vsumbench.store.backings import (
+    InMemory,
+    Stored,
+    dataset_names,
+    holds_own,
+    link_fault,
+    open_stored,
+    published_parts,
+)
+from vsumbench.store.contents import FEATURES, VIDEO_FILES, pack_files
 from vsumbench.store.identity import cache_marks
 from vsumbench.store.in_place import InPlace
 from vsumbench.store.manifest import Download, feature_parts, manifest, remote_files
@@ -106,7 +114,7 @@ def get_data(
         name: A built-in dataset, or a name for your own.
         sources: Files, folders, or zip and tar archives to import. Without any, the dataset's annotations, shots
             and community h5 are downloaded.
-        only: Download just these parts or feature sets, named as in `vsumbench data list`.
+        only: Download just these parts or feature sets, named as in `vsumbench data list`, such as `videos`.
         replace: Overwrite what the store has, where the files differ from it.
         annotators: For your own dataset, whether F is the mean or the maximum over annotators. By default the mean.
         fps: For your own dataset, its frame rate. mAP needs it.
@@ -195,6 +203,11 @@ def describe(name: str) -> dict[str, Any]:
         "training_only": dataset.info.training_only,
         "stored": [title for title, fields in _CONTENT.items() if any(map(dataset.holds, fields))],
         "features": [_describe_features(dataset.features(each)) for each in dataset.feature_names],
+        "timed_text": [
+            {"name": text.name, "videos": len(text), "origin": text.origin}
+            for text in map(dataset.timed_text, dataset.timed_text_names)
+        ],
+        "video_files": len(dataset.video_links) if isinstance(dataset, Stored) else 0,
         "downloadable": [
             {"part": part.name, "features": part.features and part.features.name, "bytes": part.bytes}
             for part in published_parts(name)
@@ -223,7 +236,8 @@ def verify(name: str) -> Iterator[tuple[Path, str | None]]:
             (pack := Pack(path)).verify()
             if "in_place" in pack.header:
                 InPlace(pack, name, key.removeprefix(FEATURES)).verify()
-            yield path, None
+            faults = filter(None, map(link_fault, pack.values())) if key == VIDEO_FILES else ()
+            yield path, listed(dict.fromkeys(faults), 3) or None
         except InputError as error:
             yield path, str(error)
         except FileNotFoundError:

@@ -1,10 +1,26 @@
 """What a built-in dataset can download: the parts in its spec, and those in its `downloads.json`."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from vsumbench.core.files import read_json, shipped
 from vsumbench.core.spec import Download, PublishedFeatures, Remote, builtin_names, dataset_spec
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimedTextFiles(Download):
+    timed_text: str  # the name that it is stored under
+    origin: str
+
+
+@dataclass(frozen=True)
+class VideoArchive(Download):
+    """A zip of all the videos, or a tar that holds that zip as `inner`."""
+
+    inner: str | None = None
+
+
+_KINDS = {"timed-text": TimedTextFiles, "videos": VideoArchive}
 
 
 @cache
@@ -20,7 +36,7 @@ def manifest(dataset: str, section: str = "parts") -> dict[str, Download]:
     for name, entry in (read_json(path).get(section, {}) if path.is_file() else {}).items():
         files = [Remote(dataset, **file) for file in entry.pop("files")]
         features = PublishedFeatures(**entry.pop("features")) if "features" in entry else None
-        found[name] = Download(name, files, features=features, **entry)
+        found[name] = _KINDS.get(entry.pop("kind", None), Download)(name, files, features=features, **entry)
     return found
 
 

@@ -3,6 +3,7 @@
 Each function is one change, or joins the change that its caller has begun with `changing`.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from statistics import mode
@@ -13,14 +14,16 @@ import numpy as np
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.home import check_name
 from vsumbench.core.spec import generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.backings import full_record, has_fixed_videos
-from vsumbench.store.contents import FEATURES, changing
+from vsumbench.store.backings import Stored, full_record, has_fixed_videos
+from vsumbench.store.contents import FEATURES, TIMED_TEXT, VIDEO_FILES, Change, changing
 from vsumbench.store.in_place import Index, as_stored
+
+log = logging.getLogger("vsumbench")
 
 
 def check_stored(name: str) -> str:
@@ -50,6 +53,7 @@ def save_dataset(
 
     with changing(info.name) as change:
         old = None if replace else change.get("videos")
+        before = Stored(info.name)
         header = change.put("videos", records(), {"info": asdict(info), "features": features})
         if not header["count"]:
             raise InputError(f"{info.name} would have no videos.")
@@ -57,6 +61,29 @@ def save_dataset(
             raise InputError(
                 f"The store has another dataset named {info.name}. Choose a new name, or {option('replace', True)}."
             )
+        _drop_for_other_videos(change, before, Stored(info.name))
+
+
+def _drop_for_other_videos(change: Change, before: Dataset, after: Dataset) -> None:
+    """Timed text and a linked file stay only with a video that still lasts as long."""
+    for key in [key for key in change.packs if key.startswith((TIMED_TEXT, VIDEO_FILES))]:
+        pack = change.get(key)
+        assert pack is not None
+        kept = [id for id in pack if id in after.catalog.entries and _lasts_as_long(before.video(id), after.video(id))]
+        if len(kept) < len(pack):
+            what = key.removeprefix(TIMED_TEXT).replace(VIDEO_FILES, "links to the files")
+            log.warning(
+                "Removing the %s of %s, now gone or of another length.", what, counted(len(pack) - len(kept), "video")
+            )
+            change.drop(key)
+            if kept:
+                change.put(key, ((id, pack[id]) for id in kept), pack.header)
+
+
+def _lasts_as_long(old: Video, new: Video) -> bool:
+    if old.fps and new.fps:
+        return abs(old.n_frames / old.fps - new.n_frames / new.fps) <= 1
+    return old.n_frames in (0, new.n_frames)
 
 
 def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
