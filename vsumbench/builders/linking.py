@@ -42,7 +42,8 @@ def add_videos(dataset: str, folder: PathLike) -> int:
     """
     require_extra("build", "av")
     target = with_items(open_dataset(check_stored(dataset.casefold())))
-    catalog, files, faults = target.catalog, {}, []
+    catalog, faults = target.catalog, []
+    files: dict[str, Path] = {}
     for key, path in tqdm(match_files(Path(folder), _videos_of(catalog)).items(), unit="video", delay=2, disable=None):
         ids = catalog.items_of(key)
         try:

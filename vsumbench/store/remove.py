@@ -19,10 +19,8 @@ def stored_files(name: str, features: str | None = None, timed_text: str | None 
         raise unknown_name("dataset", name, dataset_names())
     keys = _keys(name, features, timed_text)
     packs = [pack_files(name)[key] for key in keys] or own_files(name)
-    files = [
-        *filter(Path.is_file, packs),
-        *(path for remote in _remotes(name, features, timed_text) for path in _downloaded(remote)),
-    ]
+    downloads = (path for remote in _remotes(name, features, timed_text) for path in _downloaded(remote))
+    files = [*filter(Path.is_file, packs), *downloads]
     if not files:
         raise InputError(f"The store holds nothing of {name}.")
     return list(dict.fromkeys(files))

@@ -47,10 +47,9 @@ def add_timed_text(
         ```
     """
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
-    with changing(open_stored(check_stored(dataset.casefold())).name):
-        target = open_stored(dataset.casefold())
-        cues = read_timed_text(target, paths)
-        save_timed_text(target, name, cues, origin=listed((each.resolve().name for each in paths), 3), replace=replace)
+    target = open_stored(check_stored(dataset.casefold()))
+    cues = read_timed_text(target, paths)
+    save_timed_text(target, name, cues, origin=listed((each.resolve().name for each in paths), 3), replace=replace)
     return len(cues)
 
 
@@ -75,10 +74,8 @@ def save_timed_text(
                 f"{dataset.name} has other text as the {name} of {listed(changed, 3)}. To overwrite it, give "
                 f"{option('replace', True)}."
             )
-        if earlier and old.keys() - new.keys() and origin not in earlier.header["origin"].split("; "):
-            origin = f"{earlier.header['origin']}; {origin}"
-        elif earlier and old.keys() - new.keys():
-            origin = earlier.header["origin"]
+        if earlier and old.keys() - new.keys():
+            origin = "; ".join(dict.fromkeys([*earlier.header["origin"].split("; "), origin]))
         records = old | new
         header = {"origin": origin, "recipe": dict(recipe or {})}
         change.put(TIMED_TEXT + name, ((id, records[id]) for id in dataset.ids if id in records), header)
@@ -90,9 +87,8 @@ def save_timed_text(
     }
     for remark, ids in remarks.items():
         if ids:
-            log.warning(
-                "In the %s of %s, %s %s: %s.", name, dataset.name, remark, counted(len(ids), "video"), listed(ids, 5)
-            )
+            videos = f"{counted(len(ids), 'video')}: {listed(ids, 5)}"
+            log.warning("In the %s of %s, %s %s.", name, dataset.name, remark, videos)
 
 
 def _runs_past_end(dataset: Dataset, id: str, cues: Iterable[Sequence[Any]]) -> bool:

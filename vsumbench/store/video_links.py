@@ -37,11 +37,9 @@ def unpack_videos(catalog: Catalog, ids: list[str], archive: Path, inner: str | 
             raise InputError(f"{archive} has no file for {listed(lacking, 5)} of {catalog.info.name}.")
         files = {}
         for id in ids:
-            # A member's own name never becomes a path.
             entry, member = catalog.entries[id], members[id]
-            files[id] = path = folder / (
-                next(iter(entry.get("aliases", ())), entry.get("youtube_id", id)) + _suffix(member)
-            )
+            stem = entry.get("youtube_id") or entry.get("aliases", [id])[0]  # a member's own name never becomes a path
+            files[id] = path = folder / (stem + _suffix(member))
             if path.exists() and path.stat().st_size != member.file_size:
                 set_aside(path)
             if not path.exists():

@@ -72,9 +72,8 @@ def _drop_for_other_videos(change: Change, before: Dataset, after: Dataset) -> N
         kept = [id for id in pack if id in after.catalog.entries and _lasts_as_long(before.video(id), after.video(id))]
         if len(kept) < len(pack):
             what = key.removeprefix(TIMED_TEXT).replace(VIDEO_FILES, "links to the files")
-            log.warning(
-                "Removing the %s of %s, now gone or of another length.", what, counted(len(pack) - len(kept), "video")
-            )
+            videos = counted(len(pack) - len(kept), "video")
+            log.warning("Removing the %s of %s, now gone or of another length.", what, videos)
             change.drop(key)
             if kept:
                 change.put(key, ((id, pack[id]) for id in kept), pack.header)
