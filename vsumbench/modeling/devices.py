@@ -24,6 +24,13 @@ def choose_device(wanted: str | None) -> str:
     return wanted
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware has instructions for it. Without them torch emulates it, which is slower than float32."""
+    if device == "cpu":
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    return device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8
+
+
 def seed_torch(seed: int, device: str) -> None:
     if device == "cpu":
         torch.default_generator.manual_seed(seed)
