@@ -91,7 +91,9 @@ def answers(lab, path, epoch=None):
     def submit():
         described = {} if path.name == "run" else {"method": "m", "features": "f", "epoch_choice": epoch or "last"}
         entry = vb.submit(path, "lab", lab.folder / "boards", **described).entry
-        return told(entry.figures.signature, {m: f.mean for m, f in entry.figures.metrics.items()}, entry.held_out)
+        return told(
+            entry.result.signature, {m: f.mean for m, f in entry.result.estimates.items()}, entry.result.held_out
+        )
 
     def page():
         vb.score(path, "lab", **keywords)  # so that a refusal is raised, and not printed
@@ -175,13 +177,13 @@ def test_classify_reads_and_refuses_as_score_does(tmp_path):
     vb.run("ridge", demo, tmp_path / "run", split="classification", seed=[0, 1], name="MyNet")
     paths = [write(tmp_path / "all.json", random_scores(demo)), tmp_path / "epochs", tmp_path / "run"]
     table = vb.classify(paths, demo, epoch="validation", **quick)
-    for path, row in zip(paths, table.rows[3:], strict=True):
+    for path, row in zip(paths, table.comparison.methods.values(), strict=True):
         result = vb.evaluate(path, demo, split="classification", epoch="validation" if path == paths[1] else None)
         assert (row.name, row.held_out, row.epoch, row.seeds) == (
             result.name,
             result.held_out,
             result.epoch,
-            [*result.seeds],
+            result.seeds,
         )
         assert table.signature.videos == result.signature.videos
     [chosen] = vb.score(paths[1], demo, split="classification").epochs["validation"].epochs.values()
@@ -250,7 +252,7 @@ def test_a_board_stores_a_changed_protocol(lab):
     vb.new_board("top", "lab", boards, protocol=protocol)
     entry = vb.submit(merged_file(lab), "top", boards, method="m", features="none", epoch_choice="none").entry
     expected = vb.evaluate(merged_file(lab), "lab", protocol=protocol)
-    assert (entry.figures.signature, entry.figures.metrics["f1"].mean) == (
+    assert (entry.result.signature, entry.result.metrics["f1"]) == (
         expected.signature,
         pytest.approx(expected.metrics["f1"]),
     )

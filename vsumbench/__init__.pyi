@@ -63,8 +63,9 @@ from .scoring.method import read_predictions as read_predictions
 from .scoring.metric import Metric as Metric
 from .scoring.protocols import get_protocol as get_protocol
 from .scoring.references import references as references
+from .scoring.request import Declared as Declared
 from .scoring.result import Result as Result
-from .scoring.result import load_result as load_result
+from .scoring.saved_results import load_result as load_result
 from .scoring.scorecard import score as score
 from .scoring.signature import Signature as Signature
 from .store.export import export as export

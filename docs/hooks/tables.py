@@ -13,9 +13,9 @@ from functools import cache
 from mkdocs.exceptions import PluginError
 
 from vsumbench.cli.main import build_command
-from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.standings import standings
 from vsumbench.report.table import Table
+from vsumbench.scoring.boards.folder import open_board, open_boards
 
 MARK = re.compile(r"^<!-- (results|settings|board): (.+) -->$", re.MULTILINE)
 COLUMNS = {"board": "Board", "method": "Model", "variant": "Settings", "features": "Features", "runs": "Seeds"}

@@ -9,7 +9,7 @@ import vsumbench as vb
 from support.made_up import as_lists
 from vsumbench.classification.classifier import load_classifier, train_classifier
 from vsumbench.classification.classify import classify
-from vsumbench.classification.result import read_classification
+from vsumbench.classification.saved import read_classification
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.store.backings import InMemory
 from vsumbench.summary.select import summarize
@@ -40,7 +40,7 @@ def test_summaries_of_the_shots_that_show_the_class_beat_crops_and_the_others_lo
     for ratio in (0.05, 0.1, 0.15):
         those, crops, others = (table[name][ratio] for name in ("those", "random crops", "others"))
         assert those.accuracy > 0.9 and those.accuracy > crops.accuracy > others.accuracy
-        assert table.beats(those) == ["crops", "random"] and table.beats(others) == []
+        assert table.beats("those", ratio) == ["random crops", "random scores"] and not table.beats("others", ratio)
         assert those.kept == pytest.approx(ratio) == crops.kept
         assert {len(classes) for classes in crops.predicted.values()} == {10}
 

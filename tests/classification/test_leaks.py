@@ -58,7 +58,7 @@ def test_a_run_on_the_training_videos_is_judged_in_every_form(judge, tmp_path):
     forms = {"seeds": tmp_path / "run", "folder": folder, "checkpoint": folder / "checkpoints/fold0.safetensors"}
     forms |= {"moved": shutil.copy(folder / "predictions.json", tmp_path / "moved.json")}
     table = judge(forms, ratios=0.15)
-    assert all(row.training_checked for row in table.rows) and table["folder"][0.15].accuracy == 1
+    assert all(row["training_checked"] for row in table.to_dict()["rows"]) and table["folder"][0.15].accuracy == 1
     assert table["folder"] == table["checkpoint"] == table["moved"]
     assert table["seeds"][0.15].predicted == {id: 2 * one for id, one in table["folder"][0.15].predicted.items()}
 

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest, chisquare
 
 from vsumbench.classification.judging import kept_rows, random_crop
-from vsumbench.classification.statistics import hit_rates, p_against_draws, wilson
+from vsumbench.classification.result import accuracy_result
 from vsumbench.core.video import Video
+from vsumbench.scoring.accuracy import p_against_draws, wilson
+from vsumbench.scoring.signature import Signature
 
 
 @pytest.mark.parametrize(("hits", "videos"), [(0, 15), (15, 15), (11, 15), (203, 238), (1, 1)])
@@ -18,8 +20,9 @@ def test_the_interval_is_scipys(hits, videos):
 
 
 def test_an_empty_summary_is_wrong():
-    rates = hit_rates({"a": ["x", None, "y", "x"], "b": [None]}, {"a": "x", "b": "y"})
-    assert rates.tolist() == [0.5, 0]
+    classes = {"accuracy@5": {"a": ["x", None, "y", "x"], "b": [None] * 4}}
+    result = accuracy_result("m", Signature(""), {"a": "x", "b": "y"}, classes)
+    assert [row.values["accuracy@5"] for row in result.videos] == [0.5, 0]
 
 
 @given(st.lists(st.lists(st.integers(0, 1), min_size=4, max_size=4), min_size=1, max_size=5))

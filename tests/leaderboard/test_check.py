@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -14,17 +15,22 @@ def nudge(values, key):
     values[key] += 1e-6
 
 
+def nudge_interval(entry):
+    nudge(entry["result"]["intervals"]["f1"], 0)
+
+
 EDITS = {
-    "kendall mean is": lambda entry: nudge(entry["figures"]["metrics"]["kendall"], "mean"),
-    "f1 low is": lambda entry: nudge(entry["figures"]["metrics"]["f1"], "low"),
-    "run 0 f1 is": lambda entry: nudge(entry["figures"]["runs"][0], "f1"),
-    "in fold 4 map15 is": lambda entry: nudge(entry["figures"]["videos"][-1]["metrics"], "map15"),
-    "spearman is missing": lambda entry: entry["figures"]["metrics"].pop("spearman"),
-    "number of videos is 16": lambda entry: entry["figures"]["videos"].insert(0, entry["figures"]["videos"][0]),
-    "signature is toy": lambda entry: entry["figures"].update(signature="toy"),
-    "3 seeds but holds 1 run": lambda entry: entry.update(seeds=[0, 1, 2]),
-    "submitted with": lambda entry: entry.update(epoch_choice="last"),
-    "finite number": lambda entry: entry["figures"]["metrics"]["f1"].update(mean=float("nan")),
+    "kendall mean is": lambda entry: nudge(entry["result"]["metrics"], "kendall"),
+    "f1 low is": nudge_interval,
+    "run 0 f1 is": lambda entry: nudge(entry["result"]["runs"][0]["metrics"], "f1"),
+    "in fold 4 map15 is": lambda entry: nudge(entry["result"]["videos"][-1], "map15"),
+    "spearman is missing": lambda entry: entry["result"]["metrics"].pop("spearman"),
+    "number of videos is 16": lambda entry: entry["result"]["videos"].insert(0, entry["result"]["videos"][0]),
+    "signature is toy": lambda entry: entry["result"].update(signature="toy|videos:1/1|standard.v1"),
+    "3 seeds but holds 1 run": lambda entry: entry["result"].update(runs=3 * entry["result"]["runs"]),
+    "submitted with": lambda entry: entry["result"]["provenance"].update(epoch="last"),
+    "held_out is checked": lambda entry: entry["result"]["provenance"].update(held_out="checked"),
+    "not finite": lambda entry: entry["result"]["videos"][0].update(f1=float("nan")),
     "Upgrade vsumbench": lambda entry: entry.update(version=99),
 }
 
@@ -38,8 +44,8 @@ def test_an_edited_entry_fails_and_is_named(toy, cli, message):
 
 
 def test_an_edited_reference_video_fails(toy, cli):
-    toy.edit(toy.boards / "toy" / "board.json", lambda b: nudge(b["reference_videos"]["human"][3]["metrics"], "f1"))
-    assert "reference_videos human 3 metrics f1 is" in failure(toy, cli)
+    toy.edit(toy.boards / "toy" / "board.json", lambda b: nudge(b["references"]["human"]["videos"][3], "f1"))
+    assert re.search(r"references human videos video_\d+ in fold 1 f1 is", failure(toy, cli))
 
 
 def test_an_edited_prediction_fails_even_if_no_figure_moves(toy, cli):
@@ -74,7 +80,7 @@ def test_damaged_missing_and_copied_files_fail(toy, cli):
 def test_an_edited_or_lost_board_fails(toy, cli):
     toy.submit()
     path = toy.boards / "toy" / "board.json"
-    toy.edit(path, lambda board: nudge(board["references"]["human"]["f1"], "mean"))
+    toy.edit(path, lambda board: nudge(board["references"]["human"]["metrics"], "f1"))
     assert "references human f1 mean is" in failure(toy, cli)
     toy.edit(path, lambda board: board.update(protocol="ca-sum"))
     assert "another signature" in failure(toy, cli)

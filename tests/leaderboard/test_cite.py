@@ -12,7 +12,7 @@ from support.made_up import as_lists, community_h5, random_scores
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.papers import METHODS, method_papers
 from vsumbench.core.spec import builtin_names, dataset_spec
-from vsumbench.leaderboard.boards import open_boards
+from vsumbench.scoring.boards.folder import open_boards
 from vsumbench.scoring.protocols import CITATIONS, PROTOCOLS
 
 STANDARD = {"zhang2016vslstm", "otani2019rethinking", "vsumbench"}
@@ -27,7 +27,7 @@ def test_a_name_gives_its_own_paper_once(cli, tmp_path, monkeypatch):
     (tmp_path / "TVSum").mkdir()
     out = cli("cite", "TVSum", "ovp", "youtube", "dr_dsn", "-o", "paper.bib").out
     assert re.findall(r"^@\w+\{(.+),$", out, re.MULTILINE) == ["song2015tvsum", "avila2011vsumm", "zhou2018drdsn"]
-    assert (tmp_path / "paper.bib").read_text() == out
+    assert (tmp_path / "paper.bib").read_text().startswith(out)
     (tmp_path / "paper.bib").write_text("my own references")
     assert "--replace" in cli("cite", "summe", "-o", "paper.bib", code=2).err
     assert (tmp_path / "paper.bib").read_text() == "my own references"

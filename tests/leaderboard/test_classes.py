@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 import vsumbench as vb
-from vsumbench.leaderboard.boards import open_board
+from vsumbench.scoring.boards.folder import open_board
 
 
 def row(name, kind, labels, right, draws=1, **meta):
@@ -56,8 +56,10 @@ def test_accuracies_are_recomputed_from_the_classes(toy, cli, result):
     cli("leaderboard", "check", "classes", *boards)
 
     board = open_board("classes", toy.boards)
-    toy.edit(board.entry_path(first["id"]), lambda entry: entry["figures"]["metrics"]["accuracy@5"].update(mean=1.0))
-    toy.edit(board.folder / "board.json", lambda b: b["references"]["random crops"]["accuracy@5"].update(mean=0.0))
+    toy.edit(board.entry_path(first["id"]), lambda entry: entry["result"]["metrics"].update({"accuracy@5": 1.0}))
+    toy.edit(
+        board.folder / "board.json", lambda b: b["references"]["random crops"]["metrics"].update({"accuracy@5": 0.0})
+    )
     out = cli("leaderboard", "check", "classes", *boards, code=1).out
     assert "accuracy@5 mean is 1.0, but recomputed it is 0.8" in out and "random crops accuracy@5 mean is 0.0" in out
 

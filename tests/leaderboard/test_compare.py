@@ -25,13 +25,21 @@ def test_a_better_method_is_marked_and_a_copy_is_not(toy):
     result = vb.evaluate(good, "toy", split="canonical")
     assert found.signature == result.signature
     assert found.rows[0].metrics["kendall"].mean == pytest.approx(result.metrics["kendall"])
-    assert [row.name for row in found.rows] == ["good", "poor", "copy", "random", "human", "other annotators' mean"]
+    assert [row.name for row in found.rows] == [
+        "good",
+        "poor",
+        "copy",
+        "random",
+        "constant",
+        "human",
+        "other annotators' mean",
+    ]
     assert found.beats("good", "kendall") == found.beats("copy", "kendall") == ["poor"]
     same, worse = pair(found, "kendall", "good", "copy"), pair(found, "kendall", "poor", "copy")
     assert (same.p, same.p_holm, same.ties, same.low, same.high) == (1, 1, 15, 0, 0)
     assert worse.losses == 15 and worse.high < 0 and worse.p_holm == pytest.approx(3 * worse.p)
     assert "split canonical, 5 folds, 15 distinct test videos" in found.sentence and "standard.v1" in found.sentence
-    assert len(found.to_frame()) == 5 * 3 + 2 + 3 * 3
+    assert len(found.to_frame()) == 5 * 3 + 1 + 2 + 3 * 3
 
 
 def test_repeating_folds_adds_no_evidence(toy):

@@ -28,7 +28,7 @@ def check(toy, cli, *options, code=0):
 def test_an_entry_links_to_the_scored_files_and_keeps_no_copy(toy, linked, cli):
     assert [path.name for path in toy.entries.iterdir()] == [f"{linked.id}.json"]
     assert [file.url for file in linked.links.files] == [f"{ADDRESS}/split%20{fold}/toy_1.json" for fold in range(5)]
-    assert linked.figures == toy.submit("kept", path=toy.folder / "my results").figures
+    assert linked.result.videos == toy.submit("kept", path=toy.folder / "my results").result.videos
     assert "--from FOLDER" in check(toy, cli, code=1)
 
     (toy.folder / "copies").mkdir()

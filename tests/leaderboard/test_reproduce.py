@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 from vsumbench.baselines.runs.configured import configure_model
-from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.reproduce import rescoring_commands, training_commands
+from vsumbench.scoring.boards.folder import open_board, open_boards
 
 
 def figures_of(commands, cli, *options):
@@ -16,8 +16,8 @@ def figures_of(commands, cli, *options):
 
 
 def assert_gives(entry, found, tolerance):
-    means = {name: figure.mean for name, figure in entry.figures.metrics.items()}
-    assert found[0] == entry.figures.signature
+    means = {name: figure.mean for name, figure in entry.result.estimates.items()}
+    assert found[0] == entry.result.signature
     assert {name: found[1][name] for name in means} == pytest.approx(means, abs=tolerance)
 
 
@@ -38,7 +38,7 @@ def workplace(tmp_path, monkeypatch):
 )
 def test_a_shipped_command_gives_its_entrys_figures(real, workplace, cli, board, method, features, tolerance):
     board = open_board(board)
-    entry = next(e for e in board.entries() if (e.method, e.features, e.settings) == (method, features, {}))
+    entry = next(e for e in board.entries() if (e.method, e.features, e.provenance.settings) == (method, features, {}))
     assert_gives(entry, figures_of(training_commands(board, entry), cli), tolerance)
 
 
@@ -59,7 +59,7 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
     monkeypatch.setattr("vsumbench.baselines.runs.experiment.run", stop)
     monkeypatch.setattr("vsumbench.baselines.runs.tuning.tune", stop)
     monkeypatch.setattr("vsumbench.classification.classify.classify", stop)
-    trained = [(board, entry) for board in open_boards() for entry in board.entries() if entry.preset]
+    trained = [(board, entry) for board in open_boards() for entry in board.entries() if entry.provenance.preset]
     assert trained
     for board, entry in trained:
         with pytest.raises(Reached) as reached:
@@ -68,13 +68,18 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
         assert (dataset, given["split"], given["features"]) == (board.file.dataset, board.file.split, entry.features)
         if board.file.task == "classification":
             asked = [given[name] for name in ("models", "train_preset", "train_on", "seed")]
-            assert asked == [entry.method, entry.preset, entry.settings["trained_on"], *entry.seeds]
+            assert asked == [
+                entry.method,
+                entry.provenance.preset,
+                entry.provenance.settings["trained_on"],
+                *entry.result.seeds,
+            ]
         else:
             method = configure_model(model, given["preset"], given["settings"])
             asked = [given["name"] or method.name, method.preset, method.changed_settings(), list(given["seed"])]
-            assert asked == [entry.method, entry.preset, entry.settings, entry.seeds]
-            assert entry.search or method.epoch_choice == entry.epoch_choice
-            assert list(given.get("grid", ())) == list(entry.search.grid if entry.search else ())
+            assert asked == [entry.method, entry.provenance.preset, entry.provenance.settings, list(entry.result.seeds)]
+            assert entry.provenance.search or method.epoch_choice == entry.result.epoch
+            assert list(given.get("grid", ())) == list(entry.provenance.search.grid if entry.provenance.search else ())
 
 
 def test_a_tuned_entry_is_reproduced_by_its_search(stand_in, workplace, cli, tmp_path):
@@ -96,6 +101,6 @@ def test_a_renamed_run_with_settings_and_scattered_seeds_is_reproduced(stand_in,
     cli("leaderboard", "submit", "first", "--boards", "boards")
     shown = json.loads(cli("leaderboard", "show", "lab", name, "--boards", "boards", "--json").out)["reproduce"]
     entry = open_board("lab", tmp_path / "boards").entry(name)
-    assert name in shlex.split(shown["train"][0]) and entry.settings == {"penalty": 3}
+    assert name in shlex.split(shown["train"][0]) and entry.provenance.settings == {"penalty": 3}
     for way in ("train", "rescore"):
         assert_gives(entry, figures_of(shown[way], cli), 1e-9)

@@ -10,10 +10,10 @@ import vsumbench as vb
 from support.releases import write_sample
 from vsumbench.core.files import shipped
 from vsumbench.core.spec import dataset_spec
-from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.standings import standings
 from vsumbench.leaderboard.submit import export_entry
+from vsumbench.scoring.boards.folder import open_board, open_boards
 
 ROOT = shipped("leaderboards")
 SAMPLES = Path(__file__).parents[1] / "samples" / "leaderboard"
@@ -51,17 +51,17 @@ def test_a_board_without_real_labels_says_so_and_is_completed_only_by_a_whole_re
 )
 def test_the_newer_boards_have_the_rows_that_were_measured_apart(board, metric, measured, tolerance):
     references = open_board(board).file.references
-    assert {row: 100 * references[row][metric].mean for row in measured} == pytest.approx(measured, abs=tolerance)
+    assert {row: 100 * references[row].metrics[metric] for row in measured} == pytest.approx(measured, abs=tolerance)
 
 
 def test_published_runs_are_linked_and_have_the_reference_scorers_figures(data):
     runs = json.loads((data / "published" / "runs.json").read_text())
     boards = {name: open_board(f"{name}-pgl-sum") for name in ("summe", "tvsum")}
-    linked = {(name, e.method, e.epoch_choice): e for name in boards for e in boards[name].entries() if e.links}
+    linked = {(name, e.method, e.result.epoch): e for name in boards for e in boards[name].entries() if e.links}
     assert len(runs) == 23
     for run in runs:
         entry = linked[run["dataset"], run["method"], run["epoch_choice"]]
-        assert {m: entry.figures.metrics[m].mean for m in run["expected"]} == pytest.approx(run["expected"], abs=1e-6)
+        assert {m: entry.result.metrics[m] for m in run["expected"]} == pytest.approx(run["expected"], abs=1e-6)
         assert [(f.url, f.sha256) for f in entry.links.files] == [(f["url"], f["sha256"]) for f in run["files"]]
         assert entry.run_by in run["run_by"]
         assert not list(boards[run["dataset"]].folder.rglob(f"{entry.id}*.npz"))
@@ -107,7 +107,7 @@ def test_the_schema_is_current_and_every_file_obeys_it(cli):
 def test_the_reference_rows_are_those_of_the_sspvs_paper():
     references = open_board("tvsum-canonical").file.references
     for name, expected in {"human": (0.177, 0.204), "ground truth": (0.364, 0.456), "random": (0, 0)}.items():
-        assert [references[name][m].mean for m in ("kendall", "spearman")] == pytest.approx(expected, abs=5e-4)
+        assert [references[name].metrics[m] for m in ("kendall", "spearman")] == pytest.approx(expected, abs=5e-4)
 
 
 def test_where_the_papers_disagree_both_are_kept_unranked():
@@ -144,7 +144,12 @@ def test_boards_of_earlier_releases_open(tmp_path):
     assert len(write_site(tmp_path / "site", SAMPLES)) == 1 + sum(1 + len(b.entries()) for b in open_boards(SAMPLES))
     table = standings(open_board("synthetic-v1", SAMPLES))
     ((rank, entry),) = table.verified
-    assert (rank, entry.method, entry.seeds, entry.settings) == (1, "ramp", [3, 4], {"stages": 2})
+    assert (rank, entry.method, list(entry.result.seeds), entry.provenance.settings) == (
+        1,
+        "ramp",
+        [3, 4],
+        {"stages": 2},
+    )
     assert (table.board.folder / "entries" / f"{entry.id}.json").is_file()
     assert table.reported[0].metrics == {"f1": 0.5}
 
@@ -158,4 +163,4 @@ def test_predictions_of_earlier_releases_open(toy):
 def test_classes_of_earlier_releases_are_rechecked(toy, cli):
     assert "ok" in cli("leaderboard", "check", "synthetic-classes-v1", "--boards", SAMPLES).out
     (entry,) = open_board("synthetic-classes-v1", SAMPLES).entries()
-    assert entry.figures.metrics["accuracy@15"].mean == 3 / 5
+    assert entry.result.metrics["accuracy@15"] == 3 / 5

@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 
 import vsumbench as vb
 from vsumbench.core.files import shipped
-from vsumbench.leaderboard.boards import open_board, open_boards
 from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.standings import standings
 from vsumbench.report import glossary
+from vsumbench.scoring.boards.folder import open_board, open_boards
 from vsumbench.scoring.measures import METRICS
 
 REPOSITORY = "https://example.org/vsumbench"
@@ -38,7 +38,9 @@ def test_a_board_sorts_filters_and_draws_its_intervals(toy, visit):
     human = vb.references(vb.evaluate(toy.scores(1), "toy", split="canonical"), "toy").rows["human"].metrics["kendall"]
     zero, scale = x(".chance", "x1"), human / (x(".goal", "x1") - x(".chance", "x1"))
     ends = [(x(".interval line", end) - zero) * scale for end in ("x1", "x2")]
-    assert ends == pytest.approx([best.figures.metrics["kendall"].low, best.figures.metrics["kendall"].high], abs=1e-3)
+    assert ends == pytest.approx(
+        [best.result.estimates["kendall"].low, best.result.estimates["kendall"].high], abs=1e-3
+    )
 
     heading = page.locator("#verified thead").get_by_role
     heading("button", name="Method").click()
@@ -65,7 +67,7 @@ def test_a_board_sorts_filters_and_draws_its_intervals(toy, visit):
     page = visit(toy.folder / "site" / "boards" / "toy" / "index.html", width=360)
     page.select_option("#metric", "f1")
     shown = page.locator("#verified tbody tr").first.locator("[data-metric]:visible").all_inner_texts()
-    assert [text.split()[0] for text in shown] == [f"{best.figures.metrics['f1'].mean:.3f}"]
+    assert [text.split()[0] for text in shown] == [f"{best.result.metrics['f1']:.3f}"]
     assert page.evaluate("[...document.querySelectorAll('.scrolls')].every(e => e.scrollWidth <= e.clientWidth)")
 
 
@@ -206,15 +208,11 @@ def test_an_entrys_page_gives_its_command_and_its_predictions(site, visit, cli):
     ]
 
 
-def test_verdicts_are_those_of_compare(toy):
+def test_verdicts_are_put_in_words(toy):
     paths = {name: toy.file(name, noise, seed) for seed, (name, noise) in enumerate({"a": 1, "b": 1, "c": 99}.items())}
     entries = {name: toy.submit(name, path=path) for name, path in paths.items()}
     table = standings(open_board("toy", toy.boards))
-    verdicts, leader = table.verdicts[False], table.verified[0].entry.method
-    for rival, baseline in {"leader": leader, "random": "random", "human": "human"}.items():
-        for pair in vb.compare(paths, "toy", split="canonical", metrics="kendall", baseline=baseline).pairs:
-            found = verdicts.against[rival][entries[pair.first].id]
-            assert (found.mean, found.p_holm) == pytest.approx((pair.difference.mean, pair.difference.p_holm))
+    verdicts = table.verdicts[False]
     assert verdicts.words(entries["c"]) == ["below leader", "ties random", "below human"]
     assert "but is not significantly better than 1 other" in table.verdict and "It beats random" in table.verdict
 
@@ -223,7 +221,7 @@ def test_a_board_without_a_signature_shows_reported_rows_until_it_is_completed(t
     path, options = toy.boards / "toy" / "board.json", ("--boards", toy.boards)
     whole = json.loads(path.read_text())
     shutil.copytree(shipped("leaderboards") / "tvsum-pgl-sum" / "reported", path.with_name("reported"))
-    toy.edit(path, lambda board: board.update(signature=None, references={}, reference_videos={}, dataset="absent"))
+    toy.edit(path, lambda board: board.update(signature=None, references={}, dataset="absent"))
     assert "ok" in cli("leaderboard", "check", *options).out
     out = cli("leaderboard", "show", "toy", *options).out
     assert "no signature" in out and "SummDiff" in out

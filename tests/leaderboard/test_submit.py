@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
-from vsumbench.leaderboard.boards import open_board
 from vsumbench.leaderboard.check import check_boards
 from vsumbench.leaderboard.create import new_board
 from vsumbench.leaderboard.standings import standings
 from vsumbench.leaderboard.submit import export_entry, submit
+from vsumbench.scoring.boards.folder import open_board
 from vsumbench.store.writer import save_dataset
 
 
@@ -30,11 +30,16 @@ def files(folder):
 def test_a_run_of_seeds_finds_its_board_and_describes_itself(toy):
     folders = [toy.run_folder(f"net/seed{seed}", seed=seed, settings={"stages": 1}) for seed in (0, 2, 10)]
     entry = submit(toy.folder / "net", None, toy.boards).entry
-    assert (entry.method, entry.features, entry.seeds, entry.epoch_choice) == ("net", "rgb", [0, 2, 10], "last")
-    assert entry.variant == "small preset, stages=1"
+    assert (entry.method, entry.features, list(entry.result.seeds), entry.result.epoch) == (
+        "net",
+        "rgb",
+        [0, 2, 10],
+        "last",
+    )
+    assert entry.provenance.variant == "small preset, stages=1"
     each = [vb.evaluate(folder, "toy", split="canonical").metrics["kendall"] for folder in folders]
-    assert [run["kendall"] for run in entry.figures.runs] == pytest.approx(each)
-    found = entry.figures.metrics["kendall"]
+    assert [run["kendall"] for run in entry.result.run_metrics] == pytest.approx(each)
+    found = entry.result.estimates["kendall"]
     assert found.low < found.mean == pytest.approx(np.mean(each)) and found.mean < found.high
     assert not faults(toy)
 
@@ -44,7 +49,7 @@ def test_run_submits_itself(stand_in, cli, tmp_path):
     cli("run", "position", "-d", "summe", "-o", tmp_path / "run", "--submit", "--boards", tmp_path / "boards")
     (entry,) = open_board("own", tmp_path / "boards").entries()
     scored = vb.evaluate(tmp_path / "run", "summe", split="canonical")
-    assert (entry.method, entry.figures.metrics["f1"].mean) == ("position", pytest.approx(scored.metrics["f1"]))
+    assert (entry.method, entry.result.metrics["f1"]) == ("position", pytest.approx(scored.metrics["f1"]))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.uint8])
@@ -66,7 +71,7 @@ def test_logits_on_another_time_base_and_binary_summaries_are_rechecked(toy):
     np.savez(toy.folder / "logits.npz", **{v.id: random.randn(v.n_frames // 60) for v in toy.dataset})
     np.savez(toy.folder / "binary.npz", **{v.id: v.user_summary[0] for v in toy.dataset})
     toy.submit("logits", path=toy.folder / "logits.npz", rescale="sigmoid", time_base=vb.TimeBase("frame", 60))
-    assert list(toy.submit("binary", path=toy.folder / "binary.npz").figures.metrics) == ["f1"]
+    assert list(toy.submit("binary", path=toy.folder / "binary.npz").result.estimates) == ["f1"]
     assert not faults(toy)
     board = open_board("toy", toy.boards)
     assert [(rank, e.method) for rank, e in standings(board).verified] == [(1, "logits"), (None, "binary")]
@@ -79,7 +84,7 @@ def test_choosing_on_test_ranks_apart_and_features_filter(toy):
     last = toy.submit(path=toy.folder / "epochs", epoch_choice=None)
     best = toy.submit(path=toy.folder / "epochs", epoch_choice="test")
     twin, unknown = toy.submit("twin", 3, features="text"), toy.submit("who", epoch_choice="unknown")
-    assert last.epoch_choice == "last" and last.figures == twin.figures
+    assert last.result.epoch == "last" and last.result.videos == twin.result.videos
     board = open_board("toy", toy.boards)
     assert standings(board).verified == [(1, last), (1, twin)]
     assert standings(board).apart == [(1, best), (2, unknown)]
@@ -152,7 +157,7 @@ def test_boards_refuse_synthetic_data_odd_names_and_the_package(toy, cli, monkey
     assert "cannot name a board" in new("../up", "-d", "toy")
     assert "--replace" in new("toy", "-d", "toy", "--protocol", "sspvs")
     installed = Path(vb.__file__).parent / "_shipped" / "leaderboards"
-    monkeypatch.setattr("vsumbench.leaderboard.boards.shipped", lambda name: installed)
+    monkeypatch.setattr("vsumbench.scoring.boards.folder.shipped", lambda name: installed)
     assert "installed package" in cli("leaderboard", "submit", toy.run_folder("run"), code=2).err
     assert "installed package" in cli("leaderboard", "new", "mine", "-d", "toy", code=2).err
     assert not installed.exists()
@@ -167,7 +172,7 @@ def test_a_board_keeps_its_split_file_or_tests_all_videos(toy):
     path.unlink()
     assert submit(run, None, toy.boards).board.name == "drawn"
     described = {"method": "m", "features": "none", "epoch_choice": "none"}
-    assert "|videos:15/15|" in submit(toy.file("flat"), "all", toy.boards, **described).entry.figures.signature
+    assert "|videos:15/15|" in submit(toy.file("flat"), "all", toy.boards, **described).entry.result.signature
     assert not faults(toy)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import vsumbench as vb
 from support.latex import compile_table
-from vsumbench.leaderboard.boards import open_board
+from vsumbench.scoring.boards.folder import open_board
 
 SETTINGS = ("canonical", "augmented-without-ovp-youtube", "transfer-without-ovp-youtube")
 UNUSUAL = ["[1] λ=Δ≥β", "*starred", "Łukasz's café -- `x`", "视频 Привет ąþ", 'say "a" <b>|c']
@@ -114,7 +114,7 @@ def test_boards_need_no_data_and_their_reported_rows_stand_apart():
     assert list(dict.fromkeys((row["dataset"], row["setting"]) for row in values(table))) == [
         (dataset, setting) for dataset in ("summe", "tvsum") for setting in SETTINGS
     ]
-    stored = sorted(entry.figures.metrics["kendall"].mean for entry in open_board("tvsum-canonical").entries())
+    stored = sorted(entry.result.metrics["kendall"] for entry in open_board("tvsum-canonical").entries())
     shown = values(table, dataset="tvsum", setting="canonical", metric="kendall", section="method")
     assert sorted(row["mean"] for row in shown) == pytest.approx(stored, abs=1e-6)
     reported = values(table, section="reported")
@@ -124,7 +124,7 @@ def test_boards_need_no_data_and_their_reported_rows_stand_apart():
 
 
 def test_an_unsigned_boards_reported_rows_stand_under_results_of_its_split(toy):
-    unsigned = {"signature": None, "references": {}, "reference_videos": {}}
+    unsigned = {"signature": None, "references": {}}
     toy.edit(toy.boards / "toy" / "board.json", lambda board: board.update(unsigned))
     paper = {"format": "vsumbench-reported", "version": 2, "name": "Theirs", "paper": "Made up."}
     (toy.boards / "toy" / "reported").mkdir(exist_ok=True)
@@ -148,7 +148,7 @@ def test_mistakes_are_refused_before_anything_is_written(toy, cli):
     summary = toy.folder / "summary.json"
     summary.write_text(json.dumps({v.id: v.user_summary[0].astype(int).tolist() for v in toy.dataset}))
     for arguments, message in [
-        ([toy.folder / "absent"], "is not a file, a folder"),
+        ([toy.folder / "absent"], "is not there"),
         (["tvsum-canonical:nobody"], "Unknown entry"),
         (["tvsum-canonical:ridge"], "several entries"),
         (["classification"], "a table of its own"),

@@ -1,16 +1,16 @@
 """The evaluation from end to end. Whatever can be refused is refused before the classifier is trained."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.runs.predicting import Checkpoint
 from vsumbench.classification.classifier import Classifier, configure_classifier, load_classifier, train_classifier
-from vsumbench.classification.judging import REFERENCES, judge_rows
+from vsumbench.classification.judging import judge_rows
 from vsumbench.classification.methods import ADVICE, evaluation_of, model_list, summarizer_of, train_summarizers
-from vsumbench.classification.result import Classification, ClassifierInfo, Judged, caveats
+from vsumbench.classification.result import REFERENCES, Classification
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
@@ -18,11 +18,11 @@ from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
-from vsumbench.scoring.evaluate import check_epoch_applies
-from vsumbench.scoring.method import Source
+from vsumbench.scoring.evaluation import check_epoch_applies
+from vsumbench.scoring.inputs import Given
 from vsumbench.scoring.names import named_sources, recorded_names
 from vsumbench.scoring.request import ReadingOptions, Request, check_options
-from vsumbench.scoring.signature import SYNTHETIC, Signature, split_label
+from vsumbench.scoring.signature import SYNTHETIC, Signature, Tested
 from vsumbench.store.library import as_dataset
 
 PROTOCOL_VERSION = 1
@@ -31,7 +31,7 @@ MAX_DRAWS = 1000
 
 
 def classify(
-    methods: Mapping[str, Source | Checkpoint] | Sequence[PathLike] | PathLike,
+    methods: Mapping[str, Given | Checkpoint] | Sequence[Given] | PathLike,
     dataset: Dataset | str,
     *,
     features: str | None = None,
@@ -49,6 +49,7 @@ def classify(
     pretrained: PathLike | None = None,
     device: str = "auto",
     threads: int = 1,
+    boards_folder: PathLike | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Classification:
     """Judge summaries by whether a frozen classifier still recognises each video's class.
@@ -73,6 +74,7 @@ def classify(
         pretrained: What `pretrain` wrote, for `sspvs` and `sspvs-text`.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         threads: CPU threads.
+        boards_folder: Where the boards of `"BOARD:ENTRY"` are. By default, the shipped ones.
         **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
@@ -111,12 +113,14 @@ def classify(
         classifier.check(videos)
     request = Request.of(dataset, split=videos.split, protocol=protocol, **reading)
     request = replace(request, any_training=True, leak_advice=ADVICE)
-    evaluations = {name: evaluation_of(source, videos, request, device) for name, source in sources.items()}
+    evaluations = {
+        name: evaluation_of(source, videos, request, device, boards_folder) for name, source in sources.items()
+    }
     check_epoch_applies(list(evaluations.values()))
     judged = [summarizer_of(name, evaluation) for name, evaluation in evaluations.items()]
     if not isinstance(methods, Mapping):
-        names = recorded_names({each.name: each.provenance.method for each in judged}, [*REFERENCES, *to_train])
-        judged = [replace(each, name=names[each.name]) for each in judged]
+        names = recorded_names({each.row.name: each.row.provenance.method for each in judged}, [*REFERENCES, *to_train])
+        judged = [replace(each, row=replace(each.row, name=names[each.row.name])) for each in judged]
     options: dict[str, Any] = {"seed": seed, "device": device, "threads": threads}
     if train_on is not None:
         trained = train_summarizers(
@@ -131,29 +135,25 @@ def classify(
         rows = judge_rows(judge, videos, judged, protocol, budgets, draws)
     record = frozen.record
     synthetic = videos.dataset.info.synthetic or record.provenance.synthetic
-    return Classification(
-        dataset=videos.dataset.name,
-        synthetic=synthetic,
-        signature=_signature(videos, frozen, selection, draws, synthetic),
-        split=videos.split.name,
-        features=FeatureInfo.of(videos.features).family,
-        selection=selection,
-        ratios=budgets,
-        classifier=ClassifierInfo(
-            digest=frozen.digest,
-            training_videos=len(record.seen),
-            preset=record.provenance.preset,
-            seed=record.provenance.seed,
-            **record.model_dump(include={"settings", "epoch"}),
-        ),
-        classes=frozen.classes,
-        labels=videos.test,
-        notes=[
-            *_notes(rows, budgets, len(videos.test)),
-            *(f"{each.name}: {note}" for each in judged for note in each.notes),
-        ],
-        rows=rows,
+    about: dict[str, Any] = {"digest": frozen.digest, "preset": record.provenance.preset, "settings": record.settings}
+    about |= {"seed": record.provenance.seed, "epoch": record.epoch, "training_videos": len(record.seen)}
+    table = Classification(
+        _signature(videos, frozen, selection, draws, synthetic),
+        videos.split.name,
+        FeatureInfo.of(videos.features).family,
+        selection,
+        budgets,
+        about,
+        frozen.classes,
+        videos.test,
+        rows,
     )
+    notes = list(table.caveats())
+    if unchecked := [name for name, result in table.comparison.methods.items() if result.held_out != "checked"]:
+        notes.append(
+            f"No record of training videos: {listed(unchecked)}. Their scores hold only if none was a test video."
+        )
+    return replace(table, notes=notes + [f"{each.row.name}: {note}" for each in judged for note in each.notes])
 
 
 def _ratios(given: Iterable[float | str] | str | float) -> list[float]:
@@ -181,11 +181,5 @@ def _signature(videos: Videos, classifier: Classifier, selection: str, draws: in
     protocol = f"classification-v{PROTOCOL_VERSION},{selection},{draws}draws"
     digests = {"classifier": classifier.digest[:8], "tested": tested[:8]}
     return Signature.of(
-        videos.dataset.name, split_label(videos.split), protocol, digests, [SYNTHETIC] if synthetic else []
+        videos.dataset.name, Tested.in_split(videos.split), protocol, digests, [SYNTHETIC] if synthetic else []
     )
-
-
-def _notes(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iterator[str]:
-    yield from caveats(rows, ratios, videos)
-    if unchecked := [row.name for row in rows if not row.training_checked]:
-        yield f"No record of training videos: {listed(unchecked)}. Their scores hold only if none was a test video."

@@ -10,25 +10,18 @@ import numpy as np
 
 from vsumbench.baselines.model import derived_seed
 from vsumbench.classification.methods import Summarizer
-from vsumbench.classification.result import Accuracy, Judged, RowKind
-from vsumbench.classification.statistics import hit_rates, p_against_draws, wilson
-from vsumbench.classification.videos import Labels, Videos
+from vsumbench.classification.result import FULL, REFERENCES, Answers, Summaries
+from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import Floats, Ints, Mask
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import Video
+from vsumbench.scoring.accuracy import CROPS, RANDOM_SCORES
 from vsumbench.scoring.outputs import Output, Prepared
-from vsumbench.scoring.significance import holm
 from vsumbench.summary.hold import row_lengths, row_means
 from vsumbench.summary.select import budget_frames
 
 log = logging.getLogger("vsumbench")
-
-FULL, CROPS, RANDOM = "full video", "random crops", "random scores"
-REFERENCES: dict[str, RowKind] = {FULL: "full", CROPS: "crops", RANDOM: "random"}
-
-Answers = Mapping[str, Sequence[tuple[str | None, float]]]
-"""For each test video and draw: the class, and the share of frames kept."""
 
 
 def judge_rows(
@@ -38,7 +31,7 @@ def judge_rows(
     protocol: Protocol,
     ratios: Sequence[float],
     draws: int,
-) -> list[Judged]:
+) -> list[Summaries]:
     from tqdm import tqdm
 
     fitting = {ratio: [method for method in methods if method.fits(ratio)] for ratio in ratios}
@@ -49,27 +42,10 @@ def judge_rows(
         for name, ratio, frames in _shown(videos.dataset[id], videos.dataset.info, fitting, protocol, draws):
             rows = kept_rows(frames, starts)
             answers[name][ratio][id].append((judge(features[rows]) if len(rows) else None, float(frames.mean())))
-    cells = {name: [_cell(r, each, videos.test) for r, each in by_ratio.items()] for name, by_ratio in answers.items()}
-    for name in (CROPS, RANDOM):
-        tested = [cell for method in methods for cell in cells[method.name]]
-        _add_p_values(tested, REFERENCES[name], cells[name], videos.test, draws)
-    references = [Judged(name=name, kind=kind, cells=cells[name]) for name, kind in REFERENCES.items()]
-    return references + [_method_row(method, cells[method.name]) for method in methods]
-
-
-def _method_row(method: Summarizer, cells: list[Accuracy]) -> Judged:
-    record = method.provenance
-    return Judged(
-        name=method.name,
-        kind="method",
-        meta=dict(method.meta),
-        provenance=record.to_dict(),
-        seeds=method.seeds,
-        held_out=record.held_out,
-        epoch=record.epoch or "unknown",
-        training_checked=record.held_out == "checked",
-        cells=cells,
-    )
+    cells = {name: [_answers(*pair) for pair in by_ratio.items()] for name, by_ratio in answers.items()}
+    return [Summaries(name, cells[name]) for name in REFERENCES] + [
+        replace(m.row, cells=cells[m.row.name]) for m in methods
+    ]
 
 
 def _shown(
@@ -81,33 +57,16 @@ def _shown(
         summary = Prepared(video, info, replace(protocol, budget=ratio)).summary  # as `score` makes it
         for draw in range(draws):
             yield CROPS, ratio, random_crop(video, ratio, draw)
-            yield RANDOM, ratio, summary(random_scores(video, draw))
+            yield RANDOM_SCORES, ratio, summary(random_scores(video, draw))
         for method in methods[ratio]:
-            yield from ((method.name, ratio, summary(outputs[video.id])) for outputs in method.draws)
+            yield from ((method.row.name, ratio, summary(outputs[video.id])) for outputs in method.draws)
 
 
-def _cell(ratio: float, answers: Answers, labels: Labels) -> Accuracy:
-    predicted = {id: [label for label, _ in answers[id]] for id in labels}
-    shares = {id: fmean(share for _, share in answers[id]) for id in labels}
-    rates, truth = hit_rates(predicted, labels), np.array(list(labels.values()))
-    return Accuracy(
-        ratio=ratio,
-        accuracy=fmean(rates),
-        interval=wilson(fmean(rates), len(rates)),
-        kept=fmean(shares.values()),
-        empty=sum(classes.count(None) for classes in predicted.values()),
-        per_class={label: fmean(rates[truth == label]) for label in sorted(set(labels.values()))},
-        predicted=predicted,
-        shares={id: round(share, 6) for id, share in shares.items()},
-    )
-
-
-def _add_p_values(cells: Sequence[Accuracy], kind: str, chance: Sequence[Accuracy], labels: Labels, draws: int) -> None:
-    """All methods and ratios are one family for Holm's correction."""
-    rates = {cell.ratio: hit_rates(cell.predicted, labels) for cell in chance}
-    raw = [p_against_draws(hit_rates(cell.predicted, labels), rates[cell.ratio], draws) for cell in cells]
-    for cell, p in zip(cells, holm(np.array(raw)).tolist(), strict=True):
-        cell.p[kind] = p
+def _answers(ratio: float, given: Mapping[str, Sequence[tuple[str | None, float]]]) -> Answers:
+    """`given` has, for each video and draw, the class and the share of frames kept."""
+    shares = {id: fmean(share for _, share in drawn) for id, drawn in given.items()}
+    predicted = {id: [label for label, _ in drawn] for id, drawn in given.items()}
+    return Answers(ratio, predicted, {id: round(share, 6) for id, share in shares.items()}, fmean(shares.values()))
 
 
 def _random(purpose: str, video: Video, draw: int) -> np.random.RandomState:

@@ -13,19 +13,21 @@ from vsumbench.baselines.models import model_name
 from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import train
 from vsumbench.baselines.runs.predicting import Checkpoint, load_checkpoint, predict
+from vsumbench.classification.result import Summaries
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import home
-from vsumbench.core.provenance import Identities, Provenance
+from vsumbench.core.provenance import Identities, joined_training
 from vsumbench.formats.run_folder import CHECKPOINTS, PREDICTIONS, WEIGHTS_SUFFIX, check_finished, seed_folders
 from vsumbench.scoring.align import refuse_seen
-from vsumbench.scoring.evaluate import Evaluation
-from vsumbench.scoring.method import Method, Run, Source, read_method, shared_provenance
+from vsumbench.scoring.evaluation import Evaluation, training_record
+from vsumbench.scoring.inputs import Given, open_input
+from vsumbench.scoring.method import Method, Run, read_method, shared_provenance
 from vsumbench.scoring.outputs import Output, Prepared, checked_output
-from vsumbench.scoring.request import Request
+from vsumbench.scoring.request import Declared, ReadingOptions, Request, check_options
 from vsumbench.store.identity import identities
 from vsumbench.summary.select import budget_frames
 
@@ -37,11 +39,8 @@ ADVICE = "Train it on another dataset, or on this split's training videos."
 
 @dataclass(frozen=True, eq=False)
 class Summarizer:
-    name: str
+    row: Summaries  # without its cells
     draws: Sequence[Mapping[str, Output]]  # one for each seed
-    seeds: list[int | None]
-    provenance: Provenance
-    meta: Mapping[str, Any]
     notes: Sequence[str]
 
     def fits(self, ratio: float) -> bool:
@@ -54,15 +53,24 @@ def refuse_leak(what: object, seen: Identities, videos: Videos) -> None:
     refuse_seen(what, seen, identities(videos.dataset, videos.test, videos.features), ADVICE)
 
 
-def evaluation_of(source: Source | Checkpoint, videos: Videos, request: Request, device: str) -> Evaluation:
+def evaluation_of(
+    source: Given | Checkpoint, videos: Videos, request: Request, device: str, boards_folder: PathLike | None = None
+) -> Evaluation:
+    if isinstance(source, Declared):
+        check_options(source.options, ReadingOptions, "a method in classify")
+        own = Request.of(request.dataset, **source.options)
+        source, request = source.source, replace(request, **{name: getattr(own, name) for name in source.options})
     if isinstance(source, Checkpoint):
         method = Method((_predicted(source, videos),))
-    elif isinstance(source, str | os.PathLike):
+    elif isinstance(source, str | os.PathLike) and _has_weights(Path(source)):
         seeds: list[tuple[int | None, Path]] = [*seed_folders(Path(source))] or [(None, Path(source))]
         runs = (replace(_run_in(path, videos, request, device), seed=seed) for seed, path in seeds)
         method = Method(tuple(runs), Path(source))
     else:
-        method = read_method(source, request.column)
+        opened = open_input(source, request.column, boards_folder)
+        method = opened.predictions()
+        if opened.entry:
+            request = replace(request, rescale=opened.entry.result.rescale, time_base=None, kind=None)
     for given in (run.read() for run in method.runs):
         if len(given.folds) > 1:
             raise InputError(
@@ -84,7 +92,15 @@ def summarizer_of(name: str, evaluation: Evaluation) -> Summarizer:
     ]
     records = [run.provenance for run in runs]
     notes = list(dict.fromkeys(note for chosen in evaluation.chosen for note in chosen.notes))
-    return Summarizer(name, draws, [r.seed for r in records], shared_provenance(records, name), runs[0].meta, notes)
+    record = replace(shared_provenance(records, name), seen={})
+    training = joined_training([replace(fold, fold=None) for fold in training_record(run, request)] for run in runs)
+    return Summarizer(Summaries(name, (), record, [r.seed for r in records], training, runs[0].meta), draws, notes)
+
+
+def _has_weights(path: Path) -> bool:
+    folder = path.parent if path.name in (PREDICTIONS, CHECKPOINTS) else path
+    runs = [folder, *(each for _, each in seed_folders(folder))]
+    return path.suffix.casefold() == WEIGHTS_SUFFIX or any((run / CHECKPOINTS).is_dir() for run in runs)
 
 
 def _run_in(path: Path, videos: Videos, request: Request, device: str) -> Run:

@@ -1,145 +1,225 @@
-"""The result of `classify`, which is also the schema of its JSON."""
+"""The table of `classify`: the classifier's answers, and the results that follow from them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
+from typing import Any, NamedTuple
 
-from pydantic import AfterValidator, BaseModel
-
-from vsumbench.classification.statistics import wilson
-from vsumbench.core.errors import listed, unknown_name
-from vsumbench.core.files import PathLike, check_format, read_json, validated
-from vsumbench.core.provenance import HeldOut, Provenance
-from vsumbench.formats.own_predictions import provenance_in_meta
+from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.provenance import FoldTraining, Provenance
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.result import shared_facts
-from vsumbench.scoring.signature import Signature
+from vsumbench.scoring.accuracy import CLASSIFICATION, CROPS, RANDOM_SCORES, Accuracy, accuracies, wilson
+from vsumbench.scoring.comparison import BEATS, Comparison
+from vsumbench.scoring.result import Result, shared_facts
+from vsumbench.scoring.saved_results import with_derived_held_out
+from vsumbench.scoring.signature import SYNTHETIC, Signature
+from vsumbench.scoring.significance import VideoResult
 
-FORMAT, VERSION = "vsumbench-classification", 2
-ALPHA = 0.05
+FORMAT, VERSION = "vsumbench-classification", 3
 FEW_VIDEOS = 100
 CLASS_COLUMNS = 6  # more would overrun a terminal or a page
-RowKind = Literal["full", "crops", "random", "method"]
+FULL = "full video"
+REFERENCES = {FULL: "full", CROPS: "crops", RANDOM_SCORES: "random"}  # each with its `kind` in the JSON
+
+Predicted = Mapping[str, Sequence[str | None]]
+"""Each test video's class in each draw; None for an empty summary."""
 
 
-class Accuracy(BaseModel):
-    """One row at one ratio. Accuracies and shares are fractions."""
+@dataclass(frozen=True)
+class Answers:
+    """What the classifier said of one row's summaries at one ratio, and how long they were."""
+
+    ratio: float
+    predicted: dict[str, list[str | None]]
+    shares: dict[str, float]
+    kept: float  # the mean of the shares
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """One row of the table: its answers at each ratio, and how its summaries were made."""
+
+    name: str
+    cells: Sequence[Answers]
+    provenance: Provenance = field(default_factory=Provenance)
+    seeds: Sequence[int | None] = ()
+    training: tuple[FoldTraining, ...] = ()
+    meta: Mapping[str, Any] = field(default_factory=dict)  # the user's own
+
+
+class AtRatio(NamedTuple):
+    """One cell of the table. Accuracies and shares are fractions."""
 
     ratio: float
     accuracy: float
     interval: tuple[float, float]
-    kept: float  # the mean share of a video's frames
+    kept: float
     empty: int  # summaries without a frame, over all draws
-    p: dict[str, float] = {}  # against `crops` and `random`, after Holm's correction
+    p: dict[str, float]  # against `crops` and `random`, after Holm's correction
     per_class: dict[str, float]
-    predicted: dict[str, list[str | None]]  # a class for each draw; None for an empty summary
+    predicted: dict[str, list[str | None]]
     shares: dict[str, float]
 
 
-class Judged(BaseModel):
-    name: str
-    kind: RowKind
-    meta: dict[str, Any] = {}  # the user's own
-    provenance: dict[str, Any] = {}
-    seeds: list[int | None] = []
-    held_out: HeldOut | None = None  # None for a row that is no method's
-    epoch: str | None = None
-    training_checked: bool = True  # False: nothing records which videos the method learnt from
-    cells: list[Accuracy]
+def accuracy_result(
+    name: str, signature: Signature, labels: Mapping[str, str], classes: Mapping[str, Predicted]
+) -> Result:
+    """A result with a run for each draw or seed. `classes` are by metric."""
+    if odd := sorted({id for predicted in classes.values() for id in predicted.keys() ^ labels.keys()}):
+        raise InputError(f"The classes of {name} should be those of the test videos; {listed(odd)} differ.")
+    draws, *others = {len(drawn) for predicted in classes.values() for drawn in predicted.values()} or {0}
+    if others or not draws:
+        raise InputError(f"Each video of {name} needs one class for each run, at each ratio.")
 
-    @property
-    def record(self) -> Provenance:
-        return validated(Provenance, self.provenance | {"held_out": self.held_out}, f"The provenance of {self.name}")
+    def row(id: str, draw: int) -> VideoResult:
+        return VideoResult(
+            None, id, {metric: float(given[id][draw] == labels[id]) for metric, given in classes.items()}
+        )
 
-    @property
-    def facts(self) -> dict[str, str | None]:
-        return {"held_out": self.held_out, "epoch": self.record.epoch_label if self.kind == "method" else None}
-
-    def at(self, ratio: float) -> Accuracy | None:
-        """None where a binary summary is too long. The full video stands beside every ratio."""
-        return next((cell for cell in self.cells if cell.ratio == ratio or self.kind == "full"), None)
+    runs = tuple(tuple(row(id, draw) for id in labels) for draw in range(draws))
+    metrics, split = tuple(accuracies(classes).values()), signature.tested.split
+    return Result(signature, CLASSIFICATION, runs, metrics, len(labels), name, seeds=(None,) * draws, split=split)
 
 
-class ClassifierInfo(BaseModel):
-    digest: str
-    preset: str
-    settings: dict[str, Any]
-    seed: int
-    epoch: int | None
-    training_videos: int
-
-
-class Classification(BaseModel, Tabular):
+@dataclass(frozen=True, eq=False)
+class Classification(Tabular):
     """What `classify` returns. `table[name][ratio]` is one cell, with its `accuracy`, `interval` and `kept`."""
 
-    format: str = FORMAT
-    version: int = VERSION
-    dataset: str
-    synthetic: bool
-    signature: Annotated[str, AfterValidator(Signature)]
-    split: str
-    features: str
-    selection: str
+    signature: Signature
+    split: str = field(repr=False)
+    features: str = field(repr=False)
+    selection: str = field(repr=False)
     ratios: list[float]
-    classifier: ClassifierInfo
-    classes: list[str]
-    labels: dict[str, str]  # of the test videos
-    notes: list[str]
-    rows: list[Judged]
+    classifier: dict[str, Any] = field(repr=False)
+    classes: list[str] = field(repr=False)
+    labels: dict[str, str] = field(repr=False)  # of the test videos
+    rows: Sequence[Summaries] = field(repr=False)
+    notes: Sequence[str] = field(default=(), repr=False)
 
-    def __repr__(self) -> str:
-        return f"Classification({self.signature!r}, {len(self.rows)} rows)"
+    @property
+    def dataset(self) -> str:
+        return self.signature.dataset
 
-    def __getitem__(self, name: str) -> dict[float, Accuracy]:
+    @property
+    def synthetic(self) -> bool:
+        return SYNTHETIC in self.signature.marks
+
+    @cached_property
+    def answers(self) -> dict[str, dict[float, Answers]]:
+        """By row and ratio. A binary summary lacks the ratios that it is too long for. The full video has all."""
+        return {
+            row.name: {ratio: cell for ratio in self.ratios for cell in row.cells if cell.ratio in (ratio, 1)}
+            for row in self.rows
+        }
+
+    def predicted(self, name: str) -> dict[str, Predicted]:
+        """One row's classes, by metric."""
+        return {Accuracy.at(ratio).name: cell.predicted for ratio, cell in self.answers[name].items()}
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """Each row's `Result`, and the tests among them."""
+        methods, references = {}, {}
+        for row in self.rows:
+            result = accuracy_result(row.name, self.signature, self.labels, self.predicted(row.name))
+            if row.name in REFERENCES:
+                references[row.name] = result
+            else:
+                seeds = tuple(row.seeds) if len(row.seeds) == len(result.seeds) else result.seeds
+                result = replace(result, provenance=row.provenance, seeds=seeds, training=row.training)
+                methods[row.name] = with_derived_held_out(result)
+        return Comparison(methods, references, [Accuracy.at(ratio) for ratio in self.ratios])
+
+    def __getitem__(self, name: str) -> dict[float, AtRatio]:
         """`table["vasnet"][0.15].accuracy`"""
-        rows = {row.name: row for row in self.rows}
-        if name not in rows:
-            raise unknown_name("row", name, rows)
-        return {cell.ratio: cell for cell in rows[name].cells}
+        if name not in self.answers:
+            raise unknown_name("row", name, self.answers)
+        return {cell.ratio: self._cell(name, ratio) for ratio, cell in self.answers[name].items()}
 
-    def beats(self, cell: Accuracy) -> list[str]:
-        """The kinds of chance rows that a method's cell is significantly better than."""
-        chance = {row.kind: row.at(cell.ratio) for row in self.rows if cell.p.get(row.kind, 1) <= ALPHA}
-        return [kind for kind, other in chance.items() if other and cell.accuracy > other.accuracy]
+    def _cell(self, name: str, ratio: float) -> AtRatio:
+        result, metric, given = self.comparison.results[name], Accuracy.at(ratio), self.answers[name][ratio]
+        accuracy = result.metrics[metric.name]
+        tests = {REFERENCES[row]: self.comparison.tests(metric, row).get((name, row)) for row in (CROPS, RANDOM_SCORES)}
+        per_class = {
+            label: fmean(row.values[metric.name] for row in result.videos if self.labels[row.video] == label)
+            for label in sorted(set(self.labels.values()))
+        }
+        empty = sum(drawn.count(None) for drawn in given.predicted.values())
+        p = {kind: found.p_holm for kind, found in tests.items() if found}
+        interval = wilson(accuracy, len(self.labels))
+        return AtRatio(given.ratio, accuracy, interval, given.kept, empty, p, per_class, given.predicted, given.shares)
+
+    def beats(self, name: str, ratio: float) -> list[str]:
+        """The rows of chance that a method is significantly better than."""
+        rows = (CROPS, RANDOM_SCORES) if name in self.comparison.methods else ()
+        return [row for row in rows if self.comparison.outcome(name, row, Accuracy.at(ratio)) == BEATS]
+
+    def _facts(self, name: str) -> dict[str, str | None]:
+        result = self.comparison.methods.get(name)
+        return {"held_out": result.held_out, "epoch": result.provenance.epoch_label} if result else {}
 
     def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        def row(given: Summaries) -> dict[str, Any]:
+            result = self.comparison.methods.get(given.name)
+            return {
+                "name": given.name,
+                "kind": REFERENCES.get(given.name, "method"),
+                "meta": dict(given.meta),
+                "provenance": result.provenance.to_dict() if result else {},
+                "training": [asdict(fold) for fold in given.training],
+                "seeds": list(given.seeds),
+                "held_out": result.held_out if result else None,
+                "epoch": result.epoch if result else None,
+                "training_checked": result is None or result.held_out == "checked",
+                "cells": [cell._asdict() | {"interval": list(cell.interval)} for cell in self[given.name].values()],
+            }
+
+        about = (
+            "dataset",
+            "synthetic",
+            "signature",
+            "split",
+            "features",
+            "selection",
+            "ratios",
+            "classifier",
+            "classes",
+        )
+        head = {"format": FORMAT, "version": VERSION, **{name: getattr(self, name) for name in about}}
+        return head | {"labels": self.labels, "notes": list(self.notes), "rows": list(map(row, self.rows))}
 
     def tables(self) -> Sequence[Table]:
-        methods = [row for row in self.rows if row.kind == "method"]
-
-        def cells(row: Judged, ratio: float) -> Row:
-            if (found := row.at(ratio)) is None:
-                return {}
-            rivals = [round(other.accuracy, 3) for method in methods if (other := method.at(ratio))]
-            best = row.kind == "method" and min(rivals) < max(rivals) == round(found.accuracy, 3)
-            letters = "".join(kind[0] for kind in self.beats(found))
-            accuracy = Cell(found.accuracy, *found.interval, share=True, best=best, marks=letters)
-            return {f"at {ratio}": accuracy, f"kept {ratio}": Cell(found.kept, share=True)}
-
-        def line(row: Judged) -> Row:
-            return {"name": row.name, **row.facts} | {k: v for r in self.ratios for k, v in cells(row, r).items()}
+        def line(name: str) -> Row:
+            cells: dict[str, Cell] = {}
+            for ratio in self.answers[name]:
+                found, best = self._cell(name, ratio), self.comparison.best(Accuracy.at(ratio))
+                bold = name in best and len(best) < len(self.comparison.means(Accuracy.at(ratio)))
+                letters = "".join(REFERENCES[row][0] for row in self.beats(name, ratio))
+                cells[f"at {ratio}"] = Cell(found.accuracy, *found.interval, share=True, best=bold, marks=letters)
+                cells[f"kept {ratio}"] = Cell(found.kept, share=True)
+            return {"name": name, **self._facts(name), **cells}
 
         columns = {"name": ""}
         for ratio in self.ratios:
             columns |= {f"at {ratio}": f"at {percent(ratio)}", f"kept {ratio}": "kept"}
-        stated, caption = shared_facts([row.facts for row in methods])
+        stated, caption = shared_facts(list(map(self._facts, self.comparison.methods)))
         videos = "synthetic test videos" if self.synthetic else "test videos"
         about = (
             f"Accuracy on {len(self.labels)} {videos} of {self.dataset} in {len(self.classes)} classes, and the "
             "mean share of frames kept. c: significantly better than random crops; r: than random scores."
         )
-        sections = [[line(row) for row in self.rows if row.kind != "method"], list(map(line, methods))]
+        sections = [list(map(line, rows)) for rows in (self.comparison.references, self.comparison.methods)]
         table = Table(columns | stated, sections, "", [about, *caption], self.signature, self.notes, percent=True)
-        table = replace(table, caveats=list(caveats(self.rows, self.ratios, len(self.labels))))
+        table = replace(table, caveats=list(self.caveats()))
         return [replace(table, interval_caption="Brackets hold 95% intervals."), *self._class_tables()]
 
     def _class_tables(self) -> list[Table]:
         """Each class's accuracy at the largest ratio."""
         ratio, counts = max(self.ratios), Counter(self.labels.values())
-        cells = [(row.name, cell) for row in self.rows if (cell := row.at(ratio))]
+        cells = [(name, self._cell(name, ratio)) for name in self.answers if ratio in self.answers[name]]
 
         def line(label: str) -> Row:
             accuracies = {f"row {name}": Cell(cell.per_class[label], share=True) for name, cell in cells}
@@ -157,46 +237,37 @@ class Classification(BaseModel, Tabular):
     def records(self) -> Table:
         """A line for each row and ratio."""
 
-        def line(row: Judged, cell: Accuracy) -> Row:
+        def line(name: str, cell: AtRatio) -> Row:
             values = {"accuracy": cell.accuracy, "low": cell.interval[0], "high": cell.interval[1], "kept": cell.kept}
             shares = {key: Cell(value, share=True) for key, value in values.items()}
-            facts: Row = {"empty": cell.empty, **row.facts, "signature": self.signature}
-            return {"name": row.name, "ratio": cell.ratio, **shares, **facts}
+            facts: Row = {
+                "empty": cell.empty,
+                "held_out": None,
+                "epoch": None,
+                **self._facts(name),
+                "signature": self.signature,
+            }
+            return {"name": name, "ratio": cell.ratio, **shares, **facts}
 
-        rows = [line(row, cell) for row in self.rows for cell in row.cells]
+        rows = [line(name, cell) for name in self.answers for cell in self[name].values()]
         return Table({key: key for key in rows[0]}, [rows])
 
-
-def read_classification(path: PathLike) -> Classification:
-    """What `classify --json` wrote."""
-    document = read_json(path)
-    check_format(document, FORMAT, VERSION, path)
-    result = validated(Classification, document, path)
-    for row in result.rows:
-        # The leak check of version 1 missed a copy of a dataset under another name.
-        if result.version == 1 and row.kind == "method":
-            row.provenance, row.held_out = provenance_in_meta({"method": row.name} | row.meta), "unchecked"
-            seeds = row.meta.get("seed")
-            row.seeds = seeds if isinstance(seeds, list) else [seeds]
-    return result
+    def caveats(self) -> Iterator[str]:
+        """The notes that also belong in a paper's caption."""
+        if (videos := len(self.labels)) < FEW_VIDEOS:
+            low, high = wilson(0.8, videos)
+            yield (
+                f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not "
+                "the SSPVS paper's set of 794 videos, and the scores do not compare with its Table 4."
+            )
+        for ratio in self.ratios:
+            given = {name: cells[ratio].predicted.values() for name, cells in self.answers.items() if ratio in cells}
+            drawn = {name: [label for video in videos for label in video] for name, videos in given.items()}
+            if empty := [f"{name} {each.count(None)} of {len(each)}" for name, each in drawn.items() if None in each]:
+                yield f"Empty summaries at {percent(ratio)} count as wrong: {listed(empty, 20)}."
+            if absent := [name for name in self.answers if name not in given]:
+                yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."
 
 
 def percent(ratio: float) -> str:
     return f"{100 * ratio:g}%"
-
-
-def caveats(rows: Sequence[Judged], ratios: Sequence[float], videos: int) -> Iterator[str]:
-    """The notes that also belong in a paper's caption."""
-    if videos < FEW_VIDEOS:
-        low, high = wilson(0.8, videos)
-        yield (
-            f"With {videos} test videos the intervals are wide (80% means {low:.0%} to {high:.0%}). This is not the "
-            "SSPVS paper's set of 794 videos, and the scores do not compare with its Table 4."
-        )
-    for ratio in ratios:
-        cells = {row.name: row.at(ratio) for row in rows}
-        counts = {name: (cell.empty, sum(map(len, cell.predicted.values()))) for name, cell in cells.items() if cell}
-        if empty := [f"{name} {empty} of {total}" for name, (empty, total) in counts.items() if empty]:
-            yield f"Empty summaries at {percent(ratio)} count as wrong: {listed(empty, 20)}."
-        if absent := [name for name, cell in cells.items() if cell is None]:
-            yield f"Binary summaries longer than {percent(ratio)} are not judged at that ratio: {listed(absent)}."

@@ -8,7 +8,7 @@ from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Split, split_key
-from vsumbench.scoring.evaluate import require_field
+from vsumbench.scoring.evaluation import require_field
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 

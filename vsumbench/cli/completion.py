@@ -30,6 +30,6 @@ def models() -> list[str]:
 
 
 def boards() -> list[str]:
-    from vsumbench.leaderboard.boards import open_boards
+    from vsumbench.scoring.boards.folder import open_boards
 
     return [board.name for board in open_boards()]

@@ -11,6 +11,7 @@ import typer
 from vsumbench.cli import completion
 from vsumbench.cli.display import DisplayAndSave, Formats, say, warn
 from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_options
+from vsumbench.cli.score import Boards
 from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import InputError, counted, unknown_name
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 commands = typer.Typer(
     name="leaderboard", help="Boards whose scores are recomputed from stored predictions.", no_args_is_help=True
 )
-Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 OneBoard = Annotated[
     str | None, typer.Argument(help="A board's name; by default all.", autocompletion=completion.boards)
@@ -35,7 +35,9 @@ Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
 @commands.command()
 @with_options(reading)
 def submit(
-    paths: Annotated[list[Path], typer.Argument(help="A folder from `run`, or predictions: a path for each seed.")],
+    paths: Annotated[
+        list[Path], typer.Argument(help="A folder from `run`, BOARD:ENTRY, or predictions: a path for each seed.")
+    ],
     board: Annotated[str | None, typer.Option(help="The board's name. A folder from `run` finds its own.")] = None,
     boards: Boards = None,
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
@@ -63,7 +65,9 @@ def submit(
     declared |= {"run_by": run_by}
     reading |= {"epoch": epoch, "select_by": select_by}
     if not is_classification(paths[0]):
-        submitted = [submit.submit(paths, board, boards, link=link or (), **declared, **reading)]
+        submitted = [
+            submit.submit(paths if len(paths) > 1 else paths[0], board, boards, link=link or (), **declared, **reading)
+        ]
     elif len(paths) > 1 or link or any(value is not None for value in reading.values()):
         raise InputError("Submit the result of `classify` by itself, without options for linking or reading.")
     else:
@@ -74,18 +78,24 @@ def submit(
 @commands.command()
 @with_options(display=Formats)
 def check(board: OneBoard = None, boards: Boards = None, copies: Copies = None, *, display: Formats) -> None:
-    """Rescore every entry and reference row. Exits with 1 on any difference."""
+    """Rescore every entry and reference row. Exits with 1 on any difference, and with 2 if data is lacking."""
     from vsumbench.leaderboard.check import check_boards
     from vsumbench.report.table import simple_table
 
     results = check_boards(boards, board, copies=copies or ())
-    rows = [[each.board, "FAILED" if each.faults else "ok", each.entries] for each in results]
-    faults = [fault for each in results for fault in each.faults]
+    words = {(True, False): "ok", (True, True): "FAILED", (False, True): "not checked"}
+    rows = [[each.board, words[each.has_data, bool(each.faults)], each.entries] for each in results]
     display.show(simple_table(["board", "check", "entries"], rows))
-    if faults:
+    if faults := [fault for each in results if each.has_data for fault in each.faults]:
         tell = say if display.format == "terminal" else warn  # other formats keep standard output parseable
         tell("\n" + "\n".join(faults))
+    unchecked = [each for each in results if not each.has_data]
+    for each in unchecked:
+        warn(each.faults[0])
+    if faults:
         raise typer.Exit(1)
+    if len(unchecked) == len(results) or any(each.entries for each in unchecked):
+        raise typer.Exit(2)
 
 
 @commands.command()
@@ -107,9 +117,9 @@ def show(
     display: DisplayAndSave,
 ) -> None:
     """List the boards, or print one, or one of its entries."""
-    from vsumbench.leaderboard.boards import boards_root, open_boards
     from vsumbench.leaderboard.standings import entry_listing, standings, standings_document
     from vsumbench.report.table import Listing, simple_table
+    from vsumbench.scoring.boards.folder import boards_root, open_boards
 
     files = display.files("leaderboard show", [boards_root(boards)])
     chosen = open_boards(boards, board)
@@ -191,7 +201,7 @@ def new(
 
 @commands.command()
 def complete(board: Annotated[str, typer.Argument(help="A board's name.")], boards: Boards = None) -> None:
-    """Add the signature and reference rows to a board that has only reported rows. This needs the data."""
+    """Add the signature and reference rows to a board that lacks them. This needs the data."""
     from vsumbench.leaderboard.create import complete_board
 
     made = complete_board(board, boards)
@@ -227,6 +237,6 @@ def export(
 @commands.command()
 def schema() -> None:
     """Print the JSON Schema of a board's files."""
-    from vsumbench.leaderboard.schema import json_schema
+    from vsumbench.scoring.boards.schema import json_schema
 
     print(json.dumps(json_schema(), indent=1))

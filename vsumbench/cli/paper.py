@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli.display import DisplayAndSave, warn
-from vsumbench.cli.leaderboard import Boards
 from vsumbench.cli.options import ProtocolName, Replace, reading, with_options
-from vsumbench.cli.score import epochs
+from vsumbench.cli.score import OWN_OPTIONS, Boards, declared, epochs, paths_of
 from vsumbench.core.errors import InputError
 
 commands = typer.Typer()
@@ -17,10 +16,12 @@ commands = typer.Typer()
 
 def _named(text: str) -> tuple[str | None, str]:
     """`NAME=PATH`. Either may hold a `=` of its own, as in `lr=0.1`."""
-    if "=" not in text or Path(text).exists():
+    head = text.partition(" --")[0]  # the rest is the method's own options
+    if "=" not in head or Path(head).exists() or Path(text).exists():
         return None, text
-    cuts = [(text[:i], text[i + 1 :]) for i, character in enumerate(text) if character == "="]
-    return next((cut for cut in cuts if cut[1] and Path(cut[1]).exists()), cuts[-1])
+    cuts = [i for i, character in enumerate(head) if character == "="]
+    cut = next((i for i in cuts if head[i + 1 :] and Path(head[i + 1 :]).exists()), cuts[-1])
+    return text[:cut], text[cut + 1 :]
 
 
 @commands.command()
@@ -28,7 +29,7 @@ def _named(text: str) -> tuple[str | None, str]:
 def table(
     paths: Annotated[
         list[str],
-        typer.Argument(help="Runs, predictions, saved results, BOARD or BOARD:ENTRY. NAME=PATH names a row."),
+        typer.Argument(help=f"Predictions, saved results, BOARD or BOARD:ENTRY. NAME=PATH names a row. {OWN_OPTIONS}"),
     ],
     name: Annotated[
         list[str] | None, typer.Option(help="A name for each path, in order; equal names share a row.")
@@ -57,9 +58,10 @@ def table(
     if name and len(name) != len(paths):
         raise InputError(f"Give a --name for each of the {len(paths)} paths, or name some as NAME=PATH.")
     named = list(zip(name, paths, strict=True)) if name else list(map(_named, paths))
-    files = display.files("table", [*(path for _, path in named), split, boards])
+    given = [declared(text) for _, text in named]
+    files = display.files("table", [*paths_of(given), split, boards])
     options |= {"metrics": metrics, "dataset": dataset, "split": split, "protocol": protocol}
-    inputs = [path if row is None else (row, path) for row, path in named]
+    inputs = [each if row is None else (row, each) for (row, _), each in zip(named, given, strict=True)]
     made = main_table.table(inputs, baseline=baseline, reported=reported, boards_folder=boards, **options)
     display.show_and_save(made, files)
 

@@ -1,10 +1,12 @@
 """`vsumbench demo`, `score`, `compare` and `classify`: the commands that judge predictions."""
 
+import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace as with_changes
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -22,10 +24,15 @@ from vsumbench.cli.options import (
     with_options,
 )
 from vsumbench.core.choices import Preset, ScoredPart
-from vsumbench.core.errors import InputError, one_line
+from vsumbench.core.errors import InputError, VsumbenchError, one_line
+
+if TYPE_CHECKING:
+    from vsumbench.scoring.request import Declared
 
 commands = typer.Typer()
 picture = partial(typer.Option, rich_help_panel="Pictures")
+Boards = Annotated[Path | None, typer.Option("--boards", help="A folder of boards; by default the shipped ones.")]
+OWN_OPTIONS = 'Quote one with options of its own: "a.json --seconds-per-row 2".'
 Names = Annotated[list[str] | None, typer.Option(help="A name for each path, in order.")]
 
 
@@ -38,11 +45,39 @@ def epochs(
     return {"epoch": epoch, "select_by": select_by}
 
 
-def with_names(paths: list[Path], names: list[str] | None) -> dict[str, Path] | list[Path]:
-    """The paths by their --name, if any was given."""
-    if names and not len(paths) == len(names) == len(set(names)):
-        raise InputError(f"Give a different --name for each of the {len(paths)} paths; found {len(set(names))}.")
-    return dict(zip(names, paths, strict=True)) if names else paths
+def declared(text: str) -> "Declared | str":
+    """A method as it was typed. In `"theirs.json --seconds-per-row 2"`, the options are for that method alone."""
+    from vsumbench.scoring.request import Declared
+
+    source, dashes, rest = text.partition(" --")
+    if not dashes or Path(text).exists():
+        return text
+    own = typer.Typer(add_completion=False)
+
+    @own.command()
+    @with_options(epochs, reading)
+    def method(split: SplitName = None, protocol: ProtocolName = None, **options: Any) -> Declared:
+        options |= {"split": split, "protocol": protocol}
+        return Declared(source.rstrip(), **{name: value for name, value in options.items() if value is not None})
+
+    try:
+        made: Declared = own(shlex.split(f"--{rest}", posix=os.name != "nt"), standalone_mode=False)
+    except VsumbenchError:
+        raise
+    except Exception as error:  # typer does not export its parser's errors
+        raise InputError(f"In the options of {source}: {getattr(error, 'format_message', error.__str__)()}") from None
+    return made
+
+
+def paths_of(methods: "Sequence[Declared | str]") -> list[str]:
+    return [each if isinstance(each, str) else each.source for each in methods]
+
+
+def with_names(methods: "list[Declared | str]", names: list[str] | None) -> Any:
+    """The methods by their --name, if any was given."""
+    if names and not len(methods) == len(names) == len(set(names)):
+        raise InputError(f"Give a different --name for each of the {len(methods)} paths; found {len(set(names))}.")
+    return dict(zip(names, methods, strict=True)) if names else methods
 
 
 @commands.command()
@@ -75,7 +110,7 @@ def demo(
 @commands.command()
 @with_options(epochs, reading, display=DisplayAndSave)
 def score(
-    path: Annotated[Path, typer.Argument(help="A predictions file, or a folder of videos, epochs, folds or seeds.")],
+    path: Annotated[str, typer.Argument(help="A file or folder of predictions, a saved result, or BOARD:ENTRY.")],
     dataset: DatasetName,
     split: SplitName = None,
     fold: Annotated[int | None, typer.Option(help="Score only this fold, counted from 0.")] = None,
@@ -102,6 +137,7 @@ def score(
     ] = False,
     worst_by: Annotated[str | None, picture(help="Begin with the worst in this metric.")] = None,
     max_videos: Annotated[int | None, picture(min=1, help="By default 200 on a page and 3 in a figure.")] = None,
+    boards: Boards = None,
     *,
     display: DisplayAndSave,
     **options: Any,
@@ -129,7 +165,7 @@ def score(
     options |= {"split": split, "fold": fold, "part": part, "metrics": metrics, "include_seen": include_seen}
     options["name"] = name and one_line(name, "A method's name")
     protocols = protocols_for(target.info) if protocol == "all" else [protocol]
-    cards = [scorecard.score(path, target, protocol=each, **options) for each in protocols]
+    cards = [scorecard.score(path, target, protocol=each, boards_folder=boards, **options) for each in protocols]
     if page or figure:
         pictures.write(cards[0])
     cards = [with_changes(card, per_video=per_video or as_csv) for card in cards]
@@ -139,7 +175,7 @@ def score(
 @commands.command()
 @with_options(epochs, reading, display=DisplayAndSave)
 def compare(
-    paths: Annotated[list[Path], typer.Argument(help="Each method's predictions, or its saved result.")],
+    paths: Annotated[list[str], typer.Argument(help=f"Predictions, saved results or BOARD:ENTRY. {OWN_OPTIONS}")],
     dataset: DatasetName,
     split: SplitName = None,
     name: Names = None,
@@ -151,9 +187,10 @@ def compare(
     alpha: Annotated[float, typer.Option(help="The tests' level; intervals cover 1 - alpha.")] = 0.05,
     resamples: Annotated[int, typer.Option(help="Draws for the bootstrap and the permutations.")] = 9999,
     seed: Annotated[int, typer.Option(help="The seed of those draws.")] = 0,
-    figure: Annotated[Path | None, picture("--plot", help="Draw the methods on one video: .pdf, .svg or .png.")] = None,
-    video: Annotated[str | None, picture(help="The video to draw; by default the first.")] = None,
-    video_file: Annotated[Path | None, picture(help="That video's file, for thumbnails.")] = None,
+    figure: Annotated[Path | None, picture("--plot", help="Draw the methods on a video: .pdf, .svg or .png.")] = None,
+    video: Annotated[list[str] | None, picture(help="A video to draw, by default the first; may be repeated.")] = None,
+    video_file: Annotated[list[Path] | None, picture(help="Each video's file, for thumbnails.")] = None,
+    boards: Boards = None,
     *,
     display: DisplayAndSave,
     **options: Any,
@@ -161,13 +198,14 @@ def compare(
     """Compare methods on the same videos, with intervals and paired tests."""
     from vsumbench.scoring import compare
 
-    files = display.files("compare", [*paths, split])
-    options |= {"split": split, "protocol": protocol, "metrics": metrics}
-    methods = with_names(paths, name)
+    given = list(map(declared, paths))
+    files = display.files("compare", [*paths_of(given), split])
+    options |= {"split": split, "protocol": protocol, "metrics": metrics, "boards_folder": boards}
+    methods = with_names(given, name)
     if figure:
         from vsumbench.paper.comparison_plot import plot_comparison, plot_file
 
-        plot_file(figure, video_file, display.replace)
+        plot_file(figure, video_file or (), display.replace)
     elif video or video_file:
         raise InputError("--video and --video-file need --plot.")
     found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **options)
@@ -181,7 +219,9 @@ def compare(
 @with_options(epochs, reading, display=DisplayAndSave)
 def classify(
     dataset: DatasetName,
-    paths: Annotated[list[Path] | None, typer.Argument(help="Each method's predictions, checkpoint or run.")] = None,
+    paths: Annotated[
+        list[str] | None, typer.Argument(help=f"Predictions, checkpoints, runs or BOARD:ENTRY. {OWN_OPTIONS}")
+    ] = None,
     name: Names = None,
     features: FeaturesName = None,
     split: Annotated[str, typer.Option(help="A split with one fold: a name or a file.")] = "classification",
@@ -202,6 +242,7 @@ def classify(
     pretrained: Annotated[Path | None, typer.Option(help="What `vsumbench pretrain` wrote, for SSPVS.")] = None,
     device: Device = "auto",
     threads: Annotated[int, typer.Option(min=1, help="CPU threads.")] = 1,
+    boards: Boards = None,
     *,
     display: DisplayAndSave,
     **options: Any,
@@ -210,9 +251,10 @@ def classify(
     from vsumbench.baselines.settings import parse_overrides
     from vsumbench.classification.classify import classify as run
 
-    files = display.files("classify", [*(paths or ()), split, classifier, pretrained])
+    given = list(map(declared, paths or ()))
+    files = display.files("classify", [*paths_of(given), split, classifier, pretrained])
     table = run(
-        with_names(paths or [], name),
+        with_names(given, name),
         dataset,
         features=features,
         split=split,
@@ -229,6 +271,7 @@ def classify(
         pretrained=pretrained,
         device=device,
         threads=threads,
+        boards_folder=boards,
         **options,
     )
     display.show_and_save(table, files)

@@ -8,10 +8,11 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.stamps import KEY, STAMP
@@ -194,12 +195,20 @@ def check_format(document: object, name: str, version: int, where: object) -> No
         )
 
 
+@lru_cache(maxsize=64)
+def _adapter(schema: Any) -> Any:
+    """Making one takes milliseconds, and a board has hundreds of documents."""
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(schema)
+
+
 def validated(schema: type[Schema], document: object, where: object) -> Schema:
     """Check a document against a pydantic model or a dataclass, and name the fields that are wrong."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(schema).validate_python(document)
+        return _adapter(cast(Hashable, schema)).validate_python(document)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"{where}: {listed(faults, 3)}.") from None

@@ -1,7 +1,7 @@
 """Where predictions came from, and the one test for a leak."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Self
 
@@ -40,6 +40,28 @@ def weakest(*claims: HeldOut | None) -> HeldOut:
 
 
 @dataclass(frozen=True)
+class FoldTraining:
+    """What one fold's model trained on, in the short form that results keep as the evidence for `checked`."""
+
+    fold: int | None
+    split_part: bool = False  # the training videos of this fold of the result's split
+    others: tuple[str, ...] = ()  # the `dataset/video` keys of any other videos
+
+    @classmethod
+    def of(cls, fold: int | None, seen: Identities, split_part: Collection[str]) -> Self:
+        others = seen.keys() - split_part
+        return cls(fold, len(others) < len(seen), tuple(sorted(others)))
+
+
+def joined_training(runs: Iterable[Sequence[FoldTraining]]) -> tuple[FoldTraining, ...]:
+    """What any of the runs trained on. It is empty if that is unknown for one of them."""
+    return tuple(
+        FoldTraining(same[0].fold, any(f.split_part for f in same), tuple(sorted({k for f in same for k in f.others})))
+        for same in zip(*runs, strict=False)
+    )
+
+
+@dataclass(frozen=True)
 class Tuning:
     """The settings that each fold chose on its own validation videos."""
 
@@ -56,7 +78,6 @@ class Provenance:
         method: The method's name.
         features: The name of the feature set that it read.
         features_digest: A checksum of those features.
-        features_origin: Where those features came from.
         preset: The preset of its settings.
         settings: The settings that differ from the preset's.
         search: What tuning tried, and what each fold chose.

@@ -1,22 +1,35 @@
 """Recomputing every verified score of a board."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vsumbench.core.array_files import damage_named
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.files import PathLike
-from vsumbench.leaderboard.boards import BOARD_FILE, ENTRIES, REPORTED, Board, open_boards, read_file, refuse_synthetic
-from vsumbench.leaderboard.classification_boards import class_references, rescore_classes
-from vsumbench.leaderboard.links import Copies
-from vsumbench.leaderboard.packing import read_arrays
-from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_values, score_runs
-from vsumbench.leaderboard.schema import Entry, Reported, Values
-from vsumbench.leaderboard.submit import entry_runs
-from vsumbench.scoring.metric import OTHERS_MEAN, Metric
+from vsumbench.leaderboard import classes
+from vsumbench.leaderboard.rescore import blank_result, board_request, reference_results, score_runs, stored_result
+from vsumbench.scoring.align import refuse_seen
+from vsumbench.scoring.boards.entry_runs import entry_runs, training_videos
+from vsumbench.scoring.boards.folder import (
+    BOARD_FILE,
+    ENTRIES,
+    REPORTED,
+    Board,
+    open_boards,
+    read_document,
+    read_file,
+    refuse_synthetic,
+)
+from vsumbench.scoring.boards.links import Copies
+from vsumbench.scoring.boards.packing import read_arrays, read_index
+from vsumbench.scoring.boards.schema import VERSION, BoardFile, Entry, Reported, result_document
+from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.result import Result
+from vsumbench.store.identity import identities
 
 TOLERANCE = 1e-9  # sums differ in their last bits from one processor to another
 MOST_SHOWN = 5
@@ -31,6 +44,7 @@ class Checked:
     board: str
     entries: int
     faults: tuple[str, ...]  # each begins with its file
+    has_data: bool = True  # if not, nothing was checked, and the one fault says why
 
 
 def check_boards(
@@ -50,10 +64,7 @@ def check_boards(
 
     Returns:
         One item for each board, with its name as `board`, its number of `entries`, and its `faults`. A board has
-            passed if `faults` is empty.
-
-    Raises:
-        MissingDataError: If a dataset's annotations are missing and cannot be downloaded.
+            passed if `faults` is empty. If its dataset cannot be had, `has_data` is false and its one fault says why.
 
     Example:
         ```python
@@ -77,6 +88,8 @@ def _check(board: Board, own: Sequence[Metric], copies: Copies) -> Checked:
             found = list(find(board, path, own))
         except InputError as error:
             found = [str(error)]
+        except MissingDataError as error:
+            return Checked(board.name, len(entries), (f"{board.name}: not checked. {error}",), has_data=False)
         if len(found) > MOST_SHOWN:
             found[MOST_SHOWN:] = [f"and {counted(len(found) - MOST_SHOWN, 'more difference')}"]
         faults += [f"{path.relative_to(board.folder.parent).as_posix()}: {fault}" for fault in found]
@@ -91,22 +104,25 @@ def _board_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[s
     if file.ranked_by not in file.metrics:
         yield f"it ranks by {file.ranked_by}, which is not one of its metrics"
     if file.signature is None:
-        if board.metrics and (file.references or file.reference_videos):
+        if board.metrics and file.references:
             yield "it has reference rows but no signature"
         return
     refuse_synthetic(board.dataset, board.split)
     if file.task == "classification":
-        again = reference_fields(class_references(board))
+        rows = classes.class_references(file, board.split)
     else:
         request = board_request(board, own)
         blank = blank_result(request)
-        rows = reference_values(blank, request, file.version)
-        if file.version == 1:
-            rows.pop(OTHERS_MEAN, None)
-        again = {"signature": str(blank.signature), **reference_fields(rows)}
-    if not file.reference_videos:  # version 1 kept none
-        again["reference_videos"] = {}
-    yield from _differences(file.model_dump(), file.model_copy(update=again).model_dump(), "")
+        yield from _differences(file.signature, str(blank.signature), "signature")
+        rows = reference_results(blank, request, board, file.version)
+    stored = {name: _figures(row) for name, row in read_document(BoardFile, path)["references"].items()}
+    again = {name: _figures(result_document(row)) for name, row in rows.items()}
+    if file.version < VERSION:  # it kept fewer rows, fewer of their videos, and none of their runs
+        for name, row in stored.items():
+            held = file.references[name]
+            stored[name] = {key: row[key] for key in row if key in held.metrics or (held.videos and key == "videos")}
+        again = {name: {key: again.get(name, {}).get(key) for key in row} for name, row in stored.items()}
+    yield from _differences(stored, again, "references")
 
 
 def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copies) -> Iterator[str]:
@@ -118,19 +134,28 @@ def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copie
         yield "its board has no signature yet"
         return
     if board.file.task == "classification":
-        stored = board.predictions_path(entry)
-        again = rescore_classes(board, read_arrays(stored, entry.predictions), stored)
+        again = _rescored_classes(board, entry)
     else:
-        request = board_request(board, own, rescale=entry.rescale)
+        request = board_request(board, own, rescale=entry.result.rescale)
         try:
             runs = entry_runs(board, entry, copies)
         except MissingDataError as error:  # one dead URL must not hide the other entries' faults
             yield f"not checked. {error}"
             return
-        again = score_runs(board, runs, request, min(board.file.version, entry.version))
-    if len(entry.seeds) != len(again.runs):
-        yield f"it lists {counted(len(entry.seeds), 'seed')} but holds {counted(len(again.runs), 'run')}"
-    yield from _differences(_named(entry.figures), _named(again), "")
+        again = score_runs(board, runs, request, entry.version)
+    stored = read_document(Entry, path)["result"]
+    yield from _differences(stored["provenance"].get("held_out", "unchecked"), again.held_out, "held_out")
+    yield from _differences(_figures(stored), _figures(result_document(again)), "")
+
+
+def _rescored_classes(board: Board, entry: Entry) -> Result:
+    path, tested = board.predictions_path(entry), [row.video for row in entry.result.videos]
+    with damage_named(path):
+        given = read_index(read_arrays(path, entry.predictions), classes.FORMAT, classes.VERSION, path)["classes"]
+        result = classes.score_classes(entry.method, board.file, board.split, given)
+        for seen in training_videos(board, entry).values():
+            refuse_seen(entry.method, seen, identities(board.dataset, tested), "")
+    return stored_result(replace(result, provenance=entry.provenance))
 
 
 def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
@@ -140,16 +165,17 @@ def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterato
                 yield f"{row.method} has {metric} {value}; give the board's metrics, as fractions"
 
 
-def _named(values: Values) -> dict[str, Any]:
-    def label(video: str, fold: int | None) -> str:
-        return video if fold is None else f"{video} in fold {fold}"
-
+def _figures(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored result's figures, by the names that a message gives them."""
+    means, intervals = document.get("metrics", {}), document.get("intervals", {})
+    rows = document["videos"]
+    videos = {row["video"] if row.get("fold") is None else f"{row['video']} in fold {row['fold']}": row for row in rows}
     return {
-        "signature": values.signature,
-        **values.model_dump()["metrics"],
-        **{f"run {number}": means for number, means in enumerate(values.runs)},
-        "the number of videos": len(values.videos),
-        **{label(row.video, row.fold): row.metrics for row in values.videos},
+        "signature": document["signature"],
+        **{m: {"mean": means[m], **dict(zip(("low", "high"), intervals.get(m, ()), strict=False))} for m in means},
+        **{f"run {number}": run.get("metrics") for number, run in enumerate(document.get("runs", ()))},
+        "the number of videos": len(rows),
+        "videos": videos,
     }
 
 
@@ -157,8 +183,6 @@ def _differences(stored: Any, recomputed: Any, where: str) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(recomputed, dict):
         for key in stored | recomputed:
             yield from _differences(stored.get(key), recomputed.get(key), f"{where} {key}".strip())
-    elif isinstance(stored, list) and isinstance(recomputed, list):
-        yield from _differences(dict(enumerate(stored)), dict(enumerate(recomputed)), where)
     elif stored is None or recomputed is None:
         if stored is not recomputed:
             yield f"{where} is {'missing' if stored is None else 'stored, but these predictions do not give it'}"

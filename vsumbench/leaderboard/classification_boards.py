@@ -1,41 +1,28 @@
-"""Boards of the classification evaluation.
+"""Making boards of the classification evaluation, and entries for them, from what `classify --json` wrote."""
 
-The classifier is too large to keep with a board, so an entry holds the class that it gave each summary, and the
-accuracies are recomputed from those and the dataset's classes.
-"""
-
-from collections.abc import Mapping
 from dataclasses import replace as with_changes
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import Unpack
 
 from vsumbench.classification.result import FORMAT as TABLE_FORMAT
-from vsumbench.classification.result import Classification, Judged, read_classification
-from vsumbench.classification.statistics import Predicted, hit_rates, wilson
-from vsumbench.core.array_files import damage_named
-from vsumbench.core.errors import InputError, listed, option, spelled
+from vsumbench.classification.result import FULL, Classification
+from vsumbench.classification.saved import read_classification
+from vsumbench.core.errors import InputError, option, spelled
 from vsumbench.core.files import PathLike, has_format, validated
 from vsumbench.core.home import check_name
-from vsumbench.core.provenance import Provenance
-from vsumbench.core.split import Split, split_key
-from vsumbench.leaderboard.boards import Board, boards_root, check_writable, open_boards, refuse_synthetic
+from vsumbench.core.split import Split
+from vsumbench.leaderboard.classes import FORMAT, VERSION, class_references, score_classes
 from vsumbench.leaderboard.create import save_board, split_name
-from vsumbench.leaderboard.packing import Arrays, read_index, with_index
-from vsumbench.leaderboard.rescore import another_signature, reference_fields, rounded
-from vsumbench.leaderboard.schema import BoardFile, MetricValue, Values, VideoValues
-from vsumbench.leaderboard.submit import Submission, describe, store
-from vsumbench.scoring.signature import Signature
+from vsumbench.leaderboard.rescore import another_signature, stored_result
+from vsumbench.leaderboard.submit import Stated, Submission, new_entry, store
+from vsumbench.scoring.accuracy import CROPS, RANDOM_SCORES, Accuracy
+from vsumbench.scoring.boards.folder import Board, boards_root, check_writable, open_boards, refuse_synthetic
+from vsumbench.scoring.boards.packing import with_index
+from vsumbench.scoring.boards.schema import BoardFile
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
 
-FORMAT, VERSION = "vsumbench-entry-classes", 1
-REFERENCE_ROWS = {"crops": "random crops", "random": "random scores", "full": "full videos"}
-ByMetric = Mapping[str, Predicted]
-
-
-def _metric(ratio: float) -> str:
-    return f"accuracy@{100 * ratio:g}"
+REFERENCE_ROWS = {CROPS: CROPS, RANDOM_SCORES: RANDOM_SCORES, FULL: "full videos"}
 
 
 def is_classification(path: Path) -> bool:
@@ -47,54 +34,6 @@ def _read(path: PathLike) -> Classification:
     if table.synthetic:
         raise InputError(f"{path} comes from synthetic data, which never enters a leaderboard.")
     return table
-
-
-def _classes(table: Classification, row: Judged) -> dict[str, Predicted]:
-    return {_metric(ratio): cell.predicted for ratio in table.ratios if (cell := row.at(ratio))}
-
-
-def score_classes(board: Board, classes: ByMetric) -> Values:
-    return _accuracies(board.name, board.file, board.split, classes)
-
-
-def _accuracies(name: str, file: BoardFile, split: Split | None, classes: ByMetric) -> Values:
-    """It takes a board's parts, since a new board has no folder yet. Intervals are Wilson's, as in `classify`."""
-    signature, entries = Signature(file.signature or ""), open_dataset(file.dataset).catalog.entries
-    if split is None or split.digest != signature.split_digest:
-        raise InputError(f"The split of {name} is not the one in its signature.")
-    labels = {id: entries[id].get("label", "") for _, id in map(split_key, split.folds[0].test)}
-    if not classes or not set(classes) <= set(file.metrics):
-        raise InputError(f"{name} takes {listed(file.metrics)}; found {listed(classes) or 'none'}.")
-    if odd := sorted({id for predicted in classes.values() for id in predicted.keys() ^ labels.keys()}):
-        raise InputError(f"The classes should be those of the test videos of {name}; {listed(odd)} differ.")
-    draws, *others = {len(drawn) for predicted in classes.values() for drawn in predicted.values()}
-    if others or not draws:
-        raise InputError("Each video needs one class for each run, at each ratio.")
-    rates = {metric: hit_rates(predicted, labels) for metric, predicted in classes.items()}
-    ends = {metric: [hits.mean(), *wilson(hits.mean(), len(labels))] for metric, hits in rates.items()}
-    return Values(
-        signature=signature,
-        metrics={
-            m: MetricValue(mean=rounded(mean), low=rounded(a), high=rounded(b)) for m, (mean, a, b) in ends.items()
-        },
-        runs=[
-            {m: rounded(fmean(given[id][draw] == labels[id] for id in labels)) for m, given in classes.items()}
-            for draw in range(draws)
-        ],
-        videos=[
-            VideoValues(fold=None, video=id, metrics={m: rounded(hits[index]) for m, hits in rates.items()})
-            for index, id in enumerate(labels)
-        ],
-    )
-
-
-def rescore_classes(board: Board, arrays: Arrays, path: Path) -> Values:
-    with damage_named(path):
-        return score_classes(board, read_index(arrays, FORMAT, VERSION, path)["classes"])
-
-
-def class_references(board: Board) -> dict[str, Values]:
-    return {name: score_classes(board, classes) for name, classes in board.file.reference_classes.items()}
 
 
 def new_classification_board(
@@ -120,19 +59,15 @@ def new_classification_board(
         "split": split_name(split or table.split, loaded),
         "protocol": table.selection,
         "signature": table.signature,
-        "metrics": [_metric(ratio) for ratio in table.ratios],
-        "ranked_by": _metric(max(table.ratios, default=0)),
+        "metrics": [Accuracy.at(ratio).name for ratio in table.ratios],
+        "ranked_by": Accuracy.at(max(table.ratios)).name,
         "references": {},
         "reference_classes": {
-            label: _classes(table, row)
-            for kind, label in REFERENCE_ROWS.items()
-            for row in table.rows
-            if row.kind == kind
+            label: table.predicted(row) for row, label in REFERENCE_ROWS.items() if row in table.answers
         },
     }
     file = validated(BoardFile, content, "The board")
-    rows = {label: _accuracies(name, file, loaded, classes) for label, classes in file.reference_classes.items()}
-    return save_board(folder, file.model_copy(update=reference_fields(rows)), loaded, replace)
+    return save_board(folder, file.model_copy(update={"references": class_references(file, loaded)}), loaded, replace)
 
 
 def submit_classification(
@@ -141,9 +76,9 @@ def submit_classification(
     boards_folder: PathLike | None = None,
     *,
     replace: bool = False,
-    **declared: Any,
+    **stated: Unpack[Stated],
 ) -> list[Submission]:
-    """Make an entry of each method in what `classify --json` wrote. `declared` is as for `submit`."""
+    """Make an entry of each method in what `classify --json` wrote. `stated` is as for `submit`."""
     check_writable(boards_root(boards_folder))
     table = _read(result)
     boards = open_boards(boards_folder, board)
@@ -155,26 +90,23 @@ def submit_classification(
             )
         make = spelled("new_classification_board", "`vsumbench leaderboard new --classification`")
         raise InputError(f"There is no classification board. Make one with {make}.")
-    target, rows = fitting[0], [row for row in table.rows if row.kind == "method"]
-    if not rows or (declared.get("method") and len(rows) > 1):
+    target, rows = fitting[0], table.comparison.methods
+    if not rows or (stated.get("method") and len(rows) > 1):
         raise InputError(
             f"{result} has {len(rows)} methods. It needs at least one, and exactly one if you give {option('method')}."
         )
     entries = {}
-    for row in rows:
-        classes = {metric: given for metric, given in _classes(table, row).items() if metric in target.file.metrics}
-        values = score_classes(target, classes)
-        seeds = row.seeds if len(row.seeds) == len(values.runs) else [None] * len(values.runs)
-        description = describe(declared, _recorded(row), seeds)
-        if description.id in entries:
-            raise InputError(f"{result} has {description.method} twice, with the same features and settings.")
+    for name, row in rows.items():
+        classes = {metric: given for metric, given in table.predicted(name).items() if metric in target.file.metrics}
+        # The board does not fix what a summarizer was trained on, so that is shown as a setting.
+        record = row.provenance
+        trained_on = {"trained_on": "+".join(record.trained_on)} if record.trained_on else {}
+        record = with_changes(record, method=record.method or name, settings={**record.settings, **trained_on})
+        scored = stored_result(score_classes(name, target.file, target.split, classes))
+        scored = with_changes(scored, provenance=record, seeds=row.seeds, training=row.training)
         arrays = with_index({}, {"format": FORMAT, "version": VERSION, "classes": classes})
-        entries[description.id] = (description, arrays, values)
-    return [store(target, *entry, replace) for entry in entries.values()]
-
-
-def _recorded(row: Judged) -> Provenance:
-    """The board does not fix what a summarizer was trained on, so that is shown as a setting."""
-    record = row.record
-    trained_on = {"trained_on": "+".join(record.trained_on)} if record.trained_on else {}
-    return with_changes(record, method=record.method or row.name, settings={**record.settings, **trained_on})
+        entry = new_entry(scored, arrays, stated)
+        if entry.id in entries:
+            raise InputError(f"{result} has {entry.method} twice, with the same features and settings.")
+        entries[entry.id] = (entry, arrays)
+    return [store(target, entry, arrays, replace) for entry, arrays in entries.values()]

@@ -13,7 +13,9 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import split_text
-from vsumbench.leaderboard.boards import (
+from vsumbench.leaderboard.classes import class_references
+from vsumbench.leaderboard.rescore import another_signature, blank_result, board_request, reference_results
+from vsumbench.scoring.boards.folder import (
     BOARD_FILE,
     SPLIT_FILE,
     Board,
@@ -22,8 +24,7 @@ from vsumbench.leaderboard.boards import (
     open_board,
     refuse_synthetic,
 )
-from vsumbench.leaderboard.rescore import blank_result, board_request, reference_fields, reference_values
-from vsumbench.leaderboard.schema import VERSION, BoardFile, OwnMetric, document
+from vsumbench.scoring.boards.schema import VERSION, BoardFile, OwnMetric, document
 from vsumbench.scoring.measures import METRICS, MetricNames, find_metric
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import PROTOCOLS, protocol_label
@@ -90,7 +91,7 @@ def new_board(
         "metrics": names,
         "own_metrics": [{field: getattr(metric, field) for field in OwnMetric.model_fields} for metric in own],
         "ranked_by": find_metric(ranked_by, request.metrics, "metric of this board").name,
-        **reference_fields(reference_values(blank, request, VERSION)),
+        "references": reference_results(blank, request),
     }
     return save_board(folder, validated(BoardFile, content, "The board"), loaded, replace)
 
@@ -98,7 +99,8 @@ def new_board(
 def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics: Sequence[Metric] = ()) -> Board:
     """Add the signature and the reference rows to a board that was written without the data.
 
-    Such a board shows only reported rows. Once it is complete, it takes entries.
+    Such a board shows only reported rows. Once it is complete, it takes entries. A board of an earlier release
+    gains the values that it lacks for tests against its reference rows.
 
     Args:
         name: The board's name.
@@ -118,9 +120,16 @@ def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics:
         ```
     """
     board = open_board(name, check_writable(boards_root(boards_folder)))
-    if board.file.signature is not None:
+    if board.file.signature is not None and board.file.version == VERSION:
         raise InputError(f"{name} is complete already. Its signature is {board.file.signature}")
     refuse_synthetic(board.dataset, board.split)
+    if board.file.task == "classification":
+        return save_board(
+            board.folder,
+            board.file.model_copy(update={"references": class_references(board.file, board.split)}),
+            None,
+            True,
+        )
     request = board_request(board, metrics)
     held, whole = len(request.dataset.catalog.labelled_ids), dataset_spec(board.file.dataset).items
     if held < whole:
@@ -128,14 +137,16 @@ def complete_board(name: str, boards_folder: PathLike | None = None, *, metrics:
     blank = blank_result(request)
     if not blank.standard:
         raise InputError(f"The store's shots or annotations of {blank.dataset} are not the standard ones.")
-    fields = {"signature": str(blank.signature), **reference_fields(reference_values(blank, request, VERSION))}
-    return save_board(board.folder, board.file.model_copy(update=fields | {"version": VERSION}), None, replace=True)
+    if board.file.signature not in (None, blank.signature):
+        raise another_signature("The store's data", blank.signature, board, "")
+    fields = {"signature": str(blank.signature), "references": reference_results(blank, request, board)}
+    return save_board(board.folder, board.file.model_copy(update=fields), None, replace=True)
 
 
 def save_board(folder: Path, file: BoardFile, split: Split | None, replace: bool) -> Board:
     with writing(folder):
         if not replace and (folder / BOARD_FILE).exists():
-            derived = {"version", "references", "reference_videos", "protocol"}  # from the signature
+            derived = {"version", "references", "undefined_as_zero", "protocol"}  # from the signature
             if Board(folder).file.model_dump(exclude=derived) == file.model_dump(exclude=derived):
                 return Board(folder)
             raise InputError(

@@ -5,8 +5,8 @@ from typing import Any
 
 from vsumbench.core.provenance import HELD_OUT
 from vsumbench.leaderboard.reproduce import run_by
-from vsumbench.leaderboard.schema import Entry
 from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
+from vsumbench.scoring.boards.schema import Entry
 from vsumbench.scoring.metric import Metric
 
 FEATURES = {
@@ -29,7 +29,7 @@ RUN_BY = {
 
 def run_terms(entries: Sequence[Entry]) -> dict[str, str]:
     return _titled("Run by {}", RUN_BY, map(run_by, entries)) | _titled(
-        "Held out, {}", HELD_OUT, (entry.held_out for entry in entries)
+        "Held out, {}", HELD_OUT, (entry.result.held_out for entry in entries)
     )
 
 
@@ -39,7 +39,7 @@ def terms(metrics: Sequence[Metric], entries: Sequence[Entry], references: Itera
         **metric_terms(metrics),
         **explained(REFERENCE_ROWS, references),
         **_titled("{} features", FEATURES, (name for entry in entries for name in entry.features.split(","))),
-        **_titled("{} preset", PRESETS, (entry.preset for entry in entries)),
+        **_titled("{} preset", PRESETS, (entry.provenance.preset for entry in entries)),
         **run_terms(entries),
     }
 

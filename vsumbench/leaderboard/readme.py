@@ -5,8 +5,8 @@ from pathlib import Path
 
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, read_text
-from vsumbench.leaderboard.boards import open_board
 from vsumbench.leaderboard.standings import standings
+from vsumbench.scoring.boards.folder import open_board
 
 BEGIN, END = "<!-- leaderboard: BOARD, top N, METRIC,METRIC -->", "<!-- end of leaderboard -->"
 # A block never reaches over the start of the next, so that a lost end mark deletes no prose.

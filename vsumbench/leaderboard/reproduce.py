@@ -5,14 +5,14 @@ import shlex
 
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.settings import grid_argument
-from vsumbench.leaderboard.boards import SPLIT_FILE, Board
-from vsumbench.leaderboard.schema import Entry
+from vsumbench.scoring.boards.folder import SPLIT_FILE, Board
+from vsumbench.scoring.boards.schema import Entry
 
 
 def baseline_of(entry: Entry) -> str | None:
     """The model of vsumbench that was run. Only its runs record a preset."""
     model = entry.model or entry.method
-    return model if entry.preset and model in model_names() else None
+    return model if entry.provenance.preset and model in model_names() else None
 
 
 def who_ran(entry: Entry) -> str | None:
@@ -22,30 +22,29 @@ def who_ran(entry: Entry) -> str | None:
 def run_by(entry: Entry) -> str:
     """As a board shows it."""
     who = who_ran(entry) or "not stated"
-    return f"{who} (reimplemented)" if who == "vsumbench" and entry.paper else who
+    return f"{who} (reimplemented)" if who == "vsumbench" and entry.provenance.paper else who
 
 
 def training_commands(board: Board, entry: Entry) -> list[str]:
     """Empty unless the method is one of vsumbench's."""
-    model, file = baseline_of(entry), board.file
-    seeds = sorted(seed for seed in entry.seeds if seed is not None)
-    if model is None or entry.preset is None or file.split is None or len(seeds) < len(entry.seeds):
+    model, file, record = baseline_of(entry), board.file, entry.provenance
+    seeds = sorted(seed for seed in entry.result.seeds if seed is not None)
+    if model is None or record.preset is None or file.split is None or len(seeds) < len(entry.result.seeds):
         return []
-    split = f"{board.folder.parent.name}/{board.name}/{SPLIT_FILE}" if file.split == SPLIT_FILE else file.split
-    data = ["--dataset", file.dataset, "--split", split, "--features", entry.features]
-    settings = {name: _typed(value) for name, value in entry.settings.items()}
+    data = ["--dataset", file.dataset, "--split", _split_of(board), "--features", entry.features]
+    settings = {name: _typed(value) for name, value in record.settings.items()}
     if file.task == "classification":
         if list(settings) != ["trained_on"] or len(seeds) > 1:
             return []
-        training = ["--train-on", settings["trained_on"], "--train-preset", entry.preset, "--models", model]
+        training = ["--train-on", settings["trained_on"], "--train-preset", record.preset, "--models", model]
         return [_command("classify", *data, "--selection", file.protocol, *training, "--seed", seeds[0])]
-    words = ["tune" if entry.search else "run", model, *data, "--preset", entry.preset]
+    words = ["tune" if record.search else "run", model, *data, "--preset", record.preset]
     if file.protocol != "standard":
         words += ["--protocol", file.protocol]
-    if entry.search:
-        for name, values in entry.search.grid.items():
+    if record.search:
+        for name, values in record.search.grid.items():
             words += ["--try", grid_argument(name, map(_typed, values))]
-        words += ["--select-by", entry.search.metric]
+        words += ["--select-by", record.search.metric]
     for name, value in sorted(settings.items()):
         words += ["--set", f"{name}={value}"]
     if entry.method != model:
@@ -56,7 +55,7 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         commands = [_command(*words, "--seed", seeds[0], *count, "-o", output)]
     else:
         commands = [_command(*words, "--seed", seed, "-o", f"{output}/seed{seed}") for seed in seeds]
-    shown_by_run = len(commands) == 1 and not entry.rescale
+    shown_by_run = len(commands) == 1 and not entry.result.rescale
     return commands if shown_by_run else [*commands, _score_command(board, entry, output)]
 
 
@@ -69,9 +68,23 @@ def rescoring_commands(board: Board, entry: Entry) -> list[str]:
     return [export, _score_command(board, entry, entry.id)]
 
 
-def _score_command(board: Board, entry: Entry, folder: str) -> str:
-    rescale = ["--rescale", entry.rescale] if entry.rescale else []
-    return _command("score", folder, "--dataset", board.file.dataset, "--protocol", board.file.protocol, *rescale)
+def download_command(board: Board, entry: Entry) -> str:
+    """Scores the .npz that the entry's page offers."""
+    split = ["--split", _split_of(board)] if board.file.split else []
+    return _score_command(board, entry, entry.predictions_file, *split)
+
+
+def _split_of(board: Board) -> str | None:
+    return (
+        f"{board.folder.parent.name}/{board.name}/{SPLIT_FILE}" if board.file.split == SPLIT_FILE else board.file.split
+    )
+
+
+def _score_command(board: Board, entry: Entry, path: str, *options: object) -> str:
+    rescale = ["--rescale", entry.result.rescale] if entry.result.rescale else []
+    return _command(
+        "score", path, "--dataset", board.file.dataset, *options, "--protocol", board.file.protocol, *rescale
+    )
 
 
 def _typed(setting: object) -> str:

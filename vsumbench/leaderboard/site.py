@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, atomic_path, check_size, first_bytes, visible, write_text
 from vsumbench.leaderboard import glossary, reproduce, verdicts
-from vsumbench.leaderboard.boards import check_writable, open_boards
-from vsumbench.leaderboard.schema import CHANCE_ROWS, GOAL_ROWS, Entry
+from vsumbench.leaderboard.rescore import GOAL_ROWS
 from vsumbench.leaderboard.standings import Standings, entry_facts, standings
 from vsumbench.report.cells import p_text
 from vsumbench.report.pages import environment
-from vsumbench.scoring.metric import OTHERS_MEAN
-from vsumbench.scoring.significance import Difference
+from vsumbench.scoring.accuracy import RANDOM_SCORES
+from vsumbench.scoring.boards.folder import check_writable, open_boards
+from vsumbench.scoring.comparison import CHANCE_ROWS, CONSTANT_RULE, judges_f
+from vsumbench.scoring.metric import CONSTANT, OTHERS_MEAN
 
 FORMAT, VERSION = "vsumbench-site", 1
 # The lines through the intervals, with their styles.
 LINES = dict.fromkeys(CHANCE_ROWS, "chance") | dict.fromkeys(GOAL_ROWS, "goal") | {OTHERS_MEAN: "reach"}
+LINES |= dict.fromkeys((CONSTANT, RANDOM_SCORES), "floor")
 MOST_TICKS = 6
 
 
@@ -90,9 +92,9 @@ def _is_ours(path: Path) -> bool:
 def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple[str, str]]:
     pages = environment()
     pages.globals |= {"format": f"{FORMAT}, version {VERSION}", "lines": LINES, "repository": repository}
-    pages.globals |= {"reproduce": reproduce, "verdicts": verdicts}
+    pages.globals |= {"reproduce": reproduce, "verdicts": verdicts, "constant_rule": CONSTANT_RULE}
     pages.filters |= {"p": p_text}
-    pages.tests["url"] = _is_url
+    pages.tests |= {"url": _is_url, "of_f": judges_f}
     leaders = [table.verified[0].entry for table in found if table.verified]
     terms = glossary.terms(
         list(dict.fromkeys(table.metric for table in found if table.verified)), leaders, ("random", "human")
@@ -109,7 +111,7 @@ def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple
         }
         yield f"{folder}/index.html", pages.get_template("board.html").render(shown | own)
         for rank, entry in table.verified + table.apart:
-            own = {"entry": entry, "rank": rank, "facts": entry_facts(table, entry), "rivals": _rivals(table, entry)}
+            own = {"entry": entry, "rank": rank, "facts": entry_facts(table, entry)}
             own["terms"] = glossary.terms(table.metrics, [entry], LINES.keys() & file.references)
             yield f"{folder}/{entry.id}.html", pages.get_template("entry.html").render(shown | own)
 
@@ -127,14 +129,8 @@ def _views(table: Standings, features: Sequence[str]) -> dict[str, Mapping[str, 
 
 def _axis(table: Standings, metric: str) -> Axis:
     """Wide enough for the entries and the lines. Ground truth would squeeze them into a corner."""
-    rows = [entry.figures.metrics for entry in table.entries]
-    rows += [values for name, values in table.board.file.references.items() if name != "ground truth"]
-    ends = [end for row in rows if metric in row for end in (row[metric].low, row[metric].high)] or [0]
+    rows = [entry.result.intervals for entry in table.entries]
+    rows += [row.intervals for name, row in table.board.file.references.items() if name != "ground truth"]
+    ends = [end for row in rows if metric in row for end in row[metric]] or [0]
     margin = (max(ends) - min(ends)) * 0.08 or 0.1
     return Axis(min(ends) - margin, max(ends) + margin)
-
-
-def _rivals(table: Standings, entry: Entry) -> list[tuple[Entry, Difference]]:
-    others = {other.id: other for other in table.verdicts[entry.apart].entries if other is not entry}
-    pairs = {id: (entry.figures.videos, other.figures.videos) for id, other in others.items()}
-    return [(others[id], found) for id, found in verdicts.stored_differences(pairs, table.metric).items()]

@@ -2,25 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
 
-from vsumbench.leaderboard.boards import Board
 from vsumbench.leaderboard.glossary import run_terms
 from vsumbench.leaderboard.reproduce import rescoring_commands, run_by, training_commands
-from vsumbench.leaderboard.schema import Entry, MetricValue, Reported
 from vsumbench.leaderboard.verdicts import EXPLANATION, Verdicts
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Listing, Table, Tabular, simple_table
-from vsumbench.scoring.compare import SAME_MEAN, direction_captions
+from vsumbench.scoring.boards.folder import Board
+from vsumbench.scoring.boards.schema import Entry, Reported
+from vsumbench.scoring.comparison import CONSTANT_RULE, SAME_MEAN, direction_captions, judges_f
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.result import Result
 
 ONLY_APART = "Every entry is ranked apart: its epoch was chosen on test videos, or in an unknown way."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
+_RECORDED = ("method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code")
 
 
 class Ranked(NamedTuple):
@@ -67,10 +69,7 @@ class Standings(Tabular):
     def verdicts(self) -> dict[bool, Verdicts]:
         """The tests among the entries that are ranked apart (True), and among the others (False)."""
         groups = {side: _ranked([e for e in self.entries if e.apart == side], self.metric) for side in (False, True)}
-        return {
-            side: Verdicts.of([entry for rank, entry in group if rank], self.board.file, self.metric)
-            for side, group in groups.items()
-        }
+        return {side: Verdicts.of([e for _, e in group], self.board, self.metric) for side, group in groups.items()}
 
     @property
     def verdict(self) -> str:
@@ -88,11 +87,14 @@ class Standings(Tabular):
 
     def other_epoch(self, entry: Entry) -> Entry | None:
         """The same run's other entry, if it is entered both at a fair epoch and at its best on test."""
-        same = {"method", "features", "preset", "settings", "search", "seeds", "run_by"}
+
+        def run(each: Entry) -> tuple[object, ...]:
+            record = each.provenance
+            return each.method, each.features, record.variant, record.search, each.result.seeds, each.run_by
+
         for other in self.entries:
             inflated = other if other.apart else entry
-            same_run = all(getattr(other, name) == getattr(entry, name) for name in same)
-            if same_run and other.apart != entry.apart and inflated.epoch_choice == "test":
+            if other.apart != entry.apart and inflated.result.epoch == "test" and run(other) == run(entry):
                 return other
         return None
 
@@ -130,7 +132,7 @@ class Standings(Tabular):
         title = f"{file.title}: ranked by {self.metric.label}"
         caption = [self.verdict, file.notes] if file.notes else [self.verdict]
         if self.entries:
-            caption.append(EXPLANATION)
+            caption += [EXPLANATION, CONSTANT_RULE] if judges_f(self.metric) else [EXPLANATION]
         shown = [entry for _, entry in self.verified + self.apart]
         caption += [f"{term}: {meaning}." for term, meaning in run_terms(shown).items()]
         caption += direction_captions(self.metrics)
@@ -161,27 +163,28 @@ class Standings(Tabular):
     def _rows(self, only_interval: Metric | None) -> list[list[Row]]:
         """The verified entries, those ranked apart, the reference rows and the reported ones."""
 
-        def cells(values: Mapping[str, MetricValue]) -> Row:
+        def cells(result: Result) -> Row:
             row = {}
             for metric in self.metrics:
-                if value := values.get(metric.name):
-                    interval = (value.low, value.high) if only_interval in (None, metric) else ()
-                    row[metric.name] = metric.cell(value.mean, *interval)
+                if found := result.estimates.get(metric.name):
+                    row[metric.name] = metric.cell(*found[: 3 if only_interval in (None, metric) else 1])
             return row
 
         def line(rank: int | None, entry: Entry) -> Row:
+            record, result = entry.provenance, entry.result
             return {
-                **entry.model_dump(include={"method", "features", "epoch_choice", "paper", "held_out"}),
                 "rank": rank,
-                "variant": entry.variant,
-                "runs": len(entry.seeds),
-                "epoch": entry.provenance.epoch_label,
-                "name": f"{entry.method} ({entry.variant})" if entry.variant else entry.method,
-                "signature": entry.figures.signature,
+                "name": f"{entry.method} ({record.variant})" if record.variant else entry.method,
+                **{name: getattr(record, name) for name in ("method", "features", "variant", "paper")},
+                "runs": len(result.seeds),
+                "held_out": result.held_out,
+                "epoch_choice": result.epoch,
+                "epoch": record.epoch_label,
+                "signature": result.signature,
                 "run_by": run_by(entry),
                 "tests": ", ".join(self.verdicts[entry.apart].words(entry)),
                 "command": " && ".join(self.commands(entry)),
-                **cells(entry.figures.metrics),
+                **cells(result),
             }
 
         def lines(group: Sequence[Ranked]) -> list[Row]:
@@ -190,7 +193,7 @@ class Standings(Tabular):
                 rows.append(line(rank, entry))
                 if only_interval and not entry.apart and (other := self.other_epoch(entry)):
                     beside = {"rank": "", "runs": "", "name": "  the same run", "epoch": "best on test (inflated)"}
-                    rows.append(beside | dict(cells(other.figures.metrics)))
+                    rows.append(beside | dict(cells(other.result)))
             return rows
 
         references: list[Row] = [
@@ -209,17 +212,28 @@ class Standings(Tabular):
         return standings_document([self])
 
     def content(self) -> dict[str, Any]:
+        def intervals(result: Result) -> dict[str, dict[str, float | None]]:
+            return {
+                name: {"mean": mean, "low": low, "high": high}
+                for name, (mean, low, high, _) in result.estimates.items()
+            }
+
         def rows(ranked: Sequence[Ranked]) -> list[dict[str, Any]]:
             return [
-                {"rank": rank, "id": e.id, **e.model_dump(exclude={"format", "version", "figures"})}
-                | e.figures.model_dump(exclude={"videos"})
+                {"rank": rank, "id": e.id, **{key: e.provenance.to_dict().get(key) for key in _RECORDED}}
+                | {"settings": e.provenance.settings, "epoch_choice": e.result.epoch, "held_out": e.result.held_out}
+                | {"validation_held_out": e.provenance.validation_held_out, "rescale": e.result.rescale}
+                | e.model_dump(include={"model", "notes", "predictions", "links"})
+                | {"signature": e.result.signature, "metrics": intervals(e.result)}
+                | {"seeds": list(e.result.seeds), "runs": e.result.run_metrics}
                 | {"run_by": run_by(e), "tests": self.verdicts[e.apart].outcomes(e), "commands": self.commands(e)}
                 for rank, e in ranked
             ]
 
         return {
             "name": self.board.name,
-            **self.board.file.model_dump(exclude={"format", "version", "reference_classes", "reference_videos"}),
+            **self.board.file.model_dump(exclude={"format", "version", "reference_classes", "references"}),
+            "references": {name: intervals(row) for name, row in self.board.file.references.items()},
             "verdict": self.verdict,
             "ranked_by": self.metric.name,
             "verified": rows(self.verified),
@@ -249,17 +263,19 @@ def standings(
 def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
     """An entry's description, by heading."""
     # Earlier entries gave a part of the command as their code.
-    code = None if entry.code and entry.code.startswith("vsumbench run ") else entry.code
-    facts = {"Run by": run_by(entry), "Features": entry.features, "Settings": entry.variant}
-    facts |= {"Epoch": entry.provenance.epoch_label, "Held out": entry.held_out}
-    optional = {"Features' digest": (entry.features_digest or "")[:12], "Rescaled by": entry.rescale}
-    optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": entry.paper}
+    record = entry.provenance
+    code = None if record.code and record.code.startswith("vsumbench run ") else record.code
+    facts = {"Run by": run_by(entry), "Features": entry.features, "Settings": record.variant}
+    facts |= {"Epoch": record.epoch_label, "Held out": entry.result.held_out}
+    optional = {"Features' origin": record.features_origin, "Features' digest": (record.features_digest or "")[:12]}
+    optional |= {"Rescaled by": entry.result.rescale}
+    optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": record.paper}
     return {heading: text for heading, text in {**facts, **optional, "Code": code, "Id": entry.id}.items() if text}
 
 
 def entry_listing(table: Standings, entry: Entry) -> Listing:
     """One entry, with the commands that reproduce its scores."""
-    board, means = table.board, entry.figures.metrics
+    board, means = table.board, entry.result.estimates
     ways = {"train": training_commands(board, entry), "rescore": rescoring_commands(board, entry)}
     ways["predictions"] = board.predictions_at(entry)
     facts = simple_table(["about", entry.method], [list(pair) for pair in entry_facts(table, entry).items()])
@@ -268,7 +284,7 @@ def entry_listing(table: Standings, entry: Entry) -> Listing:
         ["metric", "mean"],
         [[m.label, m.cell(value.mean, value.low, value.high)] for m in table.metrics if (value := means.get(m.name))],
         caption=[f"In {table.metric.label}: {tests}.", EXPLANATION] if tests else [],
-        signature=entry.figures.signature,
+        signature=entry.result.signature,
     )
     again = simple_table(["reproduce", "with"], [[way, line] for way, lines in ways.items() for line in lines])
     own = replace(table, reported=[], verified=[r for r in table.verified if r.entry.id == entry.id])
@@ -277,9 +293,7 @@ def entry_listing(table: Standings, entry: Entry) -> Listing:
 
 
 def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:
-    merits = {
-        e.id: metric.merit(e.figures.metrics[metric.name].mean) for e in entries if metric.name in e.figures.metrics
-    }
+    merits = {e.id: metric.merit(e.result.metrics[metric.name]) for e in entries if metric.name in e.result.metrics}
     ranks = {id: 1 + sum(other > merit + SAME_MEAN for other in merits.values()) for id, merit in merits.items()}
     ordered = sorted(entries, key=lambda entry: (ranks.get(entry.id, len(entries) + 1), entry.id))
     return [Ranked(ranks.get(entry.id), entry) for entry in ordered]

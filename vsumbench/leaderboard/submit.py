@@ -1,23 +1,24 @@
 """Adding an entry to a board, and writing its predictions out again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as with_changes
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 from vsumbench.core.arrays import named_digest
 from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
 from vsumbench.core.home import writing
-from vsumbench.core.predictions import Predictions
-from vsumbench.core.provenance import EPOCH_CHOICES, Provenance
+from vsumbench.core.provenance import EPOCH_CHOICES
 from vsumbench.core.split import Split
 from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import PREDICTIONS, SPLIT, recorded_config, seed_folder
 from vsumbench.formats.split_files import split_text
-from vsumbench.leaderboard.boards import (
+from vsumbench.leaderboard.rescore import board_request, score_runs
+from vsumbench.scoring.boards.entry_runs import entry_runs
+from vsumbench.scoring.boards.folder import (
     ENTRIES,
     Board,
     boards_root,
@@ -28,16 +29,34 @@ from vsumbench.leaderboard.boards import (
     read_file,
     refuse_synthetic,
 )
-from vsumbench.leaderboard.links import Copies, links_to, read_linked
-from vsumbench.leaderboard.packing import Arrays, pack, read_arrays, unpack, write_arrays
-from vsumbench.leaderboard.rescore import board_request, score_runs
-from vsumbench.leaderboard.schema import Description, Entry, Links, Values, document
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies
-from vsumbench.scoring.method import Run, Source, read_method, shared_provenance
+from vsumbench.scoring.boards.links import Copies, links_to, read_linked
+from vsumbench.scoring.boards.packing import Arrays, pack, write_arrays
+from vsumbench.scoring.boards.schema import Entry, Links, document
+from vsumbench.scoring.evaluation import Evaluation, check_epoch_applies
+from vsumbench.scoring.inputs import Given, open_input
+from vsumbench.scoring.method import Run
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ReadingOptions, Request, check_options
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ReadingOptions, check_options
+from vsumbench.scoring.result import Result
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split
+
+
+class Stated(TypedDict, total=False):
+    """What a submitter says of an entry. `submit` describes each."""
+
+    method: str | None
+    features: str | None
+    epoch_choice: EpochChoice | None
+    seeds: Sequence[int] | None
+    paper: str | None
+    code: str | None
+    notes: str | None
+    run_by: str | None
+
+
+class SubmitOptions(Stated, ReadingOptions, total=False):
+    """The keywords of `submit`."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +68,16 @@ class Submission:
     action: str  # Added, Replaced or Unchanged
 
     def __str__(self) -> str:
-        board, entry, means = self.board, self.entry, self.entry.figures.metrics
-        scores = ", ".join(f"{m.label} {means[m.name].mean:z.4f}" for m in board.metrics if m.name in means)
+        board, entry, means = self.board, self.entry, self.entry.result.metrics
+        scores = ", ".join(f"{m.label} {means[m.name]:z.4f}" for m in board.metrics if m.name in means)
         kept = str(board.predictions_path(entry))
         if entry.links:
             check = spelled("vb.check_boards", "`vsumbench leaderboard check`")
             kept = f"It links to {counted(len(entry.links.files), 'file')}; {check} tries the URLs."
+        runs = counted(len(entry.result.seeds), "run")
         return (
-            f"{self.action}: {entry.method} ({entry.features}, {counted(len(entry.seeds), 'run')}) on {board.name}: "
-            f"{scores}\nHeld out: {entry.held_out}. Epoch: {entry.provenance.epoch_label}"
+            f"{self.action}: {entry.method} ({entry.features}, {runs}) on {board.name}: "
+            f"{scores}\nHeld out: {entry.result.held_out}. Epoch: {entry.provenance.epoch_label}"
             f"{', so it ranks apart' if entry.apart else ''}.\n"
             f"  {board.entry_path(entry.id)}\n  {kept}"
         )
@@ -93,22 +113,14 @@ def board_for(
 
 
 def submit(
-    paths: Source,
+    paths: Given,
     board: str | None = None,
     boards_folder: PathLike | None = None,
     *,
-    method: str | None = None,
-    features: str | None = None,
-    epoch_choice: EpochChoice | None = None,
-    seeds: Sequence[int] | None = None,
-    paper: str | None = None,
-    code: str | None = None,
-    notes: str | None = None,
-    run_by: str | None = None,
     link: str | Sequence[str] = (),
     metrics: Sequence[Metric] = (),
     replace: bool = False,
-    **reading: Unpack[ReadingOptions],
+    **options: Unpack[SubmitOptions],
 ) -> Submission:
     """Score one method's runs, and store them as an entry of a board.
 
@@ -116,9 +128,16 @@ def submit(
     and `epoch_choice`.
 
     Args:
-        paths: Whatever `evaluate` takes. For several seeds, give a path for each, or a folder of `seed0`, `seed1`, ...
+        paths: Whatever `evaluate` takes, but for a result. For several seeds, give a path for each, or a folder of
+            `seed0`, `seed1`, ...
         board: The board's name.
         boards_folder: Where the boards are. The boards of an installed package are never written to.
+        link: The https URL of each path. The entry then links to the files and keeps no copy.
+        metrics: The board's own metrics, if it has any.
+        replace: Overwrite an entry that has the same method, features, preset and settings.
+        **options: The keywords below, and those of `evaluate` that say how files are read, such as `time_base`.
+
+    Keyword Args:
         method: The name to show.
         features: What the model sees, such as `"googlenet"` or `"none"`.
         epoch_choice: How the epoch was chosen. In a folder of epochs, it also picks the epoch. Entries with `"test"`
@@ -128,10 +147,6 @@ def submit(
         code: The URL of the code.
         notes: A line to show with the entry.
         run_by: `"authors"`, `"third party"` or `"vsumbench"`.
-        link: The https URL of each path. The entry then links to the files and keeps no copy.
-        metrics: The board's own metrics, if it has any.
-        replace: Overwrite an entry that has the same method, features, preset and settings.
-        **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
         The submission, with its `board`, its `entry` and its `action`: `"Added"`, `"Replaced"` or `"Unchanged"`.
@@ -146,10 +161,16 @@ def submit(
         ```
     """
     check_writable(boards_root(boards_folder))
-    check_options(reading, ReadingOptions, "submit")
-    if epoch_choice not in (None, *EPOCH_CHOICES):
+    check_options(options, SubmitOptions, "submit")
+    if (epoch_choice := options.get("epoch_choice")) not in (None, *EPOCH_CHOICES):
         raise unknown_name("way to choose an epoch", str(epoch_choice), EPOCH_CHOICES)
-    given = read_method(paths, reading.get("column"))
+    opened = open_input(paths, options.get("column"), boards_folder)
+    given, stated = opened.predictions(), options.copy()
+    reading: Any = {name: value for name, value in options.items() if name in ReadingOptions.__annotations__}
+    reading |= {name: value for name, value in opened.declared.items() if name in ReadingOptions.__annotations__}
+    if opened.entry:
+        reading["rescale"] = opened.entry.result.rescale
+        stated["run_by"] = options.get("run_by") or opened.entry.run_by
     target = open_board(board, boards_folder) if board else _own_board(given.runs[0], boards_folder)
     if target.file.task != "summarization":
         raise InputError(f"{target.name} takes the JSON of `classify`.")
@@ -168,17 +189,12 @@ def submit(
         raise InputError(f"{given.path} has later epochs than {epoch}, so that is not the last. Say how it was chosen.")
     chosen = evaluation.at(epoch)
     runs = [run.predictions for run in chosen]
-    record = shared_provenance([run.provenance for run in runs], given.path)
     if request.split is not None and target.split is None:
         raise InputError(f"{given.path} was trained with the split {request.split.name}; {target.name} has none.")
-    if given.has_epochs and (record.epoch not in (LAST, VALIDATION, BEST_ON_TEST) or (epoch is None and epoch_choice)):
-        record = with_changes(record, epoch=None)  # the files do not show how it was chosen: the submitter says
-    declared = {"method": method, "features": features, "epoch_choice": epoch_choice, "seeds": seeds}
-    declared |= {"paper": paper, "code": code, "notes": notes, "rescale": request.rescale, "run_by": run_by}
-    if (model := recorded_config(given.runs[0].folder).get("model")) != (method or record.method):
-        declared["model"] = model
-    description = describe(declared, record, [run.provenance.seed for run in runs])
-    values = score_runs(target, runs, with_changes(request, epoch=None), target.file.version)
+    result = score_runs(target, runs, with_changes(request, epoch=None))
+    if given.has_epochs and (result.epoch not in (LAST, VALIDATION, BEST_ON_TEST) or (epoch is None and epoch_choice)):
+        # The files do not show how it was chosen: the submitter says.
+        result = with_changes(result, provenance=with_changes(result.provenance, epoch=None))
     arrays, links = pack(runs), None
     if link:
         links = links_to(given, chosen, [link] if isinstance(link, str) else link, request)
@@ -188,7 +204,8 @@ def submit(
                 f"The files in {given.path} give other predictions without the rest of their folder. "
                 f"Leave out {option('link')}."
             )
-    return store(target, description, arrays, values, replace, links)
+    model = opened.entry.model if opened.entry else recorded_config(given.runs[0].folder).get("model")
+    return store(target, new_entry(result, arrays, stated, model, links), arrays, replace)
 
 
 def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
@@ -200,74 +217,70 @@ def _own_board(run: Run, boards_folder: PathLike | None) -> Board:
     return board_for(dataset, split, boards_folder)
 
 
-def describe(declared: Mapping[str, Any], record: Provenance, seeds: Sequence[int | None]) -> Description:
+def new_entry(
+    result: Result, arrays: Arrays, stated: Stated, model: str | None = None, links: Links | None = None
+) -> Entry:
     """The submitter's words override the run's record, except for how the epoch was chosen."""
+    record = result.provenance
     if record.synthetic:
         raise InputError("This run used synthetic data, which never enters a leaderboard.")
-    choice = record.epoch if record.epoch in EPOCH_CHOICES else None
-    if choice and declared.get("epoch_choice") not in (None, choice):
-        raise InputError(f"The run records its epoch's choice as {choice!r}. Leave out {option('epoch_choice')}.")
-    recorded = {name: value for name, value in record.to_dict().items() if name in Description.model_fields}
-    recorded |= {"epoch_choice": choice, "seeds": seeds}
-    fields = {name: value for part in (recorded, declared) for name, value in part.items() if value is not None}
+    epoch = record.epoch if record.epoch in EPOCH_CHOICES else None
+    if epoch and stated.get("epoch_choice") not in (None, epoch):
+        raise InputError(f"The run records its epoch's choice as {epoch!r}. Leave out {option('epoch_choice')}.")
+    words: Any = {name: stated.get(name) or getattr(record, name) for name in ("method", "features", "paper", "code")}
+    # The board fixes the split, and the result has each run's seed.
+    record = with_changes(
+        record, epoch=epoch or stated.get("epoch_choice"), seed=None, split=None, split_digest=None, **words
+    )
     needed = {
         "method": option("method"),
         "features": f"{option('features')} (what the model sees, such as googlenet, or none)",
-        "epoch_choice": f"{option('epoch_choice')} (how the epoch was chosen: {', '.join(EPOCH_CHOICES)})",
+        "epoch": f"{option('epoch_choice')} (how the epoch was chosen: {', '.join(EPOCH_CHOICES)})",
     }
-    if missing := [words for field, words in needed.items() if field not in fields]:
+    if missing := [text for field, text in needed.items() if getattr(record, field) is None]:
         raise InputError(f"The predictions do not describe themselves. Give {listed(missing)}.")
-    description = validated(Description, fields, "The entry")
-    known = [seed for seed in description.seeds if seed is not None]
-    if len(description.seeds) != len(seeds) or len(set(known)) < len(known):
+    seeds = tuple(stated.get("seeds") or result.seeds)
+    known = [seed for seed in seeds if seed is not None]
+    if len(seeds) != len(result.seeds) or len(set(known)) < len(known):
         raise InputError(
-            f"Found {counted(len(seeds), 'run')} and the seeds {listed(description.seeds)}. Each run needs a seed "
-            "of its own."
+            f"Found {counted(len(result.seeds), 'run')} and the seeds {listed(seeds)}. Each run needs a "
+            "seed of its own."
         )
-    return description
+    content = {
+        "result": with_changes(result, name=words["method"], provenance=record, seeds=seeds),
+        "run_by": stated.get("run_by"),
+        "notes": stated.get("notes"),
+        "model": None if model == record.method else model,
+    }
+    return validated(Entry, content | {"predictions": named_digest(arrays), "links": links}, "The entry")
 
 
-def store(
-    board: Board, description: Description, arrays: Arrays, values: Values, replace: bool, links: Links | None = None
-) -> Submission:
+def store(board: Board, entry: Entry, arrays: Arrays, replace: bool) -> Submission:
     """The entry's JSON is written last and in one step, so a killed submission leaves the board as it was."""
-    content: Mapping[str, Any] = dict(description) | {"predictions": named_digest(arrays), "figures": values}
-    entry = validated(Entry, {**content, "links": links}, "The entry")
     path = board.entry_path(entry.id)
     with writing(check_writable(board.folder)):
         action = "Replaced" if path.exists() else "Added"
         if path.exists() and not replace:
-            if not _same(read_file(Entry, path), entry):
+            if _as_submitted(read_file(Entry, path)) != _as_submitted(entry):
                 raise InputError(
                     f"{board.name} has another entry of {entry.method} with {entry.features} features: {path}. "
                     f"Give {option('replace', True)} to overwrite it, or another {option('method')} to keep both."
                 )
             action = "Unchanged"
-        if links is None:
+        if entry.links is None:
             write_arrays(arrays, board.predictions_path(entry))
         write_json(path, document(entry))
-        for stale in (board.folder / ENTRIES).glob(f"{entry.id}.*.npz"):
-            if links or stale.name != entry.predictions_file:
+        for stale in (board.folder / ENTRIES).glob(f"{entry.id}.{'[0-9a-f]' * 8}.npz"):
+            if entry.links or stale.name != entry.predictions_file:
                 stale.unlink()
     return Submission(board, entry, action)
 
 
-def _same(stored: Entry, new: Entry) -> bool:
-    """An entry of version 1 lacks what later ones record of the training."""
-    later = {"version", "model", "features_digest", "held_out", "validation_held_out"} if stored.version == 1 else set()
-    return stored.model_dump(exclude={"figures", *later}) == new.model_dump(exclude={"figures", *later})
-
-
-def entry_runs(board: Board, entry: Entry, copies: Copies) -> list[Predictions]:
-    """The predictions that were submitted, from the board or from where the entry links to."""
-    path = board.predictions_path(entry)
-    if entry.links is None:
-        return unpack(read_arrays(path, entry.predictions), path)
-    request = Request.of(board.dataset, split=board.split, rescale=entry.rescale)
-    arrays = pack(read_linked(entry.links, request, copies))
-    if named_digest(arrays) != entry.predictions:
-        raise InputError("The linked files do not hold the predictions that were submitted.")
-    return unpack(arrays, board.entry_path(entry.id))
+def _as_submitted(entry: Entry) -> list[object]:
+    """The predictions and the submitter's words. Releases differ in what else they record of the training."""
+    record, result = entry.provenance, entry.result
+    words = [record.method, record.features, record.epoch, record.paper, record.code, entry.run_by, entry.notes]
+    return [*words, result.seeds, result.rescale, entry.predictions, entry.links]
 
 
 def export_entry(
@@ -279,20 +292,14 @@ def export_entry(
 ) -> list[Path]:
     """Write folders that `score`, `compare` and `submit` read: `output` itself, or seed0, seed1, ... in it."""
     source, output = open_board(board, boards_folder), Path(output)
-    found, split = source.entry(entry), source.split
-    if source.file.task != "summarization":
-        raise InputError(f"The entries of {board} hold predicted classes, not scores. Only scores can be exported.")
+    found = source.entry(entry)
     if output.exists() and (not output.is_dir() or visible(output)):
         raise InputError(f"{output} is not an empty folder. Choose another.")
-    runs = entry_runs(source, found, Copies(copies))
-    numbers = [seed for seed in found.seeds if seed is not None] if None not in found.seeds else range(len(runs))
+    runs, seeds = entry_runs(source, found, Copies(copies)), found.result.seeds
+    numbers = range(len(runs)) if None in seeds else [seed for seed in seeds if seed is not None]
     folders = [output] if len(runs) == 1 else [seed_folder(output, number) for number in numbers]
-    for run, seed, folder in zip(runs, found.seeds, folders, strict=True):
-        record = with_changes(found.provenance, seed=seed)
-        if split is not None:
-            write_text(folder / SPLIT, split_text(split))
-            record = with_changes(record, split=split.name, split_digest=split.digest)
-        write_text(
-            folder / PREDICTIONS, predictions_text(with_changes(run, dataset=source.file.dataset, provenance=record))
-        )
+    for run, folder in zip(runs, folders, strict=True):
+        if source.split is not None:
+            write_text(folder / SPLIT, split_text(source.split))
+        write_text(folder / PREDICTIONS, predictions_text(run))
     return folders

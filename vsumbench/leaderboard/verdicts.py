@@ -1,53 +1,53 @@
-"""What paired tests support about a board's entries: who ties with the leader, and who beats random or human."""
+"""A comparison of a board's entries, in words: who ties with the leader, and who beats chance or the annotators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.leaderboard.schema import CHANCE_ROWS, BoardFile, Entry, VideoValues
-from vsumbench.scoring.compare import ALPHA, BEATS, BELOW, TIES, differences, outcome
-from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.significance import Difference, VideoResult
+from vsumbench.scoring.boards.folder import Board
+from vsumbench.scoring.boards.schema import Entry
+from vsumbench.scoring.comparison import ALPHA, BELOW, CHANCE_ROWS, TIES, Comparison, judges_f
+from vsumbench.scoring.metric import CONSTANT, Metric
+from vsumbench.scoring.significance import Difference
 
 LEADER = "leader"
 EXPLANATION = (
-    f"Tests are paired permutation tests over videos at level {ALPHA:g}, Holm-corrected across a table's entries. "
+    f"Tests are paired over videos, at level {ALPHA:g} after Holm's correction. "
     "'Ties' means that the test cannot tell the two apart, not that they are equal."
 )
-
-Videos = Sequence[VideoValues]
-
-
-def stored_differences(pairs: Mapping[str, tuple[Videos, Videos]], metric: Metric) -> dict[str, Difference]:
-    """`differences` of the values that a board stores. The pairs are keyed by an entry's id."""
-    for id, pair in pairs.items():
-        first, second = ({(row.fold, row.video) for row in rows} for rows in pair)
-        if first != second:
-            raise InputError(f"{id} has other videos than the rest of its board. Check the board.")
-    rows = {id: (video_results(first), video_results(second)) for id, (first, second) in pairs.items()}
-    return differences(rows, metric)
-
-
-def video_results(videos: Videos) -> list[VideoResult]:
-    return [VideoResult(row.fold, row.video, row.metrics, row.group, row.category) for row in videos]
 
 
 @dataclass(frozen=True)
 class Verdicts:
+    comparison: Comparison  # its methods are the entries' ids
     metric: Metric
-    entries: Sequence[Entry]  # the best first
-    against: Mapping[str, Mapping[str, Difference]]  # by rival (the leader or a reference row), then by entry's id
+    entries: Sequence[Entry]  # those that have the metric, the best first
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], file: BoardFile, metric: Metric) -> "Verdicts":
-        against = {LEADER: {e.id: (e.figures.videos, entries[0].figures.videos) for e in entries[1:]}}
-        for name, videos in file.reference_videos.items():
-            against[name] = {entry.id: (entry.figures.videos, videos) for entry in entries}
-        return cls(metric, entries, {rival: stored_differences(pairs, metric) for rival, pairs in against.items()})
+    def of(cls, entries: Sequence[Entry], board: Board, metric: Metric) -> Self:
+        methods, references = {entry.id: entry.result for entry in entries}, board.file.references
+        places = {name: {row[:2] for row in result.videos} for name, result in (references | methods).items()}
+        usual = next(filter(None, places.values()), None)
+        if odd := [id for id in methods if places[id] != usual]:
+            raise InputError(f"{odd[0]} has other videos than the rest of its board. Check the board.")
+        ranked = [entry for entry in entries if metric.name in entry.result.metrics]
+        return cls(Comparison(methods, references, board.metrics), metric, ranked)
+
+    def against_references(self, entry: Entry) -> dict[str, Difference]:
+        names = [name for name in self.comparison.references if name != CONSTANT or judges_f(self.metric)]
+        return {name: found for name in names if (found := self.comparison.test(entry.id, name, self.metric))}
+
+    def against_entries(self, entry: Entry) -> list[tuple[Entry, Difference]]:
+        tests = ((other, self.comparison.test(entry.id, other.id, self.metric)) for other in self.entries)
+        return [(other, found) for other, found in tests if found]
 
     def outcomes(self, entry: Entry) -> dict[str, str]:
-        tested = {rival: tests[entry.id] for rival, tests in self.against.items() if entry.id in tests}
-        return {rival: outcome(found, self.metric) for rival, found in tested.items()}
+        """The leader is chosen by the scores, so its tests belong to the family of all pairs."""
+        rivals = {LEADER: self.entries[0].id} if self.entries else {}
+        rivals |= {name: name for name in self.against_references(entry)}
+        found = {name: self.comparison.outcome(entry.id, rival, self.metric) for name, rival in rivals.items()}
+        return {name: outcome for name, outcome in found.items() if outcome}
 
     def words(self, entry: Entry) -> list[str]:
         return [f"{word} {rival}" for rival, word in self.outcomes(entry).items()]
@@ -57,14 +57,18 @@ class Verdicts:
         if not self.entries:
             return "No verified entry yet."
         leader, label = self.entries[0], self.metric.label
-        chance = next((name for name in CHANCE_ROWS if self.against.get(name)), None)
-        if chance and all(self.outcomes(entry)[chance] != BEATS for entry in self.entries):
-            return f"No entry is significantly better than {chance} in {label}."
+        tested, outcomes = self.against_references(leader), [self.outcomes(entry) for entry in self.entries]
+        if judges_f(self.metric) and CONSTANT not in tested:
+            return f"There is no verdict in {label} without the constant's values. `leaderboard complete` adds them."
+        chance = [name for name in CHANCE_ROWS if name in tested]
+        if unbeaten := [name for name in chance if all(each.get(name) in (TIES, BELOW) for each in outcomes)]:
+            names = " or ".join("the constant" if name == CONSTANT else name for name in unbeaten)
+            return f"No entry is significantly better than {names} in {label}."
         parts = [f"{_name(leader)} has the {'best' if len(self.entries) > 1 else 'only'} {label}"]
-        tied = [_name(entry) for entry in self.entries if self.outcomes(entry).get(LEADER) == TIES]
+        tied = [_name(entry) for entry, each in zip(self.entries, outcomes, strict=True) if each.get(LEADER) == TIES]
         if tied:
             parts.append(f"but is not significantly better than {counted(len(tied), 'other')}: {listed(tied, 4)}")
-        elif self.against[LEADER]:
+        elif any(LEADER in each for each in outcomes):
             parts.append("and beats every other entry")
         rest = " and ".join(self.words(leader)).replace(BELOW, f"is {BELOW}")
         return f"{', '.join(parts)}." + (f" It {rest}." if rest else "")

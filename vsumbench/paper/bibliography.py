@@ -18,13 +18,13 @@ from vsumbench.core.spec import Citation, builtin_names, dataset_spec, generated
 from vsumbench.core.version import __version__
 from vsumbench.formats.run_folder import SPLIT, recorded_config
 from vsumbench.formats.split_files import read_split_file
-from vsumbench.leaderboard.boards import REPORTED, SPLIT_FILE, open_boards, read_file
 from vsumbench.leaderboard.reproduce import baseline_of
-from vsumbench.leaderboard.schema import Reported
-from vsumbench.paper.inputs import Input, OnBoard, open_input
 from vsumbench.report.cells import latex_text, printable
+from vsumbench.scoring.boards.folder import REPORTED, SPLIT_FILE, Board, open_boards, read_file
+from vsumbench.scoring.boards.schema import Entry, Reported
+from vsumbench.scoring.inputs import open_input
 from vsumbench.scoring.method import Method
-from vsumbench.scoring.protocols import ALIASES, CITATIONS, PROTOCOLS
+from vsumbench.scoring.protocols import ALIASES, CITATIONS, PROTOCOLS, get_protocol
 from vsumbench.scoring.result import Result
 from vsumbench.store.manifest import manifest
 from vsumbench.store.named_splits import open_split
@@ -112,7 +112,7 @@ def _field(name: str, value: str) -> str:
     return f"{{{text}}}" if name == "title" else text  # so that styles keep the capitals of TVSum
 
 
-def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography:
+def cite(*sources: Result | PathLike, boards_folder: PathLike | None = None) -> Bibliography:
     """Collect BibTeX for the datasets, splits, protocols and methods behind names and results.
 
     Nothing is downloaded, and no field is guessed, so some entries are incomplete.
@@ -138,14 +138,14 @@ def cite(*sources: Input, boards_folder: PathLike | None = None) -> Bibliography
     for source in given:
         if isinstance(source, str) and _add_name(found, source, boards_folder):
             continue
-        opened = open_input(source, boards_folder)
-        if isinstance(opened, OnBoard):
-            _add_board(found, opened)
-        elif isinstance(opened, Method):
-            _add_predictions(found, opened)
+        opened = open_input(source, boards_folder=boards_folder)
+        if opened.board:
+            _add_board(found, opened.board, opened.entry)
+        elif result := opened.result:
+            _add_setting(found, result.dataset, result.split, result.protocol.name)
+            _add_provenance(found, result.provenance, result.name)
         else:
-            _add_setting(found, opened.dataset, opened.split, opened.protocol.name)
-            _add_provenance(found, opened.provenance, opened.name)
+            _add_predictions(found, opened.predictions())
         found.add("the scoring", [TOOL_CITATION])
     return found
 
@@ -236,26 +236,22 @@ def _add_predictions(found: Bibliography, method: Method) -> None:
         raise InputError(f"{method.path} records no dataset. Cite its dataset and method by name, or its saved result.")
     config = recorded_config(run.folder)
     protocol = run.own_protocol(predictions.dataset) or dataset_spec(predictions.dataset).info.protocol
-    _add_setting(found, predictions.dataset, predictions.provenance.split, _protocol_name(protocol))
+    _add_setting(found, predictions.dataset, predictions.provenance.split, get_protocol(protocol).name)
     if run.folder:
         _add_split_file(found, run.folder / SPLIT, predictions.dataset)
     model = config.get("model") if config.get("model") in model_names() else None
     _add_provenance(found, predictions.provenance, str(method.path), model)
 
 
-def _protocol_name(label: str) -> str:
-    return re.sub(r"\.v\d+(,.*)?$", "", label)
-
-
-def _add_board(found: Bibliography, place: OnBoard) -> None:
-    board, file = place.board, place.board.file
+def _add_board(found: Bibliography, board: Board, only: Entry | None) -> None:
+    file = board.file
     # A classification board's protocol is only a way to select frames. Its evaluation comes from SSPVS.
-    protocol = _protocol_name(file.protocol) if file.task == "summarization" else "sspvs"
+    protocol = get_protocol(file.protocol).name if file.task == "summarization" else "sspvs"
     _add_setting(found, file.dataset, file.split, protocol)
     _add_split_file(found, board.folder / SPLIT_FILE, file.dataset)
-    for entry in place.entries:
+    for entry in [only] if only else board.entries():
         _add_provenance(found, entry.provenance, entry.method, baseline_of(entry))
-    if place.entry:
+    if only:
         return
     for path in board.paths(REPORTED):
         source = read_file(Reported, path)

@@ -1,4 +1,4 @@
-"""From the inputs of a paper's table to its settings: each input is scored, named and put with its signature."""
+"""From the inputs of a paper's table to its groups of columns: each is scored, named and put with its signature."""
 
 import os
 import re
@@ -13,102 +13,122 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, one_line, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.spec import builtin_names
-from vsumbench.core.split import Split
-from vsumbench.leaderboard.boards import Board
 from vsumbench.leaderboard.reproduce import who_ran
-from vsumbench.leaderboard.schema import Entry
 from vsumbench.leaderboard.standings import standings
-from vsumbench.leaderboard.verdicts import video_results
-from vsumbench.paper.column_groups import UNSIGNED, Scored, Setting
-from vsumbench.paper.inputs import Input, OnBoard, open_input
-from vsumbench.scoring.compare import check_comparable
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, with_own_protocol
-from vsumbench.scoring.method import Method
+from vsumbench.paper.column_groups import ColumnGroup, Member
+from vsumbench.scoring.comparison import check_comparable
+from vsumbench.scoring.inputs import Input, open_input, score_inputs
 from vsumbench.scoring.names import path_names
 from vsumbench.scoring.protocols import get_protocol, protocol_label
-from vsumbench.scoring.request import Request
+from vsumbench.scoring.request import Declared, ScoringOptions
 from vsumbench.scoring.result import Result
-from vsumbench.scoring.signature import Signature
 from vsumbench.store.library import as_dataset
 
 RUN_BY = {"authors": "the authors", "third party": "a third party", "vsumbench": "vsumbench with its own code"}
-Inputs = Sequence[Input | tuple[str, Input]] | Mapping[str, Input | Sequence[Input]]
+Source = Result | PathLike | Declared
+Sources = Sequence[Source | tuple[str, Source]] | Mapping[str, Source | Sequence[Source]]
 
 
-def gather_settings(
-    inputs: Inputs,
+def gather_groups(
+    sources: Sources,
     reported: bool,
     boards_folder: PathLike | None,
     dataset: Dataset | str | None,
-    split: Split | PathLike | None,
-    options: Mapping[str, Any],
-) -> tuple[list[Setting], dict[str, Dataset]]:
-    """The settings in the order of the inputs, and the datasets that were opened to score them, by name."""
-    opened = [(name, each, open_input(each, boards_folder, options.get("column"))) for name, each in _named(inputs)]
-    methods = {position: found for position, (_, _, found) in enumerate(opened) if isinstance(found, Method)}
-    evaluations = _evaluations(methods, dataset, split, options)
-    settings: list[Setting] = []
-    nameless: list[tuple[Setting, int]] = []
-    for position, (name, source, found) in enumerate(opened):
-        if isinstance(found, OnBoard):
-            _add_board(settings, found, name, reported)
-            continue
-        result = found if isinstance(found, Result) else evaluations[position].result
-        setting = _setting(settings, result.signature, result.split)
-        has_name = result.provenance.method or (isinstance(found, Result) and result.name != Result.name)
-        if not (name or has_name or isinstance(source, Result)):
-            nameless.append((setting, len(setting.methods)))
-        where = f"input {position + 1}" if isinstance(source, Result) else str(source)
-        setting.methods.append(Scored(name or result.name, result, where, bool(name)))
+    options: ScoringOptions,
+) -> tuple[list[ColumnGroup], dict[str, Dataset]]:
+    """The groups in the order of the inputs, and the datasets that were opened to score them, by name."""
+    opened = [
+        (name, source, open_input(source, options.get("column"), boards_folder)) for name, source in _named(sources)
+    ]
+    methods = [
+        [_checked(each, name)] if each.method or each.result else _entries(each, name) for name, _, each in opened
+    ]
+    inputs = [each for own in methods for each in own]
+    scored = score_inputs(list(zip(inputs, _datasets(inputs, dataset), strict=True)), options) if inputs else []
+    results = (each.result for each in scored)
+    groups: list[ColumnGroup] = []
+    nameless: list[tuple[ColumnGroup, int]] = []
+    for position, ((name, source, given), own) in enumerate(zip(opened, methods, strict=True)):
+        whole_board = given.board is not None and given.entry is None
+        if given.board:
+            _add_board(groups, ColumnGroup.of_board(given.board), options, reported and whole_board)
+        for each in own:
+            result = next(results)
+            group = next((group for group in groups if group.takes(result.signature)), None)
+            if group is None:
+                groups.append(
+                    group := ColumnGroup(result.dataset, result.split, result.signature.protocol, result.signature)
+                )
+            has_name = name or result.provenance.method or (each.result and result.name != Result.name)
+            if not has_name and not isinstance(source, Result):
+                nameless.append((group, len(group.methods)))
+            label = f"input {position + 1}" if isinstance(source, Result) else each.label
+            run_by = RUN_BY.get(who_ran(each.entry) or "") if each.entry else None
+            group.methods.append(Member(name or result.name, result, label, bool(name), not whole_board, run_by))
     _name_by_paths(nameless)
-    _tell_apart(settings)
-    _join_unsigned(settings)
-    for setting in settings:
-        _check(setting)
-    return settings, {each.request.dataset.name: each.request.dataset for each in evaluations.values()}
+    _tell_apart(groups)
+    _join_unsigned(groups)
+    for group in groups:
+        _check(group)
+    return groups, {
+        each.result.dataset: each.evaluation.request.dataset for each in scored if not each.stored and each.evaluation
+    }
 
 
-def _named(inputs: Inputs) -> list[tuple[str | None, Input]]:
-    given: Any = [inputs] if isinstance(inputs, str | os.PathLike | Result) else inputs
+def _checked(given: Input, name: str | None) -> Input:
+    if given.board and given.board.file.task != "summarization":
+        raise InputError(f"{given.label} is of {given.board.file.task}, which has a table of its own. Leave it out.")
+    if name and given.board and not given.entry:
+        raise InputError(f"{given.label} is a whole board, so it cannot be named {name!r}. Name {given.label}:ENTRY.")
+    return given
+
+
+def _entries(whole: Input, name: str | None) -> list[Input]:
+    board = _checked(whole, name).board
+    assert board is not None
+    return [replace(whole, label=f"{board.name}:{e.id}", result=e.result, entry=e) for e in board.entries()]
+
+
+def _add_board(groups: list[ColumnGroup], new: ColumnGroup, options: ScoringOptions, reported: bool) -> None:
+    """A board brings its reference rows and reported rows, unless its entries are scored under another protocol."""
+    if protocol_label(get_protocol(options.get("protocol") or new.protocol)) != new.protocol or new.board is None:
+        return
+    group = next((each for each in groups if new.signature and each.takes(new.signature)), new)
+    if group is new:
+        groups.append(new)
+    group.board = new.board
+    if reported:
+        group.reported += [row for row in standings(new.board).reported if row not in group.reported]
+
+
+def _named(inputs: Sources) -> list[tuple[str | None, Source]]:
+    given: Any = [inputs] if isinstance(inputs, str | os.PathLike | Result | Declared) else inputs
     if isinstance(given, Mapping):
         lists = {name: each if isinstance(each, list | tuple) else [each] for name, each in given.items()}
         given = [(name, each) for name, sources in lists.items() for each in sources]
     pairs = [each if isinstance(each, tuple) else (None, each) for each in given]
-    if not pairs or not all(len(pair) == 2 and isinstance(pair[1], str | os.PathLike | Result) for pair in pairs):
+    if not pairs or not all(
+        len(pair) == 2 and isinstance(pair[1], str | os.PathLike | Result | Declared) for pair in pairs
+    ):
         raise InputError("Give paths, results or boards' names. For scores in memory, give what vb.evaluate returns.")
     return [(None if name is None else one_line(str(name), "A method's name"), each) for name, each in pairs]
 
 
-def _evaluations(
-    methods: Mapping[int, Method], dataset: Dataset | str | None, split: Any, options: Mapping[str, Any]
-) -> dict[int, Evaluation]:
-    """`dataset` and `split` fill in for the inputs that lack them.
-
-    If no input lacks them, they apply to all, so that a wrong one is refused as in `score`.
-    """
-    given = [name for name, value in {"dataset": dataset, "split": split, **options}.items() if value is not None]
-    if given and not methods:
-        raise InputError(
-            f"Leave out {option(given[0])}. It applies to predictions, and these inputs are already scored."
-        )
-    recorded = {position: method.runs[0].read().dataset for position, method in methods.items()}
+def _datasets(inputs: Sequence[Input], dataset: Dataset | str | None) -> list[Dataset | str]:
+    """`dataset` is for the predictions that record none. If all record one, a wrong one is refused as in `score`."""
     asked = None if dataset is None else as_dataset(dataset)
-    fills_in = asked is not None and any(own in (None, asked.name) for own in recorded.values())
-    targets = {}
-    for position, own in recorded.items():
-        if asked is not None and (own in (None, asked.name) or not fills_in):
-            targets[position] = asked
+    own = [each.result.dataset if each.result else each.predictions().runs[0].read().dataset for each in inputs]
+    if asked and not {None, asked.name}.intersection(own):
+        return [asked] * len(inputs)
+    found: list[Dataset | str] = []
+    for each, name in zip(inputs, own, strict=True):
+        if asked and name in (None, asked.name):
+            found.append(asked)
         else:
-            targets[position] = as_dataset(own or _dataset_in_path(methods[position].path))
-    splitless = [p for p, method in methods.items() if not all(run.own_split(targets[p]) for run in method.runs)]
-    evaluations = {}
-    for position, method in methods.items():
-        its_split = split if position in splitless or not splitless else None
-        request = Request.of(targets[position], split=its_split, **options)
-        request = request if options.get("protocol") else with_own_protocol(request, [method])
-        evaluations[position] = Evaluation(method, request)
-    check_epoch_applies(list(evaluations.values()))
-    return evaluations
+            found.append(
+                each.result.dataset if each.result else as_dataset(name or _dataset_in_path(each.predictions().path))
+            )
+    return found
 
 
 def _word(name: str) -> re.Pattern[str]:
@@ -124,103 +144,58 @@ def _dataset_in_path(path: Path | None) -> str:
     raise InputError(f"{path} does not record its dataset. Give {option('dataset')}, or {save}.")
 
 
-def _setting(settings: list[Setting], signature: Signature, split: str | None) -> Setting:
-    found = next((setting for setting in settings if setting.takes(signature)), None)
-    if found is None:
-        settings.append(found := Setting(signature, split))
-    return found
-
-
-def _name_by_paths(places: Sequence[tuple[Setting, int]]) -> None:
+def _name_by_paths(places: Sequence[tuple[ColumnGroup, int]]) -> None:
     """Paths that differ only in their dataset and split, as `mine/SumMe` and `mine/TVSum` do, get one name."""
     paths = []
-    for setting, index in places:
-        path = Path(setting.methods[index].source).absolute()
+    for group, index in places:
+        path = Path(group.methods[index].source).absolute()
         parts = list((path if path.is_dir() else path.with_suffix("")).parts)
-        for word in filter(None, (setting.split, setting.signature.dataset)):
+        for word in filter(None, (group.split, group.dataset)):
             # Only the last: in pgl-sum/tvsum/pgl-sum, the first is the method.
             last = max((i for i, part in enumerate(parts) if _word(word).search(part)), default=None)
-            if last is not None and (word != setting.split or len({each.split for each, _ in places}) > 1):
+            if last is not None and (word != group.split or len({each.split for each, _ in places}) > 1):
                 parts[last] = _word(word).sub("", parts[last]).strip("-_. ")
         # `path_names` takes a suffix off, and lr0.1 must stay whole.
         paths.append(f"{Path(*parts)}.json")
     distinct = list(dict.fromkeys(paths))
     names = dict(zip(distinct, path_names(distinct), strict=True))
-    for (setting, index), key in zip(places, paths, strict=True):
-        setting.methods[index] = replace(setting.methods[index], name=names[key])
+    for (group, index), key in zip(places, paths, strict=True):
+        group.methods[index] = replace(group.methods[index], name=names[key])
 
 
-def _tell_apart(settings: Sequence[Setting]) -> None:
+def _tell_apart(groups: Sequence[ColumnGroup]) -> None:
     """Where one setting has several results of a method, each of its rows names the details in which they differ."""
     telling: dict[str, set[int]] = defaultdict(set)
-    for setting in settings:
-        for one, other in combinations([method for method in setting.methods if not method.named], 2):
+    for group in groups:
+        for one, other in combinations([method for method in group.methods if not method.named], 2):
             if (one.name, one.inflated) == (other.name, other.inflated):
                 differing = [i for i, (a, b) in enumerate(zip(one.details, other.details, strict=True)) if a != b]
                 telling[one.name].update(differing[:1])
-    for setting in settings:
-        for index, method in enumerate(setting.methods):
+    for group in groups:
+        for index, method in enumerate(group.methods):
             details = ", ".join(filter(None, (method.details[i] for i in sorted(telling[method.name]))))
             if details and not method.named:
-                setting.methods[index] = replace(method, name=f"{method.name} ({details})")
+                group.methods[index] = replace(method, name=f"{method.name} ({details})")
 
 
-def _join_unsigned(settings: list[Setting]) -> None:
+def _join_unsigned(groups: list[ColumnGroup]) -> None:
     """A board without a signature has only reported rows. They stand under results of its split and protocol."""
-
-    def place(setting: Setting) -> tuple[str, str | None, str]:
-        return setting.signature.dataset, setting.split, protocol_label(get_protocol(setting.signature.protocol))
-
-    for unsigned in [setting for setting in settings if not setting.signed]:
-        if host := next((each for each in settings if each.methods and place(each) == place(unsigned)), None):
+    for unsigned in [group for group in groups if group.signature is None]:
+        place = (unsigned.dataset, unsigned.split, unsigned.protocol)
+        if host := next(
+            (each for each in groups if each.methods and (each.dataset, each.split, each.protocol) == place), None
+        ):
             host.reported += unsigned.reported
-            settings.remove(unsigned)
+            groups.remove(unsigned)
 
 
-def _check(setting: Setting) -> None:
-    check_comparable({method.source: method.result for method in setting.methods}, setting.signature.dataset)
-    for old, new in combinations(setting.methods, 2):
+def _check(group: ColumnGroup) -> None:
+    check_comparable({method.source: method.result for method in group.methods}, group.dataset)
+    for old, new in combinations(group.methods, 2):
         if (old.name, old.inflated) == (new.name, new.inflated):
             how = spelled(f"('another name', {new.source!r})", f"'another name={new.source}'")
             raise InputError(
-                f"{old.source} and {new.source} are both {new.name!r} on {setting.signature.dataset}, {setting.label}. "
+                f"{old.source} and {new.source} are both {new.name!r} on {group.dataset}, {group.label}. "
                 f"Rename one by giving it as {how}. If they are seeds of one method, give the folder that "
                 "holds them as seed0, seed1, ..."
             )
-
-
-def _add_board(settings: list[Setting], found: OnBoard, name: str | None, reported: bool) -> None:
-    board, file = found.board, found.board.file
-    if file.task != "summarization":
-        raise InputError(f"{board.name} is a board of {file.task}, which has a table of its own. Leave it out.")
-    if name and not found.entry:
-        raise InputError(f"{board.name} is a whole board, so it cannot be named {name!r}. Name {board.name}:ENTRY.")
-    videos = f"split:{file.split}" if file.split else "videos:all"
-    signature = Signature(file.signature or f"{file.dataset}|{videos}|{file.protocol}|{UNSIGNED}")
-    stated = re.split("[#,]", signature.videos.removeprefix("split:"))[0] if file.split else None
-    setting = _setting(settings, signature, stated)
-    setting.board = board
-    if reported and not found.entry:
-        setting.reported += [row for row in standings(board).reported if row not in setting.reported]
-    for entry in found.entries:
-        result, source = _entry_result(board, entry), f"{board.name}:{entry.id}"
-        run_by = RUN_BY.get(who_ran(entry) or "")
-        setting.methods.append(Scored(name or entry.method, result, source, bool(name), bool(found.entry), run_by))
-
-
-def _entry_result(board: Board, entry: Entry) -> Result:
-    """An entry stores only each video's mean over its runs, so the result has those means as its one run."""
-    signature, videos = Signature(entry.figures.signature), tuple(video_results(entry.figures.videos))
-    metrics = tuple(metric for metric in board.metrics if metric.name in entry.figures.metrics)
-    protocol, count = get_protocol(signature.protocol), len({row.video for row in videos})
-    return Result(
-        signature,
-        protocol,
-        (videos,),
-        metrics,
-        count,
-        entry.method,
-        entry.provenance,
-        tuple(entry.seeds),
-        rescale=entry.rescale,
-    )

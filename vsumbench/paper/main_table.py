@@ -10,14 +10,23 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, listed, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Split
-from vsumbench.paper.column_groups import AS_GOOD, BETTER, Setting
-from vsumbench.paper.gathering import Inputs, gather_settings
+from vsumbench.paper.column_groups import AS_GOOD, BETTER, ColumnGroup, marks
+from vsumbench.paper.gathering import Sources, gather_groups
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
-from vsumbench.scoring.compare import ALPHA, direction_captions, main_metrics
+from vsumbench.scoring.comparison import (
+    ALPHA,
+    CONSTANT_RULE,
+    Comparison,
+    direction_captions,
+    judges_f,
+    main_metrics,
+    shown_references,
+)
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
+from vsumbench.scoring.references import references
 from vsumbench.scoring.request import ReadingOptions, check_options
 from vsumbench.scoring.result import shared_facts, shared_remarks
 from vsumbench.store.library import as_dataset
@@ -27,11 +36,12 @@ SECTIONS = {METHOD: "", INFLATED: "Epoch chosen on test", REFERENCE: "", REPORTE
 USUAL_ORDER = ("canonical", "augmented", "transfer")
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     dataset_title: str
-    heading: str  # of the setting
-    setting: Setting
+    heading: str  # of the group
+    group: ColumnGroup
     metric: Metric
+    comparison: Comparison  # of the group
 
     @property
     def place(self) -> str:
@@ -39,7 +49,7 @@ class Column(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.setting.signature.dataset}/{self.heading}/{self.metric.name}"
+        return f"{self.group.dataset}/{self.heading}/{self.metric.name}"
 
 
 class Value(NamedTuple):
@@ -47,7 +57,7 @@ class Value(NamedTuple):
 
     section: str
     name: str
-    column: Column
+    column: TableColumn
     cell: Cell
     facts: Mapping[str, str]
 
@@ -56,7 +66,7 @@ class Value(NamedTuple):
 class MainTable(Tabular):
     """What `table` returns."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     baseline: str | None
     notes: Sequence[str]
 
@@ -64,19 +74,19 @@ class MainTable(Tabular):
     def values(self) -> list[Value]:
         return [value for column in self.columns for value in self._values(column)]
 
-    def _values(self, column: Column) -> Iterator[Value]:
-        setting, metric = column.setting, column.metric
-        best, marks = setting.best(metric), setting.marks(metric, self.baseline)
-        for method in setting.methods:
+    def _values(self, column: TableColumn) -> Iterator[Value]:
+        group, metric = column.group, column.metric
+        best, marked = column.comparison.best(metric), marks(column.comparison, metric)
+        for method in group.methods:
             if metric.name in method.result.metrics:
                 cell = Cell(*method.result.estimate(metric.name)[:3], metric.share)
                 if not method.inflated:
-                    cell = replace(cell, best=method.name in best, marks=marks.get(method.name, ""))
+                    cell = replace(cell, best=method.name in best, marks=marked.get(method.name, ""))
                 yield Value(INFLATED if method.inflated else METHOD, method.name, column, cell, method.facts)
-        for name, estimates in setting.references.items():
-            if metric.name in estimates:
-                yield Value(REFERENCE, name, column, Cell(*estimates[metric.name][:3], metric.share), {})
-        for row in setting.reported:
+        for name in shown_references(column.comparison.definitions, self.baseline):
+            if (result := column.comparison.references.get(name)) and metric.name in result.metrics:
+                yield Value(REFERENCE, name, column, Cell(*result.estimate(metric.name)[:3], metric.share), {})
+        for row in group.reported:
             if metric.name in row.metrics:
                 source = {"source": ": ".join(filter(None, (row.source.name, row.protocol)))}
                 yield Value(REPORTED, row.method, column, Cell(row.metrics[metric.name], share=metric.share), source)
@@ -96,7 +106,9 @@ class MainTable(Tabular):
             {"method": "Method"} | {column.key: column.metric.label for column in self.columns} | stated,
             list(sections.values()),
             caption=self._caption() + qualifiers,
-            signature="\n".join(dict.fromkeys(c.setting.fullest_signature for c in self.columns if c.setting.signed)),
+            signature="\n".join(
+                dict.fromkeys(max(c.group.signatures, key=len) for c in self.columns if c.group.signature)
+            ),
             notes=self.notes,
             caveats=self._caveats(),
             intervals=False,
@@ -136,13 +148,13 @@ class MainTable(Tabular):
         return sections
 
     def _caveats(self) -> list[str]:
-        groups: dict[Setting, list[Column]] = defaultdict(list)
+        groups: dict[ColumnGroup, list[TableColumn]] = defaultdict(list)
         for column in self.columns:
-            groups[column.setting].append(column)
+            groups[column.group].append(column)
         return shared_remarks(
             (f"{method.name} on {columns[0].place}", method.result.caveats(column.metric for column in columns))
-            for setting, columns in groups.items()
-            for method in setting.methods
+            for group, columns in groups.items()
+            for method in group.methods
         )
 
     def _grouped(self, fact: str, title: str) -> list[str]:
@@ -165,24 +177,26 @@ class MainTable(Tabular):
         protocols: dict[str, dict[str, None]] = defaultdict(dict)
         cautions: dict[str, str] = {}
         for column in self.columns:
-            setting = column.setting
-            if setting.signed:
-                protocols[setting.signature.protocol][column.dataset_title] = None
-            known = setting.board.file.cautions if setting.board else {}
-            cautions |= {name: known[name] for m in setting.methods if (name := m.result.name) in known}
+            group = column.group
+            if group.signature:
+                protocols[group.protocol][column.dataset_title] = None
+            known = group.board.file.cautions if group.board else {}
+            cautions |= {name: known[name] for m in group.methods if (name := m.result.name) in known}
         under = "; ".join(f"{protocol} ({', '.join(titles)})" for protocol, titles in protocols.items())
         caption = [f"Scored by vsumbench under protocol {under}."] if under else []
         meanings = {
             BETTER: f"significantly better than {self.baseline or 'every other method'} in its column",
             AS_GOOD: "the best of its column, and those that are not significantly worse",
         }
-        marks = {value.cell.marks for value in self.values}
-        used = [f"{mark}: {text}" for mark, text in meanings.items() if mark in marks]
+        found = {value.cell.marks for value in self.values}
+        used = [f"{mark}: {text}" for mark, text in meanings.items() if mark in found]
         if self.baseline and not used:
             used = [f"No method is {meanings[BETTER]}"]
         if used:
             tests = f"two-sided paired permutation tests over videos, Holm-corrected within a column, level {ALPHA:g}"
             caption.append(f"{'; '.join(used)} ({tests}).")
+        if any(judges_f(c.metric) and self.baseline in c.comparison.references for c in self.columns):
+            caption.append(CONSTANT_RULE)
         caption += direction_captions(column.metric for column in self.columns)
         return caption + [f"{name}: {text}" for name, text in cautions.items()]
 
@@ -192,7 +206,7 @@ class MainTable(Tabular):
             {
                 "section": section,
                 "method": name,
-                "dataset": column.setting.signature.dataset,
+                "dataset": column.group.dataset,
                 "setting": column.heading,
                 "metric": column.metric.name,
                 "mean": cell,
@@ -201,7 +215,7 @@ class MainTable(Tabular):
                 **{key: facts.get(key) or None for key in ("features", "settings", "run_by")},
                 "runs": int(facts["runs"]) if "runs" in facts else None,
                 **{key: facts.get(key) or None for key in ("held_out", "epoch", "source")},
-                "signature": None if section == REPORTED else facts.get("signature", column.setting.signature),
+                "signature": None if section == REPORTED else facts.get("signature", column.group.signature),
             }
             for section, name, column, cell, facts in self.values
         ]
@@ -216,12 +230,12 @@ class MainTable(Tabular):
 
 def _fact(values: Sequence[Value], key: str) -> str:
     """A row's fact: once if all its settings agree, or else for each of them."""
-    texts = list({value.column.setting: value.facts.get(key, "") for value in values}.values())
+    texts = list({value.column.group: value.facts.get(key, "") for value in values}.values())
     return texts[0] if len(set(texts)) == 1 else " / ".join(texts)
 
 
 def table(
-    inputs: Inputs,
+    inputs: Sources,
     *,
     metrics: str | Sequence[str] | None = None,
     baseline: str | None = None,
@@ -245,7 +259,7 @@ def table(
         boards_folder: Where the boards are. By default, the shipped ones.
         dataset: For predictions that record none. By default, the built-in dataset that their path names.
         split: For predictions that bring none.
-        protocol: For runs and predictions. By default, each dataset's own.
+        protocol: For runs, predictions and entries, which are then scored again. By default, each one's own.
         **reading: The keywords of `evaluate` that say how files are read, such as `epoch` and `time_base`.
 
     Returns:
@@ -258,12 +272,11 @@ def table(
         ```
     """
     check_options(reading, ReadingOptions, "table")
-    settings, datasets = gather_settings(
-        inputs, reported, boards_folder, dataset, split, {"protocol": protocol, **reading}
+    groups, datasets = gather_groups(
+        inputs, reported, boards_folder, dataset, {"split": split, "protocol": protocol, **reading}
     )
-    columns, notes = _columns(settings, metrics, datasets, baseline)
-    rivals = [m.name for each in settings for m in each.methods if not m.inflated]
-    rivals += [name for each in settings for name in each.reference_videos]
+    columns, notes = _columns(groups, metrics, datasets, baseline)
+    rivals = [name for column in columns for name, result in column.comparison.results.items() if result.videos]
     if baseline is not None and baseline not in rivals:
         raise unknown_name("baseline", baseline, dict.fromkeys(rivals))
     made = MainTable(columns, baseline, notes)
@@ -273,15 +286,18 @@ def table(
 
 
 def _columns(
-    settings: Sequence[Setting], metrics: str | Sequence[str] | None, known: Mapping[str, Dataset], baseline: str | None
-) -> tuple[list[Column], list[str]]:
+    groups: Sequence[ColumnGroup],
+    metrics: str | Sequence[str] | None,
+    known: Mapping[str, Dataset],
+    baseline: str | None,
+) -> tuple[list[TableColumn], list[str]]:
     """The columns in order, and notes on their inputs."""
     names = metrics.split(",") if isinstance(metrics, str) else metrics or ()
-    held = {metric.name: metric for setting in settings for metric in setting.metrics}
+    held = {metric.name: metric for group in groups for metric in group.metrics}
     wanted = list(dict.fromkeys(find_metric(name, held.values(), "metric of these results").name for name in names))
-    by_dataset: dict[str, list[Setting]] = defaultdict(list)
-    for setting in settings:
-        by_dataset[setting.signature.dataset].append(setting)
+    by_dataset: dict[str, list[ColumnGroup]] = defaultdict(list)
+    for group in groups:
+        by_dataset[group.dataset].append(group)
     columns, notes, by_method = [], [], []
     for name, own in by_dataset.items():
         own.sort(key=_usual_position)
@@ -289,39 +305,50 @@ def _columns(
             title = as_dataset(known.get(name, name)).info.title or name
         except VsumbenchError:  # a saved result may be of a dataset that is elsewhere
             title = name
-        for setting, heading in zip(own, _headings(own), strict=True):
-            found = {metric.name: metric for metric in setting.metrics}
+        for group, heading in zip(own, _headings(own), strict=True):
+            found = {metric.name: metric for metric in group.metrics}
             if wanted:
                 shown = [found[metric] for metric in wanted if metric in found]
             else:
-                shown = main_metrics(found.values(), get_protocol(setting.signature.protocol))
+                shown = main_metrics(found.values(), get_protocol(group.protocol))
             if not shown:
                 raise InputError(f"{title}, {heading} has none of {listed(wanted)}. Add one of {listed(found)}.")
-            for method in setting.methods:
+            for method in group.methods:
                 if method.singled_out and not any(metric.name in method.result.metrics for metric in shown):
                     raise InputError(f"{method.source} has none of the metrics {listed(m.name for m in shown)}.")
-            try:
-                setting.add_references(shown, known.get(name, name), baseline)
+            rows = group.board.file.references if group.board else {}
+            try:  # a board stores its reference rows, so only other results need the dataset
+                if not group.board:
+                    fullest = max((m.result for m in group.methods), key=lambda result: len(result.definitions))
+                    rows = references(fullest, known.get(name, name)).rows
             except VsumbenchError as error:
                 notes.append(f"No reference rows for {title}, {heading}: {error}")
-            by_method += [(f"{method.name} on {title} {heading}", method.result.notes) for method in setting.methods]
-            filled = [Column(title, heading, setting, metric) for metric in shown if setting.has(metric)]
+            comparison = Comparison(group.rivals, rows, shown, baseline)
+            results = [*(method.result for method in group.methods), *rows.values()]
+            filled_names = {metric for row in results for metric in row.metrics}
+            filled_names |= {metric for quoted in group.reported for metric in quoted.metrics}
+            by_method += [(f"{method.name} on {title} {heading}", method.result.notes) for method in group.methods]
+            filled = [
+                TableColumn(title, heading, group, metric, comparison)
+                for metric in shown
+                if metric.name in filled_names
+            ]
             if not filled:
                 notes.append(f"{title}, {heading} has no scores to show.")
             columns += filled
     return columns, notes + shared_remarks(by_method)
 
 
-def _usual_position(setting: Setting) -> int:
+def _usual_position(group: ColumnGroup) -> int:
     """Papers put the canonical setting first, then the augmented one, then transfer."""
-    return max((position for position, kind in enumerate(USUAL_ORDER) if kind in setting.label), default=0)
+    return max((position for position, kind in enumerate(USUAL_ORDER) if kind in group.label), default=0)
 
 
-def _headings(settings: Sequence[Setting]) -> list[str]:
+def _headings(groups: Sequence[ColumnGroup]) -> list[str]:
     """A different heading for each setting of one dataset."""
-    headings = [setting.label for setting in settings]
-    if len({setting.signature.protocol for setting in settings}) > 1:
-        headings = [f"{setting.label}, {setting.signature.protocol}" for setting in settings]
+    headings = [group.label for group in groups]
+    if len({group.protocol for group in groups}) > 1:
+        headings = [f"{group.label}, {group.protocol}" for group in groups]
     return [
         f"{heading} (signature {headings[: i + 1].count(heading)})" if headings.count(heading) > 1 else heading
         for i, heading in enumerate(headings)

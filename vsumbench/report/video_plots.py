@@ -138,25 +138,30 @@ def write_figure(path: Path, format: str, traces: Sequence[Trace], name: str, fo
         figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=columns, frameon=False)
 
 
-def write_methods_figure(
-    path: Path, format: str, traces: Mapping[str, Trace], thumbnails: Mapping[int, Array], footer: str
-) -> None:
-    """One video, with a panel for each method. `thumbnails` is empty, or has the `key_frames` of every trace."""
-    first = next(iter(traces.values()))
-    heights = [METHOD_INCHES, THUMBNAIL_INCHES] * len(traces) if thumbnails else [METHOD_INCHES] * len(traces)
-    heights += [METHOD_INCHES] if first.annotators else []
-    with _figure(path, format, 0.8 + sum(heights) + 0.4 * (len(traces) + 1), footer) as figure:
+MethodsOnVideo = tuple[Mapping[str, Trace], Mapping[int, Array]]
+"""Each method's trace of one video, and either no thumbnails or those of every trace's `key_frames`."""
+
+
+def write_methods_figure(path: Path, format: str, videos: Sequence[MethodsOnVideo], footer: str) -> None:
+    """For each video, a panel for each method."""
+    heights: list[float] = []
+    for traces, thumbnails in videos:
+        heights += ([METHOD_INCHES, THUMBNAIL_INCHES] if thumbnails else [METHOD_INCHES]) * len(traces)
+        heights += [METHOD_INCHES] if next(iter(traces.values())).annotators else []
+    titles = sum(len(traces) + 1 for traces, _ in videos)
+    with _figure(path, format, 0.8 + sum(heights) + 0.4 * titles, footer) as figure:
         axes = iter(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
         keys: dict[str, Any] = {}
-        for name, trace in traces.items():
-            axis = next(axes)
-            keys |= _draw_scores(axis, trace, name if len(name) <= 60 else f"{name[:57]}...", "predicted")
-            if thumbnails:
-                _draw_thumbnails(next(axes), axis, trace, thumbnails)
-        if first.annotators:
-            axis = next(axes)
-            keys |= _draw_annotators(axis, first)
-        axis.set_xlabel(f"{'seconds' if first.video.fps else 'frame'} of {_place(first)}", labelpad=1)
+        for traces, thumbnails in videos:
+            for name, trace in traces.items():
+                axis = next(axes)
+                keys |= _draw_scores(axis, trace, name if len(name) <= 60 else f"{name[:57]}...", "predicted")
+                if thumbnails:
+                    _draw_thumbnails(next(axes), axis, trace, thumbnails)
+            if trace.annotators:
+                axis = next(axes)
+                keys |= _draw_annotators(axis, trace)
+            axis.set_xlabel(f"{'seconds' if trace.video.fps else 'frame'} of {_place(trace)}", labelpad=1)
         figure.legend(list(keys.values()), list(keys), loc="outside upper center", ncols=len(keys), frameon=False)
 
 

@@ -11,7 +11,7 @@ from numbers import Real
 from typing import ClassVar, Self, get_args
 
 from vsumbench.core.annotations import ANNOTATIONS
-from vsumbench.core.arrays import Array, digest
+from vsumbench.core.arrays import Array, Floats, digest
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.choices import Kind
 from vsumbench.core.errors import InputError, one_line, unknown_name
@@ -19,6 +19,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
 from vsumbench.report.cells import Cell
 from vsumbench.scoring.outputs import Output, Prepared, choose_shots
+from vsumbench.scoring.significance import bootstrap_intervals
 from vsumbench.store.identity import holds_standard, is_standard
 from vsumbench.summary.hold import hold
 
@@ -26,7 +27,7 @@ Values = Sequence[float | None]
 """One for each metric of a measure; None where it is undefined for the video."""
 
 HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN = "human", "other annotators' mean", "human, as published"
-GROUND_TRUTH, UNIFORM = "ground truth", "uniform"
+GROUND_TRUTH, UNIFORM, RANDOM, CONSTANT = "ground truth", "uniform", "random", "constant"
 
 # A metric cannot take the name of a table's other columns.
 _RESERVED = (
@@ -112,6 +113,10 @@ class Metric:
     def cell(self, value: float | None, low: float | None = None, high: float | None = None) -> Cell | None:
         """The value and its interval as a table's cell, or None if there is no value."""
         return None if value is None else Cell(value, low, high, self.share)
+
+    def interval(self, values: Floats, weights: Floats, level: float, resamples: int, seed: int) -> Sequence[float]:
+        """The ends of an interval for the weighted mean of two or more videos' values."""
+        return bootstrap_intervals(values[:, None], weights, level, resamples, seed)[0].tolist()
 
 
 share_metric = partial(Metric, higher_is_better=True, share=True)

@@ -9,6 +9,7 @@ from typing import Any
 from vsumbench.core.errors import InputError, listed, one_line
 from vsumbench.core.files import PathLike
 from vsumbench.formats.run_folder import PREDICTIONS
+from vsumbench.scoring.request import Declared
 
 
 def path_names(paths: Sequence[PathLike], dataset: str = "") -> list[str]:
@@ -31,12 +32,14 @@ def path_names(paths: Sequence[PathLike], dataset: str = "") -> list[str]:
     return numbered
 
 
-def named_sources(methods: Mapping[str, Any] | Sequence[PathLike], dataset: str) -> dict[str, Any]:
+def named_sources(methods: Mapping[str, Any] | Sequence[Any], dataset: str) -> dict[str, Any]:
     """{name: predictions}. In a list of paths, each is named after its path."""
     if not isinstance(methods, Mapping):
-        if isinstance(methods, str | os.PathLike) or not all(isinstance(m, str | os.PathLike) for m in methods):
+        given = [None] if isinstance(methods, str | os.PathLike) else methods
+        paths: list[Any] = [each.source if isinstance(each, Declared) else each for each in given]
+        if not all(isinstance(p, str | os.PathLike) for p in paths):
             raise InputError("Give a list of paths, or {name: predictions}.")
-        methods = dict(zip(path_names(methods, dataset), methods, strict=True))
+        methods = dict(zip(path_names(paths, dataset), methods, strict=True))
     found = {one_line(str(name), "A method's name"): method for name, method in methods.items()}
     if len(found) < len(methods):
         raise InputError(f"Two methods have the same name: {listed(map(repr, methods))}.")

@@ -10,11 +10,10 @@ from vsumbench.core.errors import InputError, listed, option, require_extra
 from vsumbench.core.outputs import OutputFile
 from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
 from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, spans, write_figure
-from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import HUMAN, Metric
+from vsumbench.scoring.metric import HUMAN, RANDOM, Metric
 from vsumbench.scoring.outputs import checked_output, prepare
-from vsumbench.scoring.references import RANDOM
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.scorecard import Scorecard
 from vsumbench.scoring.significance import VideoResult
@@ -79,9 +78,15 @@ class Pictures:
     def _named_rows(self, card: Scorecard) -> list[VideoResult]:
         """The named videos in their order, or all."""
         rows = list(card.result.runs[0])
-        ids = list(dict.fromkeys(map(card.evaluation.request.dataset.catalog.resolve, self.videos)))
+        ids = list(dict.fromkeys(map(_evaluation(card).request.dataset.catalog.resolve, self.videos)))
         check_scored(ids, card.result)
         return [row for id in ids for row in rows if row.video == id] if ids else rows
+
+
+def _evaluation(card: Scorecard) -> Evaluation:
+    if card.evaluation is None:
+        raise InputError(f"A result holds no predictions to draw. Give the predictions of {card.result.name}.")
+    return card.evaluation
 
 
 def check_scored(ids: Sequence[str], result: Result) -> None:
@@ -115,7 +120,7 @@ def _trace(row: VideoResult, card: Scorecard) -> Trace:
         for name, result in card.references.rows.items()
         if name in (RANDOM, HUMAN)
     }
-    return replace(video_trace(row, card.result, card.evaluation, metrics), references=references)
+    return replace(video_trace(row, card.result, _evaluation(card), metrics), references=references)
 
 
 def video_trace(row: VideoResult, result: Result, evaluation: Evaluation, metrics: Sequence[Metric]) -> Trace:

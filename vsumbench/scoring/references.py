@@ -16,13 +16,16 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
 from vsumbench.core.home import cache_folder
 from vsumbench.core.version import __version__
-from vsumbench.scoring.evaluate import evaluate, require_field
+from vsumbench.scoring.evaluate import evaluate
+from vsumbench.scoring.evaluation import require_field
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.metric import (
+    CONSTANT,
     GROUND_TRUTH,
     HUMAN,
     OTHERS_MEAN,
     PUBLISHED_HUMAN,
+    RANDOM,
     UNIFORM,
     Measure,
     Values,
@@ -36,9 +39,8 @@ from vsumbench.scoring.significance import shares
 from vsumbench.store.library import as_dataset
 from vsumbench.summary.batches import in_batches
 
-RANDOM = "random"
 # The order of the rows. Any others that a measure adds go between these two groups.
-_FIRST, _LAST = (RANDOM, UNIFORM, "constant"), (HUMAN, OTHERS_MEAN, GROUND_TRUTH, PUBLISHED_HUMAN)
+_FIRST, _LAST = (RANDOM, UNIFORM, CONSTANT), (HUMAN, OTHERS_MEAN, GROUND_TRUTH, PUBLISHED_HUMAN)
 FEWEST_DRAWS, MOST_DRAWS, DRAWS_PER_DATASET = 5, 100, 10_000
 _MOST_WARMED = 100  # videos
 _VARIANCE = "variance"
@@ -192,7 +194,7 @@ def _random_scores(videos: Sequence[Prepared], draws: int) -> Iterator[tuple[Pre
 
 def _fixed_scores(prepared: Prepared) -> dict[str, Floats]:
     video = prepared.video
-    scores = {"constant": np.full(video.n_steps, 0.5)}
+    scores = {CONSTANT: np.full(video.n_steps, 0.5)}
     if prepared.protocol.selection == "top-frames":
         # Multiples of the golden ratio, modulo 1: the highest 15% of them are spread evenly.
         scores[UNIFORM] = np.arange(video.n_steps) * (math.sqrt(5) - 1) / 2 % 1

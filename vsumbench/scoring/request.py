@@ -58,6 +58,27 @@ def check_options(options: Mapping[str, object], group: type, call: str) -> None
         raise unknown_name(f"option of {call}", unknown[0], known)
 
 
+class Declared:
+    """A method with options of its own, for a call that takes several methods.
+
+    Args:
+        source: Whatever `evaluate` takes.
+        **options: The keywords of `evaluate`, such as `split` and `time_base`. They come before those of the call.
+
+    Example:
+        ```python
+        demo = vb.load("demo")
+        steps = {video.id: video.gtscore for video in demo}
+        halves = vb.Declared({id: scores[::2] for id, scores in steps.items()}, time_base=vb.TimeBase("spread"))
+        print(vb.compare({"steps": steps, "halves": halves}, demo).to_markdown())
+        ```
+    """
+
+    def __init__(self, source: Any, **options: Unpack[MethodOptions]) -> None:
+        check_options(options, MethodOptions, "a method")
+        self.source, self.options = source, options
+
+
 @dataclass(frozen=True)
 class Request:
     """The options of `evaluate`, checked, with the dataset, split, protocol and metrics loaded."""
@@ -70,7 +91,7 @@ class Request:
     metrics: tuple[Metric, ...] = ()  # empty for all that the data allows
     epoch: int | str | None = None
     select_by: Metric | None = None
-    rescale: str | None = None
+    rescale: Rescaling | None = None
     time_base: TimeBase | None = None
     kind: Kind | None = None
     column: str | None = None

@@ -1,30 +1,29 @@
 """A method's scores by seed, fold and video, with the facts needed to read them. It is saved and loaded as JSON."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vsumbench.core.errors import InputError, counted, one_line
-from vsumbench.core.files import PathLike, check_format, read_json, validated
+from vsumbench.core.choices import Rescaling
+from vsumbench.core.errors import InputError, counted, option
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.provenance import HELD_OUT, HeldOut, Provenance
+from vsumbench.core.provenance import HELD_OUT, FoldTraining, HeldOut, Provenance, joined_training
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.coverage import partial_release
 from vsumbench.scoring.measures import METRICS, find_metric, headline_first, measures_of
+from vsumbench.scoring.method import shared_provenance
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.signature import NONSTANDARD, SEEN, SYNTHETIC, Signature
-from vsumbench.scoring.significance import RESAMPLES, VideoResult, bootstrap_intervals, by_video
+from vsumbench.scoring.significance import RESAMPLES, VideoResult, by_video
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT, VERSION = "vsumbench-result", 2
+FORMAT, VERSION = "vsumbench-result", 3
 Means = dict[str, float]
 DIGITS = 4
 
@@ -55,6 +54,9 @@ class Result(Tabular):
         split: The split's name, if there was one.
         rescale: How the predicted scores were rescaled, if they were.
         notes: What was left out or unusual. Read them before you report a score.
+        training: What each fold's model trained on, if that is on record. It is the evidence for `"checked"`.
+        run_means: A board keeps one run of rows, averaged over the seeds. These are then each seed's means.
+        intervals: The ends of each metric's 95% interval, where a board has stored them.
 
     Example:
         ```python
@@ -75,8 +77,11 @@ class Result(Tabular):
     provenance: Provenance = field(default_factory=Provenance, repr=False)
     seeds: tuple[int | None, ...] = (None,)
     split: str | None = None
-    rescale: str | None = None
+    rescale: Rescaling | None = None
     notes: tuple[str, ...] = ()
+    training: tuple[FoldTraining, ...] = field(default=(), repr=False)
+    run_means: tuple[Means, ...] = field(default=(), repr=False)
+    intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False)
 
     @property
     def dataset(self) -> str:
@@ -119,12 +124,13 @@ class Result(Tabular):
     @cached_property
     def metrics(self) -> Means:
         """Each metric's mean: over seeds, then over a fold's videos as the protocol says, then over folds."""
-        return self._means(self.folds.values())
+        # Of a reference row that nothing is tested against, a board keeps only the means.
+        return self._means(self.folds.values() or self.run_means)
 
     @cached_property
     def run_metrics(self) -> list[Means]:
         """Each seed's means, in the order of `seeds`."""
-        return [self._means(self._fold_means(rows).values()) for rows in self.runs]
+        return list(self.run_means) or [self._means(self._fold_means(rows).values()) for rows in self.runs]
 
     @property
     def spread(self) -> Means:
@@ -144,7 +150,7 @@ class Result(Tabular):
     @property
     def distinct_videos(self) -> int:
         """How many videos were scored, counting all the queries about one video as one."""
-        return len({row.unit for row in self.videos})
+        return len({row.group or row.video for row in self.videos})
 
     @property
     def categories(self) -> dict[str, Means]:
@@ -171,14 +177,20 @@ class Result(Tabular):
         Returns:
             `mean`, `low`, `high` and `seed_spread`. With one video there is no interval, and its ends are None.
         """
-        metric = find_metric(metric, self.definitions, "metric of this result").name
+        found = find_metric(metric, self.definitions, "metric of this result")
         if not 0 < confidence < 1:
             raise InputError(f"A confidence level is between 0 and 1, such as 0.95; found {confidence}.")
-        values, weights = by_video(self.videos, metric)
-        low = high = None
-        if len(values) > 1:
-            low, high = bootstrap_intervals(values[:, None], weights, confidence, resamples, seed)[0].tolist()
-        return Estimate(self.metrics[metric], low, high, self.seed_spread.get(metric))
+        mean, spread = self.metrics[found.name], self.seed_spread.get(found.name)
+        if found.name in self.intervals and ((confidence, resamples, seed) == (0.95, RESAMPLES, 0) or not self.videos):
+            return Estimate(mean, *self.intervals[found.name], spread)
+        values, weights = by_video(self.videos, found.name)
+        low, high = found.interval(values, weights, confidence, resamples, seed) if len(values) > 1 else (None, None)
+        return Estimate(mean, low, high, spread)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Each metric's mean, with its 95% interval."""
+        return {name: self.estimate(name) for name in self.metrics}
 
     def _by_metric(self, rows: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:
         rows, found = list(rows), {}
@@ -248,9 +260,9 @@ class Result(Tabular):
     def own_rows(self) -> list[Row]:
         """The method's rows in a table: its means, and how they vary over folds and seeds."""
         facts = {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
-        rows = {self.name if len(self.runs) == 1 else f"{self.name}, mean of {len(self.runs)} runs": self.metrics}
+        rows = {self.name if len(self.seeds) == 1 else f"{self.name}, mean of {len(self.seeds)} runs": self.metrics}
         rows |= {"  spread over folds (s.d.)": self.spread, "  spread over seeds (s.d.)": self.seed_spread}
-        if len(self.runs) > 1:
+        if len(self.seeds) > 1:
             for number, (seed, means) in enumerate(zip(self.seeds, self.run_metrics, strict=True), 1):
                 rows[f"  run {number}" if seed is None else f"  seed {seed}"] = means
         return [{"name": name, **self.cells(values), **facts} for name, values in rows.items() if values]
@@ -287,8 +299,11 @@ class Result(Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The document that is saved as JSON."""
-        own = [metric for metric in self.definitions if metric.name not in METRICS]
-        runs = zip(self.seeds, self.run_metrics, self.runs, strict=True)
+        own = [metric for metric in self.definitions if metric.name not in METRICS and type(metric) is Metric]
+        seeds = zip(self.seeds, self.run_metrics, strict=True)
+        runs: list[dict[str, Any]] = [{"seed": seed, "metrics": means} for seed, means in seeds]
+        if len(self.runs) > 1:
+            runs = [run | {"videos": self._plain(rows)} for run, rows in zip(runs, self.runs, strict=True)]
         return {
             "format": FORMAT,
             "version": VERSION,
@@ -306,6 +321,7 @@ class Result(Tabular):
             "scored_videos": self.scored_videos,
             "dataset_videos": self.dataset_videos,
             "metrics": self.metrics,
+            **({"intervals": self.intervals} if self.intervals else {}),
             "spread": self.spread,
             "seed_spread": self.seed_spread,
             "undefined": self.undefined,
@@ -313,19 +329,17 @@ class Result(Tabular):
             **({"categories": self.categories} if self.protocol.average != "items" else {}),
             "notes": list(self.notes),
             "provenance": self.provenance.to_dict(),
+            "training": [asdict(fold) for fold in self.training],
             "own_metrics": [
                 {key: getattr(m, key) for key in ("name", "label", "higher_is_better", "share")} for m in own
             ],
             "videos": self._plain(self.videos),
-            "runs": [
-                {"seed": seed, "metrics": means} | ({"videos": self._plain(rows)} if len(self.runs) > 1 else {})
-                for seed, means, rows in runs
-            ],
+            "runs": runs,
         }
 
 
 def _place(row: VideoResult) -> dict[str, Any]:
-    sets = {"group": row.group, "category": row.category}
+    sets = {"group": row.group, "category": row.category, "upload": row.upload}
     return {"fold": row.fold, "video": row.video} | {key: name for key, name in sets.items() if name is not None}
 
 
@@ -352,89 +366,25 @@ def shared_remarks(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
     return [text if holders == everyone else f"{'; '.join(holders)}: {text}" for text, holders in names.items()]
 
 
-@dataclass
-class _StoredRun:
-    seed: int | None = None
-    videos: list[dict[str, Any]] | None = None  # None: those of the result
-
-
-@dataclass
-class _Stored:
-    """The part of a result's JSON from which the rest is computed."""
-
-    signature: str
-    videos: list[dict[str, Any]]
-    dataset_videos: int
-    split: str | None = None
-    rescale: str | None = None
-    notes: tuple[str, ...] = ()
-    name: str = "predictions"
-    provenance: dict[str, Any] | None = None
-    own_metrics: list[dict[str, Any]] = field(default_factory=list)
-    runs: list[_StoredRun] = field(default_factory=list)
-
-
-def load_result(path: PathLike) -> Result:
-    """Read a result that `Result.save` or `vsumbench score --json` wrote.
-
-    It needs neither the predictions nor the dataset. `compare` takes a loaded result in place of predictions.
-
-    Args:
-        path: The JSON file.
-
-    Returns:
-        The result. Its means are computed again from each video's values.
-
-    Raises:
-        InputError: The file is not a result, is damaged, or comes from a newer version of vsumbench.
-
-    Example:
-        ```python
-        demo = vb.load("demo")
-        vb.evaluate({video.id: video.gtscore for video in demo}, demo).save("result.json")
-        print(vb.load_result("result.json").metrics["f1"])
-        ```
-    """
-    document = read_json(path)
-    check_format(document, FORMAT, VERSION, path)
-    stored = validated(_Stored, document, path)
-    known = METRICS | {m.name: m for m in (validated(Metric, own, path) for own in stored.own_metrics)}
-
-    def video(row: dict[str, Any]) -> VideoResult:
-        values = {name: value for name, value in row.items() if name in known and value is not None}
-        found = validated(
-            VideoResult,
-            (row.get("fold"), row.get("video"), values, row.get("group"), row.get("category")),
-            f"{path}: videos",
+def join_seeds(results: Sequence[Result], where: object) -> Result:
+    """One result from those of a method's seeds."""
+    first = results[0]
+    if len(results) == 1:
+        return first
+    if other := [result for result in results if result.signature != first.signature]:
+        raise InputError(
+            f"The runs in {where} were not scored on the same videos, folds and protocol:\n  {first.signature}\n  "
+            f"{other[0].signature}\nGive {option('split')}, and predictions for all its test videos."
         )
-        if not all(map(math.isfinite, found.values.values())):
-            raise InputError(f"{path}: {found.video} has a score that is not finite. Score it again.")
-        return found
-
-    runs = tuple(tuple(map(video, run.videos or stored.videos)) for run in stored.runs or [_StoredRun()])
-    definitions = tuple(metric for name, metric in known.items() if any(name in row.values for row in runs[0]))
-    if not definitions or len({tuple(row[:2] for row in rows) for rows in runs}) > 1:
-        raise InputError(f"{path} holds no scores, or its runs differ in their videos. Score it again.")
-    recorded = stored.provenance if stored.provenance is not None else {"epoch": _epoch_of_version_1(document)}
-    signature = Signature(stored.signature)
-    return Result(
-        signature,
-        get_protocol(signature.protocol),
-        runs,
-        definitions,
-        stored.dataset_videos,
-        one_line(stored.name, f"{path}: the name"),
-        validated(Provenance, recorded, f"{path}: provenance"),
-        tuple(run.seed for run in stored.runs) or (None,),
-        stored.split,
-        stored.rescale,
-        stored.notes,
+    runs = [rows for result in results for rows in result.runs]
+    if len({tuple(row[:2] for row in rows) for rows in runs}) > 1:
+        raise InputError(f"The runs in {where} number their folds differently. Give {option('split')}.")
+    return replace(
+        first,
+        runs=tuple(runs),
+        definitions=tuple(metric for metric in first.definitions if all(metric in r.definitions for r in results)),
+        seeds=tuple(seed for result in results for seed in result.seeds),
+        provenance=shared_provenance([result.provenance for result in results], where),
+        training=joined_training(result.training for result in results),
+        notes=tuple(dict.fromkeys(note for result in results for note in result.notes)),
     )
-
-
-def _epoch_of_version_1(document: Mapping[str, Any]) -> Any:
-    """Version 1 said "last" even where the folds ended at different epochs."""
-    match document:
-        case {"epoch": "last", "epochs": {"last": {"epochs": [first, *others]}}} if others.count(first) < len(others):
-            return "unknown"
-    return document.get("epoch")

@@ -6,21 +6,23 @@ from typing import Any, NamedTuple, Unpack
 
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import listed
+from vsumbench.core.files import PathLike
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.epochs import ByFold
-from vsumbench.scoring.evaluate import Evaluation, check_epoch_applies, checked_result, with_own_protocol
-from vsumbench.scoring.method import Source, read_method
-from vsumbench.scoring.metric import PUBLISHED_HUMAN
-from vsumbench.scoring.references import RANDOM, References, references
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, Request, ScoringOptions
+from vsumbench.scoring.evaluation import Evaluation
+from vsumbench.scoring.inputs import Given, score_input
+from vsumbench.scoring.metric import PUBLISHED_HUMAN, RANDOM
+from vsumbench.scoring.references import References, references
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ScoringOptions, check_options
 from vsumbench.scoring.result import DIGITS, Result, shared_remarks
+from vsumbench.store.library import as_dataset
 
 _KEYS = {LAST: "last", VALIDATION: "validation", BEST_ON_TEST: "best-on-test"}
 _LABELS = {"last": "last epoch", "best-on-test": "best on test (inflated)"}
 
 
-class EpochChoice(NamedTuple):
+class ChosenEpochs(NamedTuple):
     runs: list[ByFold]  # each run's epoch in each fold
     result: Result
 
@@ -36,8 +38,8 @@ class Scorecard(Tabular):
 
     result: Result
     references: References
-    epochs: Mapping[str, EpochChoice]
-    evaluation: Evaluation = field(repr=False)
+    epochs: Mapping[str, ChosenEpochs]
+    evaluation: Evaluation | None = field(repr=False)  # None for a saved result
     per_video: bool = False
 
     @property
@@ -109,7 +111,12 @@ class Scorecard(Tabular):
 
 
 def score(
-    predictions: Source, dataset: Dataset | str, *, name: str | None = None, **options: Unpack[ScoringOptions]
+    predictions: Given,
+    dataset: Dataset | str,
+    *,
+    name: str | None = None,
+    boards_folder: PathLike | None = None,
+    **options: Unpack[ScoringOptions],
 ) -> Scorecard:
     """Score predictions, and set the result beside what random scores, a constant and the annotators get.
 
@@ -119,8 +126,8 @@ def score(
         predictions: Anything that `evaluate` takes.
         dataset: A dataset, or its name.
         name: The method's name in the table. By default the name that it recorded, or that of its path.
-        **options: The keywords of `evaluate`: `split`, `fold`, `part`, `protocol`, `metrics`, `epoch`, `select_by`,
-            `rescale`, `time_base`, `kind`, `column` and `include_seen`.
+        boards_folder: Where the board of `"BOARD:ENTRY"` is. By default, among the shipped ones.
+        **options: The keywords of `evaluate`.
 
     Returns:
         A scorecard, which has `to_markdown`, `to_latex`, `to_csv`, `to_dict` and `save`. Its `result` is what
@@ -139,19 +146,19 @@ def score(
         print(card.result.metrics["f1"], card.references.rows["random"].metrics["f1"])
         ```
     """
-    request = Request.of(dataset, **options)
-    method = read_method(predictions, request.column)
-    evaluation = Evaluation(method, request if options.get("protocol") else with_own_protocol(request, [method]))
-    check_epoch_applies([evaluation])
-    result = checked_result(evaluation)
-    result = replace(result, name=name or result.name)
-    choices: dict[str, EpochChoice] = {}
-    if not isinstance(request.epoch, int) and all(chooser.has_choice for chooser in evaluation.choosers):
+    check_options(options, ScoringOptions, "score")
+    dataset = as_dataset(dataset)
+    scored = score_input(predictions, dataset, options, boards_folder)
+    result, evaluation = replace(scored.result, name=name or scored.result.name), scored.evaluation
+    choices: dict[str, ChosenEpochs] = {}
+    if evaluation and not isinstance(evaluation.request.epoch, int) and all(c.has_choice for c in evaluation.choosers):
         result, choices = _with_epoch_choices(result, evaluation)
-    return Scorecard(result, references(result, request.dataset), choices, evaluation)
+    return Scorecard(
+        result, references(result, evaluation.request.dataset if evaluation else dataset), choices, evaluation
+    )
 
 
-def _with_epoch_choices(result: Result, evaluation: Evaluation) -> tuple[Result, dict[str, EpochChoice]]:
+def _with_epoch_choices(result: Result, evaluation: Evaluation) -> tuple[Result, dict[str, ChosenEpochs]]:
     """The result with the notes made while choosing epochs, and each choice of epoch that all runs allow."""
     choosers, headline = evaluation.choosers, evaluation.request.epoch or LAST
     possible = [how for how in _KEYS if how == LAST or all(how in chooser.choices for chooser in choosers)]
@@ -161,7 +168,7 @@ def _with_epoch_choices(result: Result, evaluation: Evaluation) -> tuple[Result,
     for how in possible:
         runs = evaluation.chosen if how == headline else evaluation.at(how)
         found = result if how == headline else evaluation.result_of(runs)
-        choices[_KEYS[how]] = EpochChoice([run.epochs for run in runs], found)
+        choices[_KEYS[how]] = ChosenEpochs([run.epochs for run in runs], found)
     return result, choices
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Self
 
 from vsumbench.core.arrays import digest
@@ -10,6 +11,57 @@ from vsumbench.core.split import Split
 from vsumbench.store.named_splits import known_name
 
 SYNTHETIC, NONSTANDARD, SEEN = "synthetic", "nonstandard", "includes-training-videos"
+
+
+_IN_SPLIT = re.compile(r"split:([^#]*)#(\w+)(?:,fold(\d+))?(?:,validation#(\w+))?")
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The videos of a score: a part of a split, or else a set of them."""
+
+    split: str | None = None  # its name
+    digest: str = ""  # of the split or the set; empty for all videos
+    fold: int | None = None  # if only one of the split's folds was scored
+    validation: str | None = None  # a digest of the validation videos, if those were scored
+    count: str = ""  # of a set, such as 10/50 or 50/50,5folds
+
+    @classmethod
+    def in_split(cls, split: Split, fold: int | None = None, part: str = "test") -> Self:
+        name = re.sub(r"[^\w.-]+", "-", known_name(split) or split.name)[:60]
+        validation = None
+        if part == "validation":  # a split's digest does not tell validation videos from training videos
+            validation = digest(*(sorted(each.validation) for each in split.folds))[:8]
+        return cls(name, split.digest, fold if len(split.folds) > 1 else None, validation)
+
+    @classmethod
+    def in_folds(cls, dataset: Dataset, folds: Collection[Collection[str]]) -> Self:
+        count, total = len({id for ids in folds for id in ids}), len(dataset.catalog.labelled_ids)
+        if len(folds) == 1 and count == total:
+            return cls(count=f"{count}/{total}")
+        sets = digest(*sorted("\n".join(sorted(ids)) for ids in folds))[:8]
+        return cls(digest=sets, count=f"{count}/{total}" + (f",{len(folds)}folds" if len(folds) > 1 else ""))
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if found := _IN_SPLIT.fullmatch(text):
+            return cls(found[1], found[2], int(found[3]) if found[3] else None, found[4])
+        count, _, sets = text.removeprefix("videos:").partition("#")
+        return cls(digest=sets, count=count)
+
+    def __str__(self) -> str:
+        if self.split is None:
+            return f"videos:{self.count}#{self.digest}".removesuffix("#")
+        fold = "" if self.fold is None else f",fold{self.fold}"
+        return f"split:{self.split}#{self.digest}{fold}" + (f",validation#{self.validation}" if self.validation else "")
+
+    @property
+    def words(self) -> list[str]:
+        """For a heading: the split's name with the fold or part that was scored, or else the number of videos."""
+        if self.split is None:
+            return [f"videos {self.count}"]
+        fold = [] if self.fold is None else [f"fold{self.fold}"]
+        return [self.split, *fold, *(["validation"] if self.validation else [])]
 
 
 class Signature(str):
@@ -38,52 +90,48 @@ class Signature(str):
     """
 
     dataset: str
-    videos: str
+    tested: Tested
     protocol: str
     digests: Mapping[str, str]
     marks: tuple[str, ...]
-    split_digest: str | None
 
     def __new__(cls, text: str) -> Self:
         self = super().__new__(cls, text)
-        self.dataset, self.videos, self.protocol = [*text.split("|"), "", ""][:3]
+        self.dataset, videos, self.protocol = [*text.split("|"), "", ""][:3]
         rest = [part.partition(":") for part in text.split("|")[3:]]
+        self.tested = Tested.parse(videos)
         self.digests = {name: value for name, colon, value in rest if colon}
         self.marks = tuple(name for name, colon, _ in rest if not colon)
-        whole_split = re.fullmatch(r"split:.*#(\w+)", self.videos)
-        self.split_digest = whole_split[1] if whole_split and "," not in self.videos else None
         return self
 
     @classmethod
-    def of(cls, dataset: str, videos: str, protocol: str, digests: Mapping[str, str], marks: Iterable[str]) -> Self:
+    def of(cls, dataset: str, tested: Tested, protocol: str, digests: Mapping[str, str], marks: Iterable[str]) -> Self:
         """Make a signature from its parts."""
-        return cls("|".join([dataset, videos, protocol, *(f"{name}:{d}" for name, d in digests.items()), *marks]))
+        marks = tuple(marks)
+        text = "|".join([dataset, str(tested), protocol, *(f"{name}:{d}" for name, d in digests.items()), *marks])
+        self = str.__new__(cls, text)
+        self.dataset, self.tested, self.protocol, self.digests, self.marks = dataset, tested, protocol, digests, marks
+        return self
+
+    @property
+    def videos(self) -> str:
+        return str(self.tested)
+
+    @property
+    def split_digest(self) -> str | None:
+        whole = self.tested.split is not None and self.tested.fold is None and not self.tested.validation
+        return self.tested.digest if whole else None
 
     def agrees_with(self, other: "Signature") -> bool:
         """Whether the metrics that both results have are comparable. Never, if either scored training videos."""
-        same_videos = (self.dataset, self.videos, self.protocol) == (other.dataset, other.videos, other.protocol)
+        return self.tested == other.tested and self.same_rules(other)
+
+    def same_rules(self, other: "Signature") -> bool:
+        """Whether the dataset, protocol and annotations agree, whichever split the videos come from."""
         same_annotations = all(other.digests.get(name, value) == value for name, value in self.digests.items())
-        return same_videos and same_annotations and SEEN not in self.marks + other.marks
+        same_protocol = (self.dataset, self.protocol) == (other.dataset, other.protocol)
+        return same_protocol and same_annotations and SEEN not in self.marks + other.marks
 
 
 def content_digest(fingerprints: Iterable[str]) -> str:
     return digest("".join(sorted(fingerprints)))[:8]
-
-
-def split_label(split: Split, fold: int | None = None, part: str = "test") -> str:
-    name = re.sub(r"[^\w.-]+", "-", known_name(split) or split.name)[:60]
-    label = f"split:{name}#{split.digest}"
-    if fold is not None and len(split.folds) > 1:
-        label += f",fold{fold}"
-    if part == "validation":  # a split's digest does not tell validation videos from training videos
-        label += f",validation#{digest(*(sorted(each.validation) for each in split.folds))[:8]}"
-    return label
-
-
-def videos_label(dataset: Dataset, folds: Collection[Collection[str]]) -> str:
-    count, total = len({id for ids in folds for id in ids}), len(dataset.catalog.labelled_ids)
-    if len(folds) == 1 and count == total:
-        return f"videos:{count}/{total}"
-    sets = digest(*sorted("\n".join(sorted(ids)) for ids in folds))[:8]
-    in_folds = f",{len(folds)}folds" if len(folds) > 1 else ""
-    return f"videos:{count}/{total}{in_folds}#{sets}"

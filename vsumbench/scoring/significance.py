@@ -1,20 +1,21 @@
 """Intervals and paired tests in which the video is the unit.
 
 A result is a mean over folds of means over categories or videos, which is one weighted mean over distinct videos. A
-video that is tested in several folds, by several seeds or with several queries, is resampled and permuted as a whole:
-its values are not independent.
+video that is tested in several folds, by several seeds or with several queries, is resampled and permuted as a whole,
+and so are the clips of one upload: their values are not independent.
 Draws come from RandomState, whose stream NumPy never changes, so stored intervals can be checked later.
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from vsumbench.core.arrays import Floats
+from vsumbench.core.arrays import Floats, Ints
 
 RESAMPLES = 9_999
 TIE = 1e-12  # smaller differences are rounding
@@ -27,11 +28,12 @@ class VideoResult(NamedTuple):
     values: Mapping[str, float]  # without the metrics that are undefined for the video
     group: str | None = None  # for a query, the video that it is about
     category: str | None = None  # what the row is first averaged in, if the protocol takes a mean of means
+    upload: str | None = None  # for a query, the YouTube video that its video was cut from
 
     @property
     def unit(self) -> str:
         """What is resampled as one."""
-        return self.group or self.video
+        return self.upload or self.group or self.video
 
 
 def shares(rows: Sequence[VideoResult]) -> Floats:
@@ -50,9 +52,21 @@ def by_video(rows: Sequence[VideoResult], metric: str) -> tuple[Floats, Floats]:
     return np.bincount(unit, parts * [row.values[metric] for row in rows]) / weights, weights
 
 
-def _batches(resamples: int, videos: int) -> Iterator[int]:
-    size = max(1, _CELLS_AT_ONCE // videos)
-    return (min(size, resamples - done) for done in range(0, resamples, size))
+def _draw(choices: int, videos: int, resamples: int, seed: int) -> Iterator[Ints]:
+    random, size = np.random.RandomState(seed), max(1, _CELLS_AT_ONCE // videos)
+    for done in range(0, resamples, size):
+        yield random.randint(choices, size=(min(size, resamples - done), videos), dtype=np.int64)
+
+
+@lru_cache(maxsize=4)
+def _kept_draws(*arguments: int) -> tuple[Ints, ...]:
+    return tuple(_draw(*arguments))
+
+
+def _draws(choices: int, videos: int, resamples: int, seed: int) -> Iterable[Ints]:
+    """Batches of (resamples, videos) numbers below `choices`. A board asks for the same few draws many times."""
+    draw = _kept_draws if videos * resamples <= _CELLS_AT_ONCE else _draw
+    return draw(choices, videos, resamples, seed)
 
 
 def bootstrap_intervals(
@@ -65,11 +79,10 @@ def bootstrap_intervals(
     """
     from scipy.special import ndtr, stdtrit
 
-    count, random = len(weights), np.random.RandomState(seed)
-    means = []
-    for size in _batches(resamples, count):
-        drawn = random.randint(count, size=(size, count), dtype=np.int64) + count * np.arange(size)[:, None]
-        taken = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count) * weights
+    count, means = len(weights), []
+    for drawn in _draws(count, count, resamples, seed):
+        places = drawn + count * np.arange(len(drawn))[:, None]
+        taken = np.bincount(places.ravel(), minlength=drawn.size).reshape(drawn.shape) * weights
         means.append(taken @ values / taken.sum(axis=1, keepdims=True))
     effective = weights.sum() ** 2 / (weights**2).sum()
     widened = math.sqrt(effective / (effective - 1)) * stdtrit(effective - 1, (1 - confidence) / 2)
@@ -92,8 +105,7 @@ def permutation_p_values(differences: Floats, weights: Floats, resamples: int = 
 
     if count <= math.log2(resamples + 1):
         return as_extreme(np.arange(2**count)[:, None] >> np.arange(count) & 1) / 2**count
-    random = np.random.RandomState(seed)
-    hits = [as_extreme(random.randint(2, size=(size, count), dtype=np.int64)) for size in _batches(resamples, count)]
+    hits = [as_extreme(swaps) for swaps in _draws(2, count, resamples, seed)]
     return (np.sum(hits, axis=0) + 1) / (resamples + 1)
 
 
@@ -123,6 +135,10 @@ class Difference:
     p: float
     p_holm: float
 
+    def flipped(self) -> Self:
+        """The other minus the one."""
+        return replace(self, mean=-self.mean, low=-self.high, high=-self.low, wins=self.losses, losses=self.wins)
+
 
 def paired_tests(
     differences: Floats, weights: Floats, confidence: float = 0.95, resamples: int = RESAMPLES, seed: int = 0
@@ -136,36 +152,15 @@ def paired_tests(
     ]
 
 
-def _by_place(rows: Sequence[VideoResult], metric: str) -> dict[tuple[int, str], VideoResult]:
-    """By fold and video. A fold is known by its videos, since two methods may number the same folds differently."""
-    videos = defaultdict(list)
-    for row in rows:
-        videos[row.fold].append(row.video)
-    numbers = {fold: number for number, fold in enumerate(sorted(videos, key=lambda fold: sorted(videos[fold])))}
-    return {(numbers[row.fold], row.video): row for row in rows if metric in row.values}
+def paired_values(results: Sequence[Sequence[VideoResult]], metric: str) -> tuple[Floats, Floats] | None:
+    """(videos, results) values and the videos' weights, where all have the metric. None for fewer than two videos.
 
-
-def compare_rows(
-    pairs: Sequence[tuple[Sequence[VideoResult], Sequence[VideoResult]]],
-    metric: str,
-    higher_is_better: bool = True,
-    confidence: float = 0.95,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> list[Difference]:
-    """Test each pair of results, on the videos for which all have the metric. Fewer than two videos give no tests."""
-    results = [_by_place(rows, metric) for pair in pairs for rows in pair]
-    shared = [place for place in results[0] if all(place in result for result in results)]
-    if len({results[0][place].unit for place in shared}) < 2:
-        return []
-
-    def difference(fold: int, first: VideoResult, second: VideoResult) -> VideoResult:
-        return first._replace(fold=fold, values={metric: first.values[metric] - second.values[metric]})
-
-    columns = [
-        by_video([difference(place[0], first[place], second[place]) for place in shared], metric)
-        for first, second in zip(results[::2], results[1::2], strict=True)
-    ]
-    differences, weights = np.column_stack([values for values, _ in columns]), columns[0][1]
-    tests = paired_tests(differences, weights, confidence, resamples, seed)
-    return tests if higher_is_better else [replace(test, wins=test.losses, losses=test.wins) for test in tests]
+    The results may put their videos in different folds. A video then has the mean of its weights.
+    """
+    shared = set.intersection(*({row.video for row in rows if metric in row.values} for rows in results))
+    uploads = {row.video: row.upload for rows in results for row in rows if row.upload}  # older results name none
+    kept = [[row._replace(upload=uploads.get(row.video)) for row in rows if row.video in shared] for rows in results]
+    if len({row.unit for row in kept[0]}) < 2:
+        return None
+    values, weights = zip(*(by_video(rows, metric) for rows in kept), strict=True)
+    return np.column_stack(values), np.mean(weights, axis=0)

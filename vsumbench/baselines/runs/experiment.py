@@ -30,10 +30,10 @@ from vsumbench.core.split import RESERVED, Fold, Split, split_key
 from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, SPLIT
 from vsumbench.formats.split_files import split_text
-from vsumbench.scoring.evaluate import evaluate, joined
+from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.request import Request, check_options
-from vsumbench.scoring.result import Result
+from vsumbench.scoring.result import Result, join_seeds
 from vsumbench.store.library import as_dataset
 
 log = logging.getLogger("vsumbench")
@@ -216,7 +216,7 @@ class RunOutcome:
     @property
     def result(self) -> Result:
         """The result of all seeds together."""
-        return joined(list(self.results.values()), self.name)
+        return join_seeds(list(self.results.values()), self.name)
 
     @property
     def metrics(self) -> dict[str, float]:

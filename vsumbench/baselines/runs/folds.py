@@ -22,7 +22,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import Identities, Provenance, leaks
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.core.text import Text
-from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request

@@ -1,21 +1,37 @@
-"""Accuracy, its interval, and the test against chance summaries. The video is the unit."""
+"""The accuracy of a classifier on summaries, as a metric with its own interval and its own test against chance."""
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from statistics import NormalDist
 
 import numpy as np
 
 from vsumbench.core.arrays import Floats
+from vsumbench.core.protocol import Protocol
+from vsumbench.scoring.metric import Metric
 
-Predicted = Mapping[str, Sequence[str | None]]
-"""Each test video's class in each draw; None for an empty summary."""
+CROPS, RANDOM_SCORES = "random crops", "random scores"
+CLASSIFICATION = Protocol("classification", headline=())
 
 
-def hit_rates(predicted: Predicted, labels: Mapping[str, str]) -> Floats:
-    """(videos,) the share of draws with the true class. An empty summary is wrong."""
-    return np.array([predicted[id].count(label) / len(predicted[id]) for id, label in labels.items()])
+class Accuracy(Metric):
+    """A video's value is 1 if its summary got the true class, and else 0. An empty summary is wrong."""
+
+    @classmethod
+    def at(cls, ratio: float) -> "Accuracy":
+        name = f"accuracy@{100 * ratio:g}"
+        return cls(name, label=f"{name}%", higher_is_better=True, share=True)
+
+    def interval(self, values: Floats, weights: Floats, level: float, resamples: int, seed: int) -> Sequence[float]:
+        return wilson(float(values @ weights), len(values), level)
+
+
+def accuracies(names: Iterable[str]) -> dict[str, Metric]:
+    """The metrics of those names that are accuracies."""
+    found = (re.fullmatch(r"accuracy@(\d+(\.\d+)?)", name) for name in names)
+    return {name[0]: Accuracy.at(float(name[1]) / 100) for name in found if name}
 
 
 def wilson(accuracy: float, videos: int, confidence: float = 0.95) -> tuple[float, float]:

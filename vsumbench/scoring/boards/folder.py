@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from vsumbench.core.array_files import damage_named
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, spelled, unknown_name
+from vsumbench.core.errors import InputError, listed, spelled, unknown_name
 from vsumbench.core.files import PathLike, check_format, read_json, shipped, validated, visible
 from vsumbench.core.split import Split
-from vsumbench.leaderboard.schema import BoardFile, Entry, Reported
+from vsumbench.scoring.accuracy import accuracies
+from vsumbench.scoring.boards.schema import VERSION, BoardFile, Entry, Reported
+from vsumbench.scoring.boards.upgrade import upgraded_board, upgraded_entry
 from vsumbench.scoring.measures import METRICS
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.signature import Signature
@@ -20,10 +23,20 @@ BOARD_FILE, SPLIT_FILE, ENTRIES, REPORTED = "board.json", "split.json", "entries
 File = TypeVar("File", BoardFile, Entry, Reported)
 
 
+def read_document(kind: type[File], path: Path) -> dict[str, Any]:
+    """A file's content in today's form. Its `version` stays the one that was stored."""
+    content: dict[str, Any] = read_json(path)
+    check_format(content, kind.model_fields["format"].default, VERSION, path)
+    if content["version"] == VERSION or kind is Reported:
+        return content
+    with damage_named(path):
+        if kind is BoardFile:
+            return upgraded_board(content)
+        return upgraded_entry(content, read_json(path.parents[1] / BOARD_FILE).get("own_metrics", []))
+
+
 def read_file(kind: type[File], path: Path) -> File:
-    content = read_json(path)
-    check_format(content, kind.model_fields["format"].default, kind.model_fields["version"].default, path)
-    return validated(kind, content, path)
+    return validated(kind, read_document(kind, path), path)
 
 
 @dataclass(frozen=True)
@@ -67,9 +80,7 @@ class Board:
     def metrics(self) -> list[Metric]:
         known = METRICS | {own.name: Metric(**own.model_dump()) for own in self.file.own_metrics}
         if self.file.task == "classification":
-            known = {
-                name: Metric(name, label=f"{name}%", higher_is_better=True, share=True) for name in self.file.metrics
-            }
+            known = accuracies(self.file.metrics)
         if unknown := [name for name in self.file.metrics if name not in known]:
             raise unknown_name(f"metric in {self.folder / BOARD_FILE}:", unknown[0], known)
         return [known[name] for name in self.file.metrics]
@@ -123,7 +134,7 @@ def refuse_synthetic(dataset: Dataset, split: Split | None = None) -> None:
 
 
 def check_writable(folder: Path) -> Path:
-    if folder.resolve().is_relative_to(Path(__file__).resolve().parents[1]):
+    if folder.resolve().is_relative_to(Path(__file__).resolve().parents[2]):
         raise InputError(
             "These boards are part of the installed package, which is never written to. Give "
             f"{spelled('boards_folder=', '--boards FOLDER')}: the leaderboards folder of a vsumbench checkout, or a "
@@ -152,3 +163,16 @@ def open_board(name: str, folder: PathLike | None = None) -> Board:
     if name not in boards:
         raise unknown_name("board", name, boards)
     return boards[name]
+
+
+def find_on_board(text: str, folder: PathLike | None) -> tuple[Board, Entry | None]:
+    """From `BOARD`, `BOARD:ENTRY` or an entry's file. BOARD is a name or a folder; ENTRY is an id or a method."""
+    if (path := Path(text).absolute()).is_file():
+        return Board(path.parents[1].resolve()), read_file(Entry, path)
+    cuts = [(text, None), *((text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == ":")]
+    boards = {board.name: board for board in open_boards(folder)}
+    for name, entry in cuts:
+        board = Board(Path(name).resolve()) if (Path(name) / BOARD_FILE).is_file() else boards.get(name)
+        if board is not None:
+            return board, None if entry is None else board.entry(entry)
+    raise InputError(f"{text} is not there. Check the path, or give BOARD:ENTRY with one of {listed(boards, 5)}.")

@@ -14,9 +14,9 @@ from vsumbench.core.errors import InputError, counted, option, spelled
 from vsumbench.core.files import PathLike, sha256, validated
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.time_base import TimeBase
-from vsumbench.leaderboard.schema import Link, Links
+from vsumbench.scoring.boards.schema import Link, Links
 from vsumbench.scoring.epochs import Chosen
-from vsumbench.scoring.evaluate import Evaluation
+from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.method import Method, Run, read_method
 from vsumbench.scoring.request import Request
 from vsumbench.store.downloads import download

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -12,21 +13,22 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    SerializerFunctionWrapHandler,
+    PlainSerializer,
+    PlainValidator,
     TypeAdapter,
-    model_serializer,
+    WithJsonSchema,
     model_validator,
 )
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.choices import EpochChoice
 from vsumbench.core.errors import one_line
-from vsumbench.core.provenance import HeldOut, Provenance, Tuning
+from vsumbench.core.provenance import Provenance
+from vsumbench.scoring.result import Result
+from vsumbench.scoring.saved_results import StoredResult, result_from
 
-VERSION = 2  # of boards, entries and reported rows
+VERSION = 3  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")
-# The reference rows that entries are tested against: what chance gets, and the level to reach.
-CHANCE_ROWS, GOAL_ROWS = ("random", "random crops"), ("human", "full videos")
 MOST_LINKED_BYTES, MOST_LINKED_FILES = 512 * 2**20, 10_000  # of one entry
 
 Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
@@ -38,37 +40,41 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class MetricValue(Strict):
-    """A mean as a fraction, and its 95% interval over videos."""
-
-    mean: float
-    low: float
-    high: float
+DIGITS = 12
+_KEPT = ("metrics", *StoredResult.__dataclass_fields__)
 
 
-class VideoValues(Strict):
-    """One test video's values, averaged over the entry's runs."""
-
-    fold: int | None
-    video: str
-    group: str | None = Field(default=None, description="For a query, the video that it is about.")
-    category: str | None = Field(
-        default=None, description="Its category, if the protocol first averages within categories."
-    )
-    metrics: dict[str, float]
-
-    @model_serializer(mode="wrap")
-    def _without_empty_sets(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in usual(self).items() if value is not None or key == "fold"}
+def _rounded(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _rounded(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_rounded, value))
+    return round(value, DIGITS) + 0.0 if isinstance(value, float) else value  # adding 0 turns -0.0 into 0.0
 
 
-class Values(Strict):
-    """Everything that `vsumbench leaderboard check` recomputes for an entry."""
+def result_document(result: Result) -> dict[str, Any]:
+    """A result as a board stores it: what it is read from, and its means."""
+    whole = result.to_dict()
+    figures = {key: _rounded(whole.get(key)) for key in ("metrics", "intervals", "runs", "videos")}
+    return {
+        key: value
+        for key, value in (whole | figures).items()
+        if key in _KEPT and (value or key in ("videos", "dataset_videos"))
+    }
 
-    signature: Line
-    metrics: dict[str, MetricValue]
-    runs: list[dict[str, float]] = Field(description="The means of each run, in the order of `seeds`.")
-    videos: list[VideoValues]
+
+BoardResult = Annotated[
+    Result,
+    PlainValidator(lambda given: result_from(result_document(given) if isinstance(given, Result) else given, "it")),
+    PlainSerializer(result_document),
+    WithJsonSchema(
+        {
+            "description": "A part of a saved result, with each video's mean over the runs and each mean's interval.",
+            "type": "object",
+            "required": ["signature", "videos", "dataset_videos", "intervals", "runs"],
+        }
+    ),
+]
 
 
 def _public_https(url: str) -> str:
@@ -118,64 +124,70 @@ class Links(Strict):
         return self
 
 
-class Description(Strict):
-    """What an entry's runs recorded, or what its submitter says. Nothing here can be recomputed."""
+class _Described(BaseModel):
+    """What an entry's provenance must hold, in a form that pages and file names can take."""
 
     method: Name
     features: Name
-    epoch_choice: EpochChoice
+    epoch: EpochChoice
     preset: Name | None = None
-    seeds: list[int | None] = Field(description="One for each run; null if it is not known.", min_length=1)
+    paper: Line | None = None
+    code: Line | None = None
+    settings: dict[Name, JsonValue] = {}
+    features_digest: Line | None = None
+    features_origin: Line | None = None
+
+
+class Entry(Strict):
+    """entries/ID.json: a verified entry. Its provenance is what its runs recorded, or what its submitter says."""
+
+    format: Literal["vsumbench-entry"] = "vsumbench-entry"
+    version: int = VERSION
     run_by: Literal["authors", "third party", "vsumbench"] | None = None
     model: Name | None = Field(
         None, description="The model of vsumbench that was trained, if the method has another name."
     )
-    paper: Line | None = None
-    code: Line | None = None
     notes: Line | None = None
-    settings: dict[Name, JsonValue] = Field({}, description="The settings that differ from the preset's.")
-    search: Tuning | None = Field(None, description="The grid, the metric and each fold's choice, if it was tuned.")
-    rescale: Literal["sigmoid", "minmax"] | None = None
-    features_digest: Line | None = None
-    held_out: HeldOut = Field("unchecked", description="What the submitted files showed about leaks.")
-    validation_held_out: bool = Field(
-        False, description="Whether the videos that chose the epoch were kept out of training."
-    )
-
-    @property
-    def provenance(self) -> Provenance:
-        shared = self.model_dump(include=set(Provenance.__dataclass_fields__) - {"search"})
-        return Provenance(epoch=self.epoch_choice, search=self.search, **shared)
-
-    @property
-    def apart(self) -> bool:
-        return self.epoch_choice in RANKED_APART
-
-    @property
-    def variant(self) -> str:
-        return self.provenance.variant
-
-    @property
-    def id(self) -> str:
-        """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
-        settings = json.dumps(self.settings, sort_keys=True) if self.settings else ""
-        parts = [part.casefold() for part in (self.method, self.features, self.preset or "", settings)]
-        if self.search:
-            parts.append(f"tuned {json.dumps([self.search.grid, self.search.metric], sort_keys=True)}")
-        words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
-        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
-
-
-class Entry(Description):
-    """entries/ID.json: a verified entry."""
-
-    format: Literal["vsumbench-entry"] = "vsumbench-entry"
-    version: int = VERSION
     predictions: Digest = Field(
         description="The digest of the arrays in the .npz beside this file, or in the linked files."
     )
     links: Links | None = Field(None, description="If given, there is no .npz.")
-    figures: Values
+    result: BoardResult
+
+    @model_validator(mode="after")
+    def _described(self) -> Self:
+        _Described(**self.provenance.to_dict())
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entry) and self.model_dump() == other.model_dump()
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.result.provenance
+
+    @property
+    def method(self) -> str:
+        return self.provenance.method or ""
+
+    @property
+    def features(self) -> str:
+        return self.provenance.features or ""
+
+    @property
+    def apart(self) -> bool:
+        return self.result.epoch in RANKED_APART
+
+    @property
+    def id(self) -> str:
+        """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
+        record = self.provenance
+        settings = json.dumps(record.settings, sort_keys=True) if record.settings else ""
+        parts = [part.casefold() for part in (self.method, self.features, record.preset or "", settings)]
+        if record.search:
+            parts.append(f"tuned {json.dumps([record.search.grid, record.search.metric], sort_keys=True)}")
+        words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
+        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
 
     @property
     def predictions_file(self) -> str:
@@ -208,10 +220,8 @@ class BoardFile(Strict):
     own_metrics: list[OwnMetric] = []
     ranked_by: Name
     cautions: dict[Name, Line] = Field({}, description="By method: a warning to show with its scores.")
-    references: dict[Name, dict[str, MetricValue]]
-    reference_videos: dict[Name, list[VideoValues]] = Field(
-        {}, description="Each video's values, for the reference rows that entries are tested against."
-    )
+    undefined_as_zero: list[Name] = Field([], description="Metrics that a board of version 1 counts so.")
+    references: dict[Name, BoardResult] = Field(description="Those that entries are tested against have their videos.")
     reference_classes: dict[Name, dict[str, dict[str, list[str | None]]]] = Field(
         {}, description="For classification: each reference row's predicted classes, by metric, video and draw."
     )
@@ -237,7 +247,7 @@ class Reported(Strict):
 
 
 def document(file: BoardFile | Entry | Reported) -> dict[str, Any]:
-    return {"format": file.format, "version": file.version} | file.model_dump()
+    return file.model_dump() | {"version": VERSION}
 
 
 def json_schema() -> dict[str, Any]:

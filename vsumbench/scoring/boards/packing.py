@@ -5,6 +5,7 @@ end to end, in the narrowest type that loses nothing.
 """
 
 import json
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,14 @@ def read_index(arrays: Arrays, format: str, version: int, path: Path) -> Any:
 def write_arrays(arrays: Mapping[str, Any], path: Path) -> None:
     with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez_compressed(file, **arrays)
+
+
+def is_packed(path: Path) -> bool:
+    """Whether a file is an entry's .npz, as its page offers it."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with damage_named(path), zipfile.ZipFile(path) as archive:
+        return {"index.npy", "run0.npy"} <= set(archive.namelist())
 
 
 def read_arrays(path: Path, expected: str) -> Arrays:
