@@ -45,7 +45,7 @@ def test_chosen_pictures_are_those_of_a_whole_decoding(tmp_path, name, options):
 def test_real_files_are_sought(data):
     for path, numbers in (("summe-videos/Jumps.webm", [949, 400, 15]), ("videos/bikes.mp4", [249, 29, 30, 138, 139])):
         assert_as_when_decoded_whole(data / path, numbers)
-        assert seeking._index(data / path).stamps is not None
+        assert seeking._index(data / path) is not None
 
 
 def test_a_late_picture_needs_no_decoding_of_the_frames_before_it(tmp_path, monkeypatch):
@@ -88,6 +88,6 @@ def test_hdr_is_tone_mapped_as_ffmpeg_does(tmp_path, curve):
         code_values = next(container.decode(video=0)).to_ndarray(format="rgb24")
     assert np.abs(pictures_at(path, frames=[0])[0] - expected).mean() < 2.5 < 20 < np.abs(code_values - expected).mean()
 
-    write_cut(path, tmp_path / "cut.mp4", "mp4", np.array([[0, 0]]), frame_times(path))
+    write_cut(path, tmp_path / "cut.mp4", [(0, 1)])
     with av.open(tmp_path / "cut.mp4") as container:
         assert container.streams.video[0].codec_context.color_trc == 1

@@ -70,7 +70,7 @@ def test_a_silent_rotated_video_at_a_variable_rate(summarize, tmp_path):
 @pytest.mark.parametrize(("name", "container"), [("a.mkv", "matroska"), ("a.ts", "mp4")])
 def test_sound_stays_in_step_when_the_clock_starts_late_or_the_sound_ends_early(tmp_path, name, container):
     video = write_video(tmp_path / name, 60, tones=[300, 400, 500, 600])
-    write_cut(video, tmp_path / "out", container, np.array([[10, 19], [30, 39], [40, 59]]), np.arange(61) / 10)
+    write_cut(video, tmp_path / "out", [(1, 2), (3, 4), (4, 6)], container)
     assert pitches(tmp_path / "out") == [400, 600, 0, 0]
 
 

@@ -75,6 +75,13 @@ class Frames:
         return self.stream.codec_context.color_primaries, self.stream.codec_context.color_trc
 
     @property
+    def is_shown_as_stored(self) -> bool:
+        """Whether a player neither turns, stretches nor tone-maps the frames."""
+        a, b, c, d = self._matrix
+        is_upright = a > 0 and d > 0 and b == c == 0
+        return is_upright and self._curve not in (PQ, HLG) and (self.stream.sample_aspect_ratio or 1) == 1
+
+    @property
     def times(self) -> Floats:
         """(frames + 1,) when each frame begins, and when the last one ends."""
         return np.append(self._times, self._times[-1] + self._last_duration)
@@ -162,7 +169,9 @@ def is_same_length(decoded: int, annotated: int) -> bool:
     return abs(decoded - annotated) <= min(max(annotated // 100, FEWEST_SLACK), MOST_SLACK)
 
 
-def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: list[int]) -> Iterator[Array]:
+def sampled_pictures(
+    frames: Frames, sampling: Sampling, known: Known, picks: list[int], longest_side: int | None = None
+) -> Iterator[Array]:
     """Yield the picture of each step, and append its frame number to `picks`."""
     too_long = BadVideoError(f"has more than the limit of {MAX_STEPS:,} steps. Sample it less densely, or cut it")
     per_second = min(sampling.get("fps", math.inf), frames.rate / sampling.get("every", 1))
@@ -179,7 +188,7 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
             if len(picks) == MAX_STEPS:
                 raise too_long
             picks.append(number)
-            yield frames.picture(frame)
+            yield frames.picture(frame, longest_side)
     if known.n_frames and not is_same_length(number + 1, known.n_frames):
         raise BadVideoError(
             f"has {number + 1:,} frames, but the dataset has {known.n_frames:,}. It is another cut or frame rate"
@@ -187,4 +196,4 @@ def sampled_pictures(frames: Frames, sampling: Sampling, known: Known, picks: li
     # If the file is a few frames short, its last frame stands in for the dataset's remaining steps.
     for missing in sorted(pick for pick in listed or () if pick > number):
         picks.append(missing)
-        yield frames.picture(frame)
+        yield frames.picture(frame, longest_side)

@@ -16,8 +16,8 @@ from vsumbench.core.video import MAX_FRAMES, Video
 
 class _Index(NamedTuple):
     times: Floats  # each frame's start, then the video's end
-    stamps: Ints | None = None  # each frame's timestamp; None if the file must be decoded from its start
-    key_stamps: Ints | None = None
+    stamps: Ints  # each frame's timestamp
+    key_stamps: Ints
 
 
 def pictures_at(
@@ -38,8 +38,8 @@ def pictures_at(
     if len(outside := wanted[~((wanted >= 0) & (wanted <= last + CLOCK_SLACK))]):
         raise InputError(f"{path} has {len(times) - 1:,} frames in {times[-1]:.2f} s, so none at {outside[0]:g}.")
     numbers = (wanted.astype(int) if seconds is None else _shown_at(times, wanted)).tolist()
-    with _named(path):
-        found = dict(_pictures(path, sorted(set(numbers)), longest_side)) if numbers else {}
+    decoded = decoded_frames(path, sorted(set(numbers)))
+    found = {number: source.picture(frame, longest_side) for number, source, frame in decoded}
     return [found[number] for number in numbers]
 
 
@@ -64,8 +64,9 @@ def pictures_of(path: Path, video: Video, frames: Sequence[int], longest_side: i
 
 def frame_times(path: Path) -> Floats:
     """(frames + 1,) when each frame begins, and when the last one ends."""
-    with _named(path):
-        return _index(path).times
+    with faults_named(path):
+        index = _index(*_state(path))
+        return index.times if index else _decoded_times(*_state(path))
 
 
 def _shown_at(times: Floats, seconds: Floats) -> Ints:
@@ -73,7 +74,8 @@ def _shown_at(times: Floats, seconds: Floats) -> Ints:
 
 
 @contextmanager
-def _named(path: Path) -> Iterator[None]:
+def faults_named(path: Path) -> Iterator[None]:
+    """Puts the file's name before the reason why it cannot be used."""
     if not path.is_file():
         raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}. Give a video file.")
     try:
@@ -82,20 +84,23 @@ def _named(path: Path) -> Iterator[None]:
         raise InputError(f"{path} {error}.") from None
 
 
-def _index(path: Path) -> _Index:
-    return _read_index(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size)
+def _state(path: Path) -> tuple[Path, int, int]:
+    return path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
 
 
 @lru_cache(maxsize=8)
-def _read_index(path: Path, *state: int) -> _Index:
+def _index(path: Path, *state: int) -> _Index | None:
     with open_video(path) as container:
-        if index := _listed_frames(container):
-            return index
+        return _listed_frames(container)
+
+
+@lru_cache(maxsize=8)
+def _decoded_times(path: Path, *state: int) -> Floats:
     with open_video(path) as container:
         frames = Frames(container, allow_truncated=True)
         for _ in frames:
             pass
-        return _Index(frames.times)
+        return frames.times
 
 
 def _listed_frames(container: Any) -> _Index | None:
@@ -122,31 +127,31 @@ def _listed_frames(container: Any) -> _Index | None:
     return _Index(times, ordered, np.unique(key_stamps))
 
 
-def _pictures(path: Path, numbers: list[int], longest_side: int | None) -> Iterator[tuple[int, Array]]:
-    """`numbers` rise. What seeking does not find is decoded from the file's start."""
-    index, left = _index(path), set(numbers)
-    if index.stamps is not None:
-        with open_video(path) as container:
-            frames = Frames(container, allow_truncated=True)
-            next(iter(frames))  # the first frame sets the size and the rotation
-            wanted = dict(zip(index.stamps[numbers].tolist(), numbers, strict=True))
-            for frame in _sought(container, frames.stream, list(wanted), index):
-                left.remove(wanted[frame.pts])
-                yield wanted[frame.pts], frames.picture(frame, longest_side)
-    if left:
-        with open_video(path) as container:
-            frames = Frames(container, allow_truncated=True)
-            for number, _, frame in frames:
-                if number in left:
+def decoded_frames(path: Path, numbers: list[int]) -> Iterator[tuple[int, Frames, Any]]:
+    """(number, what makes its picture, frame) for rising numbers. What seeking misses is decoded from the start."""
+    left = set(numbers)
+    with faults_named(path):
+        if left and (index := _index(*_state(path))) and numbers[-1] < len(index.stamps):
+            with open_video(path) as container:
+                frames = Frames(container, allow_truncated=True)
+                next(iter(frames))  # the first frame sets the size and the rotation
+                sought = _sought(container, frames.stream, index.stamps[numbers].tolist(), index)
+                for number, frame in zip(numbers, sought, strict=False):
                     left.remove(number)
-                    yield number, frames.picture(frame, longest_side)
-                if not left:
-                    return
-        raise BadVideoError(f"has no frame {min(left)} that can be decoded")
+                    yield number, frames, frame
+        if left:
+            with open_video(path) as container:
+                frames = Frames(container, allow_truncated=True)
+                for number, _, frame in frames:
+                    if number in left:
+                        left.remove(number)
+                        yield number, frames, frame
+                    if not left:
+                        return
+            raise BadVideoError(f"has no frame {min(left)} that can be decoded")
 
 
 def _sought(container: Any, stream: Any, stamps: list[int], index: _Index) -> Iterator[Any]:
-    assert index.key_stamps is not None
     wanted = set(stamps)
 
     def decoded() -> Iterator[Any]:

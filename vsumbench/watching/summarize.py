@@ -108,7 +108,9 @@ def summarize_video(
     }
     with ExitStack() as stack:
         film, facts, plot = (stack.enter_context(target.writing()) for target in targets)
-        write_cut(video, film, CONTAINERS[output.suffix.casefold()], shots[chosen], times)
+        write_cut(
+            video, film, np.column_stack((starts, ends))[chosen], CONTAINERS[output.suffix.casefold()], times=times
+        )
         facts.write_bytes(json_text(summary).encode())
         plot_summary(summary, plot)
     return summary
