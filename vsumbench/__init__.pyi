@@ -1,6 +1,8 @@
 # The public names. Type checkers read this file, and __init__.py imports from it on first use.
 
+from .baselines.data import Example as Example
 from .baselines.model import Model as Model
+from .baselines.model import Needs as Needs
 from .baselines.network import Network as Network
 from .baselines.own_loop.batches import collate as collate
 from .baselines.own_loop.batches import unpad as unpad

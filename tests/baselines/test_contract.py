@@ -12,7 +12,8 @@ from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import run
 from vsumbench.baselines.runs.predicting import load_checkpoint
 
-every_model = pytest.mark.parametrize("model", model_names())
+LEARNERS = [name for name in model_names() if find_model(name).learns()]
+every_model = pytest.mark.parametrize("model", LEARNERS)
 UNSUPERVISED = ("ca-sum", "dr-dsn")
 
 
@@ -44,7 +45,7 @@ def test_a_checkpoint_repeats_its_run_and_takes_any_length(model, bert, tmp_path
     assert np.isfinite(checkpoint.predict(np.zeros((7, WIDTH)))).all()
 
 
-@every_model
+@pytest.mark.parametrize("model", model_names())
 def test_both_presets_are_valid_and_a_misspelt_setting_is_an_error(model, cli):
     assert cli("models", model).out.split()[:3] == ["setting", "paper", "small"]
     with pytest.raises(vb.InputError, match="Unknown setting 'epocs'"):
@@ -66,7 +67,7 @@ def test_padding_changes_no_score_unless_batches_are_refused(model, bert):
     torch.testing.assert_close(together[0, :7], alone[0])
 
 
-@pytest.mark.parametrize("model", [name for name in model_names() if name not in (*UNSUPERVISED, "position")])
+@pytest.mark.parametrize("model", [name for name in LEARNERS if name not in (*UNSUPERVISED, "position")])
 def test_a_supervised_model_learns_the_planted_signal(model, bert, tmp_path):
     if model.startswith("sspvs"):
         fetch_small_bert()

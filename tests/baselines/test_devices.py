@@ -57,7 +57,11 @@ def test_the_record_is_of_the_weights_that_are_kept_though_training_does_not_rep
 
 def test_every_network_trains_there_and_its_checkpoint_scores_alike_on_the_cpu(device, bert, tmp_path):
     # The contract's tests have every model on the CPU.
-    for model in ["logistic"] if device == "cpu" else [name for name in model_names() if find_model(name).uses_torch]:
+    for model in (
+        ["logistic"]
+        if device == "cpu"
+        else [name for name in model_names() if find_model(name).uses_torch and find_model(name).learns()]
+    ):
         vb.run(model, tiny_dataset(), tmp_path / model, split=one_fold(), device=device, **quick(model, bert))
         assert first_fold(tmp_path / model, "run.json")["device"] == device
         scores = vb.predict(tmp_path / model, tiny_dataset(), device="cpu").folds[None]["v4"]

@@ -8,7 +8,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import originals_of, with_copies, write_h5
 from support.releases import write_sample
-from vsumbench.baselines.runs import experiment, tuning
+from vsumbench.baselines.runs import experiment
 from vsumbench.classification import classifier
 
 
@@ -24,7 +24,7 @@ def jobs(monkeypatch):
 
         monkeypatch.setattr(module, "run_job", run_job)
 
-    for module in (experiment, tuning, classifier):
+    for module in (experiment, classifier):
         spy_on(module)
     return found
 

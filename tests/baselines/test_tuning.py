@@ -7,7 +7,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import community_h5
 from support.tiny_baselines import one_fold, quick, scores_in, tiny_dataset
-from vsumbench.baselines.runs import tuning
+from vsumbench.baselines.runs import experiment
 from vsumbench.baselines.settings import grid_argument
 
 GRID = {"penalty": [0.001, 1, 1000]}
@@ -39,15 +39,15 @@ def test_the_choice_is_the_best_on_validation_and_is_then_run(tmp_path):
 def test_a_search_resumes_and_no_trial_meets_a_test_video(monkeypatch, tmp_path):
     options = {"grid": {"learning_rate": [0.001, 0.1]}, "split": SPLIT, **quick("logistic", "")}
     vb.tune("logistic", tiny_dataset(), tmp_path / "straight", **options)
-    jobs, run_job = [], tuning.run_job
+    jobs, run_job = [], experiment.run_job
 
     def stop_at_second(method, job):
-        jobs.append(job)
-        if len(jobs) == 2:
+        jobs.extend([job] if "trial" in job.title else [])
+        if len(jobs) == 2 and job is jobs[-1]:
             raise KeyboardInterrupt
         return run_job(method, job)
 
-    monkeypatch.setattr(tuning, "run_job", stop_at_second)
+    monkeypatch.setattr(experiment, "run_job", stop_at_second)
     with pytest.raises(KeyboardInterrupt):
         vb.tune("logistic", tiny_dataset(), tmp_path / "stopped", **options)
     vb.tune("logistic", tiny_dataset(), tmp_path / "stopped", **options)

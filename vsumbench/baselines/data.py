@@ -1,6 +1,6 @@
 """A video and its features as a model knows them. An example leads back to no dataset, and so to no other labels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from vsumbench.baselines.video_inputs import VideoInputs
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import MissingDataError, listed, spelled, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, listed, require_extra, spelled, unknown_name
 from vsumbench.core.provenance import Identities
 from vsumbench.core.split import split_key
-from vsumbench.core.text import Text
+from vsumbench.core.text import Cue, Text
 from vsumbench.core.time_base import Unit
 from vsumbench.core.video import Video
 from vsumbench.store.backings import family
@@ -40,15 +41,31 @@ class Labels:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    key: str  # dataset/video
-    arrays: Mapping[str, Array] = field(repr=False)  # features by video id, read when they are needed
-    text: Text = field(default_factory=Text)  # raw
+    """One video, or one query about a video, as a model gets it. Each input is fetched when the model first reads it.
+
+    Attributes:
+        key: `dataset/video`.
+        text: The `query`, `title`, `description` and `category`, as published.
+        labels: For a training or validation video: its `target` and `annotations`, on the rows of the features.
+
+    Example:
+        ```python
+        class Middle(vb.Model):
+            def predict(self, example):
+                return vb.Spans([(0.45 * example.duration, 0.55 * example.duration)])
+        ```
+    """
+
+    key: str
+    arrays: Mapping[str, Array] | None = field(repr=False)  # features by video id; None: they come from `video`
+    text: Text = field(default_factory=Text)
     labels: Labels | None = None
     start: Floats | None = None  # (rows,) another method's scores, for a model that refines them
     places: Floats | None = None  # (rows,) where each row begins, as a share of the video; None: evenly spaced
     class_name: str | None = None  # what the classifier learns
     inputs: Mapping[str, Callable[[], Array]] = field(default_factory=dict, repr=False)  # what reads each, by name
     query: str | None = None  # the input that holds the query's features, which are the same on every row
+    video: VideoInputs | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, features: Array, text: Text | None = None, places: Floats | None = None) -> "Example":
@@ -58,8 +75,88 @@ class Example:
     def id(self) -> str:
         return split_key(self.key)[1]
 
+    @property
+    def source(self) -> VideoInputs:
+        if self.video is None:
+            raise InputError("The model reads more of a video than its features. Score a dataset, with `predict`.")
+        return self.video
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return float(self.source.times[-1])
+
+    @property
+    def n_frames(self) -> int:
+        """The number of frames."""
+        return self.source.timing.n_frames
+
+    @property
+    def n_steps(self) -> int:
+        """The number of steps."""
+        return len(self.source.timing.picks)
+
+    @property
+    def step_times(self) -> Floats:
+        """(steps,) the second at which each step begins."""
+        return self.source.times[self.source.timing.picks]
+
+    @property
+    def shots(self) -> Ints:
+        """(shots, 2) each shot's first and last frame."""
+        return np.asarray(self.source["shots"])
+
+    @property
+    def shot_times(self) -> Floats:
+        """(shots, 2) each shot's start and end, in seconds."""
+        return self.source.times[self.shots + np.array([0, 1])]
+
+    @property
+    def captions(self) -> Sequence[Cue]:
+        """What is shown: each cue has a `start` and `end` in seconds, and its `text`."""
+        return tuple(self.source["captions"])
+
+    @property
+    def transcript(self) -> Sequence[Cue]:
+        """What is said, as cues. It is empty for a video without speech."""
+        return tuple(self.source["transcript"])
+
+    @property
+    def seed(self) -> int:
+        """A seed for this video, from the run's. A model that needs no training and reads it is asked at each seed."""
+        return int(self.source["seed"])
+
+    def frames(self, seconds: Iterable[float] | None = None, longest_side: int | None = None) -> list[Array]:
+        """The video's pictures, as (height, width, 3) RGB arrays.
+
+        Args:
+            seconds: When each picture is shown. By default, at each step.
+            longest_side: Larger pictures are shrunk to this many pixels.
+        """
+        require_extra("build", "av")
+        from vsumbench.builders.seeking import pictures_of
+
+        numbers = self.source.timing.picks
+        if seconds is not None:
+            wanted, times = np.fromiter(seconds, np.float64), self.source.times
+            if len(outside := wanted[~((wanted >= 0) & (wanted <= times[-1]))]):
+                raise InputError(f"{self.key} lasts {times[-1]:.2f} s, so it has no picture at {outside[0]:g} s.")
+            numbers = np.searchsorted(times[:-1], wanted + 1e-6, "right") - 1
+        return pictures_of(self.source["file"], self.source.timing.as_video(), numbers.tolist(), longest_side)
+
+    @property
+    def row_starts(self) -> Ints:
+        """(rows,) the frame at which each row of the features begins."""
+        return np.rint(np.asarray(self._with_features.places) * self.n_frames).astype(np.int64)
+
+    @property
+    def _with_features(self) -> "Example":
+        return self.source["features"][1] if self.arrays is None else self
+
     def input(self, name: str) -> Floats:
         """(rows, its width) float32: one feature set, as it is stored but on the rows of the first."""
+        if self.arrays is None:
+            return self._with_features.input(name)
         if name not in self.inputs:
             raise unknown_name("input", name, self.inputs)
         return np.array(self.inputs[name](), np.float32)
@@ -70,6 +167,8 @@ class Example:
 
         After a query's features comes their product with each other set, by which even a linear model can match them.
         """
+        if self.arrays is None:
+            return self._with_features.features
         if len(self.inputs) > 1:
             sets = {name: scaled(self.input(name), "unit") for name in self.inputs}
             query = self.query
@@ -91,7 +190,7 @@ class Example:
         return self.holding({name: read() for name, read in self.inputs.items()})
 
     def holding(self, inputs: Mapping[str, Array]) -> "Example":
-        first = next(iter(inputs.values())) if inputs else self.arrays[self.id]
+        first = next(iter(inputs.values())) if inputs else self.features
         readers = {name: partial(np.asarray, rows) for name, rows in inputs.items()}
         return replace(self, arrays={self.id: first}, inputs=readers)
 

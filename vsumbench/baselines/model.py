@@ -1,7 +1,7 @@
 """What an experiment asks of a model. Models that need torch derive from `network.Network` instead."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,10 @@ from vsumbench.baselines import settings
 from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import Example
 from vsumbench.core.arrays import Array, Floats, digest, stream_digest
-from vsumbench.core.errors import VsumbenchError
+from vsumbench.core.errors import InputError, VsumbenchError
+from vsumbench.core.predictions import Failed
+from vsumbench.core.spans import Spans
+from vsumbench.core.time_base import TimeBase
 from vsumbench.core.version import __version__
 
 
@@ -70,45 +73,59 @@ class History:
 
 @dataclass(frozen=True)
 class Needs:
-    """What an experiment gives a model with these settings."""
+    """What a model with `fit` must be given. Its class method `needs` returns one.
+
+    Attributes:
+        labels: Whether it learns from labels.
+        text: Whether it reads the queries or other text.
+        shots: Whether `example.labels.shots` must be there.
+        memory_gb: Roughly how much memory one worker takes.
+
+    Example:
+        ```python
+        print(vb.Needs(labels=False))
+        ```
+    """
 
     labels: bool = True
     text: bool = False
     features: bool = True  # False if it looks at no features, and so at no query's
-    shots: bool = False  # whether `Labels.shots` must be there
+    shots: bool = False
     scores: bool = True  # whether it scores frames; pretraining does not
     held_out: bool = False  # validation videos, even if they choose no epoch
     checkpoint: str | None = None  # the path of a checkpoint to build on, or of a run with one for each fold
     start_scores: str | None = None  # the path of predictions, which arrive as `Example.start`
-    memory_gb: float = 1  # of one worker, roughly
+    memory_gb: float = 1
 
 
 class Model:
-    """The base class of models that need no torch. A subclass defines `fit`, `predict`, `arrays` and `load_arrays`.
+    """The base class of models. Only `predict` is required. A model that learns also defines `fit`.
 
     Args:
         settings: An instance of the class's `Settings`.
-        width: The feature width. With `by_name = True`, it is `{name: width}` of the feature sets.
+        width: For a model with `fit`: the feature width, or with `by_name = True`, `{name: width}` of the feature sets.
+
+    Attributes:
+        time_base: For a model without `fit`: what each of its scores stands for, such as `vb.TimeBase("shot")`. It is
+            needed only where their number does not tell.
+        wanted_device: For a model without `fit`: the `device` that the run was given.
 
     Example:
         ```python
         import numpy as np
-        from vsumbench.baselines.model import History
+
+        class Early(vb.Model):
+            def predict(self, example):
+                return vb.Spans([(0, 0.1 * example.duration)])
 
         class Nearest(vb.Model):
             def fit(self, job):
                 self.best = np.mean([e.features[e.labels.target.argmax()] for e in job.train], axis=0)
-                return History()
 
             def predict(self, example):
                 return 1 / (1 + np.linalg.norm(example.features - self.best, axis=1))
 
-            def arrays(self):
-                return {"best": self.best}
-
-            def load_arrays(self, arrays, device="cpu"):
-                self.best = arrays["best"]
-
+        vb.run(Early, "demo", "runs/early")
         vb.run(Nearest, "demo", "runs/nearest")
         ```
     """
@@ -118,6 +135,9 @@ class Model:
     uses_torch: ClassVar[bool] = False
     without_shots: ClassVar[str] = ""  # what to do, for a user whose dataset lacks the shots that it needs
     by_name: ClassVar[bool] = False  # if so, it is given {name: width} of the feature sets in place of their sum
+    designed_on: ClassVar[tuple[str, ...]] = ()  # datasets whose test scores were seen when its presets were chosen
+    time_base: TimeBase | None = None
+    wanted_device: str = "auto"
 
     def __init__(self, settings: Any, width: Any) -> None:
         super().__init__()
@@ -127,6 +147,19 @@ class Model:
     def needs(cls, settings: Any) -> Needs:
         """What the model must be given with these settings: labels, text, shots or a checkpoint."""
         return Needs()
+
+    @classmethod
+    def learns(cls) -> bool:
+        """Whether it defines `fit`."""
+        return cls.fit is not Model.fit
+
+    @classmethod
+    def identity(cls, settings: Any) -> Mapping[str, str]:
+        """What decides its answers besides its source and settings, such as a prompt's text or a model's revision.
+
+        It goes on record, and a folder's run is refused if it has changed.
+        """
+        return {}
 
     @classmethod
     def objection(cls, settings: Any, base: TrainingRecord) -> str | None:
@@ -152,21 +185,36 @@ class Model:
         """What `restore` needs besides the settings, as JSON."""
         return {}
 
-    def fit(self, job: FoldJob) -> History:
+    def fit(self, job: FoldJob) -> History | None:
         """Learn from `job.train`. Each example has `features` and `labels`."""
         raise NotImplementedError
 
-    def predict(self, example: Example) -> Floats:
-        """One score from 0 to 1 for each row of `example.features`."""
-        raise NotImplementedError
+    def predict(self, example: Example) -> Any:
+        """The answer for one video.
+
+        With `fit`, it is a score from 0 to 1 for each row of `example.features`. Without, it is a score for each row,
+        step, frame or shot, or `Spans`, or `Failed`.
+        """
+        raise InputError(f"{type(self).__name__} defines no predict(self, example).")
+
+    def predict_all(self, examples: Sequence[Example]) -> Iterable[tuple[Example, Any]]:
+        """For a model without `fit`: yield `(example, answer)` for all that a run has yet to ask, in any order.
+
+        Define it to count requests beforehand, or to send them together. Each answer is kept as it is yielded.
+        """
+        return ((example, self.predict(example)) for example in examples)
+
+    def usage(self) -> Mapping[str, int]:
+        """For a model without `fit`: what it has spent so far, such as tokens. The run's record has the sums."""
+        return {}
 
     def arrays(self) -> dict[str, Array]:
-        """What the model has learnt, by name. It goes into the checkpoint."""
-        raise NotImplementedError
+        """What the model has learnt, by name. It goes into the checkpoint, which `vb.predict` needs."""
+        return {}
 
     def load_arrays(self, arrays: Mapping[str, Array], device: str = "cpu") -> None:
         """Take back what `arrays` gave."""
-        raise NotImplementedError
+        raise InputError(f"To use its checkpoints, give {type(self).__name__} the methods arrays and load_arrays.")
 
 
 def derived_seed(*parts: object) -> int:
@@ -175,7 +223,9 @@ def derived_seed(*parts: object) -> int:
 
 
 def checked_scores(model: Model, example: Example) -> Floats:
-    scores = np.asarray(model.predict(example), np.float32)
+    if isinstance(answer := model.predict(example), Spans | Failed):
+        raise InputError(f"{type(model).__name__} has fit, so its predict gives a score for each row of the features.")
+    scores = np.asarray(answer, np.float32)
     if not np.isfinite(scores).all():
         raise VsumbenchError(f"The model gives NaN or infinity for {example.key}. Train it with a lower learning_rate.")
     return scores

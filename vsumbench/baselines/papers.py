@@ -41,6 +41,9 @@ _PAPERS = {
         pages="8537--8544",
     ),
     "csta": Citation("misc", "csta", {"title": "CSTA", "year": "2024", "url": "https://github.com/thswodnjs3/CSTA"}),
+    "ctvsum": Citation(
+        "misc", "ctvsum", {"title": "CTVSUM", "year": "2023", "url": "https://github.com/pangzss/pytorch-CTVSUM"}
+    ),
     "ddpm": _in_proceedings(
         "shang2025ddpm",
         "Zirui Shang and Yubo Zhu and Hongxi Li and Shuo Yang and Xinxiao Wu",

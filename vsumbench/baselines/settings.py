@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from vsumbench.core.choices import Preset
-from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.errors import InputError, option, spelled, unknown_name
 from vsumbench.core.files import parse_json, validated
 
 PRESETS = get_args(Preset)
@@ -98,6 +98,18 @@ def _is_collection(annotation: Any) -> bool:
     return (get_origin(annotation) or annotation) in (list, tuple, dict)
 
 
+def value_lists(grid: Mapping[str, Iterable[Any]], verb: str) -> dict[str, list[Any]]:
+    """The values to `try` or `vary` for each setting."""
+    lists = {
+        setting_name(name): list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
+        for name, values in grid.items()
+    }
+    if not lists or not all(lists.values()) or len(lists) < len(grid):
+        example = spelled("{'learning_rate': [0.001, 0.01]}", f"--{verb} learning_rate=0.001,0.01")
+        raise InputError(f"Give each setting to {verb} once, with a list of its values, as in {example}.")
+    return lists
+
+
 def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
     """`name=value` arguments of the command line. The settings' own types convert the values."""
     overrides = {}
@@ -111,17 +123,17 @@ def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
     return overrides
 
 
-def parse_grid(pairs: Iterable[str]) -> dict[str, list[str]]:
+def parse_grid(pairs: Iterable[str], flag: str = "try") -> dict[str, list[str]]:
     """`name=a,b,c` arguments of the command line. Values are quoted as in CSV, and a name may come again."""
     grid: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, values = pair.partition("=")
         if not equals:
-            raise InputError(f"{option('try')} takes NAME=A,B,C, such as epochs=10,20; found {pair!r}.")
+            raise InputError(f"{option(flag)} takes NAME=A,B,C, such as epochs=10,20; found {pair!r}.")
         try:
             [row] = csv.reader([values], skipinitialspace=True, strict=True)
         except csv.Error:
-            raise InputError(f'{option("try")} {pair}: put "quotes" around a whole value, as in a="1,2",3.') from None
+            raise InputError(f'{option(flag)} {pair}: put "quotes" around a whole value, as in a="1,2",3.') from None
         grid.setdefault(setting_name(name.strip()), []).extend(filter(None, map(str.strip, row)))
     return grid
 

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,12 +11,13 @@ from vsumbench.cli import completion
 from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
 from vsumbench.cli.options import DatasetName, Device, FeaturesName, ProtocolName, SplitName, with_options
-from vsumbench.core.choices import Preset
+from vsumbench.core.choices import Preset, Rescaling, SettingsChoice
 from vsumbench.core.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from vsumbench.baselines.runs.experiment import RunOutcome
     from vsumbench.baselines.runs.options import RunOptions, TrainingOptions
+    from vsumbench.baselines.runs.outcome import RunOutcome
+    from vsumbench.baselines.runs.predicting import PredictOptions
 
 commands = typer.Typer()
 Seed = Annotated[int, typer.Option(min=0, help="The random seed. With --seeds, the first one.")]
@@ -81,10 +82,16 @@ def scored_run(
     seed: Seed = 0,
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables. By default, the model's.")] = None,
+    settings_choice: Annotated[
+        SettingsChoice | None,
+        typer.Option(help="How the settings or prompts were chosen. An untouched preset is fixed."),
+    ] = None,
+    rescale: Annotated[Rescaling | None, typer.Option(help="Map scores into 0 to 1; needed if any is below 0.")] = None,
     *,
     options: "TrainingOptions",
 ) -> "RunOptions":
-    return {**options, "split": split, "protocol": protocol, "seed": range(seed, seed + seeds), "name": name}
+    named: RunOptions = {"seed": range(seed, seed + seeds), "name": name, "settings_choice": settings_choice}
+    return {**options, **named, "split": split, "protocol": protocol, "rescale": rescale}
 
 
 @dataclass(frozen=True)
@@ -103,11 +110,12 @@ class Submission:
         elif self.board or self.boards:
             raise InputError(f"--board{'' if self.board else 's'} says where --submit enters the run. Add --submit.")
 
-    def enter(self, output: Path) -> None:
+    def enter(self, output: Path, options: "RunOptions") -> None:
         if self.submit:
+            from vsumbench.baselines.runs.options import reading_options
             from vsumbench.leaderboard.submit import submit
 
-            warn(str(submit(output, self.board, self.boards)))
+            warn(str(submit(output, self.board, self.boards, **reading_options(options))))
 
 
 @commands.command()
@@ -124,12 +132,12 @@ def run(
     submission: Submission,
     display: Display,
 ) -> None:
-    """Train a model on each fold of a split (the dataset's own by default), and score it."""
+    """Train and test a model on each fold of a split (the dataset's own by default), and score it."""
     from vsumbench.baselines.runs import experiment
 
     submission.check(dataset, options)
     _show_run(experiment.run(model, dataset, output, keep_epochs=keep_epochs, **options), output, options, display)
-    submission.enter(output)
+    submission.enter(output, options)
 
 
 @commands.command()
@@ -159,14 +167,17 @@ def tune(
     for fold, chosen in enumerate(done.search.chosen):
         warn(f"Fold {fold} chose {', '.join(f'{name}={value}' for name, value in chosen.items())}.")
     _show_run(done, output, options, display)
-    submission.enter(output)
+    submission.enter(output, options)
 
 
 def _show_run(done: "RunOutcome", output: Path, options: "RunOptions", display: Display) -> None:
+    from vsumbench.baselines.runs.options import reading_options
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
 
-    card = score(list(done.folders.values()), done.split.dataset, protocol=options["protocol"])
+    card = score(
+        list(done.folders.values()), done.split.dataset, protocol=options["protocol"], **reading_options(options)
+    )
     by_seed = {str(each): result.metrics for each, result in done.results.items()}
     document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
     display.show(Listing(card.tables(), document) if display.format == "json" else card)
@@ -185,31 +196,46 @@ def train(
     say(f"{checkpoint.provenance.method} saw {counted(len(checkpoint.seen_videos), 'video')}: {checkpoint.files[0]}")
 
 
-@commands.command()
-def predict(
-    checkpoint: Annotated[Path, typer.Argument(help="A checkpoint, or a folder of `train` or `run`.")],
-    dataset: DatasetName,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
+def predicting_options(
     split: Annotated[
         str | None, typer.Option(help="Score only this split's test videos.", autocompletion=completion.splits)
     ] = None,
     features: FeaturesName = None,
     model: OwnModel = None,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", help="NAME=VALUE, for a model given as it is.")
+    ] = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also score training videos.")] = False,
     device: Device = "auto",
+) -> "PredictOptions":
+    from vsumbench.baselines.settings import parse_overrides
+
+    videos: PredictOptions = {"split": split, "features": features, "include_seen": include_seen}
+    return {**videos, "model": model, "settings": parse_overrides(overrides), "device": device}
+
+
+@commands.command()
+@with_options(options=predicting_options)
+def predict(
+    checkpoint: Annotated[
+        str, typer.Argument(help="A checkpoint, a folder of `train` or `run`, or a model that needs no training.")
+    ],
+    dataset: DatasetName,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The predictions file to write (JSON).")],
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a file that this command did not write.")
     ] = False,
+    *,
+    options: "PredictOptions",
 ) -> None:
-    """Write a checkpoint's scores for a dataset's videos."""
+    """Write a model's predictions for a dataset's videos."""
     from vsumbench.baselines.runs import predicting
     from vsumbench.core.outputs import OutputFile
     from vsumbench.formats.own_predictions import predictions_text
 
-    file = OutputFile(output, "predict", replace, inputs=[checkpoint])
+    file = OutputFile(output, "predict", replace, inputs=[checkpoint, checkpoint.rpartition(":")[0]])
     file.check()
-    loaded = predicting.load_checkpoint(checkpoint, device=device, module=model)
-    predictions = predicting.predict(loaded, dataset, split=split, features=features, include_seen=include_seen)
+    predictions = predicting.predict(checkpoint, dataset, **options)
     file.write(predictions_text(predictions))
     say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
 
@@ -274,25 +300,28 @@ def pretrain(
 
 
 @commands.command()
-@with_options(options=parallel_training, display=Display)
+@with_options(options=scored_run, display=Display)
 def ablate(
     display: Display,
-    model: Annotated[Literal["sspvs", "ddpm"], typer.Argument(help="Table 5 of SSPVS's paper, or Table 4 of DDPM's.")],
+    model: ModelName,
     dataset: DatasetName,
     output: Output,
-    split: SplitName = None,
-    seed: Seed = 0,
+    vary: Annotated[
+        list[str] | None, typer.Option(help="NAME=A,B: a row for each value, beside the full model.")
+    ] = None,
     *,
-    options: "TrainingOptions",
+    options: "RunOptions",
 ) -> None:
-    """Run every row of a paper's ablation table, and print the table."""
+    """Change one setting at a time, or without --vary run Table 5 of SSPVS's paper or Table 4 of DDPM's."""
     from vsumbench.baselines.runs import ablations
+    from vsumbench.baselines.settings import parse_grid
     from vsumbench.report.table import Listing, Table
 
-    rows = ablations.ablate(model, dataset, output, split=split, seed=seed, **options)
+    rows = ablations.ablate(model, dataset, output, parse_grid(vary or (), "vary"), **options)
     first = rows[0].run.result
     signature = str(first.signature)
     metrics = [metric for metric in first.definitions if metric.name in ("f1", "kendall", "spearman")]
+    metrics = metrics or list(first.definitions)
     columns = {label: label for label in rows[0].labels} | {metric.name: metric.label for metric in metrics}
     shown = [{**row.labels, **row.run.result.cells(row.run.metrics)} for row in rows]
     document = {"format": "vsumbench-ablation", "version": 1, "signature": signature}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from vsumbench.core.choices import SettingsChoice
@@ -80,6 +80,7 @@ class Provenance:
         features_digest: A checksum of those features.
         preset: The preset of its settings.
         settings: The settings that differ from the preset's.
+        identity: What else the model says decides its answers, such as a revision, or a checksum of its prompt.
         search: What tuning tried, and what each fold chose.
         settings_choice: How its settings or prompts were chosen: `"fixed"` beforehand, on `"validation"` videos, on
             `"test"` labels, or `"unknown"`.
@@ -106,6 +107,7 @@ class Provenance:
     features_origin: str | None = None
     preset: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    identity: Mapping[str, str] = field(default_factory=dict)
     search: Tuning | None = None
     settings_choice: SettingsChoice | None = None
     seed: int | None = None
@@ -137,6 +139,12 @@ class Provenance:
         if self.search:
             changed += [f"{name} tuned" for name in self.search.grid]
         return ", ".join(changed)
+
+    def with_settings_choice(self, declared: SettingsChoice | None) -> Self:
+        """With what a user says of the settings. It cannot clear a choice on test labels, nor hide a search."""
+        if declared is None or self.settings_choice == "test" or (self.search and declared != "test"):
+            return self
+        return replace(self, settings_choice=declared)
 
     def seen_in(self, fold: int | None) -> Identities | None:
         """The videos that this fold's model trained on, or None if they are unknown."""

@@ -9,7 +9,7 @@ from vsumbench.core.files import check_format, read_json, visible
 
 FORMAT, VERSION = "vsumbench-run", 2
 RECORD, PREDICTIONS, SPLIT, CURVES = "run.json", "predictions.json", "split.json", "curves.json"
-TRIALS, EPOCHS = "trials.json", "epochs"
+TRIALS, EPOCHS, ANSWERS = "trials.json", "epochs", "answers.jsonl"
 CHECKPOINTS, PROGRESS, WEIGHTS_SUFFIX = "checkpoints", "progress", ".safetensors"
 _SEED = re.compile(r"seed[ _-]?(\d{1,10})", re.IGNORECASE)
 

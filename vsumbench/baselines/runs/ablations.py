@@ -1,21 +1,23 @@
-"""The ablation tables of the two papers. Each row is an ordinary run in a folder of its own."""
+"""Ablation tables: of any model's settings, and those of the two papers. Each row is an ordinary run."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
 from vsumbench.baselines.runs.configured import configure_model
-from vsumbench.baselines.runs.experiment import RunOutcome, run
-from vsumbench.baselines.runs.options import TrainingOptions
+from vsumbench.baselines.runs.experiment import run, tested_on
+from vsumbench.baselines.runs.options import RunOptions, TrainingOptions, seeds_in
+from vsumbench.baselines.runs.outcome import RunOutcome
 from vsumbench.baselines.runs.pretraining import pretrain
+from vsumbench.baselines.settings import setting_name, value_lists
+from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, unknown_name
+from vsumbench.core.errors import InputError, listed, option, spelled
 from vsumbench.core.files import PathLike
-from vsumbench.core.split import Split
 from vsumbench.scoring.request import check_options
 from vsumbench.store.library import as_dataset
-from vsumbench.store.named_splits import load_split
 
 Settings = Mapping[str, Any]
 
@@ -34,45 +36,75 @@ class AblationRow:
 
 
 def ablate(
-    model: str,
+    model: Any,
     dataset: Dataset | str,
     output: PathLike,
-    *,
-    split: Split | PathLike | None = None,
-    seed: int = 0,
-    **options: Unpack[TrainingOptions],
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    **options: Unpack[RunOptions],
 ) -> list[AblationRow]:
-    """Run every row of a paper's ablation table.
+    """Run a model as it is and with one setting changed at a time, or every row of a paper's ablation table.
 
     Args:
-        model: `sspvs` for Table 5 of its paper, or `ddpm` for Table 4 of its paper.
+        model: With `vary`, a baseline's name or your own model, as for `run`. Without it, `sspvs` for Table 5 of its
+            paper, or `ddpm` for Table 4 of its paper.
         dataset: A dataset or its name.
         output: The folder to write. Each row is an ordinary run in a folder inside it.
-        split: A split, its name or its file. By default, the dataset's own.
-        seed: The random seed.
-        **options: `features`, `preset`, `settings` for every row, `replace` and where to train, as for `run`.
+        vary: The other values of each setting. Each value makes a row.
+        **options: The keywords of `run`, for every row. A paper's table takes one seed, and names its rows itself.
 
     Returns:
         The table's rows.
 
     Example:
         ```python
-        # Needs several minutes
-        for row in vb.ablate("ddpm", "demo", "runs/ablation", preset="small"):
+        for row in vb.ablate("ridge", "demo", "runs/ablation", {"penalty": [0.1, 1000]}):
             print(row.labels, row.run.metrics["kendall"])
         ```
     """
-    if model not in _TABLES:
-        raise unknown_name("ablation", model, _TABLES)
+    check_options(options, RunOptions, "ablate")
+    dataset, settings = as_dataset(dataset), dict(options.pop("settings", None) or {})
+    options["seed"] = seeds = seeds_in(options)
+    if vary:
+        return list(_one_change_each(model, dataset, Path(output), vary, {**options, "settings": settings}))
+    if not isinstance(model, str) or model not in _TABLES:
+        example = spelled("vary={'hidden': [8, 32]}", "--vary hidden=8,32")
+        raise InputError(f"Only {listed(_TABLES)} have a paper's table. Say what to change, as in {example}.")
+    if len(seeds) > 1 or options.pop("name", None):
+        raise InputError(f"The table of {model}'s paper takes one seed, and no {option('name')}.")
     table, varied = _TABLES[model]
-    check_options(options, TrainingOptions, "ablate")
-    settings, preset = dict(options.pop("settings", None) or {}), options.get("preset") or "paper"
+    preset = options.get("preset") or "paper"
     configure_model(model, preset, settings)  # a misspelt setting should not wait for the first long training
     if fixed := sorted(set(varied) & set(settings)):
         raise InputError(f"The ablation of {model} varies {listed(fixed)} itself. Leave that setting out.")
-    dataset = as_dataset(dataset)
-    shared = {"dataset": dataset, "split": load_split(split or dataset.info.split, dataset), "preset": preset}
-    return list(table(Path(output), settings, {**options, **shared, "seed": seed}))
+    shared = {"dataset": dataset, "split": tested_on(dataset, options)[1], "preset": preset, "seed": seeds[0]}
+    return list(table(Path(output), settings, {**options, **shared}))
+
+
+def _one_change_each(
+    model: Any, dataset: Dataset, output: Path, vary: Mapping[str, Iterable[Any]], options: RunOptions
+) -> Iterator[AblationRow]:
+    preset, settings = options.get("preset"), {setting_name(n): v for n, v in (options.get("settings") or {}).items()}
+    full = configure_model(model, preset, settings)
+    rows = {"full": (full, settings)}
+    for name, values in value_lists(vary, "vary").items():
+        for value in values:  # all are checked before the first long training
+            changed = configure_model(model, preset, settings | {name: value})
+            if changed.settings != full.settings:
+                rows[_folder_name(name, changed.settings.model_dump(mode="json")[name])] = (
+                    changed,
+                    settings | {name: value},
+                )
+    for folder, (configured, own) in rows.items():
+        shown = configured.shared_settings()
+        labels = {name: str(shown[name]) for name in map(setting_name, vary)}
+        row: RunOptions = {**options, "settings": own}
+        yield AblationRow(labels, run(model, dataset, output / folder, **row))
+
+
+def _folder_name(setting: str, value: object) -> str:
+    """A value that would not make a plain name on every system is given by its checksum."""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return f"{setting}={text if re.fullmatch(r'[a-z0-9_.+-]{0,39}[a-z0-9]', text) else digest(text)[:8]}"
 
 
 def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterator[AblationRow]:
@@ -80,7 +112,11 @@ def _sspvs(output: Path, settings: Settings, options: dict[str, Any]) -> Iterato
     encoder = settings.get("pretrained")
     if not encoder:
         same_bert = {"bert": settings["bert"]} if "bert" in settings else {}
-        encoder = pretrain(output=output / "pretraining", settings=same_bert, **options).folder
+        unscored = {
+            name: options[name]
+            for name in options.keys() & {"dataset", "split", "seed", *TrainingOptions.__annotations__}
+        }
+        encoder = pretrain(output=output / "pretraining", settings=same_bert, **unscored).folder
     # Every row gets the inputs that pretraining has, so that only the table's columns differ between rows.
     settings = {"inputs": "unit", **settings}
     for stages in (1, 2, 3):

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, OWN_MODULE, CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import FeatureInfo
@@ -14,6 +14,7 @@ from vsumbench.baselines.runs.model_file import ModelFile, names_file
 from vsumbench.baselines.runs.source_files import source_digest
 from vsumbench.baselines.settings import Settings, TrainingSettings, resolve_settings
 from vsumbench.core.arrays import digest
+from vsumbench.core.choices import SettingsChoice
 from vsumbench.core.errors import InputError, VsumbenchError, require_extra
 from vsumbench.core.files import validated
 from vsumbench.core.provenance import Identities, Provenance
@@ -50,23 +51,51 @@ class ConfiguredModel:
         settings = validated(kind.Settings, record.settings, path)
         return cls(record.model, kind, record.provenance.preset, settings, module)
 
-    def new_record(self, features: FeatureInfo, seen: Identities, synthetic: bool) -> TrainingRecord:
-        provenance = Provenance(
+    def provenance(self, dataset: str | None = None) -> Provenance:
+        """What the model and its settings tell, for a run on this dataset."""
+        changed, choice = self.changed_settings(), None
+        if dataset in self.kind.designed_on:
+            choice = "test"
+        elif self.module is None and not changed:
+            choice = "fixed"
+        return Provenance(
             method=self.default_name,
             preset=self.preset,
-            settings=self.changed_settings(),
+            settings=changed,
+            identity=self.identity,
+            settings_choice=cast(SettingsChoice | None, choice),
             epoch=self.epoch_choice,
             validation_held_out=self.epoch_choice == "validation",
-            synthetic=synthetic,
-            seen={None: seen},
-            **features.for_provenance(),
         )
+
+    def config(self, dataset: str, split: str, features: FeatureInfo | None) -> dict[str, Any]:
+        """For a run's record: all that must stay the same for the run to continue, but for its data."""
+        config = {
+            "model": self.name,
+            "preset": self.preset or "paper",
+            "settings": self.settings.model_dump(mode="json"),
+            "dataset": dataset,
+            "split": split,
+            **self.digests(features),
+        }
+        return config | {"identity": self.identity} if self.identity else config
+
+    def new_record(self, features: FeatureInfo, seen: Identities, synthetic: bool) -> TrainingRecord:
+        provenance = replace(self.provenance(), synthetic=synthetic, seen={None: seen}, **features.for_provenance())
         settings = self.settings.model_dump(mode="json")
         return TrainingRecord(model=self.name, settings=settings, features=features, provenance=provenance)
 
     @property
     def needs(self) -> Needs:
         return self.kind.needs(self.settings)
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        """What the model says identifies it. A long text, such as a prompt, is given by its checksum."""
+        told = {name: str(value) for name, value in self.kind.identity(self.settings).items()}
+        return {
+            name: text if len(text) <= 80 and text.isprintable() else digest(text)[:16] for name, text in told.items()
+        }
 
     @property
     def default_name(self) -> str:
@@ -99,14 +128,14 @@ class ConfiguredModel:
         shared = self.shared_settings()
         return {name: value for name, value in shared.items() if name not in plain or now[name] != plain[name]}
 
-    def digests(self, features: FeatureInfo) -> dict[str, str | None]:
+    def digests(self, features: FeatureInfo | None) -> dict[str, str | None]:
         """What tells an edited model from the one that began a run. `code_digest` is None if nothing can."""
         if self.module is None:
             return {"code_digest": source_digest(self.kind)}
         ours = next(base for base in self.kind.__mro__ if base.__module__.startswith("vsumbench."))
         own = self.file.digest if self.file else source_digest(self.module)
         found = {"code_digest": own and digest(own, source_digest(ours))}
-        if self.kind.uses_torch and not self.needs.checkpoint:
+        if features and self.kind.uses_torch and not self.needs.checkpoint:
             # Layers and sizes may come from files or the environment, which the source does not show.
             with self.kind.session(0, "cpu", 1):
                 layers = self.create(self.width(features), None)

@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from dataclasses import replace as replaced
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
@@ -14,10 +13,12 @@ from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
 from vsumbench.baselines.feature_sets import FeatureSets
 from vsumbench.baselines.model import FoldJob, derived_seed
 from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model
-from vsumbench.baselines.runs.folds import TrainingData, plan_folds, warn_if_blind_to_queries
+from vsumbench.baselines.runs.folds import TrainingData, Trial, plan_fold, plan_folds, warn_if_blind_to_queries
 from vsumbench.baselines.runs.options import Resources, RunOptions, TrainingOptions, seeds_in
+from vsumbench.baselines.runs.outcome import RunOutcome, save_and_score
 from vsumbench.baselines.runs.predicting import Checkpoint, load_checkpoint, provenance_of, time_base_of
 from vsumbench.baselines.runs.run_record import WHOLE_DATASET, RunFolders
+from vsumbench.baselines.runs.untrained import UntrainedExperiment
 from vsumbench.baselines.runs.validation import TAU, choosing_metric
 from vsumbench.baselines.runs.workers import Task, progress_shown, run_job, worker_count
 from vsumbench.core.arrays import Array, digest
@@ -26,14 +27,13 @@ from vsumbench.core.errors import InputError, MissingDataError, counted, option
 from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.provenance import Provenance
 from vsumbench.core.split import RESERVED, Fold, Split, split_key
 from vsumbench.formats.own_predictions import predictions_text
-from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, SPLIT
-from vsumbench.formats.split_files import split_text
-from vsumbench.scoring.evaluate import evaluate
+from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, WEIGHTS_SUFFIX
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.request import Request, check_options
-from vsumbench.scoring.result import Result, join_seeds
+from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
 
 log = logging.getLogger("vsumbench")
@@ -53,8 +53,8 @@ class Experiment:
         options: RunOptions,
         keep_epochs: bool = False,
     ) -> None:
-        self.configured, self.split, self._keep_epochs = configured, split, keep_epochs
-        self.name, self.resources = options.get("name") or "", Resources.of(options)
+        self.configured, self.split, self.options, self._keep_epochs = configured, split, options, keep_epochs
+        self.name, self.resources = "", Resources.of(options)
         protocol = get_protocol(options.get("protocol"), dataset.info)
         self.data = data = TrainingData(dataset, options.get("features"), split, protocol)
         warn_if_blind_to_queries(configured, data)
@@ -63,16 +63,8 @@ class Experiment:
         self.inputs = [plan.base for plan in self.plans if isinstance(plan.base, Path)]
         self.inputs += [inside for path in configured.builds_on for inside in (path, path / PREDICTIONS)]
         given = [*(sets.digests for sets in data.sets.values()), *(plan.digest for plan in self.plans)]
-        self.config: dict[str, Any] = {
-            "model": configured.name,
-            "preset": configured.preset or "paper",
-            "settings": configured.settings.model_dump(mode="json"),
-            "dataset": dataset.name,
-            "split": split.name,
-            "features": data.info.model_dump(mode="json"),
-            "data_digest": digest(*given),
-            **configured.digests(data.info),
-        }
+        self.config = configured.config(dataset.name, split.name, data.info)
+        self.config |= {"features": data.info.model_dump(mode="json"), "data_digest": digest(*given)}
         if configured.epoch_choice == "validation" and choosing_metric(data.protocol) != TAU:
             self.config["validation_protocol"] = protocol_label(data.protocol)
         if keep_epochs:
@@ -80,17 +72,48 @@ class Experiment:
         self.claim = RunFolders(Path(output), seeds_in(options), self.config, options)
         self.folders = self.claim.by_seed
 
-    def choose_settings(self) -> None:
-        """Called with the folders locked. A search replaces `fold_models` and `plans` here."""
+    def check_trials(self, candidates: Sequence[ConfiguredModel], trials: Split) -> list[str]:
+        """Find a leak before any training, and return digests of what the trials are given."""
+        # One candidate stands for all that build on the same checkpoint or file.
+        distinct = {(each.needs, each.epoch_choice): each for each in candidates}.values()
+        self.inputs += [path for each in distinct for path in each.builds_on]
+        given = [plan.digest for each in distinct for plan in plan_folds(each, self.data, self.split)]
+        try:
+            return given + [plan.digest for each in distinct for plan in plan_folds(each, self.data, trials)]
+        except InputError as error:
+            raise InputError(f"A trial tests on its fold's validation videos, and cannot run here. {error}") from None
+
+    def trial_predictions(self, todo: Sequence[Trial], trials: Split) -> Iterator[tuple[Trial, Predictions]]:
+        """Every trial uses seed 0, so that seeds added to a run later get the same choice."""
+        titled = {f"fold {trial.fold}, trial {trial.number + 1}": trial for trial in todo}
+        first = min(self.folders)
+
+        def tasks() -> Iterator[Task]:
+            for title, (fold, number, configured) in titled.items():
+                job = self.job(0, plan_fold(configured, self.data, trials, fold))
+                progress = self.folders[first] / PROGRESS / f"fold{fold}.trial{number}{WEIGHTS_SUFFIX}"
+                yield configured, replaced(job, title=title, progress_file=progress)
+
+        for job, scores in self.outcomes(_test_scores, tasks(), len(todo), len(self.plans) * len(self.folders)):
+            trial = titled[job.title]
+            sets = self.data.sets[split_key(trials.folds[trial.fold].test[0])[0]]
+            yield trial, Predictions({None: scores}, time_base_of(sets.first, scores), "scores", sets.dataset.name)
+            self.claim.drop_progress(first, f"fold{trial.fold}.trial{trial.number}")
+
+    def use_settings(self, fold_models: list[ConfiguredModel], told: Mapping[str, Any]) -> None:
+        """Train each fold's own choice. `told` are the fields of the provenance that tell of the search."""
+        plans = (plan_fold(each, self.data, self.split, fold, tuned=True) for fold, each in enumerate(fold_models))
+        self.plans = [replaced(plan, record=plan.record.with_provenance(**told)) for plan in plans]
+        self.fold_models = fold_models
 
     @contextmanager
-    def trained(self) -> Iterator[dict[int, list[CheckpointFile]]]:
+    def trained(self, choose_settings: Callable[[], None] = lambda: None) -> Iterator[dict[int, list[CheckpointFile]]]:
         """Train what is missing, and yield each seed's folds with the folders locked. The caller calls `finish`."""
         self.resources = replaced(self.resources, workers=worker_count(self.configured, self.resources))
-        claim = self.claim.claimed(self.name, self.configured.default_name, self.inputs)
+        claim = self.claim.claimed(self.configured.default_name, self.inputs)
         with progress_shown(log.level or logging.INFO), claim as name:
             self.name = name
-            self.choose_settings()
+            choose_settings()
             folds = list(zip(self.fold_models, self.plans, strict=True))
             todo = [
                 (configured, self.job(seed, plan))
@@ -128,51 +151,58 @@ class Experiment:
         for (_, job), outcome in parallel_map(work, sent(), workers=workers, scheduler=scheduler):
             yield job, outcome
 
-    def train_and_score(self) -> "RunOutcome":
-        results, protocol = {}, self.data.protocol
-        with self.trained() as trained:
+    def scored(self, choose_settings: Callable[[], None] = lambda: None) -> RunOutcome:
+        results = {}
+        with self.trained(choose_settings) as trained:
             for seed, folds in trained.items():
-                predictions = self._predictions(seed, {index: saved.scores for index, saved in enumerate(folds)})
-                write_text(self.folders[seed] / SPLIT, split_text(self.split))
-                write_text(self.folders[seed] / PREDICTIONS, predictions_text(predictions))
-                self._write_epochs(seed, folds)
-                results[seed] = result = evaluate(predictions, self.data.dataset, split=self.split, protocol=protocol)
-                self.finish(seed, folds, {"signature": result.signature, "metrics": result.metrics})
+                read = folds[0].record.provenance.features
+                provenance = provenance_of([plan.record for plan in self.plans])
+                provenance = self.claim.with_declared_choice(
+                    replaced(provenance, method=self.name, seed=seed, features=read)
+                )
+                self._write_epochs(folds, provenance, self.folders[seed])
+                predictions = self._predictions({n: saved.scores for n, saved in enumerate(folds)}, provenance)
+                predictions = replaced(predictions, source=str(self.folders[seed]))
+                results[seed] = save_and_score(
+                    predictions, self.folders[seed], self.data.dataset, self.split, self.options
+                )
+                self.finish(seed, folds, {}, results[seed])
         return RunOutcome(self.configured.name, self.name, self.split, self.folders, results)
 
-    def finish(self, seed: int, folds: Sequence[CheckpointFile], outcome: Mapping[str, Any]) -> None:
+    def finish(
+        self, seed: int, folds: Sequence[CheckpointFile], outcome: Mapping[str, Any], result: Result | None = None
+    ) -> None:
         curves = [{"fold": saved.record.fold, "epochs": saved.record.curve} for saved in folds]
         write_json(self.folders[seed] / CURVES, {"format": "vsumbench-curves", "version": 1, "folds": curves})
         facts = [saved.record.model_dump(include={"fold", "epoch", "device", "threads", "seconds"}) for saved in folds]
-        self.claim.finish(seed, {"epoch": self.plans[0].record.provenance.epoch, "folds": facts, **outcome})
+        self.claim.finish(seed, {"epoch": self.plans[0].record.provenance.epoch, "folds": facts, **outcome}, result)
 
-    def _predictions(self, seed: int, by_fold: Mapping[int, Mapping[str, Array]]) -> Predictions:
+    def _predictions(self, by_fold: Mapping[int, Mapping[str, Array]], provenance: Provenance) -> Predictions:
         scores: dict[int | None, dict[str, Any]] = {
             index: {id: found[id] for _, id in map(split_key, self.split.folds[index].test)}
             for index, found in by_fold.items()
         }
-        provenance = replaced(provenance_of([plan.record for plan in self.plans]), method=self.name, seed=seed)
         base = time_base_of(self.data.features.first, {id for videos in scores.values() for id in videos})
-        return Predictions(scores, base, "scores", self.split.dataset, str(self.folders[seed]), provenance=provenance)
+        return Predictions(scores, base, "scores", self.split.dataset, provenance=provenance)
 
-    def _write_epochs(self, seed: int, folds: Sequence[CheckpointFile]) -> None:
+    def _write_epochs(self, folds: Sequence[CheckpointFile], provenance: Provenance, folder: Path) -> None:
+        # Whoever picks among these files has seen their test scores.
+        provenance = replaced(provenance, epoch="test", validation_held_out=False)
         for index, saved in enumerate(folds):
             by_epoch: dict[str, dict[str, Array]] = defaultdict(dict)
             for key, scores in saved.epoch_scores.items():
                 epoch, _, id = key.partition("/")
                 by_epoch[epoch][id] = scores
             for epoch, videos in by_epoch.items():
-                kept = self._predictions(seed, {index: videos})
-                # Whoever picks among these files has seen their test scores.
-                kept = replaced(kept, provenance=replaced(kept.provenance, epoch="test", validation_held_out=False))
-                write_text(self.folders[seed] / EPOCHS / f"fold{index}" / f"epoch{epoch}.json", predictions_text(kept))
+                text = predictions_text(self._predictions({index: videos}, provenance))
+                write_text(folder / EPOCHS / f"fold{index}" / f"epoch{epoch}.json", text)
 
     def _file(self, seed: int, job: FoldJob) -> Path:
         return checkpoint_path(self.folders[seed], job.record.fold)
 
     def job(self, seed: int, plan: FoldJob) -> FoldJob:
         record, resources = plan.record.with_provenance(method=self.name, seed=seed), self.resources
-        record.threads = resources.threads
+        record.provenance, record.threads = self.claim.with_declared_choice(record.provenance), resources.threads
         fold, folder = plan.record.fold, self.folders.get(seed)
         where = [f"seed {seed}"] if len(self.folders) > 1 else []
         if fold is not None:
@@ -195,33 +225,8 @@ def _trained(task: Task) -> CheckpointFile:
     return run_job(*task)
 
 
-@dataclass(frozen=True)
-class RunOutcome:
-    """What `run` returns.
-
-    Attributes:
-        model: The model's name.
-        name: The method's name in tables.
-        split: The split that it was trained and tested on.
-        folders: Each seed's folder.
-        results: Each seed's result.
-    """
-
-    model: str
-    name: str
-    split: Split
-    folders: dict[int, Path]
-    results: dict[int, Result]
-
-    @property
-    def result(self) -> Result:
-        """The result of all seeds together."""
-        return join_seeds(list(self.results.values()), self.name)
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """Each metric's mean over the seeds."""
-        return self.result.metrics
+def _test_scores(task: Task) -> Mapping[str, Array]:
+    return run_job(*task).scores
 
 
 def run(
@@ -229,6 +234,7 @@ def run(
 ) -> RunOutcome:
     """Train a model on each fold of a split, save the run in a folder, and score it.
 
+    A model without `fit` is not trained, and is asked about each test video once.
     Calling it again resumes an unfinished run. A folder that holds a different run is refused.
 
     Args:
@@ -247,6 +253,9 @@ def run(
         settings: Settings that override the preset.
         seed: One seed (0 by default), or several.
         name: The method's name in tables. By default, the model's.
+        settings_choice: How the settings or prompts were chosen: `fixed` beforehand, on `validation` videos, or on
+            `test` labels. An untouched preset counts as fixed.
+        rescale: As for `evaluate`.
         replace: Discard the run that is in the folder, with all its seeds.
         resume: Take your word that the model is the one that began the run. This is needed where no source file
             shows it: for a notebook's class, a module object, or a function inside another.
@@ -271,7 +280,9 @@ def run(
         raise InputError(f"{configured.default_name} has no epochs. Leave out {option('keep_epochs', True)}.")
     request, split = tested_on(dataset, options)
     options["protocol"] = request.protocol
-    return Experiment(configured, request.dataset, split, output, options, keep_epochs).train_and_score()
+    if not configured.kind.learns():
+        return UntrainedExperiment(configured, request.dataset, split, output, options).scored()
+    return Experiment(configured, request.dataset, split, output, options, keep_epochs).scored()
 
 
 def tested_on(dataset: Dataset | str, options: RunOptions) -> tuple[Request, Split]:
@@ -309,6 +320,8 @@ def train(
     """
     check_options(options, TrainingOptions, "train")
     dataset, configured = as_dataset(dataset), configure_model(model, options.get("preset"), options.get("settings"))
+    if not configured.kind.learns():
+        raise InputError(f"{configured.default_name} needs no training. Give it to `run` or `predict` as it is.")
     ids = dataset.catalog.labelled_ids
     if not configured.needs.labels:
         ids = FeatureSets.of(dataset, options.get("features")).ids

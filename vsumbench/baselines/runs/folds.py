@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord, checkpoint_files, checkpoint_path
+from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile, TrainingRecord, checkpoint_files, checkpoint_path
 from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged_identities, on_rows
+from vsumbench.baselines.examples import DatasetExamples
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.runs.configured import ConfiguredModel
@@ -27,17 +29,48 @@ from vsumbench.scoring.method import read_method
 from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
 from vsumbench.splits.generate import kinds, shuffled
-from vsumbench.store.identity import identities, originals
-from vsumbench.store.library import open_dataset
+from vsumbench.store.identity import identify, originals
+from vsumbench.store.library import dataset_finder, open_dataset
 
 log = logging.getLogger("vsumbench")
 
 MOST_IN_MEMORY = 1000  # examples of one part of a fold
 
 
-class TrainingData:
+class Trial(NamedTuple):
+    """One of a search's candidates, on one fold."""
+
+    fold: int
+    number: int
+    configured: ConfiguredModel
+
+
+class SplitVideos:
+    """The datasets of a split, and which of its videos are the same."""
+
+    def __init__(self, dataset: Dataset, split: Split) -> None:
+        self.dataset, self.find = dataset, dataset_finder(dataset)
+        self.keys = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
+
+    def dataset_of(self, name: str) -> Dataset:
+        found = self.find(name)
+        return open_dataset(name) if found is None else found  # which says that it is unknown
+
+    @cached_property
+    def originals(self) -> dict[str, str]:
+        """For the key of a copy, or of one of several queries about a video: the one key that stands for them all."""
+        return originals(identify(self.keys, self.find))
+
+    def apart_from(self, held_out: Iterable[str], keys: Iterable[str]) -> list[str]:
+        """The keys that are neither held out nor copies of a video that is."""
+        videos = {self.originals.get(key, key) for key in held_out}
+        return [key for key in keys if self.originals.get(key, key) not in videos]
+
+
+class TrainingData(SplitVideos):
     def __init__(self, dataset: Dataset, features: FeatureNames, split: Split, protocol: Protocol) -> None:
-        self.dataset, self.features, self.protocol = dataset, FeatureSets.of(dataset, features), protocol
+        super().__init__(dataset, split)
+        self.features, self.protocol = FeatureSets.of(dataset, features), protocol
         self.info = self.features.info
         if choosing_metric(protocol) != TAU:
             dataset.require(*choosing_measure(protocol).needs(dataset.info, protocol))
@@ -47,7 +80,7 @@ class TrainingData:
         names, lacking = [part.name for part in self.features.parts], {}
         for name in split.datasets:
             try:
-                self.sets[name] = self.sets.get(name) or FeatureSets.of(open_dataset(name), names)
+                self.sets[name] = self.sets.get(name) or FeatureSets.of(self.dataset_of(name), names)
             except MissingDataError as error:
                 lacking[name] = error
         if lacking:
@@ -55,42 +88,29 @@ class TrainingData:
         for name, other in self.sets.items():
             if why := self.info.difference(other.info):
                 raise InputError(f"{dataset.name} and {name} have different features: {why}.")
-        keys = dict.fromkeys(key for fold in split.folds for key in fold.training + fold.test)
+        self._inputs = {name: DatasetExamples(sets.dataset, names) for name, sets in self.sets.items()}
         for index, wanted in enumerate(names):
             arrays = {name: sets.parts[index].arrays for name, sets in self.sets.items()}
-            if absent := [key for key in keys if split_key(key)[1] not in arrays[split_key(key)[0]]]:
+            if absent := [key for key in self.keys if split_key(key)[1] not in arrays[split_key(key)[0]]]:
                 raise MissingDataError(
                     f"The features {wanted!r} lack {listed(absent)}. Import a set that has every video of "
                     f"the split with {spelled('add_features()', '`vsumbench data add-features`')}."
                 )
         self._marks: dict[str, list[str]] = {}
         for name, own in self.sets.items():
-            self._marks |= own.identities(id for of, id in map(split_key, keys) if of == name)
+            self._marks |= own.identities(id for of, id in map(split_key, self.keys) if of == name)
 
     def videos(self, keys: Iterable[str]) -> dict[str, list[str]]:
         return {key: self._marks[key] for key in keys}
 
-    @cached_property
-    def originals(self) -> dict[str, str]:
-        """For the key of a copy, or of one of several queries about a video: the one key that stands for them all."""
-        marked: dict[str, list[str]] = {}
-        for name, sets in self.sets.items():
-            marked |= identities(sets.dataset, (id for of, id in map(split_key, self._marks) if of == name))
-        return originals(marked)
-
-    def apart_from(self, held_out: Iterable[str], keys: Iterable[str]) -> list[str]:
-        """The keys that are neither held out nor copies of a video that is."""
-        videos = {self.originals.get(key, key) for key in held_out}
-        return [key for key in keys if self.originals.get(key, key) not in videos]
-
-    def require_shots(self, method: ConfiguredModel, keys: Iterable[str]) -> None:
+    def require_shots(self, configured: ConfiguredModel, keys: Iterable[str]) -> None:
         """Refuse a dataset without shots. Training-only datasets are let through: they were published without."""
         for name in sorted({split_key(key)[0] for key in keys}):
             if not (dataset := self.sets[name].dataset).info.training_only and not dataset.holds("shots"):
                 try:
                     dataset.require("shots")
                 except MissingDataError as error:
-                    message = f"{method.default_name} learns from shots. {error} {method.kind.without_shots}"
+                    message = f"{configured.default_name} learns from shots. {error} {configured.kind.without_shots}"
                     raise MissingDataError(message.strip()) from None
                 self._examples, self._spools = {}, {}
 
@@ -127,7 +147,14 @@ class TrainingData:
             labels = replace(labels, judge=Judge(video, self.dataset.info, self.protocol, sets.starts(id)))
         inputs = dict(zip(self.info.widths, example.inputs.values(), strict=True))  # under the tested dataset's names
         words = video.raw_text if text else Text()
-        return replace(example, text=words, labels=labels, inputs=inputs, query=self.info.query)
+        return replace(
+            example,
+            text=words,
+            labels=labels,
+            inputs=inputs,
+            query=self.info.query,
+            video=self._inputs[name].inputs(id),
+        )
 
 
 def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exception]) -> str:
@@ -140,16 +167,16 @@ def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exceptio
     return "\n".join([message, *(f"  {error}" for error in lacking.values())])
 
 
-def plan_folds(method: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
+def plan_folds(configured: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
     """A job for each fold, which has yet to be given a seed and a place to run."""
-    jobs = [plan_fold(method, data, split, number) for number in range(len(split.folds))]
-    if method.needs.text and not any(example.text for job in jobs for example in job.train):
-        log.warning("No training video has text, so %s can learn nothing from text.", method.name)
+    jobs = [plan_fold(configured, data, split, number) for number in range(len(split.folds))]
+    if configured.needs.text and not any(example.text for job in jobs for example in job.train):
+        log.warning("No training video has text, so %s can learn nothing from text.", configured.name)
     return jobs
 
 
-def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> None:
-    needs, name = method.needs, data.dataset.name
+def warn_if_blind_to_queries(configured: ConfiguredModel, data: TrainingData) -> None:
+    needs, name = configured.needs, data.dataset.name
     if not has_queries(data.dataset) or needs.text or (needs.features and data.info.query):
         return
     if not needs.features:
@@ -161,31 +188,33 @@ def warn_if_blind_to_queries(method: ConfiguredModel, data: TrainingData) -> Non
         advice = f"Store the queries' features with {adding}."
     log.warning(
         "%s ignores the queries of %s, so all queries about a video get the same scores. %s",
-        method.default_name,
+        configured.default_name,
         name,
         advice,
     )
 
 
-def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number: int, tuned: bool = False) -> FoldJob:
+def plan_fold(
+    configured: ConfiguredModel, data: TrainingData, split: Split, number: int, tuned: bool = False
+) -> FoldJob:
     """With `tuned`, the fold's validation videos chose the settings, and so count as seen."""
-    needs, fold = method.needs, split.folds[number]
+    needs, fold = configured.needs, split.folds[number]
     synthetic = any(features.dataset.info.synthetic for features in data.sets.values())
-    train, validation = _parts(split, fold, method, data)
+    train, validation = _parts(split, fold, configured, data)
     seen = fold.train if split.reserves_validation and not (validation or tuned) else fold.training
     _refuse_other_datasets_copies(split, number, data)
-    record = method.new_record(data.info, data.videos(seen), synthetic)
+    record = configured.new_record(data.info, data.videos(seen), synthetic)
     record.feature_digests = {name: features.digests for name, features in data.sets.items()}
     if fold.test:
         record.fold, record.tested_on = number, split.dataset
         record = record.with_provenance(split=split.name, split_digest=split.digest)
     if needs.shots:
-        data.require_shots(method, fold.training)
+        data.require_shots(configured, fold.training)
     base = _base_file(Path(needs.checkpoint), record.fold) if needs.checkpoint else None
     inherited: Identities = {}
     starts: dict[str, Floats] = {}
     if base:
-        built_on = _checked_base(base, method, data)
+        built_on = _checked_base(base, configured, data)
         inherited = built_on.seen
         record.feature_digests = built_on.feature_digests | record.feature_digests
         record = _building_on(record, built_on.provenance, built_on.provenance.held_out is None)
@@ -200,12 +229,13 @@ def plan_fold(method: ConfiguredModel, data: TrainingData, split: Split, number:
         )
     if inherited:
         record = record.with_provenance(seen={None: merged_identities(inherited, record.seen)})
-    labelled = needs.labels and needs.scores
+    record = record.with_provenance(settings_choice=configured.provenance(split.dataset).settings_choice)
+    labelled, text = needs.labels and needs.scores, needs.text or configured.name == OWN_MODEL
     return FoldJob(
         record,
-        train=data.examples(train, labelled, needs.text, starts),
-        validation=data.examples(validation, labelled, needs.text, starts),
-        test=data.examples(fold.test if needs.scores else (), False, needs.text, starts),
+        train=data.examples(train, labelled, text, starts),
+        validation=data.examples(validation, labelled, text, starts),
+        test=data.examples(fold.test if needs.scores else (), False, text, starts),
         base=base,
     )
 
@@ -215,9 +245,9 @@ def _building_on(record: TrainingRecord, start: Provenance, knows_its_videos: bo
     return record.with_provenance(synthetic=synthetic, held_out=None if knows_its_videos else "unchecked")
 
 
-def _checked_base(base: Path, method: ConfiguredModel, data: TrainingData) -> TrainingRecord:
+def _checked_base(base: Path, configured: ConfiguredModel, data: TrainingData) -> TrainingRecord:
     record = CheckpointFile.read(base, weights=False).record
-    if why := method.kind.objection(method.settings, record):
+    if why := configured.kind.objection(configured.settings, record):
         raise InputError(f"{base} {why}.")
     for features in data.sets.values():
         record.check_sets(features.parts, base)
@@ -236,32 +266,32 @@ def _refuse_other_datasets_copies(split: Split, number: int, data: TrainingData)
 
 
 def _parts(
-    split: Split, fold: Fold, method: ConfiguredModel, data: TrainingData
+    split: Split, fold: Fold, configured: ConfiguredModel, data: TrainingData
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """(train, validation), sorted so that the order in a split's file changes nothing."""
     if not fold.training:
         name = data.dataset.name
         getting = spelled(f"vb.get_data({name!r})", f"`vsumbench data get {name}`")
         raise InputError(f"A fold has no training video. If you have only part of {name}, get the rest: {getting}.")
-    if method.needs_reserved and not split.reserves_validation:
+    if configured.needs_reserved and not split.reserves_validation:
         raise InputError(
-            f"{method.default_name} has no epochs, and the split {split.name!r} reserves no validation videos. Leave "
-            "out epoch=validation."
+            f"{configured.default_name} has no epochs, and the split {split.name!r} reserves no validation videos. "
+            "Leave out epoch=validation."
         )
     validation: Sequence[str] = ()
-    if method.epoch_choice == "validation" or method.needs.held_out:
-        validation = fold.validation or drawn_for_validation(fold.train, method, data)
+    if configured.epoch_choice == "validation" or configured.needs.held_out:
+        validation = fold.validation or drawn_for_validation(fold.train, configured, data)
     held_out = {*validation, *(fold.validation if split.reserves_validation else ())}
     if not (train := data.apart_from(held_out, fold.training) if held_out else fold.training):
         raise InputError(f"A fold has no video left to train on ({len(held_out)} are held out for validation).")
     return tuple(sorted(set(train))), tuple(sorted(set(validation)))
 
 
-def drawn_for_validation(train: Sequence[str], method: ConfiguredModel, data: TrainingData) -> Sequence[str]:
+def drawn_for_validation(train: Sequence[str], configured: ConfiguredModel, data: SplitVideos) -> Sequence[str]:
     """A share of the training videos. A video's copies, and all queries about it, go together."""
-    share = getattr(method.settings, "validation_share", VALIDATION_SHARE)
+    share = getattr(configured.settings, "validation_share", VALIDATION_SHARE)
     videos = shuffled({data.originals.get(key, key) for key in train}, 0, "validation")
-    fewest = 2 if method.needs.held_out else 1  # pretraining needs a second video for a wrong pair
+    fewest = 2 if configured.needs.held_out else 1  # pretraining needs a second video for a wrong pair
     drawn = set(videos[: max(fewest, round(share * len(videos)))])
     return [key for key in train if data.originals.get(key, key) in drawn]
 

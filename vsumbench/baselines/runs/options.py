@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, cast
 
 from vsumbench.baselines.feature_sets import FeatureNames
+from vsumbench.core.choices import Rescaling, SettingsChoice
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
+from vsumbench.scoring.request import ReadingOptions
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -34,6 +36,15 @@ class RunOptions(TrainingOptions, total=False):
     protocol: Protocol | str | None
     seed: int | Iterable[int]
     name: str | None
+    settings_choice: SettingsChoice | None
+    rescale: Rescaling | None
+
+
+def reading_options(options: RunOptions) -> ReadingOptions:
+    """Those that say how scoring reads the model's answers."""
+    return cast(
+        ReadingOptions, {name: value for name, value in options.items() if name in ReadingOptions.__annotations__}
+    )
 
 
 def seeds_in(options: RunOptions) -> list[int]:

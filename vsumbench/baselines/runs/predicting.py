@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,11 +20,14 @@ from vsumbench.baselines.checkpoint import (
     checkpoint_path,
 )
 from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged_identities
+from vsumbench.baselines.examples import DatasetExamples
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
 from vsumbench.baselines.model import Model, checked_scores
-from vsumbench.baselines.runs.configured import ConfiguredModel, load_model, model_kind, own_kind
-from vsumbench.baselines.runs.model_file import ModelFile
+from vsumbench.baselines.models import model_names
+from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model, load_model, model_kind, own_kind
+from vsumbench.baselines.runs.model_file import ModelFile, names_file
 from vsumbench.baselines.runs.run_record import recorded_name
+from vsumbench.baselines.runs.untrained import holds_untrained_run, model_of_run, predict_untrained
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, counted, listed, option, spelled
@@ -34,7 +37,8 @@ from vsumbench.core.provenance import Identities, Provenance, leaks
 from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
-from vsumbench.formats.run_folder import check_finished
+from vsumbench.formats.run_folder import RECORD, check_finished, read_record
+from vsumbench.scoring.request import check_options
 from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
@@ -79,6 +83,8 @@ class Checkpoint:
         folder = self.files[0].absolute().parent.parent
         in_its_run = self.files[0] == checkpoint_path(self.files[0].parent.parent, first.fold)
         name = recorded_name(folder) if in_its_run else None  # a run can be renamed
+        if in_its_run and (folder / RECORD).is_file():
+            found = found.with_settings_choice(read_record(folder).get("settings_choice"))
         trained_on = tuple(sorted({split_key(key)[0] for key in self.seen}))
         return replace(found, method=name or found.method, trained_on=trained_on, seen={None: self.seen})
 
@@ -127,7 +133,10 @@ class Checkpoint:
         for name, rows in inputs.items():
             if not rows.size or rows.shape != (*first.shape[:1], widths[name]) or not np.isfinite(rows).all():
                 raise InputError(f"The features should be rows x {widths[name]} finite numbers; found {rows.shape}.")
-        example = replace(Example.of(first, text, places).holding(inputs), query=query)
+        return self.scores_of(replace(Example.of(first, text, places).holding(inputs), query=query))
+
+    def scores_of(self, example: Example) -> Floats:
+        """As `predict`, for an example that may have more than features."""
         scores = []
         for model, record in zip(self._models, self.records, strict=True):
             with model.session(0, self._device, record.threads):
@@ -171,6 +180,8 @@ def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None)
         ```
     """
     check_finished(Path(path))
+    if holds_untrained_run(path):
+        raise InputError(f"{path} holds a model that needs no training, and so no checkpoint. Give it to `predict`.")
     return Checkpoint(checkpoint_files(path), device, module)
 
 
@@ -189,26 +200,35 @@ def time_base_of(features: FeatureSet, ids: Collection[str]) -> TimeBase:
     return replace(base, listed={id: base.listed[id] for id in sorted(ids)}) if base.unit == "listed" else base
 
 
-def predict(
-    checkpoint: Checkpoint | PathLike,
-    dataset: Dataset | str,
-    *,
-    split: Split | PathLike | None = None,
-    features: FeatureNames = None,
-    videos: Iterable[str] | None = None,
-    include_seen: bool = False,
-    device: str = "auto",
-) -> Predictions:
-    """Score a dataset's videos with a trained model. Videos that it was trained on are left out.
+class PredictOptions(TypedDict, total=False):
+    split: Split | PathLike | None
+    videos: Iterable[str] | None
+    features: FeatureNames
+    include_seen: bool
+    device: str
+    model: Any
+    preset: str | None
+    settings: Mapping[str, Any] | None
+
+
+def predict(checkpoint: Any, dataset: Dataset | str, **options: Unpack[PredictOptions]) -> Predictions:
+    """Score a dataset's videos with a model. Videos that it was trained or tuned on are left out.
 
     Args:
-        checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote.
+        checkpoint: A `Checkpoint`, a checkpoint file, or a folder that `train` or `run` wrote. A model that needs no
+            training may also be given as it is to `run`.
         dataset: A dataset or its name. It needs the same kind of features that the model was trained on.
+        **options: The keywords below.
+
+    Keyword Args:
         split: Score only this split's test videos, such as a benchmark's official ones.
-        features: The dataset's feature set, if its name differs from the one in the checkpoint.
         videos: The videos to score. By default, all that have features.
+        features: The dataset's feature set, if its name differs from the one in the checkpoint.
         include_seen: Also score the videos that the model saw. Their scores are not a test.
-        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, if `checkpoint` is a path.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`, unless `checkpoint` is a `Checkpoint`.
+        model: For a file or folder of your own model, what you gave to `run`.
+        preset: For a model that is given as it is: its preset.
+        settings: For a model that is given as it is: its settings.
 
     Returns:
         Predictions for `evaluate` or `write_predictions`.
@@ -220,12 +240,51 @@ def predict(
         print(vb.evaluate(predictions, "demo").metrics["kendall"])
         ```
     """
+    check_options(options, PredictOptions, "predict")
+    dataset = as_dataset(dataset)
+    if _is_a_model(checkpoint):
+        configured = configure_model(checkpoint, options.get("preset"), options.get("settings"))
+        if configured.kind.learns():
+            raise InputError(f"{configured.default_name} must be trained. Give the folder that `train` or `run` wrote.")
+        return _without_training(
+            configured, replace(configured.provenance(dataset.name), seen={None: {}}), dataset, options
+        )
+    if options.get("preset") or options.get("settings"):
+        raise InputError(
+            f"A run has its own settings. Leave out {option('preset')} and {spelled('settings=', '--set')}."
+        )
+    if holds_untrained_run(checkpoint):
+        configured, provenance, features = model_of_run(Path(checkpoint), options.get("model"))
+        return _without_training(
+            configured, provenance, dataset, {**options, "features": options.get("features") or features}
+        )
+    if not isinstance(checkpoint, Checkpoint):
+        checkpoint = load_checkpoint(checkpoint, device=options.get("device", "auto"), module=options.get("model"))
+    return _with_checkpoint(checkpoint, dataset, options)
+
+
+def _is_a_model(given: Any) -> bool:
+    if isinstance(given, str):
+        return names_file(given) or (given in model_names() and not Path(given).exists())
+    return isinstance(given, type)
+
+
+def _without_training(
+    configured: ConfiguredModel, provenance: Provenance, dataset: Dataset, options: PredictOptions
+) -> Predictions:
+    tested = identities(dataset, _asked_for(dataset, options) or dataset.ids)
+    ids, includes_seen = _unseen(provenance.seen[None], tested, options)
+    examples, provenance = (
+        DatasetExamples(dataset, options.get("features")),
+        replace(provenance, includes_seen=includes_seen),
+    )
+    return predict_untrained(configured, provenance, examples, ids, options.get("device", "auto"))
+
+
+def _with_checkpoint(checkpoint: Checkpoint, dataset: Dataset, options: PredictOptions) -> Predictions:
     from tqdm import tqdm
 
-    if not isinstance(checkpoint, Checkpoint):
-        checkpoint = load_checkpoint(checkpoint, device=device)
-    dataset = as_dataset(dataset)
-    if features:
+    if features := options.get("features"):
         sets = FeatureSets.of(dataset, features)
     else:
         parts = checkpoint.features.parts or [checkpoint.features]
@@ -233,28 +292,44 @@ def predict(
     checkpoint.records[0].check_sets(sets.parts, checkpoint.files[0])
     if has_queries(dataset) and not checkpoint.features.query:
         log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
-    if split is not None:
-        if videos is not None:
-            raise InputError(f"Give {option('split')} or {option('videos')}, not both.")
-        videos = dict.fromkeys(split_key(key)[1] for fold in load_split(split, dataset).folds for key in fold.test)
-    ids = list(sets.ids if videos is None else map(dataset.catalog.resolve, videos))
-    seen = {split_key(key)[1] for key in leaks(checkpoint.seen, sets.identities(ids))}
-    if seen and not include_seen:
-        if len(seen) == len(ids):
-            raise InputError(
-                f"The checkpoint was trained on every one of these videos of {dataset.name}. Choose another dataset, "
-                f"or {option('include_seen', True)} to score them anyway, which is not a test."
-            )
-        log.warning("Left out %s that the checkpoint saw: %s.", counted(len(seen), "video"), listed(sorted(seen), 3))
-        ids = [id for id in ids if id not in seen]
-    scores = {}
+    ids, includes_seen = _unseen(checkpoint.seen, sets.identities(_asked_for(dataset, options) or sets.ids), options)
+    scores, examples = {}, DatasetExamples(dataset, None)
     for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
         example = sets.example(id)
         inputs = dict(zip(checkpoint.features.widths, map(example.input, example.inputs), strict=True))
-        scores[id] = checkpoint.predict(inputs, dataset[id].raw_text, example.places)
+        example = replace(example.holding(inputs), query=checkpoint.features.query)
+        scores[id] = checkpoint.scores_of(replace(example, text=dataset[id].raw_text, video=examples.inputs(id)))
     provenance = replace(checkpoint.provenance, features_digest=sets.info.digest, features_origin=sets.info.origin)
-    provenance = replace(provenance, includes_seen=bool(seen and include_seen))
+    provenance = replace(provenance, includes_seen=includes_seen)
     if checkpoint.records[0].tested_on != dataset.name:
         provenance = replace(provenance, split=None, split_digest=None)
     base = time_base_of(sets.first, ids)
     return Predictions({None: scores}, base, "scores", dataset.name, checkpoint.model, provenance=provenance)
+
+
+def _asked_for(dataset: Dataset, options: PredictOptions) -> list[str] | None:
+    split, videos = options.get("split"), options.get("videos")
+    if split is not None and videos is not None:
+        raise InputError(f"Give {option('split')} or {option('videos')}, not both.")
+    if split is not None:
+        videos = (split_key(key)[1] for fold in load_split(split, dataset).folds for key in fold.test)
+    if videos is None:
+        return None
+    if not (ids := list(dict.fromkeys(map(dataset.catalog.resolve, videos)))):
+        raise InputError(f"No video of {dataset.name} is asked for.")
+    return ids
+
+
+def _unseen(seen: Identities, tested: Identities, options: PredictOptions) -> tuple[list[str], bool]:
+    """The ids to score, and whether the model saw any of them."""
+    ids, known = [split_key(key)[1] for key in tested], {split_key(key)[1] for key in leaks(seen, tested)}
+    if not known or options.get("include_seen"):
+        return ids, bool(known)
+    if len(known) == len(ids):
+        dataset = split_key(next(iter(tested)))[0]
+        raise InputError(
+            f"The checkpoint was trained on every one of these videos of {dataset}. Choose another dataset, "
+            f"or {option('include_seen', True)} to score them anyway, which is not a test."
+        )
+    log.warning("Left out %s that the checkpoint saw: %s.", counted(len(known), "video"), listed(sorted(known), 3))
+    return [id for id in ids if id not in known], False

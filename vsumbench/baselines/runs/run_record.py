@@ -7,17 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from vsumbench.baselines.checkpoint import PRETRAINING
-from vsumbench.baselines.runs.options import TrainingOptions
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.baselines.runs.options import RunOptions
+from vsumbench.core.choices import SettingsChoice
+from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
+from vsumbench.core.provenance import Provenance
 from vsumbench.core.version import __version__
 from vsumbench.formats import run_folder
 from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.run_folder import (
+    ANSWERS,
     CHECKPOINTS,
     CURVES,
     EPOCHS,
@@ -28,6 +31,7 @@ from vsumbench.formats.run_folder import (
     TRIALS,
     read_record,
 )
+from vsumbench.scoring.result import Result
 
 log = logging.getLogger("vsumbench")
 
@@ -39,7 +43,7 @@ _WEIGHTS = re.compile(rf"(all|fold\d+)(\.trial\d+)?(\.start)?{re.escape(run_fold
 class RunFolders:
     """The folder of each seed of the run that `config` describes. Nothing is written before `claimed`."""
 
-    def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], options: TrainingOptions) -> None:
+    def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], options: RunOptions) -> None:
         replace, self._resume = options.get("replace", False), options.get("resume", False)
         if not seeds or len(set(seeds)) < len(seeds) or min(seeds) < 0:
             raise InputError(f"Seeds must be different numbers from 0 up; found {list(seeds)}.")
@@ -51,6 +55,9 @@ class RunFolders:
         self.by_seed = {seed: run_folder.seed_folder(output, seed) if several else output for seed in sorted(seeds)}
         self._others = [folder for folder in self._earlier if folder not in self.by_seed.values()]
         self._output, self._config, self._replace = output, config, replace
+        self._name, self._choice = options.get("name"), options.get("settings_choice")
+        if self._choice not in (None, *get_args(SettingsChoice)):
+            raise unknown_name("way to choose settings", str(self._choice), get_args(SettingsChoice))
 
     @property
     def folders(self) -> list[Path]:
@@ -58,8 +65,9 @@ class RunFolders:
         return [*self.by_seed.values(), *self._others]
 
     @contextmanager
-    def claimed(self, name: str | None, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
+    def claimed(self, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
         """Hold the folders, and yield the method's name: the one given, or else the one that it has there."""
+        name = self._name
         for folder in self.by_seed.values():
             self._refuse_foreign_files(folder)
         if self._replace:
@@ -71,18 +79,28 @@ class RunFolders:
             continued = [] if self._replace else [folder for folder in self.by_seed.values() if _written(folder)]
             names += [self._name_of_same_run(folder, None) for folder in continued]
             name = name or next(filter(None, names), default_name)
+            # As a run keeps its name, it keeps what was said of its settings.
+            said = (
+                () if self._replace else (read_record(each).get("settings_choice") for each in continued + self._others)
+            )
+            self._choice = self._choice or next(filter(None, said), None)
             for seed, folder in self.by_seed.items():
                 if folder not in continued:
                     _clear(folder)
                 record = read_record(folder) if folder in continued else new_record()
                 record |= {"version": run_folder.VERSION, "name": name, "config": {**self._config, "seed": seed}}
-                write_json(folder / RECORD, record)
+                write_json(folder / RECORD, record | {"settings_choice": self._choice})
             yield name
+
+    def with_declared_choice(self, provenance: Provenance) -> Provenance:
+        return provenance.with_settings_choice(self._choice)
 
     def drop_progress(self, seed: int, fold: str) -> None:
         _delete([path for path in _weights(self.by_seed[seed] / PROGRESS) if path.name.startswith(f"{fold}.")])
 
-    def finish(self, seed: int, outcome: Mapping[str, Any]) -> None:
+    def finish(self, seed: int, outcome: Mapping[str, Any], result: Result | None = None) -> None:
+        if result is not None:
+            outcome = {**outcome, "signature": result.signature, "metrics": result.metrics}
         folder = self.by_seed[seed]
         _delete(_weights(folder / PROGRESS), folder / PROGRESS)
         record = read_record(folder)
@@ -163,6 +181,8 @@ def _files_of(config: Mapping[str, Any]) -> list[str]:
     """Only a run that is scored has predictions and a split; elsewhere, files of those names are the user's."""
     scored = config.get("split") != WHOLE_DATASET and config.get("model") != PRETRAINING
     files = [PREDICTIONS, SPLIT, CURVES] if scored else [CURVES]
+    if config.get("learns") is False:
+        files = [PREDICTIONS, SPLIT, ANSWERS]
     if "search" in config:
         files.append(TRIALS)
     if "keep_epochs" in config:

@@ -2,29 +2,30 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replaced
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any, Unpack
 
 from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model
-from vsumbench.baselines.runs.experiment import Experiment, RunOutcome, tested_on
-from vsumbench.baselines.runs.folds import drawn_for_validation, plan_fold, plan_folds
-from vsumbench.baselines.runs.options import RunOptions
-from vsumbench.baselines.runs.predicting import time_base_of
+from vsumbench.baselines.runs.experiment import Experiment, tested_on
+from vsumbench.baselines.runs.folds import Trial, drawn_for_validation
+from vsumbench.baselines.runs.options import RunOptions, reading_options
+from vsumbench.baselines.runs.outcome import RunOutcome
+from vsumbench.baselines.runs.untrained import UntrainedExperiment
 from vsumbench.baselines.runs.validation import choosing_metric
-from vsumbench.baselines.runs.workers import Task, run_job
-from vsumbench.baselines.settings import setting_name
-from vsumbench.core.arrays import Array, digest
+from vsumbench.baselines.settings import setting_name, value_lists
+from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, spelled
+from vsumbench.core.errors import InputError, counted
 from vsumbench.core.files import PathLike, check_format, read_json, write_json
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Provenance, Tuning
-from vsumbench.core.split import Fold, Split, split_key
-from vsumbench.formats.run_folder import PROGRESS, TRIALS, WEIGHTS_SUFFIX
+from vsumbench.core.split import Fold, split_key
+from vsumbench.formats.run_folder import TRIALS
 from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.measures import measures_of, wanted_metrics
 from vsumbench.scoring.metric import Metric
@@ -35,7 +36,6 @@ log = logging.getLogger("vsumbench")
 
 FORMAT, VERSION = "vsumbench-trials", 1
 MOST_CANDIDATES = 1000
-SEED = 0  # every trial uses it, so that seeds added to a run later get the same choice
 
 
 @dataclass(frozen=True)
@@ -91,22 +91,17 @@ def tune(
     request = replaced(request, metrics=wanted_metrics([select_by or choosing_metric(request.protocol)]))
     measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
     names, candidates = _candidates(model, options.get("preset"), options.get("settings") or {}, grid)
-    tuning = _Tuning(candidates, names, request, split, output, {**options, "protocol": request.protocol})
-    done = tuning.train_and_score()
-    validation = tuning.validation_scores()
-    return TuneOutcome(**vars(done), search=tuning.search(), candidates=tuning.tried, validation=validation)
+    options["protocol"] = request.protocol
+    kind = Experiment if candidates[0].kind.learns() else UntrainedExperiment
+    search = _Search(kind(candidates[0], request.dataset, split, output, options), candidates, names, request)
+    done = search.experiment.scored(search.choose_settings)
+    return TuneOutcome(**vars(done), search=search.record(), candidates=search.tried, validation=search.scores())
 
 
 def _candidates(
     model: Any, preset: str | None, fixed: Mapping[str, Any], grid: Mapping[str, Iterable[Any]]
 ) -> tuple[list[str], list[ConfiguredModel]]:
-    example = spelled("grid={'learning_rate': [0.001, 0.01]}", "--try learning_rate=0.001,0.01")
-    lists = {
-        setting_name(name): list(values) if isinstance(values, Iterable) and not isinstance(values, str) else []
-        for name, values in grid.items()
-    }
-    if not lists or not all(lists.values()) or len(lists) < len(grid):
-        raise InputError(f"Give each setting to try once, with a list of its values, as in {example}.")
+    lists = value_lists(grid, "try")
     if both := sorted(set(lists) & set(map(setting_name, fixed))):
         raise InputError(f"{both[0]} is both set and tried. Leave it out of one.")
     if "validation_share" in lists:
@@ -118,108 +113,97 @@ def _candidates(
     return list(lists), list({each.settings.model_dump_json(): each for each in candidates}.values())
 
 
-def _trial_predictions(task: Task) -> Mapping[str, Array]:
-    return run_job(*task).scores
-
-
-class _Tuning(Experiment):
+class _Search:
     def __init__(
         self,
+        experiment: Experiment | UntrainedExperiment,
         candidates: Sequence[ConfiguredModel],
         names: Sequence[str],
         request: Request,
-        split: Split,
-        output: PathLike,
-        options: RunOptions,
     ) -> None:
-        self._candidates, self._names = candidates, names
-        self._metric, self._protocol = request.metrics[0], request.protocol
+        self.experiment, self._candidates, self._names = experiment, candidates, names
+        self._metric, self._protocol, split = request.metrics[0], request.protocol, experiment.split
         self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
         self._values: dict[tuple[int, int], float] = {}
-        super().__init__(candidates[0], request.dataset, split, output, options)
-        self._inner = replaced(self.split, folds=tuple(map(self._trial_fold, self.split.folds)))
-        # Plan one candidate for each checkpoint or file that they build on, to find a leak before any training.
-        distinct = {(each.needs, each.epoch_choice): each for each in candidates}.values()
-        given = [plan.digest for each in distinct for plan in plan_folds(each, self.data, self.split)]
-        try:
-            given += [plan.digest for each in distinct for plan in plan_folds(each, self.data, self._inner)]
-        except InputError as error:
-            raise InputError(f"A trial tests on its fold's validation videos, and cannot run here. {error}") from None
-        self.inputs += [path for each in distinct for path in each.builds_on]
+        self._trials = replaced(split, folds=tuple(map(self._trial_fold, split.folds)))
+        given, config = experiment.check_trials(candidates, self._trials), experiment.config
         search = {"candidates": self.tried, "metric": self._metric.name, "protocol": protocol_label(self._protocol)}
-        self.config["search"] = search | {"trials_digest": digest(*given)}
-        self.config["settings"] = {name: value for name, value in self.config["settings"].items() if name not in names}
+        config["search"] = search | {"trials_digest": digest(*given)}
+        config["settings"] = {name: value for name, value in config["settings"].items() if name not in names}
 
-    def validation_scores(self) -> list[list[float]]:
-        return [[self._values[fold, n] for n in range(len(self.tried))] for fold in range(len(self.split.folds))]
+    def scores(self) -> list[list[float]]:
+        return [[self._values[fold, n] for n in range(len(self.tried))] for fold in range(len(self._trials.folds))]
 
-    def search(self) -> Tuning:
+    def record(self) -> Tuning:
         grid = {name: list({repr(row[name]): row[name] for row in self.tried}.values()) for name in self._names}
         return Tuning(grid, self._metric.name, [self.tried[number] for number in self._best()])
 
     def _best(self) -> list[int]:
-        return [row.index(max(row, key=self._metric.merit)) for row in self.validation_scores()]
+        return [row.index(max(row, key=self._metric.merit)) for row in self.scores()]
 
     def _trial_fold(self, fold: Fold) -> Fold:
         """A fold that tests on this fold's validation videos. They come from the tested dataset where possible."""
+        split, data = self.experiment.split, self.experiment.data
         datasets = Counter(split_key(key)[0] for key in fold.training)
-        scorable = [name for name, _ in datasets.most_common() if not self.data.sets[name].dataset.info.training_only]
+        scorable = [name for name, _ in datasets.most_common() if not data.dataset_of(name).info.training_only]
         if not scorable:
-            raise InputError(f"No training video of the split {self.split.name!r} can be scored, so none can validate.")
-        judged = self.split.dataset if self.split.dataset in scorable else scorable[0]
+            raise InputError(f"No training video of the split {split.name!r} can be scored, so none can validate.")
+        judged = split.dataset if split.dataset in scorable else scorable[0]
         train, named = ([key for key in part if split_key(key)[0] == judged] for part in (fold.train, fold.validation))
-        validation = set(named or drawn_for_validation(train, self.configured, self.data))
-        return Fold(tuple(self.data.apart_from(validation, fold.training)), (), tuple(sorted(validation)))
+        validation = set(named or drawn_for_validation(train, self._candidates[0], data))
+        return Fold(tuple(data.apart_from(validation, fold.training)), (), tuple(sorted(validation)))
 
     def choose_settings(self) -> None:
-        for path in (folder / TRIALS for folder in self.claim.folders if (folder / TRIALS).is_file()):
-            check_format(stored := read_json(path), FORMAT, VERSION, path)
-            self._values |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
-        everything = list(product(range(len(self.split.folds)), range(len(self.tried))))
-        todo = {f"fold {f}, trial {n + 1}": (f, n) for f, n in everything if (f, n) not in self._values}
-        log.info("%s, %d of them done already", counted(len(everything), "trial"), len(self._values))
-        later = len(self.split.folds) * len(self.folders)
-        for job, scores in self.outcomes(_trial_predictions, self._tasks(todo), len(todo), later):
-            fold, number = todo[job.title]
-            self._values[fold, number] = value = self._judge(fold, scores)
+        """Called with the run's folders locked."""
+        # A model that needs no training keeps its answers instead, and knows when what it read has changed.
+        if self._candidates[0].kind.learns():
+            self._load()
+        every = [Trial(fold, *each) for fold in range(len(self._trials.folds)) for each in enumerate(self._candidates)]
+        todo = [trial for trial in every if (trial.fold, trial.number) not in self._values]
+        log.info("%s, %d of them done already", counted(len(every), "trial"), len(self._values))
+        for (fold, number, _), predictions in self.experiment.trial_predictions(todo, self._trials):
+            self._values[fold, number] = value = self._judge(predictions)
             self._save()
-            self.claim.drop_progress(min(self.folders), f"fold{fold}.trial{number}")
             shown = ", ".join(f"{name}={value}" for name, value in self.tried[number].items())
-            progress = f"{len(self._values)}/{len(everything)}"
+            progress = f"{len(self._values)}/{len(every)}"
             log.info("fold %d, %s: validation %s %.4f (%s)", fold, shown, self._metric.label, value, progress)
         self._save()
-        self.fold_models = [self._candidates[number] for number in self._best()]
-        self.plans = [
-            plan_fold(configured, self.data, self.split, fold, tuned=True)
-            for fold, configured in enumerate(self.fold_models)
-        ]
-        choices, search = {configured.epoch_choice for configured in self.fold_models}, self.search()
-        fixed = {name: value for name, value in self.configured.changed_settings().items() if name not in self._names}
-        told: dict[str, Any] = {"search": search, "settings": fixed}
-        if len(choices) > 1:
+        chosen = [self._candidates[number] for number in self._best()]
+        self.experiment.use_settings(chosen, self._for_provenance(chosen))
+
+    def _for_provenance(self, chosen: Sequence[ConfiguredModel]) -> dict[str, Any]:
+        first = chosen[0].provenance(self.experiment.split.dataset)
+        identities = {name: sorted({each.identity.get(name, "") for each in chosen}) for name in first.identity}
+        told = {
+            "search": self.record(),
+            "settings": {name: value for name, value in first.settings.items() if name not in self._names},
+            "settings_choice": "test" if first.settings_choice == "test" else "validation",
+            "identity": {name: ", ".join(values) for name, values in identities.items()},
+        }
+        if len({each.epoch_choice for each in chosen}) > 1:
             told |= {"epoch": "validation", "validation_held_out": True}
-        self.plans = [replaced(plan, record=plan.record.with_provenance(**told)) for plan in self.plans]
+        return told
 
-    def _tasks(self, todo: Mapping[str, tuple[int, int]]) -> Iterator[Task]:
-        for title, (fold, number) in todo.items():
-            configured = self._candidates[number]
-            job = self.job(SEED, plan_fold(configured, self.data, self._inner, fold))
-            progress = self.folders[min(self.folders)] / PROGRESS / f"fold{fold}.trial{number}{WEIGHTS_SUFFIX}"
-            yield configured, replaced(job, title=title, progress_file=progress)
+    def _judge(self, predictions: Predictions) -> float:
+        split, options = self.experiment.split, reading_options(self.experiment.options)
+        dataset = self.experiment.data.dataset_of(predictions.dataset or split.dataset)
+        protocol = self._protocol if dataset.name == split.dataset else None
+        # Without a split on record, videos that were drawn from a benchmark's training part would be refused.
+        predictions = replaced(predictions, provenance=Provenance(split=split.name), source="A trial")
+        metrics = evaluate(predictions, dataset, protocol=protocol, metrics=[self._metric], **options).metrics
+        return metrics[self._metric.name]
 
-    def _judge(self, fold: int, scores: Mapping[str, Array]) -> float:
-        sets = self.data.sets[split_key(self._inner.folds[fold].test[0])[0]]
-        record = Provenance(split=self.split.name)  # or videos drawn from a benchmark's training part are refused
-        predictions = Predictions({None: scores}, time_base_of(sets.first, scores), "scores", provenance=record)
-        protocol = self._protocol if sets.dataset.name == self.split.dataset else None
-        return evaluate(predictions, sets.dataset, protocol=protocol, metrics=[self._metric]).metrics[self._metric.name]
+    def _load(self) -> None:
+        for path in filter(Path.is_file, (folder / TRIALS for folder in self.experiment.claim.folders)):
+            check_format(stored := read_json(path), FORMAT, VERSION, path)
+            self._values |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
 
     def _save(self) -> None:
         trials = [
             {"fold": fold, "candidate": number, "settings": self.tried[number], "validation": value}
             for (fold, number), value in sorted(self._values.items())
         ]
-        videos = [list(fold.test) for fold in self._inner.folds]
+        videos = [list(fold.test) for fold in self._trials.folds]
         document = {"format": FORMAT, "version": VERSION, "metric": self._metric.name, "validation_videos": videos}
-        for folder in self.folders.values():
+        for folder in self.experiment.claim.by_seed.values():
             write_json(folder / TRIALS, document | {"trials": trials})

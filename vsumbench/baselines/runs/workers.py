@@ -10,9 +10,10 @@ from dataclasses import replace
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile
 from vsumbench.baselines.data import Example
-from vsumbench.baselines.model import FoldJob, Model, checked_scores
+from vsumbench.baselines.model import FoldJob, History, Model, checked_scores
 from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.options import Resources
+from vsumbench.baselines.video_inputs import InputName, features_read
 from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.parallel import usable_cores
@@ -45,17 +46,22 @@ def run_job(configured: ConfiguredModel, job: FoldJob) -> CheckpointFile:
     began = time.monotonic()
     session = configured.kind.session(job.weights_seed, job.device, job.record.threads)
 
+    read: set[InputName] = set()
+
     def test_scores(model: Model) -> dict[str, Floats]:
-        scores = {example.id: checked_scores(model, example) for example in job.test}
-        if configured.name == OWN_MODEL:
-            for example in job.test:
+        scores = {}
+        for example in job.test:
+            example = replace(example, video=example.video and example.video.unread())
+            scores[example.id] = checked_scores(model, example)
+            read.update(example.video.read if example.video else ())
+            if configured.name == OWN_MODEL:
                 _check_own_scores(scores[example.id], example)
         return scores
 
     with session as device, progress_shown(job.log_level):
         model = configured.create(configured.width(job.record.features), job.read_base(), job.record.assets)
         history = model.fit(replace(job, test=(), device=device, watch=test_scores if job.keep_epochs else None))
-        scores = test_scores(model)
+        scores, history = test_scores(model), history or History()
     outcome = {
         "assets": model.assets(),
         "device": device,
@@ -63,7 +69,8 @@ def run_job(configured: ConfiguredModel, job: FoldJob) -> CheckpointFile:
         "epoch": history.epoch,
         "seconds": round(time.monotonic() - began, 1),
     }
-    return CheckpointFile(job.record.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
+    record = job.record.with_provenance(features=features_read(job.record.provenance.features, read))
+    return CheckpointFile(record.model_copy(update=outcome), model.arrays(), scores, history.epoch_scores)
 
 
 def _check_own_scores(scores: Floats, example: Example) -> None:
