@@ -4,6 +4,7 @@ import math
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -54,26 +55,45 @@ def is_group(node: Any) -> bool:
 
 
 def child(group: Any, name: str) -> Any:
+    """As `group[name]`. This and `read_h5_array` use h5py's low level, which is twice as fast on small arrays."""
     import h5py
 
-    if not isinstance(group.get(name, getlink=True), h5py.HardLink):
+    links, key = group.id.links, name if isinstance(name, bytes) else name.encode(errors="surrogateescape")
+    if not links.exists(key) or links.get_info(key).type != h5py.h5l.TYPE_HARD:
         raise InputError(
             f"{group.file.filename}: {name!r} in {group.name} is a link. Links are not followed: "
             "copy the data into the file."
         )
-    return group[name]
+    node = h5py.h5o.open(group.id, key)
+    if isinstance(node, h5py.h5d.DatasetID):
+        return h5py.Dataset(node, readonly=True)
+    return h5py.Group(node) if isinstance(node, h5py.h5g.GroupID) else group[name]
 
 
 def read_h5_array(node: Any) -> Array:
+    import h5py
+
     def where() -> str:  # only looked up for an error, since h5py is slow to give names
         return f"{node.file.filename}: {node.name}"
 
-    if is_group(node) or node.shape is None:
+    if is_group(node) or (shape := node.id.shape) is None:
         raise InputError(f"{where()} should be an array.")
-    if node.is_virtual or node.external:
+    storage, dtype = node.id.get_create_plist(), node.id.dtype
+    if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
         raise InputError(f"{where()} keeps its data in another file. Copy the data into this one.")
-    _check_array_size(node.shape, node.dtype, where)
-    return np.asarray(node[()])
+    _check_array_size(shape, dtype, where)
+    if dtype.kind not in "iuf" or dtype.metadata or 0 in shape:
+        return np.asarray(node[()])
+    array = np.zeros(shape, dtype)
+    node.id.read(h5py.h5s.ALL, h5py.h5s.ALL, array, _h5_type(dtype))
+    return array
+
+
+@cache
+def _h5_type(dtype: np.dtype[Any]) -> Any:
+    import h5py
+
+    return h5py.h5t.py_create(dtype)
 
 
 def read_mat(path: Path, variable: str) -> dict[str, Any] | None:

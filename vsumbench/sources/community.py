@@ -213,12 +213,13 @@ def closed_shots(shots: Array, seconds: int, where: str) -> Ints:
     """
     if shots.ndim != 2 or shots.shape[1] != 2 or not len(shots) or (shots % 1).any():
         raise InputError(f"{where} has shape {shots.shape}; it should be shots x 2 whole seconds.")
-    starts, ends = shots.astype(np.int64).T
-    adjoining = np.array_equal(starts, np.append(0, ends[:-1])) and (ends >= starts).all()
+    shots = shots.astype(np.int64)
+    starts, ends = shots.T
+    adjoining = starts[0] == 0 and (starts[1:] == ends[:-1]).all() and (ends >= starts).all()
     if not adjoining or ends[-1] not in (seconds, max(seconds - 1, 1)):
         raise InputError(
             f"{where} runs from {shots[0].tolist()} to {shots[-1].tolist()}. In this layout each shot starts where "
             f"the one before ends, the first at 0, and the last ends at the duration, {seconds}, or a second before. "
             "A file in the community layout is imported under a name of your own."
         )
-    return np.column_stack((starts, ends - 1))[ends > starts]
+    return (shots - (0, 1))[ends > starts]

@@ -111,19 +111,19 @@ def _labels(group: Any, scores_key: str, where: str) -> Record:
             raise InputError(f"{where}/{name} should hold finite numbers. Get an undamaged copy of the file.")
         return array
 
-    keys = set(group)
-    if scores_key not in keys or (scores := numbers(scores_key)).ndim != 1:
+    has = group.id.links.exists  # much faster than listing the group
+    if not has(scores_key.encode()) or (scores := numbers(scores_key)).ndim != 1:
         raise InputError(
             f"{where} should have {scores_key}, with a value for each second. The files of mrhisum have gtscore; those "
             "of mrhisum-triplesumm and mosu have gt_score."
         )
     record = timing(len(scores), 1.0, where) | {"gtscore": scores}
-    if "gt_summary" in keys:
+    if has(b"gt_summary"):
         summary = numbers("gt_summary")
         if summary.shape != scores.shape or ((summary != 0) & (summary != 1)).any():
             raise InputError(f"{where}/gt_summary should be 0 or 1 for each of {len(scores)} seconds.")
         record["binary_summary"] = summary > 0
-    if "change_points" in keys:
+    if has(b"change_points"):
         record["shots"] = closed_shots(numbers("change_points"), len(scores), f"{where}/change_points")
     return record
 

@@ -180,11 +180,11 @@ def _own_marks(dataset: Dataset, id: str) -> list[str]:
     youtube_id = entry.get("youtube_id") or (id if _LIKE_YOUTUBE_ID.fullmatch(id) else None)
     checksums = entry.get("checksums")
     if checksums is None:
-        annotations = {field: getattr(dataset[id], field) for field in _ANNOTATIONS}
+        annotations = dataset.video(id).annotations
         checksums = {
             field: checksum(field, values)
             for field, values in annotations.items()
-            if values is not None and _turns(values) >= _FEWEST_TURNS
+            if field in _ANNOTATIONS and _turns(values) >= _FEWEST_TURNS
         }
     marks = [f"{field}:{checksums[field]}" for field in _ANNOTATIONS if field in checksums]
     marks += entry.get("known_as", ())  # a release's reader says what other releases call the video
@@ -195,8 +195,9 @@ def _own_marks(dataset: Dataset, id: str) -> list[str]:
 
 def _turns(annotation: Array) -> int:
     """How often the annotators' sum changes from rising to falling, or back."""
-    steps = np.sign(np.diff(np.atleast_2d(annotation).sum(axis=0, dtype=np.float64)))
-    return int(np.count_nonzero(np.diff(steps[steps != 0])))
+    total = np.atleast_2d(annotation).sum(axis=0, dtype=np.float64)
+    rises = (total[1:] > total[:-1])[total[1:] != total[:-1]]
+    return int(np.count_nonzero(rises[1:] != rises[:-1]))
 
 
 def _namesakes(dataset: Dataset) -> dict[str, list[str]]:
