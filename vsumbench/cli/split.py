@@ -1,7 +1,9 @@
 """`vsumbench split`"""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +11,9 @@ from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import DatasetName, Replace, with_options
 from vsumbench.core.choices import SplitFormat
 from vsumbench.core.errors import counted
+
+if TYPE_CHECKING:
+    from vsumbench.core.split import Split
 
 commands = typer.Typer(name="split", help="Make, list, audit and export splits.", no_args_is_help=True)
 Named = Annotated[str, typer.Argument(help="A split's name, or a file.")]
@@ -19,11 +24,7 @@ HoldOut = Annotated[
 ]
 
 
-@commands.command()
-def make(
-    kind: Annotated[str, typer.Argument(help="canonical, augmented, transfer, classification, or a dataset's own.")],
-    dataset: DatasetName,
-    output: Output,
+def drawing(
     seed: Annotated[int, typer.Option(help="Seed 0 gives the leaderboards' splits.")] = 0,
     folds: Annotated[int, typer.Option(help="The number of folds, for canonical and augmented.")] = 5,
     random: Annotated[
@@ -31,6 +32,21 @@ def make(
     ] = False,
     validation: Annotated[float, typer.Option(help="The share of training videos kept for validation, or 0.")] = 0.2,
     without: Annotated[list[str] | None, typer.Option(help="Training datasets to leave out: ovp,youtube.")] = None,
+) -> Callable[[str, str], "Split"]:
+    """`make_split`, with the options that say how videos are drawn."""
+    from vsumbench.store.named_splits import make_split
+
+    left_out = [name.strip() for names in without or () for name in names.split(",")]
+    return partial(make_split, seed=seed, folds=folds, random=random, validation=validation, without=left_out)
+
+
+@commands.command()
+@with_options(draw=drawing)
+def make(
+    kind: Annotated[str, typer.Argument(help="canonical, augmented, transfer, classification, or a dataset's own.")],
+    dataset: DatasetName,
+    output: Output,
+    draw: Callable[[str, str], "Split"],
     format: Format = "vsumbench",
     hold_out_validation: HoldOut = False,
     replace: Replace = False,
@@ -38,10 +54,8 @@ def make(
     """Generate a split. The same seed gives the same file on any machine."""
     from vsumbench.core.outputs import OutputFile
     from vsumbench.formats.split_files import split_text
-    from vsumbench.store.named_splits import make_split
 
-    left_out = [name.strip() for names in without or () for name in names.split(",")]
-    split = make_split(kind, dataset, seed, folds=folds, random=random, validation=validation, without=left_out)
+    split = draw(kind, dataset)
     OutputFile(output, "split make", replace).write(split_text(split, format, hold_out_validation))
     say(f"Wrote {output}: {split.name}#{split.digest}, {counted(len(split.folds), 'fold')}.")
 

@@ -2,7 +2,7 @@
 
 import difflib
 import importlib.util
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 MAX_NAME = 200
 
@@ -79,3 +79,10 @@ def one_line(text: str, what: str, most: int = MAX_NAME) -> str:
     if not text.strip() or len(text) > most or not text.isprintable():
         raise InputError(f"{what} must be one line of 1 to {most} printable characters; found {text[:60]!r}.")
     return text.strip()
+
+
+def check_options(options: Mapping[str, object], group: type, call: str) -> None:
+    """Python does not hold a call to the keywords of its `Unpack`."""
+    known = group.__annotations__
+    if unknown := [name for name in options if name not in known]:
+        raise unknown_name(f"option of {call}", unknown[0], known)

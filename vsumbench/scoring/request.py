@@ -1,6 +1,5 @@
 """How a method is to be scored: the options that `evaluate`, `score`, `compare`, `submit` and `classify` share."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, get_args
@@ -9,7 +8,7 @@ from weakref import WeakKeyDictionary
 from vsumbench.core.catalog import Catalog
 from vsumbench.core.choices import Kind, Rescaling, ScoredPart
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.errors import InputError, check_options, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
@@ -49,13 +48,6 @@ class ScoringOptions(MethodOptions, total=False):
 
     metrics: MetricNames
     include_seen: bool
-
-
-def check_options(options: Mapping[str, object], group: type, call: str) -> None:
-    """Python does not hold a call to the keywords of its `Unpack`."""
-    known = group.__annotations__
-    if unknown := [name for name in options if name not in known]:
-        raise unknown_name(f"option of {call}", unknown[0], known)
 
 
 class Declared:

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import numpy as np
 from tqdm import tqdm
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from vsumbench.core.array_files import Place
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed
+from vsumbench.core.errors import InputError, check_options, counted, listed
 from vsumbench.core.files import PathLike
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.time_base import TimeBase, declared_time_base
@@ -25,20 +26,20 @@ from vsumbench.store.writer import check_stored, save_features, update_part
 log = logging.getLogger("vsumbench")
 
 
-def add_features(
-    dataset: str,
-    path: PathLike,
-    name: str,
-    *,
-    seconds_per_row: float | None = None,
-    frames_per_row: float | None = None,
-    origin: str | None = None,
-    suffix: str | None = None,
-    array: str | None = None,
-    rows_off_by: int = 0,
-    in_place: bool | None = None,
-    replace: bool = False,
-) -> int:
+class FeatureOptions(TypedDict, total=False):
+    """How feature files are read and stored. `add_features` describes each."""
+
+    seconds_per_row: float | None
+    frames_per_row: float | None
+    origin: str | None
+    suffix: str | None
+    array: str | None
+    rows_off_by: int
+    in_place: bool | None
+    replace: bool
+
+
+def add_features(dataset: str, path: PathLike, name: str, **options: Unpack[FeatureOptions]) -> int:
     """Store your features as a named feature set of a dataset.
 
     Each video needs one matrix of rows x width. A row is a step, unless you say what it spans. If any matrix has
@@ -49,6 +50,9 @@ def add_features(
         path: A folder with a `.npy`, `.npz` or `.h5` file named after each video, or one h5 with an array or a
             group for each video.
         name: What to call the feature set.
+        **options: The keywords below.
+
+    Keyword Args:
         seconds_per_row: The seconds that one row spans.
         frames_per_row: The frames that one row spans.
         origin: Where the features come from, for the record. By default the name of `path`.
@@ -77,32 +81,25 @@ def add_features(
         print(vb.add_features("clips", "noise", "noise"))
         ```
     """
+    check_options(options, FeatureOptions, "add_features")
     if family(name) == GOOGLENET:
         raise InputError(f"The name {GOOGLENET!r} is kept for the community's files. Choose another.")
-    time_base = declared_time_base(seconds_per_row, frames_per_row) or TimeBase()
-    files = files_by_video(feature_files(Path(path)), open_stored(check_stored(dataset.casefold())).catalog, suffix)
-    root = Path(path).resolve()
-    if in_place is None:
+    catalog, root = open_stored(check_stored(dataset.casefold())).catalog, Path(path).resolve()
+    files = files_by_video(feature_files(Path(path)), catalog, options.get("suffix"))
+    if (in_place := options.get("in_place")) is None:
         in_place = sum(file.stat().st_size for file in files) > MOST_COPIED_BYTES
-    count = store_feature_files(
-        dataset, files, name, origin or root.name, time_base, replace, array, rows_off_by, root if in_place else None
-    )
+    count = store_feature_files(dataset, files, name, options, root.name, root if in_place else None)
     if in_place:
         log.info("The features are read in place, so keep %s where it is.", root)
     return count
 
 
 def store_feature_files(
-    dataset: str,
-    files: Iterable[Path],
-    name: str,
-    origin: str,
-    time_base: TimeBase,
-    replace: bool,
-    array: str | None = None,
-    rows_off_by: int = 0,
-    root: Path | None = None,
+    dataset: str, files: Iterable[Path], name: str, options: FeatureOptions, origin: str, root: Path | None = None
 ) -> int:
+    """`origin` applies if the options name none. With `root`, the files are read in place below it."""
+    time_base = declared_time_base(options.get("seconds_per_row"), options.get("frames_per_row")) or TimeBase()
+    array = options.get("array")
     target = open_stored(check_stored(dataset.casefold()))
     places = of_imported_items(target, list(find_features(files, array)))
     index = Index(root, dict(places)) if root else None
@@ -116,11 +113,11 @@ def store_feature_files(
             timed,
             name,
             arrays,
-            origin=origin,
+            origin=options.get("origin") or origin,
             time_base=time_base,
-            replace=replace,
+            replace=options.get("replace", False),
             index=index,
-            rows_off_by=rows_off_by,
+            rows_off_by=options.get("rows_off_by", 0),
         )
         if timing:
             update_part(target.name, "timing", timing)

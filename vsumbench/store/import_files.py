@@ -16,7 +16,6 @@ from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import atomic_path, explain_unreadable
 from vsumbench.core.home import downloads_folder, writing
 from vsumbench.core.spec import dataset_spec
-from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
@@ -203,7 +202,7 @@ def _store(name: str, found: _Found, options: ImportOptions) -> None:
         log.info("%s: text for %s", path.name, counted(len(records), "video"))
     if found.features:
         origin = f"files in {found.features[0].resolve().parent.name}"
-        count = store_feature_files(name, found.features, "imported", origin, TimeBase(), options.replace)
+        count = store_feature_files(name, found.features, "imported", {"replace": options.replace}, origin)
         log.info("Features as 'imported': %s", counted(count, "video"))
     for path, remotes in found.published.items():
         for remote in remotes:

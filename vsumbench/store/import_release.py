@@ -16,7 +16,7 @@ from vsumbench.core.split import PARTS
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
-from vsumbench.sources.feature_files import holds_features_by_video
+from vsumbench.sources.feature_files import FEATURES, holds_features_by_video
 from vsumbench.store.backings import holds_own, open_stored
 from vsumbench.store.contents import changing
 from vsumbench.store.import_features import add_features
@@ -44,7 +44,7 @@ def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, rep
             # mosu_feat_visual_clip.h5 gives visual_clip.
             features = "imported" if is_community(path) else feature_set_name(path.stem.rpartition("_feat_")[2])
             in_place = False if path.is_relative_to(unpacker.scratch) else None
-            count = add_features(name, path, features, in_place=in_place, replace=replace)
+            count = add_features(name, path, features, array=FEATURES, in_place=in_place, replace=replace)
             log.info("Features as %r: %s", features, counted(count, "item"))
 
 
