@@ -79,3 +79,9 @@ def test_a_benchmarks_validation_part_is_never_exported_as_training_videos(tmp_p
     assert json.loads((tmp_path / "keys.json").read_text())[0]["val_keys"] == ["video_5", "video_6"]
     vb.write_split(vb.load_split(tmp_path / "keys.json", "mrhisum"), tmp_path / "ours.json")
     assert vb.load_split(tmp_path / "ours.json", "mrhisum").reserves_validation
+
+
+def test_val_is_not_taken_as_the_test_beside_a_list_that_may_be_the_test(tmp_path):
+    (path := tmp_path / "split.json").write_text('{"train": ["video_1"], "val": ["video_2"], "holdout": ["video_3"]}')
+    with pytest.raises(vb.InputError, match="has no test list, but has holdout"):
+        vb.load_split(path, "demo")

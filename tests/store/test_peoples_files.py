@@ -72,7 +72,7 @@ def test_dsnets_bundle(stand_in_data, tmp_path, monkeypatch):
         with changing(name) as change:
             change.packs["features/googlenet"] = change.packs.pop(f"features/{vb.load(name).feature_names[0]}")
     vb.run("ridge", "summe", split="augmented", output=tmp_path / "known checksums")
-    assert len(vb.load_checkpoint(tmp_path / "known checksums").headers[0].seen) == 159
+    assert len(vb.load_checkpoint(tmp_path / "known checksums").records[0].seen) == 159
 
 
 def test_the_ytvt_authors_folder(cli, tmp_path):

@@ -147,3 +147,13 @@ def test_without_a_split_rows_are_in_the_authors_parts(tmp_path):
     dataset = vb.get_data("videoxum", write_sample("videoxum", tmp_path))
     parts = {part: tuple(rows["key"]) for part, rows in vb.load_dataset(dataset).items()}
     assert parts == vb.load_split("official", dataset).folds[0].parts
+
+
+def test_features_never_stay_with_other_videos_of_the_same_ids(tmp_path):
+    def h5(name, steps):
+        return write_h5(tmp_path / name, {"a": {"gtscore": np.arange(steps), "features": np.ones((steps, 2))}})
+
+    vb.get_data("mine", h5("first.h5", 30))
+    with pytest.raises(vb.InputError, match="other lengths than the stored features 'first'"):
+        vb.get_data("mine", h5("second.h5", 40), replace=True)
+    assert vb.get_data("mine", h5("second.h5", 30), replace=True).feature_names == ("first", "second")

@@ -97,6 +97,10 @@ def _read_keys(document: Any, path: Path) -> tuple[Fold, ...]:
         parts = _parts(fold, f"{path}: fold {index}")
         unread |= set(fold) - set(parts.values())
         if "test" not in parts:
+            if lists := [name for name in fold if name in unread and isinstance(fold[name], list) and fold[name]]:
+                raise InputError(
+                    f"{path}: fold {index} has no test list, but has {listed(lists)}. Name the test videos `test`."
+                )
             parts["test"] = parts.pop("val")
             taken.add(parts["test"])
         for name in parts.values():

@@ -1,5 +1,6 @@
 """Features as people keep them: a `.npy`, `.npz` or `.h5` per video, or one h5 with an array or group per video."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -20,9 +21,10 @@ from vsumbench.core.array_files import (
 )
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.errors import InputError, counted, listed, option
 from vsumbench.core.files import explain_unreadable, visible, wanted_files
 
+log = logging.getLogger("vsumbench")
 _SEPARATORS = "_-. "
 FEATURES = "features"
 LABEL_KEYS = ("gt_score", "gt_summary", "change_points", "picks", "n_frames", "n_steps", "n_frame_per_seg")
@@ -46,7 +48,7 @@ def holds_features_by_video(path: Path) -> bool:
         first = child(file, next(iter(file)))
         if not is_group(first):
             return len(getattr(first, "shape", None) or ()) == 2
-        return any(is_group(node := child(file, name)) and FEATURES in node for name in file)
+        return any(is_group(node := child(file, name)) and node.id.links.exists(FEATURES.encode()) for name in file)
 
 
 def feature_files(path: Path) -> list[Path]:
@@ -119,7 +121,10 @@ def find_features(files: Iterable[Path] | Mapping[Path, str], array: str | None 
                 if inner and not any(inner.values()):
                     first = next(iter(inner))
                     raise lacking(f"{path}: {first}", child(file, first))
-            # The importer counts the videos that go without features.
+            if without := [name for name, found in inner.items() if not found]:
+                log.warning(
+                    "%s has no `%s` for %s: %s.", path, wanted, counted(len(without), "video"), listed(without, 3)
+                )
             yield from ((name, Place(path, found)) for name, found in inner.items() if found)
 
 

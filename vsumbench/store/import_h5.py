@@ -68,6 +68,8 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     if not fixed and not options.replace and "videos" in pack_files(name):
         # Refuses other content before its features are written.
         save_dataset(info, _videos(records), features=default)
+    if not fixed and "videos" in pack_files(name):
+        _refuse_stale_features(open_stored(name), records, default, path)
     if with_features:
         staged = InMemory(info, _videos(records, builtin_catalog(name) if fixed else None), {})
         arrays = ((ids[key], array) for key, array in read_features([path]))
@@ -141,6 +143,24 @@ def _check_steps(dataset: Dataset, records: Mapping[str, Record], features: str,
             raise InputError(
                 f"{path} has other steps for {id} than the stored features {listed(sets)} of {dataset.name} have. "
                 "Import it under a new name."
+            )
+
+
+def _refuse_stale_features(dataset: Dataset, records: Mapping[str, Record], replaced: str | None, path: Path) -> None:
+    """A feature set outlives a new import, so each of its ids must still be a video of the same length."""
+    changed = [
+        id for id in dataset.ids if id in records and dataset.video(id).n_frames not in (0, records[id]["n_frames"])
+    ]
+    for features in map(dataset.features, dataset.feature_names):
+        if features.name != replaced and (stale := [id for id in changed if id in features.arrays]):
+            name = dataset.name
+            remove = (
+                f"vb.remove_data({name!r}, {features.name!r})",
+                f"`vsumbench data remove {name} --features {features.name}`",
+            )
+            raise InputError(
+                f"In {path}, {listed(stale, 3)} have other lengths than the stored features {features.name!r} were "
+                f"made for. Import it under a new name, or first remove those features with {spelled(*remove)}."
             )
 
 
