@@ -109,7 +109,7 @@ def key_frames(trace: Trace) -> list[int]:
 
 
 @contextmanager
-def _figure(path: Path, format: str, inches: float, footer: str) -> Iterator[Any]:
+def saved_figure(path: Path, format: str, inches: float, footer: str) -> Iterator[Any]:
     """A figure that is saved when the block ends. The `footer` says how its values were computed."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -123,7 +123,7 @@ def _figure(path: Path, format: str, inches: float, footer: str) -> Iterator[Any
 
 def write_figure(path: Path, format: str, traces: Sequence[Trace], name: str, footer: str) -> None:
     """One method, with a panel for each video."""
-    with _figure(path, format, 0.5 + PANEL_INCHES * len(traces), footer) as figure:
+    with saved_figure(path, format, 0.5 + PANEL_INCHES * len(traces), footer) as figure:
         keys: dict[str, Any] = {}
         for panel, trace in zip(figure.subfigures(len(traces), squeeze=False).flat, traces, strict=True):
             heights = [2, 1] if trace.annotators else [1]
@@ -149,7 +149,7 @@ def write_methods_figure(path: Path, format: str, videos: Sequence[MethodsOnVide
         heights += ([METHOD_INCHES, THUMBNAIL_INCHES] if thumbnails else [METHOD_INCHES]) * len(traces)
         heights += [METHOD_INCHES] if next(iter(traces.values())).annotators else []
     titles = sum(len(traces) + 1 for traces, _ in videos)
-    with _figure(path, format, 0.8 + sum(heights) + 0.4 * titles, footer) as figure:
+    with saved_figure(path, format, 0.8 + sum(heights) + 0.4 * titles, footer) as figure:
         axes = iter(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
         keys: dict[str, Any] = {}
         for traces, thumbnails in videos:
