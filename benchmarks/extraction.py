@@ -55,12 +55,13 @@ def compare(path, settings):
     steps = len(extract(path, settings, recipe)["picks"])
     with av.open(path) as container:
         sampled = itertools.islice(container.decode(video=0), 0, None, RATE // 2)
-        inputs = torch.stack([extractor.prepare(frame.to_ndarray(format="rgb24")) for frame in sampled])
+        inputs = [extractor.prepare(frame.to_ndarray(format="rgb24")) for frame in sampled]
 
     def bare_model():
         with torch.inference_mode():
-            for batch in inputs.split(settings.frames_per_batch("cpu")):
-                extractor.embed(batch)
+            size = settings.frames_per_batch("cpu")
+            for first in range(0, len(inputs), size):
+                extractor.embed(inputs[first : first + size], "cpu")
 
     def bare_decoder():
         with av.open(path) as container:

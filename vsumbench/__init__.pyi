@@ -22,6 +22,7 @@ from .builders.existing_dataset import build_features as build_features
 from .builders.existing_dataset import build_text as build_text
 from .builders.existing_dataset import download_videos as download_videos
 from .builders.extractors import Extraction as Extraction
+from .builders.extractors import Extractor as Extractor
 from .builders.folder import build_folder as build_folder
 from .builders.from_features import build_from_features as build_from_features
 from .builders.from_features import build_text_features as build_text_features

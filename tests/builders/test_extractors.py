@@ -15,9 +15,9 @@ from torchvision.models import GoogLeNet_Weights, googlenet
 import vsumbench as vb
 from support.hub import fetch_model
 from support.tiny_model import save_tiny_model
-from support.videos import write_video
+from support.videos import COLOURS, write_video
 from vsumbench.builders.extractors import Extraction
-from vsumbench.builders.extractors.recipe import load_extractor, make_recipe
+from vsumbench.builders.extractors.recipe import load_extractor, make_recipe, recipe_digest, trusted_name
 from vsumbench.builders.folder import build_folder
 
 
@@ -108,6 +108,101 @@ def test_a_weights_file_is_never_run_and_must_be_whole(tmp_path):
 
 SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
 PATCHES = SMALL | {"image_size": 16, "patch_size": 8}
+PICTURES = list(np.random.default_rng(0).integers(0, 256, (2, 30, 40, 3), np.uint8))
+
+
+def embedded(name):
+    model = load_extractor(Extraction(str(name)))
+    return model.embed(list(map(model.prepare, PICTURES)), "cpu")
+
+
+def test_a_timm_model_gives_what_timm_gives(monkeypatch):
+    import timm
+    from PIL import Image
+
+    fetch_model(name := "timm/resnet18.a1_in1k")
+    monkeypatch.delenv("VSUMBENCH_OFFLINE")  # for Hugging Face alone
+    network = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    expected = network(torch.stack([transform(Image.fromarray(picture)) for picture in PICTURES]))
+    assert torch.allclose(embedded(name), expected, atol=1e-4)
+
+
+def test_a_masked_autoencoder_hides_no_patch(tmp_path):
+    decoder = {f"decoder_{name}": value for name, value in SMALL.items()}
+    network = transformers.ViTMAEForPreTraining(transformers.ViTMAEConfig(**PATCHES, **decoder, initializer_range=0.5))
+    network.save_pretrained(tmp_path)
+    (processor := transformers.ViTImageProcessor(size={"height": 16, "width": 16})).save_pretrained(tmp_path)
+    network.eval().config.mask_ratio = 0.0
+    expected = network.vit(**processor(PICTURES, return_tensors="pt")).last_hidden_state[:, 0]
+    assert torch.allclose(embedded(tmp_path), expected, atol=1e-4)
+
+
+def test_siglip_naflex_gets_its_patches_and_their_shape(tmp_path):
+    config = transformers.Siglip2Config(text_config=SMALL, vision_config=SMALL | {"patch_size": 4, "num_patches": 16})
+    (network := transformers.Siglip2Model(config).eval()).save_pretrained(tmp_path)
+    (processor := transformers.Siglip2ImageProcessor(patch_size=4, max_num_patches=16)).save_pretrained(tmp_path)
+    expected = network.get_image_features(**processor(PICTURES, return_tensors="pt")).pooler_output
+    assert torch.allclose(embedded(tmp_path), expected, atol=1e-4)
+
+
+def test_a_blip_captioner_gives_its_vision_models_output(tmp_path):
+    config = transformers.BlipConfig(text_config=SMALL, vision_config=PATCHES | {"initializer_range": 0.5})
+    (network := transformers.BlipForConditionalGeneration(config).eval()).save_pretrained(tmp_path)
+    (processor := transformers.BlipImageProcessor(size={"height": 16, "width": 16})).save_pretrained(tmp_path)
+    expected = network.vision_model(**processor(PICTURES, return_tensors="pt")).pooler_output
+    assert torch.allclose(embedded(tmp_path), expected, atol=1e-4) and not torch.allclose(*expected, atol=1e-3)
+
+
+OWN = """
+import vsumbench as vb
+
+class Colours(vb.Extractor):
+    def embed(self, pictures):
+        return [picture[16, 24] / SCALE for picture in pictures]
+
+SCALE = 1
+"""
+
+
+def test_an_extractor_in_a_file_is_known_by_its_code(cli, clips, tmp_path):
+    (file := tmp_path / "colours.py").write_text(OWN)
+    command = ["build", "folder", clips, "--name", "mine", "--extractor", f"{file}:Colours", "--workers", 1]
+    cli(*command)
+    features = vb.load("mine").features("colours")
+    assert features["a"][[0, 10]] == pytest.approx(np.array(COLOURS[:2]), abs=4)
+    assert "settled 3 of 3" in cli(*command).err and str(tmp_path) not in str(features.recipe)
+    with pytest.raises(vb.InputError, match="own extractor"):
+        trusted_name(dict(features.recipe), "model")
+    file.write_text(OWN.replace("SCALE = 1", "SCALE = 255"))
+    assert "other features named 'colours'" in cli(*command, code=2).err
+    cli(*command, "--replace")
+    assert vb.load("mine").features("colours")["a"].max() < 1
+
+
+def test_an_extractors_instance_is_known_by_its_attributes_and_version(clips):
+    class Projected(vb.Extractor):
+        def __init__(self, seed, version="1", **more):
+            torch.manual_seed(seed)
+            self.layers = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.Dropout())
+            vars(self).update(more, version=version)
+
+        def prepare(self, picture):
+            return torch.tensor(picture.mean((0, 1)), dtype=torch.float32)
+
+        def embed(self, pictures):
+            return self.layers(torch.stack(pictures).to(self.device))
+
+    kinds = [Projected(0), Projected(0), Projected(1), Projected(0, "2"), Projected(0, size=[1])]
+    digests = [recipe_digest(make_recipe(Extraction(kind))) for kind in kinds]
+    assert digests[0] == digests[1] and len(set(digests)) == 4
+    with pytest.raises(vb.InputError, match='version = "1"'):
+        make_recipe(Extraction(Projected(0, None)))
+    build_folder(clips, "mine", extraction=Extraction(kinds[0]))
+    assert vb.load("mine").features("projected")["a"].all()
+    kinds[2].embed = lambda pictures: np.zeros(len(pictures))
+    with pytest.raises(vb.InputError, match=r"a row of numbers for each picture.*\(4,\)"):
+        build_folder(clips, "other", extraction=Extraction(kinds[2]))
 
 
 def test_a_classifier_without_a_pooler_gives_its_class_token(tmp_path):
@@ -115,7 +210,8 @@ def test_a_classifier_without_a_pooler_gives_its_class_token(tmp_path):
     classifier.save_pretrained(tmp_path)
     transformers.ViTImageProcessor(size={"height": 16, "width": 16}).save_pretrained(tmp_path)
     extractor, pixels = load_extractor(Extraction(str(tmp_path))), torch.randn(2, 3, 16, 16)
-    assert torch.allclose(extractor.embed(pixels), classifier.vit(pixels).last_hidden_state[:, 0], atol=1e-6)
+    found = extractor.embed([{"pixel_values": pixels}], "cpu")
+    assert torch.allclose(found, classifier.vit(pixels).last_hidden_state[:, 0], atol=1e-6)
     first = extractor.facts["weights"]
     (tmp_path / "touched").touch()
     assert make_recipe(Extraction(str(tmp_path)))["weights"] == first
@@ -125,7 +221,7 @@ def test_clip_gives_its_image_embedding(tmp_path):
     config = transformers.CLIPConfig(text_config=SMALL, vision_config=PATCHES, projection_dim=5)
     transformers.CLIPModel(config).save_pretrained(tmp_path)
     transformers.ViTImageProcessor(size={"height": 16, "width": 16}).save_pretrained(tmp_path)
-    assert load_extractor(Extraction(str(tmp_path))).embed(torch.randn(2, 3, 16, 16)).shape == (2, 5)
+    assert embedded(tmp_path).shape == (2, 5)
 
 
 def test_a_model_with_missing_weights_or_none_is_refused(tmp_path):

@@ -17,6 +17,7 @@ from vsumbench.builders.extractors.recipe import differences, load_extractor, re
 from vsumbench.builders.isolation import Job, extracted
 from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, Progress, failure, item_key, unsettled
 from vsumbench.builders.shots import find_shots
+from vsumbench.core.arrays import Floats
 from vsumbench.core.errors import InputError, MissingDataError, counted, spelled
 from vsumbench.core.video import Record
 
@@ -170,7 +171,7 @@ def extract(
         raise InputError(f"A worker's copy of {settings.extractor} differs from the build's in its {differing[0]}.")
     extractor.network.to(device)
     picks: list[int] = []
-    rows = []
+    rows: list[Floats] = []
     with open_video(path) as container, ThreadPoolExecutor(1) as decoder:
         frames = Frames(container, settings.allow_truncated)
         inputs = map(extractor.prepare, sampled_pictures(frames, recipe["sampling"], known, picks))
@@ -182,13 +183,12 @@ def extract(
         while batch := coming.result():
             coming = decoder.submit(next_batch)
             with torch.inference_mode():
-                # Copied, since a class token is a view that would keep every token of the batch alive.
-                rows.append(extractor.embed(torch.stack(batch).to(device)).float().cpu().numpy().copy())
+                rows.append(_rows(extractor.embed(batch, device), len(batch), rows[:1], recipe["extractor"]))
             if progress:
                 progress(len(batch))
     features, times, steps = np.concatenate(rows), frames.times, np.array(picks, np.int64)
     if not np.isfinite(features).all():
-        raise InputError(f"{settings.extractor} gives NaN or infinity for {path}. Check its weights.")
+        raise InputError(f"{recipe['extractor']} gives NaN or infinity for {path}. Check its weights.")
     if known.n_frames:  # the dataset's frame count holds, so the times are extended or cut to it
         times = np.append(times, times[-1] + np.arange(1, known.n_frames + 2 - len(times)) / float(frames.rate))
         times = times[: known.n_frames + 1]
@@ -201,3 +201,15 @@ def extract(
         "shot_rule": settings.shot_rule,
         "truncated": frames.truncated,
     }
+
+
+def _rows(found: Any, count: int, earlier: list[Floats], name: str) -> Floats:
+    """A copy, since a class token is a view that would keep every token of the batch alive."""
+    wanted = f"{name} must give a row of numbers for each picture, always of one width"
+    try:
+        rows = np.array([row.float().cpu().numpy() if hasattr(row, "cpu") else row for row in found], np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{wanted}; found a {type(found).__name__} ({error}).") from None
+    if rows.ndim != 2 or not rows.size or len(rows) != count or any(e.shape[1] != rows.shape[1] for e in earlier):
+        raise InputError(f"{wanted}; found the shape {rows.shape} for {counted(count, 'picture')}.")
+    return rows

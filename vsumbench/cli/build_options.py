@@ -67,7 +67,7 @@ def decoding(
 @with_options(decoding)
 def extraction(
     extractor: Annotated[
-        str, about_features("googlenet, or a Hugging Face image model's name or folder.")
+        str, about_features("googlenet, a Hugging Face image model's name or folder, or your FILE.py:CLASS.")
     ] = "googlenet",
     features: Annotated[str | None, about_features("What to call the feature set; by default after the model.")] = None,
     fps: Annotated[float | None, about_features("Steps per second, by timestamp; by default 2.")] = None,

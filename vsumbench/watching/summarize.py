@@ -138,12 +138,7 @@ def _extraction_of(checkpoint: Checkpoint, extractor: str | None, options: dict[
             f"from a video. Add features with `{adding}`, and train on those."
         )
     wanted = recipes.checked_recipe(trained.recipe, where)
-    if extractor is None and wanted.get("from_folder"):
-        raise InputError(
-            f"{where} was trained on the features of a model in a folder called {wanted['extractor']!r}. "
-            f"Give that folder as {option('extractor')}."
-        )
-    settings = Extraction(extractor or wanted["extractor"], **options)
+    settings = Extraction(extractor or recipes.trusted_name(wanted, where), **options)
     if settings.chosen_sampling is None:
         settings = changed(settings, **wanted["sampling"])
     recipe = recipes.make_recipe(settings)

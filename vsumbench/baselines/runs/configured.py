@@ -10,14 +10,14 @@ from vsumbench.baselines.checkpoint import OWN_MODEL, OWN_MODULE, CheckpointFile
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.model import Model, Needs
 from vsumbench.baselines.models import find_model, model_name
-from vsumbench.baselines.runs.model_file import ModelFile, names_file
-from vsumbench.baselines.runs.source_files import source_digest
 from vsumbench.baselines.settings import Settings, TrainingSettings, resolve_settings
 from vsumbench.core.arrays import digest
 from vsumbench.core.choices import SettingsChoice
 from vsumbench.core.errors import InputError, VsumbenchError, require_extra
 from vsumbench.core.files import validated
 from vsumbench.core.provenance import Identities, Provenance
+from vsumbench.modeling.model_file import ModelFile, names_file
+from vsumbench.modeling.source_files import source_digest
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,6 @@ from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_quer
 from vsumbench.baselines.model import Model, checked_scores
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model, load_model, model_kind, own_kind
-from vsumbench.baselines.runs.model_file import ModelFile, names_file
 from vsumbench.baselines.runs.run_record import recorded_name
 from vsumbench.baselines.runs.untrained import holds_untrained_run, model_of_run, predict_untrained
 from vsumbench.core.arrays import Floats, digest
@@ -38,6 +37,7 @@ from vsumbench.core.split import Split, split_key
 from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.run_folder import RECORD, check_finished, read_record
+from vsumbench.modeling.model_file import ModelFile, names_file
 from vsumbench.scoring.request import check_options
 from vsumbench.store.identity import identities
 from vsumbench.store.library import as_dataset

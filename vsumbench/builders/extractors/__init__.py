@@ -1,6 +1,7 @@
 """The user's options for extraction, and the interface of an image model."""
 
-import math
+import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,14 +10,57 @@ from typing import Any, Literal
 from vsumbench.core.arrays import Array, Ints
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike
+from vsumbench.modeling.model_file import names_file
 
 GOOGLENET = "googlenet"
+OWN = "own"  # the library in the recipe of a user's extractor
 DEFAULT_FPS = 2.0
 SHOT_SECONDS = 5.0
+LEAST, MOST = 1e-6, 1e6  # of a rate, a length or a count among the options
 
 Recipe = dict[str, Any]
 Sampling = dict[str, float]
 """`{"fps": 2.0}` by timestamp, or `{"every": 15}` by frame number."""
+
+
+class Extractor(ABC):
+    """An extractor of your own. Define `embed`, and give an instance to `Extraction`.
+
+    The features' recipe records the class's source files and the instance's attributes. Attributes that are torch
+    modules are moved to the device and put in evaluation mode.
+
+    Attributes:
+        version: Text that you change whenever the features would. It is needed where the recipe cannot see a change:
+            in a notebook, or with an attribute that is no torch module, array or plain value.
+        device: The device of this build, set before `embed` is called.
+
+    Example:
+        ```python
+        class Colours(vb.Extractor):
+            version = "1"
+
+            def embed(self, pictures):
+                return [picture.mean(axis=(0, 1)) for picture in pictures]
+
+
+        extraction = vb.Extraction(Colours())
+        ```
+    """
+
+    version: str | None = None
+    device: str = "cpu"
+
+    @abstractmethod
+    def embed(self, pictures: list[Any]) -> Any:
+        """A row of features for each picture, as an array, a tensor or a list.
+
+        Args:
+            pictures: A batch of (height, width, 3) RGB arrays of uint8, or what `prepare` made of them.
+        """
+
+    def prepare(self, picture: Array) -> Any:
+        """Optional work on one picture, such as resizing. It runs beside `embed`, in the decoder's thread."""
+        return picture
 
 
 @dataclass(frozen=True)
@@ -24,7 +68,8 @@ class Extraction:
     """How videos become features and shots. The build calls take it as `extraction=`.
 
     Attributes:
-        extractor: `"googlenet"`, or a Hugging Face image model's name or folder.
+        extractor: `"googlenet"`, a Hugging Face image model's name or folder, or an `Extractor` of your own, as an
+            instance or as `"FILE.py:CLASS"`.
         weights: A file with GoogLeNet's weights, to use in place of the download.
         features: The feature set's name. By default it is named after the extractor.
         fps: Steps per second, by timestamp. The default is 2, or an existing dataset's own steps.
@@ -44,7 +89,7 @@ class Extraction:
         ```
     """
 
-    extractor: str = GOOGLENET
+    extractor: str | Extractor = GOOGLENET
     weights: PathLike | None = None
     features: str | None = None
     fps: float | None = None
@@ -58,6 +103,8 @@ class Extraction:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.extractor, str | os.PathLike | Extractor):
+            raise InputError(f"{option('extractor')} takes a name or an Extractor's instance; found {self.extractor}.")
         if self.fps is not None and self.every is not None:
             raise InputError(f"Give {option('fps')} or {option('every')}, not both.")
         if self.weights is not None and self.extractor != GOOGLENET:
@@ -67,17 +114,20 @@ class Extraction:
         if self.shots not in (None, "auto") and not (isinstance(self.shots, int) and self.shots > 0):
             raise InputError(f"{option('shots')} takes a number from 1 up, or auto; found {self.shots!r}.")
         for name in ("fps", "every", "shot_seconds", "batch_size", "workers"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"{option(name)} must be above 0; found {value}.")
+            if (value := getattr(self, name)) is not None and not LEAST <= value <= MOST:
+                raise InputError(f"{option(name)} must be above 0, from {LEAST:g} to {MOST:g}; found {value}.")
 
     @property
     def is_folder(self) -> bool:
         """Whether `extractor` is a folder on this machine."""
-        return self.extractor != GOOGLENET and Path(self.extractor).is_dir()
+        return (
+            not isinstance(self.extractor, Extractor) and self.extractor != GOOGLENET and Path(self.extractor).is_dir()
+        )
 
     def with_absolute_paths(self) -> "Extraction":
         """A copy with absolute paths, since a cluster's workers run in other folders."""
-        extractor = str(Path(self.extractor).absolute()) if self.is_folder else self.extractor
+        is_path = self.is_folder or names_file(self.extractor)
+        extractor = str(Path(str(self.extractor)).expanduser().absolute()) if is_path else self.extractor
         return replace(self, extractor=extractor, weights=self.weights and Path(self.weights).absolute())
 
     @property
@@ -100,10 +150,12 @@ class Extraction:
 
 
 @dataclass(frozen=True)
-class Extractor:
+class ImageModel:
+    """Any extractor, loaded."""
+
     network: Any  # a torch module
     prepare: Callable[[Array], Any]  # (height, width, 3) RGB -> the network's input for one picture
-    embed: Callable[[Any], Any]  # a batch of inputs -> (batch, width)
+    embed: Callable[[list[Any], str], Any]  # inputs and the network's device -> (batch, width)
     facts: Recipe
 
 

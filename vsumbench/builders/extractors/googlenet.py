@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torchvision.models import GoogLeNet, GoogLeNet_Weights
 
-from vsumbench.builders.extractors import GOOGLENET, Extractor
+from vsumbench.builders.extractors import GOOGLENET, ImageModel
 from vsumbench.core.errors import InputError, MissingDataError, listed, option
 from vsumbench.core.files import check_size
 from vsumbench.modeling.hub import require_online
@@ -18,7 +18,7 @@ URL = PUBLISHED.url
 log = logging.getLogger("vsumbench")
 
 
-def load(weights: Path | None) -> Extractor:
+def load(weights: Path | None) -> ImageModel:
     path = weights or _downloaded()
     # transform_input is what torchvision itself sets for these weights.
     network = GoogLeNet(aux_logits=False, transform_input=True, init_weights=False)
@@ -35,7 +35,11 @@ def load(weights: Path | None) -> Extractor:
         "preprocessing": "shorter side 256, centre 224, ImageNet mean and deviation",
         "output": "pool5",
     }
-    return Extractor(network, lambda picture: transform(Image.fromarray(picture)), network, facts)
+
+    def embed(inputs: list[Any], device: str) -> Any:
+        return network(torch.stack(inputs).to(device))
+
+    return ImageModel(network, lambda picture: transform(Image.fromarray(picture)), embed, facts)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -5,60 +5,82 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 
-from vsumbench.builders.extractors import Extractor
+from vsumbench.builders.extractors import ImageModel
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed
-from vsumbench.modeling.hub import load_pretrained
+from vsumbench.modeling.hub import load_pretrained, model_name
+
+Inputs = dict[str, Any]
+_PATCHES = (
+    "pixel_values",
+    "pixel_attention_mask",
+    "spatial_shapes",
+)  # as NaFlex keeps a picture's shape
 
 
-def load(name: str) -> Extractor:
+def load(name: str) -> ImageModel:
     from transformers import AutoImageProcessor, AutoModel
 
     advice = "It is neither googlenet nor a Hugging Face image model that loads."
     processor = load_pretrained(AutoImageProcessor, name, advice, InputError)
     network, loading = load_pretrained(AutoModel, name, advice, InputError, output_loading_info=True)
     network, missing = network.float(), loading["missing_keys"]
+    # A captioning model's checkpoint, such as BLIP's, has only the image half of the class that transformers builds.
+    if missing and hasattr(network, "vision_model"):
+        network, prefix = network.vision_model, "vision_model."
+        missing = [key.removeprefix(prefix) for key in missing if key.startswith(prefix)]
     # A classifier's checkpoint has no pooler, and transformers would fill one with random numbers.
     if lacking := sorted(key for key in missing if not key.startswith("pooler.")):
         raise InputError(f"{name} has no weights for {listed(lacking, 3)}, which would be random. Choose another.")
     if missing:
         network.pooler = None
     if hasattr(network.config, "mask_ratio"):
-        network.config.mask_ratio = 0  # a masked autoencoder would hide random patches
+        network.config.mask_ratio = 0.0  # a masked autoencoder would hide random patches
 
-    def prepare(picture: Array) -> Any:
-        image = torch.from_numpy(picture).permute(2, 0, 1)
-        return processor(images=image, return_tensors="pt")["pixel_values"][0]
+    is_timm = network.config.model_type == "timm_wrapper"  # its transforms take a tensor for one that is scaled already
+
+    def prepare(picture: Array) -> Inputs:
+        image = Image.fromarray(picture) if is_timm else torch.from_numpy(picture).permute(2, 0, 1)
+        found = processor(images=image, return_tensors="pt")
+        return {key: found[key] for key in (_PATCHES if "spatial_shapes" in found else ["pixel_values"])}
+
+    def embed(batch: list[Inputs], device: str) -> Any:
+        return _pooled(network, {key: torch.cat([inputs[key] for inputs in batch]).to(device) for key in batch[0]})[1]
 
     try:
         with torch.no_grad():
-            output, _ = _pooled(network.eval(), prepare(np.zeros((240, 320, 3), np.uint8))[None])
+            output, _ = _pooled(network.eval(), prepare(np.zeros((240, 320, 3), np.uint8)))
     except (AttributeError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} does not turn one picture into features ({error}). Choose an image model.") from None
     facts = {
-        "extractor": Path(name).resolve().name if Path(name).is_dir() else name,
+        "extractor": model_name(name),
         "library": "transformers",
         "from_folder": Path(name).is_dir(),
         "preprocessing": _preprocessing(prepare),
         "output": output,
     }
-    return Extractor(network, prepare, lambda pixels: _pooled(network, pixels)[1], facts)
+    return ImageModel(network, prepare, embed, facts)
 
 
 def _preprocessing(prepare: Any) -> str:
     """Describe the preprocessing by its effect on a grey picture, which outlasts renamed settings."""
-    plain = prepare(np.full((240, 320, 3), 200, np.uint8))
+    inputs = prepare(np.full((240, 320, 3), 200, np.uint8))
+    plain = inputs["pixel_values"][0]
+    if "spatial_shapes" in inputs:
+        down, across = inputs["spatial_shapes"][0].tolist()
+        return f"the model's own: 320 x 240 becomes {across} x {down} patches, and grey 200 becomes {plain[0, 0]:.2f}"
     levels = ", ".join(f"{level:.2f}" for level in plain[:, plain.shape[1] // 2, plain.shape[2] // 2].tolist())
     return f"the model's own: 320 x 240 becomes {plain.shape[2]} x {plain.shape[1]}, and grey 200 becomes {levels}"
 
 
-def _pooled(network: Any, pixels: Any) -> tuple[str, Any]:
+def _pooled(network: Any, inputs: Inputs) -> tuple[str, Any]:
     """The name of the output that serves as features, and its (batch, width) values."""
     if hasattr(network, "get_image_features"):
-        found = network.get_image_features(pixel_values=pixels)
+        found = network.get_image_features(**inputs)
         return "image embedding", getattr(found, "pooler_output", found)
-    found = network(pixel_values=pixels)
+    found = network(**inputs)
     if getattr(found, "pooler_output", None) is not None:
         return "pooled output", found.pooler_output.flatten(1)
     states = found.last_hidden_state

@@ -7,10 +7,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from vsumbench.builders.extractors import DEFAULT_FPS, GOOGLENET, Extraction, Extractor, Recipe, Sampling
+from vsumbench.builders.extractors import (
+    DEFAULT_FPS,
+    GOOGLENET,
+    OWN,
+    Extraction,
+    Extractor,
+    ImageModel,
+    Recipe,
+    Sampling,
+)
 from vsumbench.core.arrays import digest
-from vsumbench.core.errors import InputError, require_extra
+from vsumbench.core.errors import InputError, option, require_extra
 from vsumbench.core.files import check_format
+from vsumbench.modeling.hub import weights_digest
+from vsumbench.modeling.model_file import ModelFile, names_file
 
 FORMAT, VERSION = "vsumbench-recipe", 1
 
@@ -19,11 +30,19 @@ _DECISIVE = ("weights", "preprocessing", "output", "sampling")
 _loading = threading.Lock()
 
 
-def load_extractor(settings: Extraction) -> Extractor:
-    """Loaded once in each process, on the CPU."""
+def load_extractor(settings: Extraction) -> ImageModel:
+    """Loaded once in each process, on the CPU. A user's instance has no facts here, since it is no other's copy."""
     require_extra("build", "av", "torch", "torchvision", "transformers", "PIL")
+    from vsumbench.builders.extractors import own
+
     settings = settings.with_absolute_paths()
     name, weights = settings.extractor, None if settings.weights is None else Path(settings.weights)
+    if isinstance(name, Extractor):
+        return own.load(name, {})
+    if names_file(name):
+        with _loading:
+            file = ModelFile.read(name)
+            return _load(file, None, file.digest)
     files = sorted(Path(name).iterdir()) if settings.is_folder else []
     if weights:
         files.append(weights)
@@ -34,23 +53,44 @@ def load_extractor(settings: Extraction) -> Extractor:
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, weights: Path | None, stamp: tuple[int, ...]) -> Extractor:
-    from vsumbench.builders.extractors import googlenet, hugging_face
+def _load(name: str | ModelFile, weights: Path | None, stamp: object) -> ImageModel:
+    from vsumbench.builders.extractors import googlenet, hugging_face, own
 
-    extractor = googlenet.load(weights) if name == GOOGLENET else hugging_face.load(name)
-    extractor.network.eval().requires_grad_(False)
-    # The digest covers only the values, since libraries rename and reorder parameters between releases.
-    values = (
-        digest(tensor.numpy()) for tensor in extractor.network.state_dict().values() if tensor.is_floating_point()
-    )
-    extractor.facts["weights"] = digest(*sorted(values))[:16]
-    return extractor
+    if isinstance(name, ModelFile):
+        return own.from_file(name)
+    model = googlenet.load(weights) if name == GOOGLENET else hugging_face.load(name)
+    model.network.eval().requires_grad_(False)
+    model.facts["weights"] = weights_digest(model.network)
+    return model
 
 
 def make_recipe(settings: Extraction, usual: Sampling | None = None) -> Recipe:
     """`usual` is the sampling to use if the settings choose none."""
+    if names_file(settings.extractor):
+        _load.cache_clear()  # the class may read weights that have changed
+    facts = load_extractor(settings).facts
+    if isinstance(settings.extractor, Extractor):
+        from vsumbench.builders.extractors import own
+
+        facts = own.facts(settings.extractor)
     sampling = settings.chosen_sampling or usual or {"fps": DEFAULT_FPS}
-    return {"format": FORMAT, "version": VERSION, **load_extractor(settings).facts, "sampling": sampling}
+    return {"format": FORMAT, "version": VERSION, **facts, "sampling": sampling}
+
+
+def trusted_name(recipe: Recipe, where: object) -> str:
+    """The extractor that a stored recipe names. A file may be a stranger's, so it never leads to code being run."""
+    name = str(recipe["extractor"])
+    if recipe["library"] == OWN or names_file(name):
+        raise InputError(
+            f"{where} was trained on the features of somebody's own extractor, {name!r}. "
+            f"Give it as {option('extractor', 'FILE.py:CLASS')}."
+        )
+    if recipe.get("from_folder"):
+        raise InputError(
+            f"{where} was trained on the features of a model in a folder called {name!r}. "
+            f"Give that folder as {option('extractor')}."
+        )
+    return name
 
 
 def checked_recipe(recipe: Mapping[str, Any], where: object) -> Recipe:

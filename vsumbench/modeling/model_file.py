@@ -8,10 +8,10 @@ from threading import RLock
 from types import ModuleType
 from typing import Any
 
-from vsumbench.baselines.runs.source_files import SourceFiles
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import check_size
+from vsumbench.modeling.source_files import SourceFiles
 
 _LOADING = RLock()  # a Dask worker's threads share their modules
 _folders: list[str] = []  # of the files that were loaded, the latest first
