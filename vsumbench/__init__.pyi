@@ -18,6 +18,8 @@ from .baselines.runs.pretraining import pretrain as pretrain
 from .baselines.runs.tuning import tune as tune
 from .baselines.settings import Settings as Settings
 from .baselines.settings import TrainingSettings as TrainingSettings
+from .builders.captions import Captioning as Captioning
+from .builders.captions import build_captions as build_captions
 from .builders.existing_dataset import build_features as build_features
 from .builders.existing_dataset import build_text as build_text
 from .builders.existing_dataset import download_videos as download_videos
@@ -28,6 +30,7 @@ from .builders.from_features import build_from_features as build_from_features
 from .builders.from_features import build_text_features as build_text_features
 from .builders.journal import BuildReport as BuildReport
 from .builders.journal import build_status as build_status
+from .builders.linking import add_videos as add_videos
 from .builders.youtube import YouTube as YouTube
 from .builders.youtube.datasets import build_classification as build_classification
 from .builders.youtube.datasets import build_ytvt as build_ytvt
@@ -36,6 +39,7 @@ from .classification.classifier import train_classifier as train_classifier
 from .classification.classify import classify as classify
 from .core.dataset import Dataset as Dataset
 from .core.dataset import FeatureSet as FeatureSet
+from .core.dataset import TimedText as TimedText
 from .core.errors import InputError as InputError
 from .core.errors import MissingDataError as MissingDataError
 from .core.errors import VsumbenchError as VsumbenchError
@@ -81,4 +85,5 @@ from .store.named_splits import audit_split as audit_split
 from .store.named_splits import load_split as load_split
 from .store.named_splits import make_split as make_split
 from .store.remove import remove_data as remove_data
+from .store.timed_text import add_timed_text as add_timed_text
 from .watching.summarize import summarize_video as summarize_video

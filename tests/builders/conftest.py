@@ -15,9 +15,12 @@ def build(cli, model):
     """`vsumbench build` with the tiny model, in this process, and with no waiting for the stand-in YouTube."""
 
     def run(command, *arguments, code=0):
-        extracting = ["--extractor", model, "--workers", 1, "--shot-seconds", 5] * (command not in ("text", "videos"))
-        waiting = ["--pause", 0, "--backoff", 0.001] * (command != "folder")
-        return cli("build", command, *extracting, *waiting, *arguments, code=code)
+        extracting = (
+            {} if command in ("text", "videos") else {"--extractor": model, "--workers": 1, "--shot-seconds": 5}
+        )
+        waiting = {} if command == "folder" else {"--pause": 0, "--backoff": 0.001}
+        usual = [word for pair in (extracting | waiting).items() if pair[0] not in arguments for word in pair]
+        return cli("build", command, *usual, *arguments, code=code)
 
     return run
 

@@ -54,7 +54,6 @@ def test_a_real_model_describes_a_real_video(build, data, tmp_path, monkeypatch)
     (tmp_path / "bikes.mp4").symlink_to(data / "videos" / "bikes.mp4")
     build("folder", tmp_path, "--name", "mine", "--fps", 0.2)
     monkeypatch.delenv("VSUMBENCH_OFFLINE")  # for Hugging Face alone
-    asking = vb.Captioning(prompt="Is this a photograph of a street or of the sea? Answer in one word.", seconds=10)
-    vb.build_captions("mine", captioning=asking)
+    vb.build_captions("mine", captioning=vb.Captioning(seconds=10))
     [caption] = vb.load("mine").timed_text("captions")["bikes"]
-    assert caption[:2] == (0, 10) and "street" in caption.text.casefold()
+    assert caption[:2] == (0, 10) and "bicycle" in caption.text  # the middle frame shows a cyclist

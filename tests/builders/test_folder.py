@@ -81,9 +81,9 @@ def test_summaries_by_frame_or_step_in_json(build, clips, tmp_path):
     mine = vb.load("mine")
     assert mine["a"].user_summary.sum(axis=1).tolist() == [20, 10] and mine["a"].user_scores is None
     assert mine["a"].gtscore[:5].tolist() == [1, 1, 0.5, 0.5, 0] and mine.info.annotators == "max"
-    assert (
-        "--annotators max" in build("folder", clips, "--name", "mine", "--annotations", tmp_path / "a.json", code=2).err
-    )
+    build("folder", clips, "--name", "mine")
+    assert vb.load("mine").info.annotators == "max"
+    assert "--annotators max" in build("folder", clips, "--name", "mine", "--annotators", "mean", code=2).err
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,8 @@ def test_summaries_by_frame_or_step_in_json(build, clips, tmp_path):
         ("video,start,end,score\na,0,5,-1", "0 or above"),
         ("video,start,end,score\na,0,5,", "score is empty"),
         ("video,start,end\nz,0,5", "names no video"),
+        ("video,start,end\na,0,5\naa,6,7", "Did you mean 'a'"),
+        ("video,start,end\na,0.0000231,0.0000579", "fractions of a day"),
         ("video,start,end\na,0,5\na.mp4,6,7", "twice"),
         ('{"a": [1, 0, 1]}', "150 frames and 30 steps"),
         ('{"a": [1, null]}', "null at position 1"),
@@ -129,7 +131,7 @@ def test_a_build_may_add_but_changes_nothing_unasked(build, clips, tmp_path):
     build("folder", clips, "--name", "mine")
     (tmp_path / "spans.csv").write_text(SPANS)
     build("folder", clips, "--name", "mine", "--annotations", tmp_path / "spans.csv")
-    assert "--replace" in build("folder", clips, "--name", "mine", code=2).err
+    assert "--replace" in build("folder", clips, "--name", "mine", "--shots", 2, code=2).err
     assert vb.load("mine")["a"].labelled
 
     assert "settled 3 of 3" in build("folder", clips, "--name", "mine", "--shots", 2, "--replace").err
@@ -152,8 +154,15 @@ def test_replacing_removes_only_what_no_longer_fits(build, clips, tmp_path):
     build("folder", clips, "--name", "mine", "--shots", 2, "--text", tmp_path / "new.csv", "--replace")
     assert [video.raw_text.title for video in vb.load("mine")] == ["Added later", "New", ""]
     assert vb.load("mine").feature_names == ("second", "tiny")
-    assert "Removing the features 'second'" in build("folder", clips, "--name", "mine", "--fps", 1, "--replace").err
-    assert vb.load("mine").feature_names == ("tiny",)
+    rows = vb.load("mine").features("second")["a"]
+    build("folder", clips, "--name", "mine", "--fps", 1, "--replace")
+    second = vb.load("mine").features("second")
+    assert np.array_equal(second["a"], rows) and second.starts("a", 30).tolist() == list(range(0, 150, 5))
+    (clips / "c.mp4").unlink()
+    write_video(clips / "b.mp4", 150, colours=COLOURS[3:])
+    assert "features 'second' of 2 videos" in build("folder", clips, "--name", "mine", "--replace").err
+    mine = vb.load("mine")
+    assert (mine.features("second").ids, mine.features().ids, mine["a"].n_steps) == (("a",), ("a", "b"), 15)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +179,8 @@ def test_replacing_removes_only_what_no_longer_fits(build, clips, tmp_path):
     ],
 )
 def test_wrong_options(build, clips, arguments, message):
-    assert message in build("folder", clips, "--name", "mine", *arguments, code=2).err
+    name = [] if "--name" in arguments else ["--name", "mine"]
+    assert message in build("folder", clips, *name, *arguments, code=2).err
 
 
 def test_a_build_past_the_knapsacks_limit_changes_nothing(build, clips, tmp_path, monkeypatch):
@@ -180,3 +190,35 @@ def test_a_build_past_the_knapsacks_limit_changes_nothing(build, clips, tmp_path
     options = ["--annotations", tmp_path / "spans.csv", "--shots", 10, "--fps", 1, "--features", "other", "--replace"]
     assert "knapsack's limit" in build("folder", clips, "--name", "mine", *options, code=2).err
     assert vb.load("mine").feature_names == ("tiny",) and len(vb.load("mine")["a"].shots) == 3
+
+
+def test_what_is_not_given_again_stays(cli, clips, model, tmp_path):
+    (tmp_path / "spans.csv").write_text(SPANS)
+    (tmp_path / "text.csv").write_text("video,title,class\na,Bikes,sport\n")
+    command = ["build", "folder", clips, "--name", "mine", "--extractor", model, "--workers", 1]
+    cli(*command, "--annotations", tmp_path / "spans.csv", "--text", tmp_path / "text.csv", "--every", 10)
+    ratings = vb.load("mine")["a"].user_scores
+    assert "--replace" in cli(*command, "--shot-seconds", 1, code=2).err
+    cli(*command, "--shot-seconds", 1, "--replace")
+    write_video(clips / "d.mp4", 100)
+    cli(*command)
+    mine = vb.load("mine")
+    video = mine["a"]
+    assert (video.raw_text.title, video.label, mine.info.ranks_against) == ("Bikes", "sport", "user_scores")
+    assert np.array_equal(video.user_scores, ratings) and video.picks[1] == mine["d"].picks[1] == 10
+    assert (len(video.shots), len(mine["d"].shots), mine.video_file("d")) == (15, 10, clips / "d.mp4")
+    assert np.flatnonzero(video.user_summary[0]).tolist() == list(range(50, 70))  # the best two of the new shots
+
+    write_video(clips / "a.mp4", 100)
+    assert "Give --annotations" in cli(*command, "--replace", code=2).err
+    assert vb.load("mine")["a"].n_frames == 150
+
+
+def test_features_for_some_videos_leave_the_others(build, clips, tmp_path):
+    build("folder", clips, "--name", "mine")
+    before = vb.load("mine").features().digest
+    (tmp_path / "one").mkdir()
+    shutil.copy(clips / "b.mp4", tmp_path / "one")
+    for options in ([], ["--replace"]):
+        build("features", "mine", tmp_path / "one", *options)
+        assert vb.load("mine").features().digest == before

@@ -218,8 +218,11 @@ def test_the_classification_set(ytvt, build, site, tmp_path):
     assert in_ytvt in later and not [id for id in wanted if id in later]
 
 
-def test_the_shipped_classes_are_called_our_own(build, site):
+def test_the_shipped_classes_are_called_our_own_and_need_ytvts_ids(build, site, tmp_path):
     site.add("skiing", 600, media=b"")
+    assert "must leave out YTVT" in build("classification", "--dry-run", code=2).err
+    (tmp_path / "val_list.json").write_text('["aBcDeFgHiJk"]')
+    vb.get_data("ytvt", tmp_path / "val_list.json")
     assert "unpublished" in build("classification", "--dry-run").err and len(site.asked("search")) == 10
 
 

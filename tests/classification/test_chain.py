@@ -17,6 +17,8 @@ def shots(colour, place):
 def test_from_a_search_to_the_table(cli, tmp_path, monkeypatch):
     extracting = ["--extractor", save_tiny_model(tmp_path / "tiny"), "--workers", 1, "--shots", 10]
     (queries := tmp_path / "classes.txt").write_text("\n".join(["query", *CLASSES]))
+    (tmp_path / "val_list.json").write_text('["aBcDeFgHiJk"]')
+    cli("data", "get", "ytvt", "--from", tmp_path / "val_list.json")
     with loopback_youtube(tmp_path, monkeypatch) as site:
         for query, colour in CLASSES.items():
             for place in range(10):

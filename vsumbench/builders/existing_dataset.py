@@ -1,28 +1,22 @@
 """`build features`, `build text` and `build videos`: adding to an existing dataset, from a folder or YouTube."""
 
-import logging
 import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
-
-from vsumbench.builders.extractors import Extraction, Known, Sampling
-from vsumbench.builders.extractors.recipe import FORMAT
+from vsumbench.builders.extractors import Extraction, Known
 from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
 from vsumbench.builders.pipeline import Source, extract_all
 from vsumbench.builders.to_store import add_fields, missing_text, new_build, store_added
 from vsumbench.builders.video_files import LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
-from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, option
+from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, atomic_path
-from vsumbench.core.spec import dataset_spec
 from vsumbench.core.video import VIDEO_SUFFIXES, Record
+from vsumbench.store.backings import Stored
 from vsumbench.store.library import open_dataset
+from vsumbench.store.video_links import link_videos
 from vsumbench.store.writer import check_stored
-
-log = logging.getLogger("vsumbench")
 
 
 def build_features(
@@ -38,8 +32,8 @@ def build_features(
     """Add a feature set to an existing dataset, from its videos.
 
     The features get a row for each of the dataset's steps, unless `extraction` sets `fps` or `every`. A video fails
-    if its frame count does not match the dataset's. Annotations and shots stay as they are. After an interruption,
-    the same call continues.
+    if its frame count does not match the dataset's. Annotations and shots stay as they are, and so do the set's rows
+    for other videos. After an interruption, the same call continues.
 
     Args:
         dataset: The dataset's name.
@@ -86,25 +80,10 @@ def build_features(
         picks = video.picks if video.n_frames and not settings.chosen_sampling else None
         known[video.id] = Known(video.n_frames, picks)
 
-    build = new_build(target.name, settings, retry, replace, _usual_sampling(target))
+    build = new_build(target.name, settings, retry, replace)
     with build.journal.held():
-        extracted = extract_all(build, source, known)
-        store_added(target.name, extracted)
-        if lacking := [id for id in target.ids if id not in extracted.keys]:
-            count = counted(len(lacking), "video")
-            log.warning("The features %r lack %s: %s.", build.features, count, listed(lacking, 5))
+        store_added(target.name, extract_all(build, source, known))
         return build.journal.report(build.features)
-
-
-def _usual_sampling(dataset: Dataset) -> Sampling | None:
-    """The sampling that gave the dataset its steps, if that is known."""
-    for features in map(dataset.features, dataset.feature_names):
-        if features.recipe.get("format") == FORMAT and features.time_base.unit == "step":
-            return dict(features.recipe["sampling"])
-    if dataset_spec(dataset.name).any_id:  # its steps are the rows of imported features, not sampled frames
-        return None
-    gaps = {gap for video in dataset for gap in np.unique(np.diff(video.picks)).tolist()}
-    return {"every": gaps.pop()} if len(gaps) == 1 else None
 
 
 def build_text(
@@ -168,9 +147,12 @@ def download_videos(
     source = Downloads(journal, on_youtube, youtube or YouTube())
     keys = {id: item_key("file", youtube_id) for id, youtube_id in on_youtube.items()}
 
+    def file(id: str) -> Path | None:
+        return next(filter(Path.is_file, (output / f"{on_youtube[id]}{suffix}" for suffix in VIDEO_SUFFIXES)), None)
+
     def status(id: str) -> str:
         recorded = journal.get(keys[id])["status"]
-        if not any((output / f"{on_youtube[id]}{suffix}").is_file() for suffix in VIDEO_SUFFIXES):
+        if file(id) is None:
             return PENDING if recorded == DONE else str(recorded)
         if recorded != DONE:
             journal.put(keys[id], {"status": DONE})
@@ -188,6 +170,8 @@ def download_videos(
 
     with journal.held():
         _work_through(journal, keys, {id: status(id) for id in keys}, save, retry)
+        linked = Stored(target.name).video_links  # these may be the annotators' own files
+        link_videos(target.name, {id: path for id in keys if id not in linked and (path := file(id))})
         return journal.report()
 
 

@@ -1,32 +1,24 @@
 """`build folder`: video files, with any text, classes and annotations, become a dataset."""
 
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
-from typing import get_args
 
-import numpy as np
-
-from vsumbench.builders.annotation_files import Annotations, Span, read_annotations
+from vsumbench.builders.annotation_files import Annotations, read_annotations
 from vsumbench.builders.existing_dataset import build_features
 from vsumbench.builders.extractors import Extraction
 from vsumbench.builders.journal import BuildReport
 from vsumbench.builders.pipeline import extract_all
-from vsumbench.builders.to_store import check_new, new_build, store_new, timing
+from vsumbench.builders.to_store import NewFeatures, check_new, new_build, own_info, store_new, timing
 from vsumbench.builders.video_files import LocalFiles, name_files, plain
-from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.choices import Annotators
-from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
 from vsumbench.sources.text_files import read_text_file
 from vsumbench.store.backings import InMemory, has_fixed_videos
 from vsumbench.store.import_text import matched_text
-from vsumbench.summary.hold import hold
-from vsumbench.summary.select import summarize
-
-LATE_SECONDS = 1.0  # people round a video's length up
 
 
 def build_folder(
@@ -36,7 +28,7 @@ def build_folder(
     text: PathLike | None = None,
     annotations: PathLike | None = None,
     classes_from_folders: bool = False,
-    annotators: Annotators = "mean",
+    annotators: Annotators | None = None,
     extraction: Extraction | None = None,
     retry: bool = False,
     replace: bool = False,
@@ -44,7 +36,7 @@ def build_folder(
     """Make a dataset from the video files in a folder and its sub-folders.
 
     A video's id is its file name without the suffix. A video that cannot be used is reported, and the others go on.
-    After an interruption, the same call continues.
+    After an interruption, the same call continues. In a dataset that exists, what is not given again stays.
 
     Args:
         folder: The video files.
@@ -53,7 +45,7 @@ def build_folder(
         text: A table or JSON file with `video` and any of `category`, `query`, `title`, `description` and `class`.
         annotations: A table of time spans, or JSON with a value for each frame or step.
         classes_from_folders: Use each sub-folder's name as the class of its videos.
-        annotators: How the F-scores against several annotators become one: their mean, or the highest.
+        annotators: How the F-scores against several annotators become one: their mean (the default), or the highest.
         extraction: The image model, the sampling, the shots and the workers.
         retry: Try failed and unavailable videos again.
         replace: Allow changes to a dataset of this name. Without it, a build may only add to the dataset.
@@ -83,14 +75,13 @@ def build_folder(
     if classes_from_folders:
         facts = {id: {"label": _class_of(path, folder)} for id, path in paths.items()}
     if text is not None:
-        texts = _matched(read_text_file(Path(text)).items(), name, folder, paths, text)
-        for id, fields in texts.items():
+        listing, by_path = _listing(paths, folder)
+        rows = ((_spelling(key), row) for key, row in read_text_file(Path(text)).items())
+        for id, fields in matched_text(listing, ((by_path.get(key, key), row) for key, row in rows), text).items():
             facts[id] |= fields
-    labels, keys = None, {}
-    if annotations is not None:
-        labels = read_annotations(Path(annotations))
-        keys = _matched([(key, {"key": key}) for key in labels.videos], name, folder, paths, labels.path)
-    info = new_info(name, annotators, labels)
+    labels = None if annotations is None else read_annotations(Path(annotations))
+    keys = annotated_keys(labels, paths, folder) if labels else {}
+    info = own_info(name, annotators)
 
     build = new_build(name, settings, retry, replace)
     with build.journal.held():
@@ -99,20 +90,10 @@ def build_folder(
         for id, record in extracted.items():
             video = Video.from_record(id, timing(record) | facts[id])
             if labels and id in keys:
-                video = annotated(video, record["times"], labels, keys[id]["key"])
+                video = labels.put_on(video, keys[id], record["times"])
             videos.append(video)
-        store_new(info, videos, extracted)
+        store_new(info, videos, NewFeatures.of(extracted), settings, replace)
         return build.journal.report(build.features)
-
-
-def new_info(name: str, annotators: Annotators, labels: Annotations | None) -> DatasetInfo:
-    if annotators not in get_args(Annotators):
-        raise unknown_name(f"value of {option('annotators')}", annotators, get_args(Annotators))
-    return DatasetInfo(
-        name,
-        annotators=annotators,
-        ranks_against="user_scores" if labels and labels.rated else "gtscore",
-    )
 
 
 def _class_of(path: Path, folder: Path) -> str:
@@ -123,66 +104,28 @@ def _class_of(path: Path, folder: Path) -> str:
     return plain(parts[0])
 
 
-def _matched(
-    rows: Iterable[tuple[str, Record]], name: str, folder: Path, paths: Mapping[str, Path], where: object
-) -> dict[str, Record]:
-    """Rows by id. A row names its video by id, by file name, or by its path below the folder."""
-    below = {_spelling(str(path.relative_to(folder))): id for id, path in paths.items()}
-    by_path = {path.rpartition(".")[0]: id for path, id in below.items()} | below
+def _listing(paths: Mapping[str, Path], folder: Path) -> tuple[InMemory, dict[str, str]]:
+    """The videos by id and file name, and their ids by their paths below the folder."""
+    below = {_spelling(str(path.relative_to(folder))): id for id, path in paths.items() if path != folder}
     videos = (Video(id, aliases=(plain(path.name),)) for id, path in paths.items())
-    listing = InMemory(DatasetInfo(name), videos, {})
-    spelled_rows = ((_spelling(key), row) for key, row in rows)
-    return matched_text(listing, ((by_path.get(key, key), row) for key, row in spelled_rows), where)
+    by_path = {path.rpartition(".")[0]: id for path, id in below.items()} | below
+    return InMemory(DatasetInfo(folder.name), videos, {}), by_path
 
 
 def _spelling(path: str) -> str:
     return plain(path.replace("\\", "/"))
 
 
-def annotated(video: Video, times: Floats, annotations: Annotations, key: str, unseen: float = 0) -> Video:
-    """The video with the annotations that the file lists under `key`.
-
-    `times` has each frame's start, then the video's end. The real video may last `unseen` seconds longer, as when
-    features lack a last, partial row.
-    """
-    where = f"{annotations.path}: {key}"
-    rows = [
-        _from_spans(given, times, unseen) if isinstance(given, list) else _from_values(given, video, where)
-        for given in annotations.videos[key]
-    ]
-    values = np.array(rows)
-    gtscore = (values[:, video.picks].mean(axis=0) / annotations.highest).astype(np.float32)
-    if not annotations.rated:
-        return video.annotated(gtscore=gtscore, user_summary=values > 0)
-    assert video.shots is not None
-    summaries = np.array([summarize(row, video.shots) for row in values])
-    small = annotations.highest < 256 and not (values % 1).any()
-    scores = values.astype(np.uint8 if small else float)
-    return video.annotated(gtscore=gtscore, user_summary=summaries, user_scores=scores)
-
-
-def _from_spans(spans: list[Span], times: Floats, unseen: float) -> Floats:
-    """A value for each frame. A frame belongs to the span that holds its middle, and is 0 outside all spans."""
-    for one, other in pairwise(spans):
-        if other.start < one.end:
+def annotated_keys(labels: Annotations, paths: Mapping[str, Path], folder: Path) -> dict[str, str]:
+    """For each annotated video's id, its name in the file. A name that fits no video would lose its annotations."""
+    listing, by_path = _listing(paths, folder)
+    keys: dict[str, str] = {}
+    for key in labels.videos:
+        if (id := by_path.get(_spelling(key)) or listing.catalog.find(_spelling(key))) is None:
+            closest = "".join(f" Did you mean {name!r}?" for name in get_close_matches(key, paths, n=1))
             raise InputError(
-                f"{other.where}: the span overlaps that of {one.where}. "
-                "If they come from two people, add a column `annotator`."
+                f"{labels.path}: {key!r} names no video of this build.{closest} Correct it, or remove its annotations."
             )
-    middles, values = (times[:-1] + times[1:]) / 2, np.zeros(len(times) - 1)
-    for span in spans:
-        if span.end > times[-1] + unseen + LATE_SECONDS:
-            raise InputError(
-                f"{span.where}: the span ends at {span.end:g} s, but the video ends at {times[-1]:.1f} s. "
-                "Times are seconds, not frames."
-            )
-        values[np.searchsorted(middles, span.start) : np.searchsorted(middles, span.end)] = span.score
-    return values
-
-
-def _from_values(values: Floats, video: Video, where: str) -> Floats:
-    if len(values) not in (video.n_frames, video.n_steps):
-        raise InputError(
-            f"{where} has {len(values)} values, but the video has {video.n_frames} frames and {video.n_steps} steps."
-        )
-    return values if len(values) == video.n_frames else hold(values, video.picks, video.n_frames)
+        if keys.setdefault(id, key) != key:
+            raise InputError(f"{labels.path} has {id} twice, as {keys[id]!r} and {key!r}. Use one name.")
+    return keys

@@ -36,6 +36,9 @@ class Source(Protocol):
     def release(self, id: str) -> None:
         """The file is no longer needed."""
 
+    def kept_file(self, id: str) -> Path | None:
+        """The video's file, if it stays after the build."""
+
 
 @dataclass(frozen=True)
 class Build:
@@ -55,9 +58,13 @@ class Extracted:
 
     build: Build
     keys: Mapping[str, str]
+    files: Mapping[str, Path]  # those that stay
 
     def record(self, id: str) -> Record:
         return self.build.journal.get(self.keys[id])
+
+    def features(self, id: str) -> Floats:
+        return np.asarray(self.record(id)["features"])
 
     def items(self) -> Iterator[tuple[str, Record]]:
         return ((id, self.record(id)) for id in self.keys)
@@ -112,7 +119,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
             f"Of {counted(len(keys), 'video')}, none could be used. The first, {id}: {journal.get(key)['reason']}. "
             f"`{status}` has every reason."
         )
-    return Extracted(build, done)
+    return Extracted(build, done, {id: path for id in done if (path := source.kept_file(id))})
 
 
 def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:

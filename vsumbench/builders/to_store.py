@@ -1,31 +1,54 @@
-"""From a build's records into the store. Without `replace`, a build may only add to what is there."""
+"""From a build's videos and features into the store, in one change."""
 
 import logging
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
 from vsumbench.builders.extractors import Extraction, Sampling
-from vsumbench.builders.extractors.recipe import describe, differences, features_name, make_recipe
+from vsumbench.builders.extractors.recipe import FORMAT, describe, differences, features_name, make_recipe
 from vsumbench.builders.journal import Journal
 from vsumbench.builders.pipeline import Build, Extracted
-from vsumbench.core.arrays import Ints
+from vsumbench.builders.rebuilding import first_change, new_description, refit_features, with_what_stays
+from vsumbench.core.arrays import Array, Ints, digest
 from vsumbench.core.catalog import DatasetInfo
+from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, option, spelled
+from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.home import check_name
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.backings import GOOGLENET, Stored, family, has_fixed_videos
-from vsumbench.store.contents import FEATURES, PARTS, changing
+from vsumbench.store.contents import PARTS, changing
 from vsumbench.store.library import open_dataset
+from vsumbench.store.video_links import link_videos
 from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
 from vsumbench.summary.knapsack import check_limit
 from vsumbench.summary.select import budget_frames
 
 log = logging.getLogger("vsumbench")
+
+
+@dataclass(frozen=True)
+class NewFeatures:
+    """A feature set to store. Its rows are read one video at a time."""
+
+    name: str
+    origin: str
+    recipe: Mapping[str, Any]
+    starts: Mapping[str, Ints]  # for each video, the first frame of each row
+    rows: Callable[[str], Array]
+    files: Mapping[str, Path] = field(default_factory=dict)  # the videos that they came from, to be linked
+
+    @classmethod
+    def of(cls, extracted: Extracted) -> "NewFeatures":
+        build, starts = extracted.build, {id: record["picks"].copy() for id, record in extracted.items()}
+        return cls(build.features, describe(build.recipe), build.recipe, starts, extracted.features, extracted.files)
 
 
 def timing(record: Record) -> Record:
@@ -52,15 +75,42 @@ def check_features_name(name: str) -> str:
     return name
 
 
-def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool, usual: Sampling | None = None) -> Build:
-    """Load the model, and refuse a feature name that is taken. `usual` is the dataset's own sampling."""
-    recipe = make_recipe(settings, usual)
+def own_info(name: str, annotators: Annotators | None) -> DatasetInfo:
+    if annotators not in (None, *get_args(Annotators)):
+        raise unknown_name(f"value of {option('annotators')}", str(annotators), get_args(Annotators))
+    return DatasetInfo(name, annotators=annotators or Stored(name).info.annotators)
+
+
+def with_stored_shot_rule(dataset: str, settings: Extraction) -> Extraction:
+    """Unless the settings say how to find shots, new videos get theirs as the dataset's others did."""
+    built = Stored(dataset).parts.get("videos")
+    return settings if settings.chosen_shots or built is None else replace(settings, **built.header.get("shots", {}))
+
+
+def new_build(dataset: str, settings: Extraction, retry: bool, replace: bool) -> Build:
+    """Load the model, and refuse a feature name that is taken."""
+    stored = Stored(dataset)
+    recipe = make_recipe(settings, _usual_sampling(stored))
     name = check_features_name(settings.features or features_name(recipe))
-    if not replace and (pack := Stored(dataset).feature_packs.get(name)):
-        old = pack.header
-        if differences(old["recipe"], recipe):
-            raise _features_taken(dataset, name, f"from {old['origin']}")
-    return Build(Journal(dataset), settings, recipe, name, retry, replace)
+    if not replace and (pack := stored.feature_packs.get(name)) and differences(pack.header["recipe"], recipe):
+        raise _features_taken(dataset, name, f"from {pack.header['origin']}")
+    return Build(Journal(dataset), with_stored_shot_rule(dataset, settings), recipe, name, retry, replace)
+
+
+def _usual_sampling(dataset: Stored) -> Sampling | None:
+    """The sampling that gave the dataset its steps, if that is known."""
+    default = _default_features(dataset)
+    for features in map(dataset.features, sorted(dataset.feature_names, key=lambda name: name != default)):
+        if features.recipe.get("format") == FORMAT and features.time_base.unit == "step":
+            return dict(features.recipe["sampling"])
+    if dataset_spec(dataset.name).any_id:  # its steps are the rows of imported features, not sampled frames
+        return None
+    gaps = {gap for video in dataset for gap in np.unique(np.diff(video.picks)).tolist()}
+    return {"every": gaps.pop()} if len(gaps) == 1 else None
+
+
+def _default_features(dataset: Stored) -> str | None:
+    return dataset.parts["videos"].header.get("features") if "videos" in dataset.parts else None
 
 
 def _taken(name: str, what: str) -> InputError:
@@ -76,95 +126,49 @@ def _features_taken(dataset: str, name: str, what: str) -> InputError:
     return InputError(f"{dataset} has other features named {name!r}, {what}. {advice}")
 
 
-def store_new(info: DatasetInfo, videos: list[Video], extracted: Extracted) -> None:
-    """Remove what no longer fits, and write the videos and the features, in one change."""
-    name, build = info.name, extracted.build
-    with changing(name):
-        store_videos(info, videos, build.features, build.replace, lambda: _check_features_kept(name, extracted))
-        _store_features(open_dataset(name), extracted)
-
-
-def store_videos(
-    info: DatasetInfo, videos: list[Video], features: str, replace: bool, last_check: Callable[[], None] = lambda: None
+def store_new(
+    info: DatasetInfo, given: list[Video], features: NewFeatures, settings: Extraction, may_replace: bool
 ) -> None:
-    """The caller has begun a change. `features` becomes the default set, unless the videos have one."""
-    for video in videos:
-        assert video.shots is not None
-        _check_scorable(video, video.shots)
-    change = _first_change(info, {video.id: video for video in videos})
-    if change and not replace:
-        raise _taken(info.name, change)
-    last_check()
-    if change:
-        _remove_stale(info.name, videos)
-    default = Stored(info.name).parts.get("videos")
-    kept = default.header.get("features") if default is not None and not change else None
-    save_dataset(info, videos, replace=True, features=kept or features)
-
-
-def _check_scorable(video: Video, shots: Ints) -> None:
-    if video.labelled:
-        check_limit(len(shots), budget_frames(video.n_frames), video.id)
-
-
-def _first_change(info: DatasetInfo, videos: Mapping[str, Video]) -> str | None:
-    """The first thing that this build would change in the stored dataset, in words. Additions do not count."""
-    stored = Stored(info.name)
-    if stored.catalog.labelled_ids and stored.catalog.info.annotators != info.annotators:
-        return option("annotators", stored.catalog.info.annotators)
-    for id, old in stored.parts.get("videos", {}).items():
-        if id not in videos:
-            return f"the video {id}, which this build lacks"
-        new = videos[id].to_record()
-        for field, value in old.items():
-            if field != "labelled" and np.size(value) and not np.array_equal(value, new.get(field, ())):
-                return f"another value of `{field}` for {id}"
-        if stored.video(id).n_frames and not _same_steps(stored.video(id), videos[id]):
-            return f"other frames for {id}"
-    return None
-
-
-def _same_steps(one: Video, other: Video) -> bool:
-    return one.n_frames == other.n_frames and np.array_equal(one.picks, other.picks)
-
-
-def _check_features_kept(dataset: str, extracted: Extracted) -> None:
-    name = extracted.build.features
-    if extracted.build.replace:
-        return
-    for id, old in Stored(dataset).feature_packs.get(name, {}).items():
-        if id not in extracted.keys:
-            raise _features_taken(dataset, name, f"which cover {id} as well")
-        rows, new = old["features"], extracted.record(id)["features"]
-        # Another device or number of threads moves the last digits.
-        if rows.shape != new.shape or np.linalg.norm(rows - new) > 0.01 * np.linalg.norm(rows):
-            raise _features_taken(dataset, name, f"with other values for {id}")
-
-
-def _remove_stale(name: str, videos: list[Video]) -> None:
-    stored = Stored(name)
-    fitting = {v.id for v in videos if v.id in stored.catalog.entries and _same_steps(stored.video(v.id), v)}
+    """Store these as the dataset's videos. `settings` are the user's, which say whether shots were asked for."""
+    name = info.name
     with changing(name) as change:
-        for features, pack in stored.feature_packs.items():
-            if not fitting.issuperset(pack):
-                log.warning("Removing the features %r, which belong to the %s that is replaced.", features, name)
-                change.drop(FEATURES + features)
-        for part in set(PARTS) - {"videos", "text"}:
+        stored, rule = Stored(name), with_stored_shot_rule(name, settings).chosen_shots
+        # One recipe gives other values only for a file that has changed.
+        edited = set(_other_values(stored, features) if features.recipe else ())
+        keeps_shots = () if settings.chosen_shots else features.starts.keys() - edited
+        videos = {video.id: video for video in with_what_stays(stored, given, keeps_shots)}
+        if not may_replace:
+            if stored.catalog.labelled_ids and stored.info.annotators != info.annotators:
+                raise _taken(name, option("annotators", stored.info.annotators))
+            if changed := first_change(stored, videos):
+                raise _taken(name, changed)
+            _check_features_kept(stored, features)
+        if gone := [id for id in stored.ids if id not in videos]:
+            log.warning("Removing %s that this build lacks: %s.", counted(len(gone), "video"), listed(gone, 5))
+        refit_features(change, stored, {id: videos[id] for id in videos.keys() - edited}, features.name)
+        # Text that was added later overrides the videos' own, unless this build gives a field anew.
+        added = {}
+        for id, fields in stored.parts.get("text", {}).items():
+            if id in videos:
+                added[id] = {key: fields[key] for key in fields.keys() - new_description(stored, videos[id]).keys()}
+        for part in PARTS[1:]:
             change.drop(part)
-    # Text that was added later overrides the videos' own. Keep it only for the fields that this build lacks.
-    if added := stored.parts.get("text"):
-        kept = {}
-        for video in videos:
-            if video.id in added:
-                new = video.to_record()
-                kept[video.id] = {field: text for field, text in added[video.id].items() if field not in new}
-        update_part(name, "text", kept, merge=False)
+        default = Stored(name).feature_packs.get(_default_features(stored) or "")
+        is_on_steps = default is not None and default.header["time_base"][0] == "step"
+        is_rated = any(video.user_scores is not None for video in videos.values())
+        info = replace(info, ranks_against="user_scores" if is_rated else "gtscore")
+        save_dataset(
+            info, videos.values(), replace=True, features=_default_features(stored) if is_on_steps else features.name
+        )
+        if rule:
+            update_part(name, "videos", {}, shots=rule)
+        add_fields(name, "text", added)
+        store_features(open_dataset(name), features, may_replace=True)
 
 
 def store_added(name: str, extracted: Extracted) -> None:
     """Store features for an existing dataset. Timing, shots and text are added only where it has none."""
     with changing(name):
-        _check_features_kept(name, extracted)
         dataset = open_dataset(name)
         timings, texts = {}, {}
         for id, record in extracted.items():
@@ -175,12 +179,13 @@ def store_added(name: str, extracted: Extracted) -> None:
             # A video with standard shots never gets ours, even if the standard ones are not imported yet.
             if video.shots is None and "shots" not in dataset.catalog.entries[id].get("checksums", {}):
                 lacking.append("shots")
-                _check_scorable(video, found["shots"])
+                if video.labelled:
+                    check_limit(len(found["shots"]), budget_frames(video.n_frames), id)
             timings[id] = {field: found[field] for field in lacking}
             texts[id] = missing_text(dataset, id, record)
         add_fields(name, "timing", timings)
         add_fields(name, "text", texts)
-        _store_features(open_dataset(name), extracted)
+        store_features(open_dataset(name), NewFeatures.of(extracted), extracted.build.replace)
 
 
 def add_fields(name: str, part: str, records: Mapping[str, Record]) -> None:
@@ -195,10 +200,52 @@ def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False
     return {field: found[field] for field in fields if found.get(field) and (replace or not getattr(held, field))}
 
 
-def _store_features(dataset: Dataset, extracted: Extracted) -> None:
-    name, recipe = extracted.build.features, extracted.build.recipe
-    picks = {id: record["picks"].copy() for id, record in extracted.items()}
-    on_steps = all(np.array_equal(dataset[id].picks, starts) for id, starts in picks.items())
-    time_base = TimeBase() if on_steps else TimeBase("listed", listed=picks)
-    rows = ((id, record["features"]) for id, record in extracted.items())
-    save_features(dataset, name, rows, origin=describe(recipe), time_base=time_base, recipe=recipe, replace=True)
+def store_features(dataset: Dataset, new: NewFeatures, may_replace: bool) -> None:
+    """A stored set of this name and recipe keeps its rows for the other videos."""
+    with changing(dataset.name):
+        stored, starts, recipe = Stored(dataset.name), dict(new.starts), dict(new.recipe)
+        if not may_replace:
+            _check_features_kept(stored, new)
+        if _is_continued(stored, new):
+            old = stored.features(new.name)
+            starts |= {id: old.starts(id, len(old[id])) for id in old.ids if id not in starts}
+            if "text" in recipe and len(starts) > len(new.starts):
+                recipe["text"] = digest(old.recipe["text"], recipe["text"])[:16]
+        on_steps = all(np.array_equal(dataset[id].picks, firsts) for id, firsts in starts.items())
+        base = TimeBase() if on_steps else TimeBase("listed", listed=starts)
+        rows = ((id, new.rows(id) if id in new.starts else old[id]) for id in dataset.ids if id in starts)
+        save_features(dataset, new.name, rows, origin=new.origin, time_base=base, recipe=recipe, replace=True)
+        link_videos(dataset.name, new.files)
+    if lacking := [id for id in dataset.ids if id not in starts]:
+        log.warning("The features %r lack %s: %s.", new.name, counted(len(lacking), "video"), listed(lacking, 5))
+
+
+def _is_continued(stored: Stored, new: NewFeatures) -> bool:
+    """Whether a stored set has this name and was made in the same way, from whichever videos or text."""
+    if new.name not in stored.feature_packs:
+        return False
+    old = stored.feature_packs[new.name].header["recipe"]
+    if new.recipe.get("format") == FORMAT:
+        return not differences(old, new.recipe)
+    return bool(old | {"text": None} == {**new.recipe, "text": None})
+
+
+def _other_values(stored: Stored, new: NewFeatures) -> list[str]:
+    """The videos whose rows in the continued set differ."""
+    found = []
+    if _is_continued(stored, new):
+        old = stored.features(new.name)
+        for id in (id for id in old.ids if id in new.starts):
+            before, rows = old[id], new.rows(id).astype(np.float32)
+            # Another device or number of threads moves the last digits of computed features.
+            slack = 0.01 * np.linalg.norm(before) if new.recipe else 0
+            if before.shape != rows.shape or np.linalg.norm(before - rows) > slack:
+                found.append(id)
+    return found
+
+
+def _check_features_kept(stored: Stored, new: NewFeatures) -> None:
+    if new.name in stored.feature_packs and not _is_continued(stored, new):
+        raise _features_taken(stored.name, new.name, f"from {stored.feature_packs[new.name].header['origin']}")
+    if other := _other_values(stored, new):
+        raise _features_taken(stored.name, new.name, f"with other values for {listed(other, 3)}")

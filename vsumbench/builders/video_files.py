@@ -29,6 +29,9 @@ class LocalFiles:
     def release(self, id: str) -> None:
         """A user's own files are never deleted."""
 
+    def kept_file(self, id: str) -> Path | None:
+        return self.paths[id]
+
 
 def video_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
@@ -54,7 +57,7 @@ def name_files(folder: Path) -> dict[str, Path]:
 def match_files(folder: Path, catalog: Catalog) -> dict[str, Path]:
     """The dataset's videos that the folder has, by any of their names."""
     found: dict[str, Path] = {}
-    unknown = []
+    unknown, spare = [], []
     named = sorted(name_files(folder).items(), key=lambda pair: VIDEO_SUFFIXES.index(pair[1].suffix.casefold()))
     for name, path in named:
         id = catalog.find(name) or catalog.find(path.stem)
@@ -64,10 +67,14 @@ def match_files(folder: Path, catalog: Catalog) -> dict[str, Path]:
             found[id] = path
         elif found[id].suffix == path.suffix:
             raise InputError(f"{found[id]} and {path} are both {id} of {catalog.info.name}. Keep one.")
+        else:
+            spare.append(plain(path.name))
     if not found:
         raise InputError(
             f"No file in {folder} is named after a video of {catalog.info.name}: found {listed(unknown, 3)}."
         )
+    if spare:
+        log.info("Skipped %s, since the folder has these videos in another format.", listed(spare, 3))
     if unknown:
         log.warning("Skipped %s, not in %s.", listed(unknown, 5), catalog.info.name)
     return {id: found[id] for id in catalog.ids if id in found}

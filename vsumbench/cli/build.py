@@ -3,17 +3,31 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
 import typer
 
-from vsumbench.cli.build_options import Retry, cutting, extraction, rebuilding, searching, youtube
+from vsumbench.cli.build_options import Retry, captioning, extraction, rebuilding, rows, searching, youtube
 from vsumbench.cli.display import Formats, say, warn
 from vsumbench.cli.options import Replace, with_options
 from vsumbench.core.choices import Annotators
 from vsumbench.core.errors import counted
 
+if TYPE_CHECKING:
+    from vsumbench.builders.captions import Captioning
+    from vsumbench.builders.extractors import Extraction
+    from vsumbench.builders.from_features import RowOptions
+    from vsumbench.builders.journal import BuildReport
+    from vsumbench.builders.youtube import YouTube
+    from vsumbench.builders.youtube.datasets import CollectingOptions
+
 SHOWN_FAILURES = 10
+
+
+class Rebuilding(TypedDict):
+    retry: bool
+    replace: bool
+
 
 commands = typer.Typer(
     name="build", help="Make datasets and features from videos, YouTube, arrays and subtitles.", no_args_is_help=True
@@ -23,11 +37,10 @@ NewName = Annotated[str, typer.Option("--name", help="What to call the dataset."
 AnnotationFile = Annotated[
     Path | None, typer.Option(help="A table of time spans, or JSON with a value per frame or step.")
 ]
-OverAnnotators = Annotated[Annotators, typer.Option(help="How the F-scores against several annotators become one.")]
+OverAnnotators = Annotated[
+    Annotators | None, typer.Option(help="How F-scores against several annotators become one; by default mean.")
+]
 NewFeatures = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
-PerQuery = Annotated[int, typer.Option(help="The number of videos for each query.")]
-MinMinutes = Annotated[float, typer.Option(help="Skip videos shorter than this.")]
-MaxMinutes = Annotated[float, typer.Option(help="Skip videos longer than this.")]
 
 
 @commands.command()
@@ -40,10 +53,11 @@ def folder(
     classes_from_folders: Annotated[
         bool, typer.Option("--classes-from-folders", help="Each sub-folder is a class.")
     ] = False,
-    annotators: OverAnnotators = "mean",
+    annotators: OverAnnotators = None,
     *,
+    extraction: "Extraction",
     display: Formats,
-    **options: Any,
+    **options: Unpack[Rebuilding],
 ) -> None:
     """Make a dataset of your own from video files."""
     from vsumbench.builders.folder import build_folder
@@ -55,6 +69,7 @@ def folder(
         annotations=annotations,
         classes_from_folders=classes_from_folders,
         annotators=annotators,
+        extraction=extraction,
         **options,
     )
     _show(display, report)
@@ -66,45 +81,33 @@ def features(
     dataset: Existing,
     folder: Annotated[Path | None, typer.Argument(help="A folder of its videos; by default YouTube.")] = None,
     *,
+    extraction: "Extraction",
+    youtube: "YouTube",
     display: Formats,
-    **options: Any,
+    **options: Unpack[Rebuilding],
 ) -> None:
     """Add features to a dataset from its videos, checking their frame counts."""
     from vsumbench.builders.existing_dataset import build_features
 
-    _show(display, build_features(dataset, folder, **options))
+    _show(display, build_features(dataset, folder, extraction=extraction, youtube=youtube, **options))
 
 
 @commands.command("from-features")
-@with_options(cutting)
+@with_options(rows)
 def from_features(
     path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 file for each video, or one h5.")],
     name: NewName,
     annotations: AnnotationFile = None,
-    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that one row spans.")] = None,
-    frames_per_row: Annotated[float | None, typer.Option(help="The frames that one row spans; needs --fps.")] = None,
-    fps: Annotated[float | None, typer.Option(help="The videos' frame rate; by default 30.")] = None,
-    suffix: Annotated[str | None, typer.Option(help="With rgb, read only files like ride_rgb.npy.")] = None,
     features: NewFeatures = "imported",
-    annotators: OverAnnotators = "mean",
+    annotators: OverAnnotators = None,
     replace: Replace = False,
-    **options: Any,
+    **options: "Unpack[RowOptions]",
 ) -> None:
     """Make a dataset of your own from features and annotations, without videos."""
     from vsumbench.builders.from_features import build_from_features
 
     built = build_from_features(
-        path,
-        name,
-        annotations=annotations,
-        seconds_per_row=seconds_per_row,
-        frames_per_row=frames_per_row,
-        fps=fps,
-        suffix=suffix,
-        features=features,
-        annotators=annotators,
-        replace=replace,
-        **options,
+        path, name, annotations=annotations, features=features, annotators=annotators, replace=replace, **options
     )
     say(f"{built.name}: {counted(len(built), 'video')}, {len(built.catalog.labelled_ids):,} with annotations.")
     say(f"Features: {features}")
@@ -129,56 +132,55 @@ def text_features(
 
 
 @commands.command()
-@with_options(searching, rebuilding, extraction=extraction, youtube=youtube, display=Formats)
+@with_options(rebuilding, captioning=captioning, display=Formats)
+def captions(
+    dataset: Existing,
+    video: Annotated[list[str] | None, typer.Option(help="Describe only this video. Repeatable.")] = None,
+    *,
+    captioning: "Captioning",
+    display: Formats,
+    **options: Unpack[Rebuilding],
+) -> None:
+    """Write captions of a dataset's linked videos with a vision-language model."""
+    from vsumbench.builders.captions import build_captions
+
+    _show(display, build_captions(dataset, videos=video or None, captioning=captioning, **options))
+
+
+@commands.command()
+@with_options(searching(5, 5, 20), rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def ytvt(
     name: NewName = "ytvt",
     trends: Annotated[str | None, typer.Option(help="`live` for Google Trends, or a saved category tree.")] = None,
     exclude: Annotated[Path | None, typer.Option(help="A file of categories and queries to leave out.")] = None,
     published: Annotated[bool, typer.Option("--published", help="Take the authors' ids, with no search.")] = False,
-    per_query: PerQuery = 5,
-    min_minutes: MinMinutes = 5,
-    max_minutes: MaxMinutes = 20,
     *,
     display: Formats,
-    **options: Any,
+    **options: "Unpack[CollectingOptions]",
 ) -> None:
     """Collect YouTube videos with their text, for pretraining."""
     from vsumbench.builders.youtube.datasets import PAPER, build_ytvt, statistics
     from vsumbench.store.library import open_dataset
 
-    report = build_ytvt(
-        name,
-        trends=trends,
-        exclude=exclude,
-        published=published,
-        per_query=per_query,
-        min_minutes=min_minutes,
-        max_minutes=max_minutes,
-        **options,
-    )
+    report = build_ytvt(name, trends=trends, exclude=exclude, published=published, **options)
     found = {} if options["dry_run"] else statistics(open_dataset(report.name), report.done)
     rows = [[title, round(value, 1), PAPER[title]] for title, value in found.items()]
     _show(display, report, ["", "built", "paper's Table 1"], rows)
 
 
 @commands.command()
-@with_options(searching, rebuilding, extraction=extraction, youtube=youtube, display=Formats)
+@with_options(searching(80, 8, 16), rebuilding, extraction=extraction, youtube=youtube, display=Formats)
 def classification(
     name: NewName = "classification",
-    per_query: PerQuery = 80,
-    min_minutes: MinMinutes = 8,
-    max_minutes: MaxMinutes = 16,
     *,
     display: Formats,
-    **options: Any,
+    **options: "Unpack[CollectingOptions]",
 ) -> None:
     """Collect YouTube videos by class, none of them in YTVT, for `vsumbench classify`."""
     from vsumbench.builders.youtube.datasets import build_classification
     from vsumbench.store.library import open_dataset
 
-    report = build_classification(
-        name, per_query=per_query, min_minutes=min_minutes, max_minutes=max_minutes, **options
-    )
+    report = build_classification(name, **options)
     entries = {} if options["dry_run"] else open_dataset(report.name).catalog.entries
     classes = Counter(entry["label"] for entry in entries.values())
     _show(display, report, ["class", "videos"], list(classes.items()))
@@ -186,11 +188,11 @@ def classification(
 
 @commands.command()
 @with_options(rebuilding, youtube=youtube, display=Formats)
-def text(dataset: Existing = "tvsum", *, display: Formats, **options: Any) -> None:
+def text(dataset: Existing = "tvsum", *, youtube: "YouTube", display: Formats, **options: Unpack[Rebuilding]) -> None:
     """Collect the descriptions of a dataset's videos from YouTube."""
     from vsumbench.builders.existing_dataset import build_text
 
-    _show(display, build_text(dataset, **options))
+    _show(display, build_text(dataset, youtube=youtube, **options))
 
 
 @commands.command()
@@ -200,7 +202,7 @@ def videos(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")],
     retry: Retry = False,
     *,
-    youtube: Any,
+    youtube: "YouTube",
     display: Formats,
 ) -> None:
     """Download a dataset's videos from YouTube, such as FPVSum's."""
@@ -220,7 +222,7 @@ def status(name: Annotated[str, typer.Argument(help="The dataset being built.")]
 
 def _show(
     display: Formats,
-    report: Any,
+    report: "BuildReport",
     headings: Sequence[str] = (),
     overview: Sequence[Sequence[Any]] = (),
     most: int | None = SHOWN_FAILURES,

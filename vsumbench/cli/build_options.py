@@ -1,6 +1,7 @@
 """The groups of options that the build commands share."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,7 @@ def _option(panel: str, help: str, *names: str) -> Any:
 
 about_features = functools.partial(_option, "Features and shots")
 _running = functools.partial(_option, "Running")
+_search = functools.partial(_option, "Search")
 _youtube = functools.partial(_option, "YouTube")
 
 Retry = Annotated[bool, typer.Option("--retry", help="Try failed and unavailable videos again.")]
@@ -26,12 +28,21 @@ def rebuilding(retry: Retry = False, replace: Replace = False) -> dict[str, Any]
     return {"retry": retry, "replace": replace}
 
 
-def searching(
-    queries: Annotated[Path | None, typer.Option(help="Your own queries: a table with the column `query`.")] = None,
-    manifest: Annotated[Path | None, typer.Option(help="Build the videos of this manifest, with no search.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Search, write the manifest and stop.")] = False,
-) -> dict[str, Any]:
-    return {"queries": queries, "manifest": manifest, "dry_run": dry_run}
+def searching(videos: int, shortest: float, longest: float) -> Callable[..., dict[str, Any]]:
+    """The group, with a dataset's own defaults."""
+
+    def group(
+        queries: Annotated[Path | None, _search("Your own queries: a table with the column `query`.")] = None,
+        manifest: Annotated[Path | None, _search("Build the videos of this manifest, with no search.")] = None,
+        per_query: Annotated[int, _search("The number of videos for each query.")] = videos,
+        min_minutes: Annotated[float, _search("Skip videos shorter than this.")] = shortest,
+        max_minutes: Annotated[float, _search("Skip videos longer than this.")] = longest,
+        dry_run: Annotated[bool, _search("Search, write the manifest and stop.", "--dry-run")] = False,
+    ) -> dict[str, Any]:
+        lengths = {"min_minutes": min_minutes, "max_minutes": max_minutes}
+        return {"queries": queries, "manifest": manifest, "per_query": per_query, "dry_run": dry_run} | lengths
+
+    return group
 
 
 def cutting(
@@ -43,6 +54,18 @@ def cutting(
     ] = None,
 ) -> dict[str, Any]:
     return {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
+
+
+@with_options(cut=cutting)
+def rows(
+    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that one row spans.")] = None,
+    frames_per_row: Annotated[float | None, typer.Option(help="The frames that one row spans; needs --fps.")] = None,
+    fps: Annotated[float | None, typer.Option(help="The videos' frame rate; by default 30.")] = None,
+    suffix: Annotated[str | None, typer.Option(help="With rgb, read only files like ride_rgb.npy.")] = None,
+    *,
+    cut: dict[str, Any],
+) -> dict[str, Any]:
+    return cut | {"seconds_per_row": seconds_per_row, "frames_per_row": frames_per_row, "fps": fps, "suffix": suffix}
 
 
 @with_options(cutting)
@@ -84,6 +107,18 @@ def extraction(
     return Extraction(
         extractor, features=features, fps=fps, every=every, workers=workers, scheduler=scheduler, **options
     )
+
+
+def captioning(
+    model: Annotated[str | None, typer.Option(help="A Hugging Face chat model; by default SmolVLM-256M.")] = None,
+    prompt: Annotated[str | None, typer.Option(help="What to ask about a picture; by default one sentence.")] = None,
+    seconds: Annotated[float, typer.Option(help="The time that one caption covers.")] = 2.0,
+    max_tokens: Annotated[int, typer.Option(help="The length at which a caption is cut off.")] = 80,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps; by default the best present.")] = None,
+) -> Any:
+    from vsumbench.builders.captions import Captioning
+
+    return Captioning(model or Captioning.model, prompt or Captioning.prompt, seconds, max_tokens, device)
 
 
 def youtube(

@@ -137,6 +137,11 @@ class Extraction:
             return {"every": self.every}
         return None if self.fps is None else {"fps": float(self.fps)}
 
+    @property
+    def chosen_shots(self) -> dict[str, Any]:
+        """`shots` and `shot_seconds`, if they were given."""
+        return {name: value for name in ("shots", "shot_seconds") if (value := getattr(self, name)) is not None}
+
     def frames_per_batch(self, device: str) -> int:
         """`batch_size`, or the device's default. On a CPU, a large batch only takes more memory."""
         return self.batch_size or (4 if device == "cpu" else 32)

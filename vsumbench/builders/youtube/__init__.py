@@ -298,6 +298,9 @@ class Downloads:
                     path.replace(kept)
         shutil.rmtree(self._folder(id), ignore_errors=True)
 
+    def kept_file(self, id: str) -> Path | None:
+        return self._file(id, self._journal.get(self._key(id)))
+
     def _recorded(self, key: str, request: Callable[[], Record]) -> Record:
         first_try = self._journal.get(key)["status"] == PENDING
         record = request()

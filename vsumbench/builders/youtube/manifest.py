@@ -33,7 +33,7 @@ RESULTS_PER_VIDEO = 8  # most results are too short or too long
 log = logging.getLogger("vsumbench")
 
 
-class Entry(BaseModel):
+class ListedVideo(BaseModel):
     id: Annotated[str, Field(pattern=f"^{ytvt.YOUTUBE_ID.pattern}$")]
     category: str = ""
     query: str = ""
@@ -45,7 +45,7 @@ class Entry(BaseModel):
 class Manifest(BaseModel):
     kind: Kind
     seconds: tuple[FiniteFloat, FiniteFloat] | None = None  # the shortest and longest that a video may be
-    videos: Annotated[list[Entry], Field(min_length=1)]
+    videos: Annotated[list[ListedVideo], Field(min_length=1)]
 
     @property
     def ids(self) -> list[str]:
@@ -78,7 +78,7 @@ def read_manifest(path: Path, kind: Kind | None = None) -> Manifest:
 
 
 @dataclass(frozen=True)
-class Search:
+class VideoSearch:
     queries: list[Query]
     per_query: int
     min_minutes: float
@@ -95,9 +95,9 @@ class Search:
         return 60.0 * self.min_minutes, 60.0 * self.max_minutes
 
 
-def choose_videos(journal: Journal, youtube: YouTube, plan: Search | Manifest, kind: Kind) -> Manifest:
+def choose_videos(journal: Journal, youtube: YouTube, plan: VideoSearch | Manifest, kind: Kind) -> Manifest:
     others = _videos_to_avoid(kind, journal.name)
-    if isinstance(plan, Search):
+    if isinstance(plan, VideoSearch):
         return _search(journal, Client(youtube), plan, kind, others)
     if shared := _among(others, plan.ids):
         other = "YTVT" if kind == "classification" else "the classification set"
@@ -107,7 +107,7 @@ def choose_videos(journal: Journal, youtube: YouTube, plan: Search | Manifest, k
     return plan.model_copy(update={"videos": [video for video in plan.videos if video.id not in shared]})
 
 
-def _search(journal: Journal, client: Client, search: Search, kind: Kind, others: Identities) -> Manifest:
+def _search(journal: Journal, client: Client, search: VideoSearch, kind: Kind, others: Identities) -> Manifest:
     results = _results(journal, client, search)
     shortest, longest = search.seconds
     every_result = [video for found in results.values() for video in found]
@@ -123,7 +123,7 @@ def _search(journal: Journal, client: Client, search: Search, kind: Kind, others
         if video["id"] in avoid:
             taken.update(_marks(video))
 
-    videos: list[Entry] = []
+    videos: list[ListedVideo] = []
     short = []
     for category, query in search.queries:
         # A result of unknown length is checked when it is downloaded, and so comes last.
@@ -133,7 +133,7 @@ def _search(journal: Journal, client: Client, search: Search, kind: Kind, others
         for video in fitting:
             if len(videos) < wanted and taken.isdisjoint(_marks(video)):
                 taken.update(_marks(video))
-                videos.append(Entry(category=category, query=query, **video))
+                videos.append(ListedVideo(category=category, query=query, **video))
         if len(videos) < wanted:
             short.append(query)
     if not videos:
@@ -152,7 +152,7 @@ def _marks(video: Record) -> list[object]:
     return [video["id"]]
 
 
-def _results(journal: Journal, client: Client, search: Search) -> dict[str, list[Record]]:
+def _results(journal: Journal, client: Client, search: VideoSearch) -> dict[str, list[Record]]:
     count = search.per_query * RESULTS_PER_VIDEO
     keys = {query: item_key("search", query, count) for _, query in search.queries}
     results = {query: journal.get(key).get("results", []) for query, key in keys.items()}
@@ -208,10 +208,10 @@ def _videos_to_avoid(kind: Kind, name: str) -> Identities:
     if kind == "classification":
         try:
             avoid |= _identities(published_ids())
-        except MissingDataError:
-            log.warning(
-                "The published ids of YTVT could not be downloaded, so only the YTVT in this store is left out. "
-                "To leave them out too, import them with `%s`.",
-                spelled("vb.get_data('ytvt', PATH)", "vsumbench data get ytvt --from PATH"),
-            )
+        except MissingDataError as error:
+            importing = spelled("vb.get_data('ytvt', PATH)", "vsumbench data get ytvt --from PATH")
+            raise MissingDataError(
+                f"A classification set must leave out YTVT's published videos, so it needs their ids. {error}\n"
+                f"Try again, or import the ids with `{importing}`."
+            ) from None
     return avoid
