@@ -349,3 +349,44 @@ def test_a_tables_score_beside_unknown_numbers_needs_a_choice(lab):
     assert "'score', 'my_model', and each" in lab.cli("score", path, "-d", "lab", code=2).err
     found = json.loads(lab.cli("score", path, "-d", "lab", "--column", "my_model", "--json").out)
     assert found["metrics"] == vb.evaluate(scores, "lab").metrics
+
+
+def board_page(lab, board, method):
+    """An entry's verdicts on its board, and the p of each row on its page."""
+    boards = lab.folder / "boards"
+    [shown] = json.loads(lab.cli("leaderboard", "show", board, "--boards", boards, "--json").out)["boards"]
+    row = next(row for row in shown["verified"] if row["method"] == method)
+    lab.cli("leaderboard", "site", "--boards", boards, "-o", lab.folder / "site")
+    page = (lab.folder / "site" / "boards" / board / f"{row['id']}.html").read_text()
+    lines = re.findall(r'<th scope="row">(.*?)</th>(.*?)</tr>', page.partition('id="rivals"')[2], re.DOTALL)
+    names = (re.sub(r"<small>.*|<.*?>", "", name) for name, _ in lines)
+    p_values = (float(re.findall(r'data-value="(.*?)"', cells)[-1]) for _, cells in lines)
+    return row["tests"], dict(zip(names, p_values, strict=True))
+
+
+@pytest.mark.parametrize("metric", ["kendall", "f1"])
+def test_every_command_gives_the_same_verdicts(lab, metric):
+    boards, methods = lab.folder / "boards", {}
+    vb.new_board("ranked", "lab", boards, split="canonical", ranked_by=metric)
+    for seed, (name, noise) in enumerate({"good": 0.3, "close": 0.35, "poor": 50}.items()):
+        drawn = random_scores(lab.dataset, seed)
+        methods[name] = write(lab.folder / f"{name}.json", {v.id: v.gtscore + noise * drawn[v.id] for v in lab.dataset})
+        vb.submit(methods[name], "ranked", boards, method=name, features="f", epoch_choice="none")
+    entries = {name: f"{boards / 'ranked'}:{name}" for name in methods}
+    tests, on_page = board_page(lab, "ranked", "good")
+    for baseline in (None, "random", "human"):
+        options = {"split": "canonical", "metrics": metric, "baseline": baseline}
+        comparison = vb.compare(methods, "lab", **options)
+        p_values = {pair[1:3]: pair.difference.p_holm for pair in comparison.pairs}
+        assert p_values == {pair[1:3]: pair.difference.p_holm for pair in vb.compare(entries, "lab", **options).pairs}
+        assert all(on_page[other] == p for (name, other), p in p_values.items() if name == "good")
+        beats = {name: comparison.beats(name, metric) for name in methods}
+        for inputs in (methods, entries):
+            rows = vb.table(inputs, dataset="lab", **options).to_dict()["values"]
+            marks = {row["method"]: row["marks"] for row in rows if row["runs"]}
+            if baseline:
+                assert marks == {name: "*" if baseline in beats[name] else "" for name in methods}
+                assert (tests.get(baseline) == "beats") == (baseline in beats["good"])
+            else:
+                assert beats["good"] == ["poor"] and marks == {"good": "†", "close": "†", "poor": ""}
+                assert board_page(lab, "ranked", "poor")[0]["leader"] == "below"

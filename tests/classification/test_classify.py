@@ -184,3 +184,12 @@ def test_a_stored_classifier_of_version_2_opens():
     stored = load_classifier(SAMPLES / "classifier-2.safetensors")
     assert stored.classes == sorted({video.label for video in vb.load("demo")})
     assert classify([], "demo", classifier=stored, draws=1, ratios=0.15)["full video"][1].accuracy == 1
+
+
+def test_a_table_of_version_2_keeps_its_figures():
+    stored, table = json.loads((SAMPLES / "table-2.json").read_text()), read_classification(SAMPLES / "table-2.json")
+    for row in stored["rows"]:
+        for cell in row["cells"]:
+            found = table[row["name"]][cell["ratio"]]._asdict()
+            assert found.pop("predicted") == cell.pop("predicted")
+            assert found == {name: pytest.approx(value, abs=1e-12) for name, value in cell.items()}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from vsumbench.core.arrays import named_digest
+from vsumbench.core.files import shipped
 
 
 def failure(toy, cli):
@@ -91,3 +92,14 @@ def test_an_edited_or_lost_board_fails(toy, cli):
 def test_nothing_checked_is_no_pass(cli, tmp_path):
     assert "holds no boards" in cli("leaderboard", "check", "--boards", tmp_path, code=2).err
     assert "tvsum" in cli("leaderboard", "check", "tvsum-canonical", code=2).err.casefold()
+
+
+def test_a_board_without_data_is_not_checked_and_the_others_are(toy, cli):
+    shutil.copytree(shipped("leaderboards") / "qfvs", toy.boards / "qfvs")
+    entry, check = toy.submit(), ("leaderboard", "check", "--boards", toy.boards)
+    out, err = vars(cli(*check)).values()
+    assert re.search(r"qfvs +not checked +0\ntoy +ok +1", out) and "qfvs: not checked." in err
+    shutil.copytree(shipped("leaderboards") / "qvhighlights-val", toy.boards / "qvhighlights-val")
+    assert re.search(r"toy +ok", cli(*check, code=2).out)  # an entry went unchecked
+    toy.edit(toy.entries / f"{entry.id}.json", nudge_interval)
+    assert "f1 low is" in cli(*check, code=1).out

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 import vsumbench as vb
+from vsumbench.classification.saved import read_classification
 from vsumbench.scoring.boards.folder import open_board
 
 
@@ -78,3 +79,29 @@ def test_what_does_not_fit_is_refused_whole(toy, cli, result, change, message):
     toy.edit(result, change)
     assert message in cli("leaderboard", "submit", result, "--boards", toy.boards, code=2).err
     assert not open_board("classes", toy.boards).entries()
+
+
+def test_a_board_and_its_page_give_the_tests_of_classify(toy, cli, result):
+    """Five hits of five are no surprise where each crop is right nine times in ten."""
+
+    def change(content):
+        labels, rows = content["labels"], content["rows"]
+        rows[1:] = [row("c", "crops", labels, 5, 10), row("r", "random", labels, 0, 10)]
+        rows.append(row("all", "method", labels, 5, features="rgb", epoch="last"))
+        for cell in rows[1]["cells"]:
+            cell["predicted"] = {id: [None, *9 * [label]] for id, label in labels.items()}
+
+    toy.edit(result, change)
+    boards = ("--boards", toy.boards)
+    cli("leaderboard", "new", "classes", "--classification", result, "--replace", *boards)
+    cli("leaderboard", "submit", result, *boards)
+    table = read_classification(result)
+    # Exact tails, doubled for two sides, and again by Holm for two ratios.
+    expected = {"crops": 1, "random": 4 * (1 / 11) ** 5}
+    assert table["all"][0.15].p == pytest.approx(expected) and table.beats("all", 0.15) == ["random scores"]
+    (shown,) = json.loads(cli("leaderboard", "show", "classes", "--json", *boards).out)["boards"]
+    assert shown["verified"][0]["tests"] == {"random crops": "ties", "random scores": "beats", "full videos": "ties"}
+    assert shown["verdict"] == "No entry is significantly better than random crops in accuracy@15%."
+    cli("leaderboard", "site", *boards, "-o", toy.folder / "site")
+    page = (toy.folder / "site" / "boards" / "classes" / f"{shown['verified'][0]['id']}.html").read_text()
+    assert f'data-value="{table["all"][0.15].p["random"]}"><b>' in page

@@ -76,3 +76,8 @@ def test_a_file_at_another_frame_rate_is_placed_by_time(tmp_path):
     short = write_video(tmp_path / "short.mp4", round(seconds), fps=2)
     with pytest.raises(vb.InputError, match="another cut"):
         vb.plot_comparison(comparison, path, video=video.id, video_file=short)
+
+
+def test_every_named_video_is_drawn(two, cli, tmp_path):
+    cli("compare", *two, "-d", "lab", "--plot", tmp_path / "both.svg", "--video", "video_3", "--video", "video_1")
+    assert re.findall(r"<!-- \w+ of (video_\d)", (tmp_path / "both.svg").read_text()) == ["video_3", "video_1"]

@@ -64,7 +64,7 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
     for board, entry in trained:
         with pytest.raises(Reached) as reached:
             cli(*shlex.split(training_commands(board, entry)[0])[1:])
-        (model, dataset, *_), given = reached.value.args
+        (model, dataset, *more), given = reached.value.args
         assert (dataset, given["split"], given["features"]) == (board.file.dataset, board.file.split, entry.features)
         if board.file.task == "classification":
             asked = [given[name] for name in ("models", "train_preset", "train_on", "seed")]
@@ -79,7 +79,9 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
             asked = [given["name"] or method.name, method.preset, method.changed_settings(), list(given["seed"])]
             assert asked == [entry.method, entry.provenance.preset, entry.provenance.settings, list(entry.result.seeds)]
             assert entry.provenance.search or method.epoch_choice == entry.result.epoch
-            assert list(given.get("grid", ())) == list(entry.provenance.search.grid if entry.provenance.search else ())
+            assert list(more[1] if more[1:] else ()) == list(
+                entry.provenance.search.grid if entry.provenance.search else ()
+            )
 
 
 def test_a_tuned_entry_is_reproduced_by_its_search(stand_in, workplace, cli, tmp_path):

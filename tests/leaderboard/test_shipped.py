@@ -164,3 +164,49 @@ def test_classes_of_earlier_releases_are_rechecked(toy, cli):
     assert "ok" in cli("leaderboard", "check", "synthetic-classes-v1", "--boards", SAMPLES).out
     (entry,) = open_board("synthetic-classes-v1", SAMPLES).entries()
     assert entry.result.metrics["accuracy@15"] == 3 / 5
+
+
+def test_a_board_and_a_result_of_version_2_keep_their_figures(toy, cli):
+    folder = shutil.copytree(SAMPLES / "synthetic-v2", toy.folder / "old" / "synthetic-v2")
+    stored = json.loads(next(folder.glob("entries/*.json")).read_text())
+    show = ("leaderboard", "show", "synthetic-v2", "--boards", folder.parent, "--rank-by", "f1", "--json")
+    [board] = json.loads(cli(*show).out)["boards"]
+    [entry] = board["verified"]
+    assert (entry["held_out"], entry["seeds"], entry["runs"]) == ("checked", [0, 1], stored["figures"]["runs"])
+    assert entry["metrics"] == {m: pytest.approx(ends, abs=1e-11) for m, ends in stored["figures"]["metrics"].items()}
+    assert "no verdict in F" in board["verdict"]
+    cli("leaderboard", "check", "--boards", folder.parent)
+    cli("leaderboard", "complete", "synthetic-v2", "--boards", folder.parent)
+    assert "constant" in json.loads(cli(*show).out)["boards"][0]["verified"][0]["tests"]
+    cli("leaderboard", "check", "--boards", folder.parent)
+
+    path = SAMPLES.parent / "data" / "result-v2.json"
+    result = vb.load_result(path)
+    assert (result.metrics, result.held_out) == (json.loads(path.read_text())["metrics"], "checked")
+
+
+def test_no_entry_beats_a_reference_row_in_f_without_beating_the_constant(cli):
+    [board] = json.loads(cli("leaderboard", "show", "tvsum-pgl-sum", "--rank-by", "f1", "--json").out)["boards"]
+    row = next(row for row in board["verified"] if row["method"] == "AC-SUM-GAN")
+    assert row["metrics"]["f1"]["mean"] < board["references"]["constant"]["f1"]["mean"]
+    assert row["tests"]["constant"] == "ties" and "beats" not in row["tests"].values()
+    table = vb.table(f"tvsum-pgl-sum:{row['id']}", metrics="f1", baseline="random").to_dict()
+    assert [(value["method"], value["marks"]) for value in table["values"][:3]] == [
+        ("AC-SUM-GAN", ""),
+        ("random", ""),
+        ("constant", ""),
+    ]
+
+
+def test_the_clips_of_one_upload_are_resampled_as_one():
+    rows = open_board("qvhighlights-val").entry("Moment-DETR").result.videos
+    assert {row.unit for row in rows} == {row.group.rsplit("_", 2)[0] for row in rows}
+
+
+def test_a_submission_with_only_the_validation_file_names_the_cure(data, cli, tmp_path):
+    folder = data / "benchmarks" / "qvhighlights"
+    shutil.copytree(ROOT / "qvhighlights-val", tmp_path / "qvhighlights-val")
+    vb.get_data("qvhighlights", folder / "highlight_val_release.jsonl")
+    submit = ["leaderboard", "submit", folder / "predictions" / "moment_detr.jsonl", "--board", "qvhighlights-val"]
+    submit += ["--boards", tmp_path, "--method", "m", "--features", "f", "--epoch-choice", "last"]
+    assert "`vsumbench data get qvhighlights`" in cli(*submit, code=2).err
