@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import zipfile
 
+import datasets
 import numpy as np
 import pytest
 
@@ -57,6 +58,18 @@ def test_more_text_is_added_and_other_text_needs_replace(mine, tmp_path):
     assert dict(text) == {"video_1": CUES, **halves} and text.origin == "srt; c.json"
     with pytest.raises(vb.InputError, match="Did you mean 'transcript'"):
         add_timed_text("mine", path, "transcripts")
+
+
+def test_timed_text_is_a_column_and_goes_into_both_exports(mine, tmp_path):
+    assert "transcript" not in vb.load_dataset("mine")["train"].column_names
+    add_timed_text("mine", tmp_path / "srt", "transcript")
+    vb.export("mine", tmp_path / "out")
+    exported = datasets.load_dataset(str(tmp_path / "out"), cache_dir=str(tmp_path / "cache"))["train"]
+    for rows in (vb.load_dataset("mine")["train"], vb.load_dataset("mine")["train"].with_format("python"), exported):
+        assert tuple((cue["start"], cue["end"], cue["text"]) for cue in rows[0]["transcript"]) == CUES
+        assert len(rows[1]["transcript"]) == len(rows[2]["transcript"]) == 0
+    copy = vb.get_data("copy", vb.export("mine", tmp_path / "out.h5"))
+    assert dict(copy.timed_text("transcript")) == {"video_1": CUES, "video_2": ()}
 
 
 def test_text_and_links_stay_only_with_videos_that_last_as_long(tmp_path):

@@ -1,5 +1,6 @@
 """`vsumbench data`"""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -152,38 +153,34 @@ def remove(
             say(f"Kept {counted(kept, 'file')} in {folder}, since vsumbench deletes only what is surely its own.")
 
 
+@dataclass
+class FeatureFiles:
+    """The options that say how feature files are read."""
+
+    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that a row spans, if not a step.")] = None
+    frames_per_row: Annotated[float | None, typer.Option(help="The frames that a row spans, if not a step.")] = None
+    suffix: Annotated[str | None, typer.Option(help="Take the files named VIDEO_SUFFIX, such as rgb.")] = None
+    array: ArrayName = None
+    rows_off_by: Annotated[int, typer.Option(min=0, help="Cut or repeat up to this many last rows to fit.")] = 0
+    in_place: Annotated[
+        bool | None, typer.Option("--in-place/--copy", help="Read the files where they are; the default above 2 GB.")
+    ] = None
+
+
 @commands.command("add-features")
+@with_options(files=FeatureFiles)
 def add_features(
     dataset: Name,
     path: Annotated[Path, typer.Argument(help="A folder with a .npy, .npz or .h5 for each video, or one h5.")],
     name: Annotated[str, typer.Option(help="What to call the feature set.")],
-    seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that a row spans, if not a step.")] = None,
-    frames_per_row: Annotated[float | None, typer.Option(help="The frames that a row spans, if not a step.")] = None,
+    files: FeatureFiles,
     origin: Annotated[str | None, typer.Option(help="Where the features come from, for the record.")] = None,
-    suffix: Annotated[str | None, typer.Option(help="Take the files named VIDEO_SUFFIX, such as rgb.")] = None,
-    array: ArrayName = None,
-    rows_off_by: Annotated[int, typer.Option(min=0, help="Cut or repeat up to this many last rows to fit.")] = 0,
-    in_place: Annotated[
-        bool | None, typer.Option("--in-place/--copy", help="Read the files where they are; the default above 2 GB.")
-    ] = None,
     replace: Replace = False,
 ) -> None:
     """Store features as a named set. By default a row is a step."""
     from vsumbench.store import import_features
 
-    count = import_features.add_features(
-        dataset,
-        path,
-        name,
-        seconds_per_row=seconds_per_row,
-        frames_per_row=frames_per_row,
-        origin=origin,
-        suffix=suffix,
-        array=array,
-        rows_off_by=rows_off_by,
-        in_place=in_place,
-        replace=replace,
-    )
+    count = import_features.add_features(dataset, path, name, origin=origin, replace=replace, **asdict(files))
     say(f"Stored {name!r} for {counted(count, 'video')} of {dataset}.")
 
 

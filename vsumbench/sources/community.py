@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_h5, open_h5, read_h5_array
 from vsumbench.core.arrays import Array, Ints
 from vsumbench.core.errors import InputError
-from vsumbench.core.files import check_format
-from vsumbench.core.text import TEXT_FIELDS
+from vsumbench.core.files import check_format, parse_json, validated
+from vsumbench.core.text import TEXT_FIELDS, Cue
 from vsumbench.core.time_base import check_starts
 from vsumbench.core.video import MAX_FRAMES, STEP_FRAMES, Record
 from vsumbench.summary.hold import hold
@@ -159,6 +160,15 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
         record["aliases"] = [name.decode() if isinstance(name, bytes) else str(name)]
     facts = json.loads(group.attrs.get(ATTRIBUTE, "{}"))
     return record | {name: facts[name] for name, kind in FACTS.items() if isinstance(facts.get(name), kind)}
+
+
+def read_cues(path: Path, name: str) -> Iterator[tuple[str, list[Cue]]]:
+    """The timed text of one of our exports. It is JSON in an attribute, which other programs do not stumble over."""
+    with open_h5(path) as file:
+        for key in file:
+            if text := child(file, key).attrs.get(name):
+                where = f"{path}: the {name} of {key}"
+                yield key, validated(list[Cue], parse_json(text, where), where)
 
 
 def _half_open(shots: Array, n_frames: int) -> bool:

@@ -1,6 +1,7 @@
 """Exporting a dataset: as a Parquet folder, or as an h5 in the community layout for existing training code."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from vsumbench.core.choices import ExportFormat
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.errors import InputError, counted, listed, option, unknown_name
 from vsumbench.core.files import PathLike, clear_partials
 from vsumbench.core.home import taking_turns
 from vsumbench.core.outputs import OutputFile
@@ -22,6 +23,8 @@ from vsumbench.store.backings import GOOGLENET
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
+
+log = logging.getLogger("vsumbench")
 
 
 def export(
@@ -97,14 +100,26 @@ def _write_h5(selection: Selection, out: OutputFile) -> None:
         if _is_raw_googlenet(features):
             header["origin"] += ", scaled to unit length"
             header["recipe"]["output"] = "pool5, unit length"
+    texts = {name: selection.target.timed_text(name) for name in selection.target.timed_text_names}
+    if texts:
+        header["timed_text"] = {name: text.origin for name, text in texts.items()}
+    unknown = []
     # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing instead.
     with out.writing(".h5") as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
         file.attrs[ATTRIBUTE] = json.dumps(header)
         for video in map(selection.video, selection.all_keys()):
-            if video.n_frames:
-                _write_video(file.create_group(video.id), video, features)
+            if not video.n_frames:
+                unknown.append(video.id)
+                continue
+            _write_video(group := file.create_group(video.id), video, features)
+            # The layout has no arrays for these, so they are attributes.
+            group.attrs.update({name: json.dumps(text[video.id]) for name, text in texts.items() if video.id in text})
+            if selection.queries is not None:
+                group.attrs["query_features"] = selection.queries[video.id][0]
         if not len(file):
             raise InputError(f"The store has only the ids of {selection.target.name}, so there is nothing to export.")
+    if unknown:
+        log.warning("Left out %s whose length is not known: %s.", counted(len(unknown), "video"), listed(unknown, 5))
 
 
 def _is_raw_googlenet(features: FeatureSet) -> bool:

@@ -1,6 +1,6 @@
 """Videos as typed rows for Hugging Face `datasets`, and `load_dataset`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from vsumbench.core.annotations import ANNOTATIONS
-from vsumbench.core.arrays import Array
-from vsumbench.core.dataset import Dataset
+from vsumbench.core.arrays import Array, digest
+from vsumbench.core.dataset import Dataset, TimedText
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.home import cache_folder, writing
@@ -49,6 +49,8 @@ def columns(selection: Selection) -> datasets.Features:
         values = many({"mask": flag, "scores": real}.get(kind, whole))
         found[name] = many(values) if rows or kind == "segments" else values
     found |= dict.fromkeys(further_facts(selection), text)
+    seconds = datasets.Value("float64")
+    found |= dict.fromkeys(timed_text_names(selection), many({"start": seconds, "end": seconds, "text": text}))
     if selection.features:
         width = selection.features[selection.target.name].width
         found |= {"features": datasets.Array2D((None, width), "float32"), "starts": many(whole), "target": many(real)}
@@ -65,10 +67,21 @@ def further_facts(selection: Selection) -> list[str]:
     return [name for name in FACTS if any(entry.get(name) for entry in selection.target.catalog.entries.values())]
 
 
-def _row(selection: Selection, key: str) -> dict[str, Any]:
+def timed_text_names(selection: Selection) -> list[str]:
+    return sorted({name for dataset in selection.datasets.values() for name in dataset.timed_text_names})
+
+
+def rows_digest(selection: Selection, keys: Iterable[str]) -> str:
+    """A checksum of everything in these videos' rows."""
+    texts = [each.timed_text(name).digest for each in selection.datasets.values() for name in each.timed_text_names]
+    return digest(selection.digest(keys), *texts)[:16] if texts else selection.digest(keys)
+
+
+def _row(selection: Selection, key: str, texts: Mapping[str, Sequence[TimedText]]) -> dict[str, Any]:
     (dataset, id), video = split_key(key), selection.video(key)
     row: dict[str, Any] = video.to_record() | asdict(video.text) | {"key": key, "dataset": dataset, "video": id}
     row |= {f"raw_{name}": value for name, value in asdict(video.raw_text).items()}
+    row |= {text.name: [cue._asdict() for cue in text[id]] for text in texts[dataset] if id in text}
     if features := selection.features.get(dataset):
         row["features"] = features[id]
         row["starts"] = features.starts(id, len(row["features"]))
@@ -86,7 +99,9 @@ def _cell(value: Any, kind: pa.DataType) -> pa.Array:
     if not pa.types.is_list(kind):
         return pa.array([value], kind)
     # Empty, not null: the NumPy and torch formats of `datasets` fail on columns with null lists.
-    return pa.array([[]], kind) if value is None else _nested(value[None], kind)
+    if value is None or isinstance(value, list):
+        return pa.array([value or []], kind)
+    return _nested(value[None], kind)
 
 
 def _nested(array: Array, kind: pa.DataType) -> pa.Array:
@@ -100,8 +115,9 @@ def _nested(array: Array, kind: pa.DataType) -> pa.Array:
 def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     size = 0
+    texts = {name: list(map(each.timed_text, each.timed_text_names)) for name, each in selection.datasets.items()}
     for key in keys:
-        row = _row(selection, key)
+        row = _row(selection, key, texts)
         waiting.append(pa.record_batch([_cell(row.get(field.name), field.type) for field in schema], schema=schema))
         size += waiting[-1].get_total_buffer_size()
         if size >= BATCH_BYTES:
@@ -152,7 +168,7 @@ def load_dataset(
 
 
 def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Dataset:
-    path = cache_folder() / "hugging-face" / selection.digest(keys) / "rows.arrow"
+    path = cache_folder() / "hugging-face" / rows_digest(selection, keys) / "rows.arrow"
     if not path.is_file():
         with writing(path.parent):
             if not path.is_file():  # another process may have written it meanwhile, and have it open

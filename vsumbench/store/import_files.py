@@ -223,5 +223,5 @@ def _list_videos(name: str, found: _Found, any_id: re.Pattern[str]) -> None:
     for id in videos.keys() - set(known.ids):
         videos[id] = videos[id] | {"labelled": False}
     if videos:
-        update_part(name, "videos", videos, info=asdict(known.info))
+        update_part(name, "videos", videos, header={"info": asdict(known.info)})
         log.info("Listed: %s", counted(len(videos), "video"))

@@ -29,6 +29,7 @@ from vsumbench.store.backings import (
 from vsumbench.store.contents import pack_files
 from vsumbench.store.identity import holds_standard
 from vsumbench.store.manifest import feature_parts
+from vsumbench.store.timed_text import save_timed_text
 from vsumbench.store.writer import save_dataset, save_features, update_part
 
 log = logging.getLogger("vsumbench")
@@ -78,8 +79,13 @@ def import_h5(name: str, path: Path, options: ImportOptions) -> str:
     stored = counted(len(records), "video") + (f", features as {features!r}" if with_features else "")
     if fixed:
         _store_builtin(name, records, default, options)
+    else:
+        save_dataset(info, _videos(records), replace=options.replace, features=default)
+    for kind, text_origin in header.get("timed_text", {}).items():
+        cues = {ids[key]: said for key, said in community.read_cues(path, kind)}
+        save_timed_text(open_stored(name), kind, cues, origin=str(text_origin), replace=options.replace)
+    if fixed:
         return stored
-    save_dataset(info, _videos(records), replace=options.replace, features=default)
     if options.replace and (earlier := [kept for kept in open_stored(name).feature_names if kept != default]):
         remove = spelled(f"vb.remove_data({name!r}, SET)", f"`vsumbench data remove {name} --features SET`")
         log.warning("Features from before are kept: %s. If they are of other videos, use %s.", listed(earlier), remove)
@@ -235,7 +241,7 @@ def _store_builtin(name: str, records: dict[str, Record], features: str | None, 
         log.warning("These shots come without user summaries; those of the earlier h5 no longer apply.")
     if records:
         earlier = dataset.parts["shots"].header.get("features") if "shots" in dataset.parts else None
-        update_part(name, "shots", records, merge=merge, features=earlier or features)
+        update_part(name, "shots", records, merge=merge, header={"features": earlier or features})
     if any(text.values()):
         update_part(name, "text", text)
     for field in ("shots", "user_summary", "gtscore"):

@@ -85,7 +85,9 @@ def _lasts_as_long(old: Video, new: Video) -> bool:
     return old.n_frames in (0, new.n_frames)
 
 
-def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool = True, **header: Any) -> None:
+def update_part(
+    name: str, part: str, records: Mapping[str, Record], merge: bool = True, header: Mapping[str, Any] | None = None
+) -> None:
     """Add these videos' fields to a part. With `merge=False`, the fields that they had there are dropped."""
     check_stored(name)
     with changing(name) as change:
@@ -98,7 +100,7 @@ def update_part(name: str, part: str, records: Mapping[str, Record], merge: bool
             return old.get(id, {}) | records.get(id, {})
 
         ids = dict.fromkeys([*old, *records])
-        change.put(part, ((id, updated(id)) for id in ids), getattr(old, "header", {}) | header)
+        change.put(part, ((id, updated(id)) for id in ids), getattr(old, "header", {}) | dict(header or {}))
 
 
 def save_features(
