@@ -9,6 +9,7 @@ import torch
 
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
+from vsumbench.baselines import network
 from vsumbench.baselines.models import find_model, model_names
 
 pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
@@ -72,3 +73,48 @@ def test_the_metric_takes_scores_on_the_device(device):
     video, metric = vb.load("demo")["video_1"], vb.TorchMetric("demo").to(device)
     metric.update([video.id], torch.tensor(video.gtscore, device=device)[None], torch.tensor([video.n_steps]))
     assert metric.compute()["kendall"].item() == vb.evaluate({video.id: video.gtscore}, "demo").metrics["kendall"]
+
+
+@pytest.mark.parametrize(
+    ("model", "asked", "hardware", "large", "used"),
+    [
+        ("vasnet", "auto", True, True, "bfloat16"),
+        ("vasnet", "auto", False, True, "float32"),
+        ("vasnet", "auto", True, False, "float32"),
+        ("vasnet", "float32", True, True, "float32"),
+        ("vslstm", "auto", True, True, "float32"),
+        *((model, "bfloat16", True, False, "bfloat16") for model in ("pgl-sum", "ca-sum", "dsnet")),
+    ],
+)
+def test_the_precision_that_was_used_is_recorded(device, model, asked, hardware, large, used, tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "has_bfloat16", lambda device: hardware)
+    monkeypatch.setattr(network, "LARGE", 1 if large else 10**9)
+    kind, seen = find_model(model), set()
+    loss = kind.loss
+    monkeypatch.setattr(kind, "loss", lambda *given: seen.add(torch.is_autocast_enabled(device)) or loss(*given))
+    vb.run(model, tiny_dataset(), tmp_path, split=one_fold(), device=device, precision=asked, **quick(model, ""))
+    assert first_fold(tmp_path, "run.json")["precision"] == used and seen == {used == "bfloat16"}
+    scores = vb.predict(tmp_path, tiny_dataset(), device=device).folds[None]["v4"]
+    np.testing.assert_allclose(scores, scores_in(tmp_path)[0]["v4"], atol=1e-5)
+
+
+def test_bfloat16_is_refused_without_the_hardware(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "has_bfloat16", lambda device: False)
+    with pytest.raises(vb.InputError, match="no bfloat16 instructions"):
+        vb.run("logistic", tiny_dataset(), tmp_path, split=one_fold(), device=device, precision="bfloat16")
+
+
+class Mirrored(Unrepeatable):
+    """Trains on each video and on its negative, under the same key."""
+
+    def epoch_items(self, examples):
+        return [*examples, *(each.holding({"made-up": -each.features}) for each in examples)]
+
+    def loss(self, batch):
+        np.testing.assert_array_equal(batch.features[0].cpu(), batch.examples[0].features)
+        return super().loss(batch)
+
+
+def test_features_that_a_model_changes_are_not_taken_from_those_kept_for_all_epochs(device, tmp_path):
+    settings = {"epochs": 2, "inputs": "raw"}
+    assert vb.run(Mirrored, tiny_dataset(), tmp_path, split=one_fold(), settings=settings, device=device).metrics

@@ -144,7 +144,7 @@ def test_dr_dsn_reward():
     features, picks = rows(50), [[7], [0, 20], [0, 21], [1, 2, 3, 30, 49], list(range(50))]
     chosen = torch.tensor([[row in picked for row in range(50)] for picked in [[], *picks]])
     expected = [0, *(plain_reward(features, picked) for picked in picks)]
-    assert rewards(torch.tensor(features), chosen, 20).tolist() == pytest.approx(expected, abs=1e-6)
+    assert rewards(torch.tensor(unit(features)), chosen, 20).tolist() == pytest.approx(expected, abs=1e-6)
 
 
 def test_dr_dsn_gradient_and_baseline():

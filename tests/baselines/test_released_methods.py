@@ -15,9 +15,11 @@ from torchvision.models import GoogLeNet, resnet18
 
 import vsumbench as vb
 from support.tiny_baselines import WIDTH, one_fold, quick, scores_in, tiny_dataset
+from vsumbench.baselines import network as training
 from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.data import Example, Labels, labels_of
-from vsumbench.baselines.models import dsnet, find_model, kernel_ridge, vasnet
+from vsumbench.baselines.models import dsnet, find_model, kernel_ridge
+from vsumbench.baselines.parts import layers
 from vsumbench.baselines.parts.image_network import ImageNetwork
 from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.core.catalog import DatasetInfo
@@ -100,18 +102,55 @@ def test_pgl_sum(count):
     np.testing.assert_allclose(network.predict(Example.of(x)), head(norm(np.array(mixed), w, "norm.1", 1e-6), w), 1e-4)
 
 
-@pytest.mark.parametrize("model", ["pgl-sum", "ca-sum"])
-def test_a_batchs_gradient_is_the_sum_of_its_videos(model):
-    network, videos = made(model, hidden=8)[0].train(), [labelled([0.2] * 70), labelled([0.9] * 5)]
+@pytest.mark.parametrize("model", ["pgl-sum", "ca-sum", "pgl-sum-mrhisum"])
+@pytest.mark.parametrize("rows_at_once", [1, 76, 1000])
+def test_a_batchs_gradient_is_that_of_its_videos_in_any_pieces(model, rows_at_once, monkeypatch):
+    monkeypatch.setattr(training, "ROWS_AT_ONCE", rows_at_once)
+    network, videos = made(model, hidden=8)[0], [labelled([0.2] * 70), labelled([0.9] * 5), labelled([0.5] * 2)]
+    # The authors sum their videos' losses, and Mr.HiSum's code takes the mean over all rows.
+    weights = [70 / 77, 5 / 77, 2 / 77] if model.endswith("mrhisum") else [1, 1, 1]
+    loss = sum(w * network.loss(network.batch([video]))["loss"] for w, video in zip(weights, videos, strict=True))
+    expected = torch.autograd.grad(loss, list(network.parameters()))
+    assert training._backward(network, network.batch(videos), "float32")["loss"] == pytest.approx(loss.item(), 1e-5)
+    torch.testing.assert_close([p.grad for p in network.parameters()], list(expected), atol=1e-4, rtol=1e-3)
 
-    def gradient(*batches):
-        torch.manual_seed(1)  # the same dropout
-        network.zero_grad()
-        losses = [network.loss(batch)["loss"] for batch in map(network.batch, batches)]
-        sum(losses).backward()
-        return torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])
 
-    torch.testing.assert_close(gradient(videos), gradient(videos[:1], videos[1:]))
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
+    values = layers.dropped(torch.ones(100_001, 4), share).numpy()
+    np.testing.assert_allclose(np.unique(values), [0, 1 / (1 - share)], 1e-6)
+    np.testing.assert_allclose((values == 0).mean(axis=0), share, atol=0.005)
+    np.testing.assert_allclose(np.corrcoef(values.T), np.eye(4), atol=0.015)
+
+
+def test_attention_with_dropout_is_on_average_the_fused_one(monkeypatch):
+    monkeypatch.setattr(layers, "QUERIES_AT_ONCE", 4)
+    (query, key, value), added = torch.randn(3, 2, 9, 5), torch.randn(9, 9)
+    found = [layers.attend(query, key, value, added, 0.3, 0.1, "usual") for _ in range(400)]
+    fused = layers.attend(query, key, value, added, 0.3, 0, "usual")
+    assert not torch.equal(found[0], found[1])
+    torch.testing.assert_close(torch.stack(found).mean(dim=0), fused, atol=0.1, rtol=0)
+
+
+def test_vslstm_reads_both_ways_with_one_lstm_that_starts_from_the_mean_row():
+    network, w = made("vslstm", hidden=3)
+    assert max(abs(array).max() for array in w.values()) <= 0.02
+    w, x = {name: 30 * array for name, array in w.items()}, rows(7)
+    network.load_arrays(w)
+
+    def states(x):
+        state, cell = np.split(np.tanh(linear(x.mean(axis=0), w, "first_state")), 2)
+        for row in x:
+            gates = w["lstm.weight_ih_l0"] @ row + w["lstm.weight_hh_l0"] @ state
+            i, f, g, o = np.split(gates + w["lstm.bias_ih_l0"] + w["lstm.bias_hh_l0"], 4)
+            cell = expit(f) * cell + expit(i) * np.tanh(g)
+            yield (state := expit(o) * np.tanh(cell))
+
+    both = np.hstack((list(states(x)), list(states(x[::-1]))[::-1], x))
+    expected = linear(expit(linear(both, w, "head.0")), w, "head.2")[:, 0]
+    np.testing.assert_allclose(network(network.batch([Example.of(x)]))[0].detach(), expected, atol=1e-5)
+    np.testing.assert_allclose(network.predict(Example.of(x)), expected.clip(0, 1), atol=1e-5)
+    assert len(set(network.epoch_items(range(40)))) == network.settings.batch_size == 10
 
 
 @pytest.mark.parametrize(
@@ -195,7 +234,7 @@ def test_dsnets_targets_are_the_knapsacks_shots():
     shots, scores = np.array([[0, 14], [15, 19], [20, 29], [30, 99]]), [0.9] * 3 + [0.5, 0.4, 0.6] + [0.1] * 14
     video = vb.Video("v", 100, picks=np.arange(0, 100, 5), gtscore=np.array(scores), shots=shots)
     labels = labels_of(video, DatasetInfo("d"), video.picks)
-    assert np.flatnonzero(dsnet.summary_rows(labels, dsnet.DsNetSettings())).tolist() == [3, 4, 5]
+    assert np.flatnonzero(dsnet.summary_rows(labels, dsnet.DsNetSettings(stretch=False))).tolist() == [3, 4, 5]
     assert np.flatnonzero(dsnet.summary_rows(labels, dsnet.DsNetSettings(targets="rows"))).tolist() == [0, 1, 2]
 
 
@@ -268,8 +307,8 @@ def test_dsnets_suppression():
 
 
 def test_vasnet_follows_its_authors_code(monkeypatch):
-    monkeypatch.setattr(vasnet, "QUERIES_AT_ONCE", 4)
-    (network, w), x = made("vasnet", hidden=64, scale=9), rows(11)
+    monkeypatch.setattr(layers, "QUERIES_AT_ONCE", 4)
+    (network, w), x = made("vasnet", hidden=64, scale=9, norm="torch"), rows(11)
     a = softmax(9 * linear(x, w, "query") @ linear(x, w, "key").T, axis=1)
     expected = head(norm(linear(a.T @ linear(x, w, "value"), w, "output") + x, w, "norm.1", 1e-5), w, 1e-5)
     np.testing.assert_allclose(network.predict(Example.of(x)), expected, 1e-4)

@@ -87,3 +87,19 @@ def test_a_tuned_run_of_the_second_release_keeps_its_record_and_can_be_continued
         vb.tune("ridge", tiny_dataset(), folder, {"penalty": [0.1, 10]}, **options)
     done = vb.tune("ridge", tiny_dataset(), folder, {"penalty": [0.1, 10]}, resume=True, **options)
     assert (done.name, done.metrics) == ("Tuned", pytest.approx(figures))
+
+
+@pytest.mark.parametrize("model", ["vasnet", "vslstm", "pgl-sum", "ca-sum", "dsnet"])
+def test_a_network_of_the_second_release_keeps_its_scores(model):
+    expected = json.loads((SAMPLES / "networks-0.2.0" / "scores.json").read_text())[model]
+    checkpoint = vb.load_checkpoint(SAMPLES / "networks-0.2.0" / f"{model}.safetensors")
+    np.testing.assert_allclose(checkpoint.predict(FEATURES), expected, atol=1e-6)
+
+
+def test_a_run_of_the_second_release_continues_with_the_settings_that_it_had(tmp_path):
+    folder = shutil.copytree(SAMPLES / "networks-0.2.0" / "run", tmp_path / "run")
+    options = {"split": one_fold(), "preset": "small", "resume": True}
+    with pytest.raises(vb.InputError, match="norm was torch, not sample"):
+        vb.run("vasnet", tiny_dataset(), folder, settings={"epochs": 2, "hidden": 4}, **options)
+    done = vb.run("vasnet", tiny_dataset(), folder, settings={"epochs": 2, "hidden": 4, "norm": "torch"}, **options)
+    assert done.metrics == pytest.approx(read_record(SAMPLES / "networks-0.2.0" / "run")["metrics"])

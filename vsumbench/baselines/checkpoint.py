@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from vsumbench.baselines.data import FeatureInfo, merged_identities
+from vsumbench.baselines.earlier_settings import with_later_settings
 from vsumbench.core.arrays import Array, named_digest
 from vsumbench.core.dataset import FeatureSet
 from vsumbench.core.errors import InputError, listed
@@ -75,6 +76,7 @@ class TrainingRecord(BaseModel):
     curve: list[dict[str, int | float]] = []
     device: str = "cpu"
     threads: int = 1
+    precision: str = "float32"  # of the training; weights and predictions are float32
     seconds: float = 0
 
     @property
@@ -133,6 +135,8 @@ class CheckpointFile:
             document |= _missing_in_version_1(validated(_Version1, document, path), path)
         if document["version"] <= 2:
             document["provenance"] = _provenance_in_version_2(document, path)
+            stored = validated(dict[str, Any], document.get("settings"), path)
+            document["settings"] = with_later_settings(str(document.get("model")), stored)
         provenance = Provenance.from_dict(validated(dict[str, Any], document.get("provenance"), path), path)
         if None not in provenance.seen:
             raise InputError(f"{path} is damaged: it does not list the videos that it was trained on.")

@@ -13,6 +13,7 @@ from vsumbench.baselines import settings
 from vsumbench.baselines.checkpoint import CheckpointFile, TrainingRecord
 from vsumbench.baselines.data import Example
 from vsumbench.core.arrays import Array, Floats, digest, stream_digest
+from vsumbench.core.choices import Precision
 from vsumbench.core.errors import InputError, VsumbenchError
 from vsumbench.core.predictions import Failed
 from vsumbench.core.spans import Spans
@@ -33,6 +34,7 @@ class FoldJob:
     epochs_seed: int = 0
     title: str = ""  # for progress messages
     device: str = "cpu"
+    precision: Precision = "float32"
     progress_file: Path | None = None  # where an unfinished training is kept
     save_every: float = 30  # seconds
     rounds: int = 0  # how many trainings like it the run waits for, if this one is to say how long that takes
@@ -69,6 +71,7 @@ class History:
     curve: list[dict[str, float]] = field(default_factory=list)  # a row per epoch
     epoch: int | None = None  # the one that was kept, from 1
     epoch_scores: Mapping[str, Array] = field(default_factory=dict)  # what `FoldJob.watch` gave, by `epoch/video`
+    precision: Precision = "float32"  # what it was trained in
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -16,20 +16,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from torch.optim import Optimizer
 
 from vsumbench.baselines.checkpoint import read_tensors, write_tensors
 from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import FoldJob, History, Model, derived_seed
 from vsumbench.baselines.settings import Settings, TrainingSettings
 from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.choices import Precision
 from vsumbench.core.errors import InputError, VsumbenchError, counted, option
 from vsumbench.metrics.rank import kendall_tau
-from vsumbench.modeling.devices import random_state_kept, seed_torch, torch_session
+from vsumbench.modeling.devices import has_bfloat16, random_state_kept, seed_torch, torch_session
 
 log = logging.getLogger("vsumbench")
 
 FORMAT, VERSION = "vsumbench-progress", 1
 SECONDS_BETWEEN_MESSAGES = 5
+MOST_KEPT_BYTES = 2**28  # of scaled features; TVSum's GoogLeNet features take a third of it
+ROWS_AT_ONCE = 4096  # of a batch that is worked out in pieces
+LARGE = 10**6  # parameters; a smaller network spends on conversions what bfloat16 saves
 
 
 @dataclass(frozen=True)
@@ -41,28 +46,50 @@ class Batch:
     examples: Sequence[Example]
     spans: Sequence[slice]  # the rows of each video that are here
     scaling: str = "raw"
+    share: float = 1  # of the rows of the batch that this is a piece of
 
     def input(self, name: str) -> Tensor:
         """(videos, rows, its width): one feature set, scaled and padded as `features` is."""
         # A query is the same on every row, so centring would leave nothing of it.
         scaling = "unit" if self.scaling == "centred" and name == self.examples[0].query else self.scaling
         rows = [scaled(e.input(name), scaling)[span] for e, span in zip(self.examples, self.spans, strict=True)]
-        return _padded(rows).to(self.features.device)
+        return _padded(rows, self.features.device)
 
     @property
     def target(self) -> Tensor:
         """(videos, rows)"""
         rows = [e.known_labels.target[span] for e, span in zip(self.examples, self.spans, strict=True)]
-        return _padded(rows).to(self.features.device)
+        return _padded(rows, self.features.device)
 
     @property
     def lengths(self) -> Tensor:
         """(videos,), on the CPU as `pack_padded_sequence` wants them."""
         return self.mask.sum(dim=1).cpu()
 
+    @property
+    def videos(self) -> list[Tensor]:
+        """Each video's (rows, width) features, without the padding."""
+        return [rows[: span.stop - span.start] for rows, span in zip(self.features, self.spans, strict=True)]
 
-def _padded(arrays: Sequence[Array]) -> Tensor:
-    return pad_sequence([torch.tensor(array, dtype=torch.float32) for array in arrays], batch_first=True)
+    def pieces(self, most_rows: int) -> Iterator["Batch"]:
+        """Consecutive videos, with no more than `most_rows` real rows together unless one alone has more."""
+        lengths, first = [span.stop - span.start for span in self.spans], 0
+        for after in range(1, len(lengths) + 1):
+            if after == len(lengths) or sum(lengths[first : after + 1]) > most_rows:
+                part, first = slice(first, after), after
+                rows, share = max(lengths[part]), sum(lengths[part]) / sum(lengths)
+                features, mask = self.features[part, :rows], self.mask[part, :rows]
+                yield Batch(features, mask, self.examples[part], self.spans[part], self.scaling, share)
+
+
+def sent(array: Array, device: torch.device) -> Tensor:
+    """A float32 copy on the device. CUDA takes it without first finishing its earlier work."""
+    return torch.tensor(array, dtype=torch.float32).to(device, non_blocking=device.type == "cuda")
+
+
+def _padded(arrays: Sequence[Array], device: torch.device) -> Tensor:
+    tensors = [sent(array, device) for array in arrays]
+    return tensors[0][None] if len(tensors) == 1 else pad_sequence(tensors, batch_first=True)
 
 
 def video_means(values: Tensor, mask: Tensor) -> Tensor:
@@ -109,10 +136,13 @@ class Network(Model, nn.Module):
     Settings: ClassVar[type[Settings]] = TrainingSettings
     uses_torch = True
     windowed: ClassVar[bool] = False  # whether a long video is scored in windows as long as the training crops
+    in_pieces: ClassVar[bool] = False  # whether the terms of `loss` add up over `Batch.pieces`, which saves memory
+    suits_bfloat16: ClassVar[bool] = False  # whether `precision="auto"` may train it in bfloat16
 
     def __init__(self, settings: Any, width: Any) -> None:
         super().__init__(settings, width)
         self.memory: dict[str, float] = {}  # what training keeps besides weights; it survives an interruption
+        self._kept_inputs: dict[str, tuple[Example, Floats]] = {}
 
     def forward(self, batch: Batch) -> Tensor:
         """(videos, rows) scores from 0 to 1. Padding must not change the scores of real rows."""
@@ -149,7 +179,26 @@ class Network(Model, nn.Module):
         return next(self.parameters()).device
 
     def inputs(self, example: Example) -> Floats:
+        source, rows = self._kept_inputs.get(example.key, (None, None))
+        # `epoch_items` may give other features under the same key.
+        if source and rows is not None and source.arrays is example.arrays and source.inputs is example.inputs:
+            return rows
         return scaled(example.features, self.settings.inputs)
+
+    @contextmanager
+    def _inputs_kept(self, examples: Sequence[Example]) -> Iterator[None]:
+        """Reads and scales the features once for all epochs, as far as `MOST_KEPT_BYTES` allows."""
+        room = MOST_KEPT_BYTES if isinstance(examples, tuple) else 0  # a larger set makes new examples every time
+        for example in examples:
+            if room <= 0:
+                break
+            rows = scaled(example.features, self.settings.inputs)
+            rows.flags.writeable = False
+            self._kept_inputs[example.key], room = (example, rows), room - rows.nbytes
+        try:
+            yield
+        finally:
+            self._kept_inputs = {}
 
     def batch(self, examples: Sequence[Example], crop: int | None = None) -> Batch:
         """Pad videos into a batch. A video longer than `crop` rows is cut at a random place."""
@@ -159,9 +208,10 @@ class Network(Model, nn.Module):
             rows = min(len(video), crop or len(video))
             first = int(torch.randint(len(video) - rows + 1, ())) if rows < len(video) else 0
             spans.append(slice(first, first + rows))
-        features = _padded([video[span] for video, span in zip(videos, spans, strict=True)])
-        mask = torch.arange(features.shape[1]) < torch.tensor([span.stop - span.start for span in spans])[:, None]
-        return Batch(features.to(self.device), mask.to(self.device), examples, spans, self.settings.inputs)
+        features = _padded([video[span] for video, span in zip(videos, spans, strict=True)], self.device)
+        lengths = np.array([span.stop - span.start for span in spans])
+        mask = sent(np.arange(lengths.max()) < lengths[:, None], self.device).bool()
+        return Batch(features, mask, examples, spans, self.settings.inputs)
 
     def score(self, batch: Batch) -> Tensor:
         """(rows,) for a batch of one video or window."""
@@ -178,7 +228,13 @@ class Network(Model, nn.Module):
         return torch.cat(parts).float().cpu().numpy()
 
     def fit(self, job: FoldJob) -> History:
-        return _train(self, job)
+        with self._inputs_kept(job.train):
+            return _train(self, replace(job, precision=_precision(self, job)))
+
+    def make_optimizer(self, kind: type[torch.optim.Adam | torch.optim.AdamW] = torch.optim.Adam) -> Optimizer:
+        learning = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        rate, decay = self.settings.learning_rate, self.settings.weight_decay
+        return kind(learning, rate, weight_decay=decay, fused=None if self.device.type == "mps" else True)
 
     @classmethod
     def session(cls, seed: int, device: str, threads: int) -> AbstractContextManager[str]:
@@ -195,7 +251,7 @@ class Network(Model, nn.Module):
 @dataclass
 class _State:
     network: Network
-    optimizer: torch.optim.Optimizer
+    optimizer: Optimizer
     curve: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Array] = field(default_factory=dict)
     best_epoch: int = 0  # the one whose weights are `best`
@@ -252,7 +308,7 @@ def _train(network: Network, job: FoldJob) -> History:
     settings: TrainingSettings = network.settings
     network.to(job.device)
     untrained = (network.arrays(), dict(network.memory)) if settings.epoch == "loss" else ({}, {})
-    state = _State(network, _adam(network, job.device))
+    state = _State(network, network.make_optimizer())
     if job.progress_file and job.progress_file.exists():
         state.load(job.progress_file, job.device)
         log.info("%s: resuming after epoch %d", job.title, len(state.curve))
@@ -273,7 +329,7 @@ def _train(network: Network, job: FoldJob) -> History:
         log.info("%s: training again up to epoch %d, which the loss chose", job.title, chosen)
         weights, network.memory = untrained
         network.load_arrays(weights, job.device)
-        again = _State(network, _adam(network, job.device))
+        again = _State(network, network.make_optimizer())
         for _ in range(chosen):
             again.train_epoch(job, reporter)
         if again.curve != state.curve[:chosen]:
@@ -281,13 +337,28 @@ def _train(network: Network, job: FoldJob) -> History:
             log.info("%s: the second training differs from the first, and goes on record in its place", job.title)
             state = again
     network.zero_grad()
-    return History(state.curve, chosen, state.epoch_scores)
+    return History(state.curve, chosen, state.epoch_scores, job.precision)
 
 
-def _adam(network: Network, device: str) -> torch.optim.Optimizer:
-    learning = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    rate, decay = network.settings.learning_rate, network.settings.weight_decay
-    return torch.optim.Adam(learning, rate, weight_decay=decay, fused=None if device == "mps" else True)
+def _precision(network: Network, job: FoldJob) -> Precision:
+    if job.precision == "bfloat16" and not has_bfloat16(job.device):
+        raise InputError(f"This {job.device} has no bfloat16 instructions. Leave out {option('precision')}.")
+    if job.precision != "auto":
+        return job.precision
+    large = network.suits_bfloat16 and sum(parameter.numel() for parameter in network.parameters()) >= LARGE
+    return "bfloat16" if large and has_bfloat16(job.device) else "float32"
+
+
+def _backward(network: Network, batch: Batch, precision: Precision) -> dict[str, float]:
+    """Leaves the batch's gradient in the parameters, which stay float32, and returns the terms of its loss."""
+    terms: dict[str, Any] = defaultdict(float)
+    for piece in batch.pieces(ROWS_AT_ONCE) if network.in_pieces else [batch]:
+        with torch.autocast(network.device.type, torch.bfloat16) if precision == "bfloat16" else nullcontext():
+            found = network.loss(piece)
+        found["loss"].backward()
+        for name, term in found.items():
+            terms[name] += term.detach()
+    return {name: term.item() for name, term in terms.items()}
 
 
 def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, reporter: "_Reporter") -> dict[str, float]:
@@ -300,15 +371,14 @@ def _one_epoch(network: Network, optimizer: Any, job: FoldJob, epoch: int, repor
     for step, chosen in enumerate(batches):
         group = optimizer.param_groups[0]
         group["lr"] = settings.learning_rate * rate_share(settings, (epoch - 1) * len(batches) + step, len(batches))
-        terms = network.loss(network.batch([items[index] for index in chosen.tolist()], settings.crop))
-        for name, term in terms.items():
-            values[name].append(term.item())
+        optimizer.zero_grad()
+        batch = network.batch([items[index] for index in chosen.tolist()], settings.crop)
+        for name, term in _backward(network, batch, job.precision).items():
+            values[name].append(term)
         if not math.isfinite(values["loss"][-1]):
             raise VsumbenchError(
                 f"{job.title}: the loss is {values['loss'][-1]} in epoch {epoch}. Lower learning_rate."
             )
-        optimizer.zero_grad()
-        terms["loss"].backward()
         if settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(group["params"], settings.clip_norm)
         optimizer.step()

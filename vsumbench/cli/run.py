@@ -11,7 +11,7 @@ from vsumbench.cli import completion
 from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
 from vsumbench.cli.options import DatasetName, Device, FeaturesName, ProtocolName, SplitName, with_options
-from vsumbench.core.choices import Preset, Rescaling, SettingsChoice
+from vsumbench.core.choices import Precision, Preset, Rescaling, SettingsChoice
 from vsumbench.core.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -34,10 +34,13 @@ Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_he
 
 def resources(
     device: Device = "auto",
+    precision: Annotated[
+        Precision, typer.Option(help="Of the training. auto: bfloat16 for a large baseline, if the hardware has it.")
+    ] = "auto",
     threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
     save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
 ) -> "TrainingOptions":
-    return {"device": device, "threads": threads, "save_every": save_every}
+    return {"device": device, "precision": precision, "threads": threads, "save_every": save_every}
 
 
 @with_options(where=resources)

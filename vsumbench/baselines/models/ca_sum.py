@@ -39,20 +39,26 @@ class CaSum(SummedNetwork):
     def needs(cls, settings: Any) -> Needs:
         return Needs(labels=False)
 
-    def attend(self, rows: Tensor) -> Tensor:
-        attention = (self.query(rows) @ self.key(rows).T).softmax(dim=1)
+    def attend(self, rows: Tensor, lengths: list[int]) -> Tensor:
+        parts = (each.split(lengths) for each in (rows, self.query(rows), self.key(rows), self.value(rows)))
+        return self.output(torch.cat(list(map(self._one_video, *parts))))
+
+    def _one_video(self, rows: Tensor, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """(rows, hidden + 2): the attended values, the uniqueness and the diversity."""
+        attention = (query @ key.T).softmax(dim=1)
         entropy = torch.special.entr(attention.detach()).sum(dim=1)  # its factor 1 / log(rows) cancels below
         uniqueness = entropy / entropy.sum().clamp(min=TINY)
         blocks = torch.arange(len(rows), device=rows.device) // self.settings.block
         inside, unit = blocks[:, None] == blocks, functional.normalize(rows, dim=1)
         unlike = (1 - unit @ unit.T).clamp(min=0).masked_fill(inside, 0)
         diversity = (unlike * attention).sum(dim=1) / unlike.sum(dim=1).clamp(min=TINY)
-        attended = ((attention + diversity) * inside) @ self.value(rows)
-        return self.output(torch.column_stack((attended, uniqueness, diversity.detach())))
+        attended = ((attention + diversity) * inside) @ value
+        return torch.column_stack((attended, uniqueness, diversity.detach()))
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
-        means = video_means(self(batch), batch.mask)
-        return {"loss": (means - self.settings.sigma).abs().sum(), "mean_score": means.mean()}
+        scores = self(batch)
+        distances = (video_means(scores, batch.mask) - self.settings.sigma).abs()
+        return {"loss": distances.sum(), "mean_score": scores.sum() / batch.mask.sum() * batch.share}
 
     def choose_epoch(self, curve: list[dict[str, float]]) -> int:
         settled = curve[self.settings.settling_epochs :] or curve[-1:]

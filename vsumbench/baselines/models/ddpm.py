@@ -16,7 +16,7 @@ from vsumbench.baselines.data import Example
 from vsumbench.baselines.model import FoldJob, History, Needs, derived_seed
 from vsumbench.baselines.models.dr_dsn import DrDsn, DrDsnSettings
 from vsumbench.baselines.models.transformer import AttentionSettings
-from vsumbench.baselines.network import Batch, Network
+from vsumbench.baselines.network import Batch, Network, sent
 from vsumbench.baselines.parts.layers import sinusoids
 from vsumbench.baselines.settings import resolve_settings
 from vsumbench.core.arrays import Floats
@@ -31,7 +31,7 @@ ALPHA_BARS = np.cumprod(1 - BETAS)
 
 def add_noise(clean: Tensor, steps: Tensor, noise: Tensor) -> Tensor:
     """Equation 5, for (samples, rows) scores and (samples,) steps."""
-    kept = torch.tensor(ALPHA_BARS, dtype=clean.dtype).to(clean.device)[steps, None]
+    kept = sent(ALPHA_BARS, clean.device)[steps, None]
     return kept.sqrt() * clean + (1 - kept).sqrt() * noise
 
 
@@ -112,6 +112,7 @@ class DdpmSettings(AttentionSettings):
     learning_rate: PositiveFloat = 2e-4
     warmup_epochs: NonNegativeInt = 10
     weight_decay: NonNegativeFloat = 0.01
+    decay: Literal["l2", "decoupled"] = "l2"  # added to the gradient, or taken from the weights as in AdamW
     hidden: PositiveInt = 256
     layers: PositiveInt = 2
     heads: PositiveInt = 4
@@ -207,6 +208,9 @@ class Ddpm(Network):
             )
         return super().fit(job) if self.settings.steps else History()
 
+    def make_optimizer(self, kind: Any = torch.optim.Adam) -> torch.optim.Optimizer:
+        return super().make_optimizer(torch.optim.AdamW if self.settings.decay == "decoupled" else kind)
+
     def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
         """Every annotator's own scores, once."""
         size, items = self.settings.annotators_per_step, []
@@ -217,7 +221,7 @@ class Ddpm(Network):
         return items
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
-        clean = 2 * torch.tensor(batch.examples[0].known_labels.annotations[:, batch.spans[0]]).to(self.device) - 1
+        clean = 2 * sent(batch.examples[0].known_labels.annotations[:, batch.spans[0]], self.device) - 1
         steps = torch.randint(1, self.settings.steps + 1, (len(clean),), device=self.device)
         noise = torch.randn_like(clean)
         epsilon = self.predictor(batch.features[0])
@@ -254,8 +258,9 @@ class Ddpm(Network):
         else:
             noisy = (2 * torch.tensor(example.start[span]).to(self.device) - 1).expand(settings.samples, -1)
         epsilon = self.predictor(batch.features[0])
+        steps = torch.arange(settings.steps + 1, device=self.device)
         for step in range(settings.steps, 0, -1):
-            noisy = denoise_step(noisy, step, epsilon(noisy, torch.tensor([step], device=self.device)), draw())
+            noisy = denoise_step(noisy, step, epsilon(noisy, steps[step, None]), draw())
         return ((noisy.mean(dim=0) + 1) / 2).clamp(0, 1)
 
 

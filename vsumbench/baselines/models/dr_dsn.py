@@ -6,7 +6,6 @@ from typing import Any, Literal
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from vsumbench.baselines.model import Needs
 from vsumbench.baselines.network import Batch, Network
@@ -26,20 +25,21 @@ class DrDsnSettings(TrainingSettings):
     penalty: NonNegativeFloat = 0.01
     share: float = Field(0.5, ge=0, le=1)  # the mean probability that the penalty pulls toward
     baseline_momentum: float = Field(0.9, ge=0, lt=1)
+    first_baseline: Literal["zero", "reward"] = "zero"  # of each video: 0, or its first mean reward
 
 
 def rewards(features: Tensor, chosen: Tensor, far: int) -> Tensor:
     """(rows, width) features and (episodes, rows) selections -> (episodes,). An empty selection earns 0."""
-    unit = functional.normalize(features, dim=1)
-    dissimilarity = (1 - unit @ unit.T).clamp(min=0).fill_diagonal_(0)
-    rows = torch.arange(len(unit), device=unit.device)
+    products = features @ features.T
+    squares = products.diagonal()
+    lengths = squares.sqrt().clamp(min=1e-12)
+    dissimilarity = (1 - products / lengths / lengths[:, None]).clamp(min=0).fill_diagonal_(0)
+    rows = torch.arange(len(features), device=features.device)
     apart = dissimilarity.masked_fill((rows[:, None] - rows).abs() > far, 1)
     picked, counts = chosen.float(), chosen.sum(dim=1)
     diversity = ((picked @ apart) * picked).sum(dim=1) / (counts * (counts - 1)).clamp(min=1)
-    # Between rows of length 1, the squared distance is twice the dissimilarity.
-    nearest = [
-        2 * dissimilarity[each].amin(dim=0).mean() if each.any() else unit.new_tensor(torch.inf) for each in chosen
-    ]
+    distances = (squares[:, None] + squares - 2 * products).clamp(min=0)  # squared
+    nearest = [(distances + barred).amin(dim=1).mean() for barred in torch.where(chosen, 0, torch.inf)]
     return (diversity + torch.exp(-torch.stack(nearest))) / 2
 
 
@@ -66,10 +66,9 @@ class DrDsn(Network):
         settings, example = self.settings, batch.examples[0]
         policy = torch.distributions.Bernoulli(logits=self.logits(batch)[0], validate_args=False)
         actions = policy.sample((settings.episodes,))
-        # The reward is of the features as they are, however the network's inputs are scaled.
-        earned = rewards(torch.from_numpy(example.features[batch.spans[0]]).to(self.device), actions > 0, settings.far)
+        earned = rewards(batch.features[0], actions > 0, settings.far)
         mean = earned.mean().item()
-        baseline = self.memory.get(example.key, mean)
+        baseline = self.memory.get(example.key, mean if settings.first_baseline == "reward" else 0)
         self.memory[example.key] = settings.baseline_momentum * baseline + (1 - settings.baseline_momentum) * mean
         reinforce = -(policy.log_prob(actions).mean(dim=1) * (earned - baseline)).sum()
         penalty = settings.penalty * (policy.probs.mean() - settings.share) ** 2

@@ -1,6 +1,7 @@
 """DSNet (Zhu et al. 2021): summaries as detected segments, with or without anchors. A segment is [first, after)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,10 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsumbench.baselines.data import Example, Labels
-from vsumbench.baselines.model import Needs
+from vsumbench.baselines.data import Example, Labels, stretched
+from vsumbench.baselines.model import FoldJob, History, Needs
 from vsumbench.baselines.network import Batch, Network
-from vsumbench.baselines.parts.layers import SelfAttention, check_heads, start_from_xavier
+from vsumbench.baselines.parts.layers import Dropout, SelfAttention, check_heads, start_from_xavier
 from vsumbench.baselines.settings import TrainingSettings
 from vsumbench.core.arrays import Floats, Mask
 from vsumbench.core.errors import InputError
@@ -35,6 +36,7 @@ class DsNetSettings(TrainingSettings):
     dropout: float = Field(0.5, ge=0, lt=1)
     shortest_anchor: PositiveInt = 4  # in rows; the other three are 2, 4 and 8 times as long
     targets: Literal["shots", "rows"] = "shots"  # the knapsack's shots, or the highest rows
+    stretch: bool = True  # whether the knapsack gets each video's scores stretched onto 0 to 1
     budget: float = Field(0.15, gt=0, lt=1)  # the share of a video that its targets cover
 
     @model_validator(mode="after")
@@ -47,7 +49,8 @@ def summary_rows(labels: Labels, settings: DsNetSettings) -> Mask:
     shots, edges = labels.shots, labels.edges
     if settings.targets == "rows" or shots is None or edges is None:
         return top_frames(labels.target, settings.budget)
-    values = ShotMeans(shots, edges[:-1])(labels.target, thousandths=True)
+    scores = stretched(labels.target).astype(np.float32) if settings.stretch else labels.target
+    values = ShotMeans(shots, edges[:-1])(scores, thousandths=True)
     chosen = knapsack(values, shots[:, 1] - shots[:, 0] + 1, budget_frames(int(edges[-1]), settings.budget))
     return shot_mask(shots[chosen], int(edges[-1]))[edges[:-1]]
 
@@ -105,7 +108,7 @@ class AnchorBased(nn.Module):
         ]
         anchors = [torch.stack((places, places + length), dim=1) - length // 2 for length in self.lengths]
         hidden = self.shared(torch.cat(pooled) + self.project.bias)
-        return torch.cat(anchors).float(), self.confidence(hidden)[:, 0], self.offsets(hidden)
+        return torch.cat(anchors).float(), self.confidence(hidden)[:, 0].float(), self.offsets(hidden).float()
 
     def loss(self, rows: Tensor, target: Tensor) -> dict[str, Tensor]:
         anchors, logits, offsets = self(rows)
@@ -140,7 +143,10 @@ class AnchorFree(nn.Module):
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's logit, its distances to its segment's first and last row, and the logit of its centredness."""
         hidden = self.shared(rows)
-        return self.confidence(hidden)[:, 0], self.distances(hidden).exp(), self.centredness(hidden)[:, 0]
+        logits, distances, centredness = (
+            layer(hidden).float() for layer in (self.confidence, self.distances, self.centredness)
+        )
+        return logits[:, 0], distances.exp(), centredness[:, 0]
 
     def loss(self, rows: Tensor, target: Tensor) -> dict[str, Tensor]:
         logits, distances, centredness = self(rows)
@@ -168,6 +174,7 @@ class AnchorFree(nn.Module):
 
 class DsNet(Network):
     Settings = DsNetSettings
+    suits_bfloat16 = True
     without_shots = "With the setting targets=rows, it needs none."
     small = {
         "hidden": 32,
@@ -183,7 +190,7 @@ class DsNet(Network):
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
         self.attention = SelfAttention(width, settings.hidden, settings.heads, settings.dropout)
-        self.dropout, self.norm = nn.Dropout(settings.dropout), nn.LayerNorm(width)
+        self.dropout, self.norm = Dropout(settings.dropout), nn.LayerNorm(width)
         self.head = AnchorBased(settings, width) if settings.kind == "anchor-based" else AnchorFree(settings, width)
         if settings.kind == "anchor-based":
             start_from_xavier(self)
@@ -194,9 +201,12 @@ class DsNet(Network):
 
     def trunk(self, batch: Batch) -> Tensor:
         rows = batch.features[0]
-        return self.norm(self.dropout(self.attention(rows)) + rows)
+        return self.norm(self.dropout(self.attention(rows, [len(rows)])) + rows)
 
-    def epoch_items(self, examples: Sequence[Example]) -> Sequence[Example]:
+    def fit(self, job: FoldJob) -> History:
+        return super().fit(replace(job, train=self.summaries(job.train)))
+
+    def summaries(self, examples: Sequence[Example]) -> tuple[Example, ...]:
         """The videos that have a summary, with that as their target."""
         items = []
         for example in examples:
@@ -205,7 +215,7 @@ class DsNet(Network):
                 items.append(example.with_labels(target=summary.astype(np.float32)))
         if not items:
             raise InputError("No training video has a shot within DSNet's budget. Raise budget, or set targets=rows.")
-        return items
+        return tuple(items)
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
         terms = self.head.loss(self.trunk(batch), batch.target[0])

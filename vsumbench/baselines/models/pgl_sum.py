@@ -3,17 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.checkpoint import checkpoint
 
 from vsumbench.baselines.network import Batch, Network, video_means
 from vsumbench.baselines.parts.layers import (
+    Attention,
+    Dropout,
     SelfAttention,
     check_heads,
     interleaved_sinusoids,
@@ -38,27 +39,21 @@ class SummedSettings(TrainingSettings):
 class SummedNetwork(Network):
     """What PGL-SUM and CA-SUM share: attention within one video, a residual and a regressor. Gradients are summed."""
 
-    windowed = True
+    windowed = in_pieces = True
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
-        self.norm = nn.Sequential(nn.Dropout(settings.dropout), nn.LayerNorm(width, 1e-6))
+        self.norm = nn.Sequential(Dropout(settings.dropout), nn.LayerNorm(width, 1e-6))
         self.regressor = regressor(width, settings.hidden, settings.dropout)
 
-    def attend(self, rows: Tensor) -> Tensor:
-        """(rows, width) -> (rows, width)"""
+    def attend(self, rows: Tensor, lengths: list[int]) -> Tensor:
+        """(rows, width) of videos that lie end to end -> the same shape."""
         raise NotImplementedError
 
-    def score_rows(self, rows: Tensor) -> Tensor:
-        return self.regressor(self.norm(self.attend(rows) + rows)).squeeze(-1).sigmoid()
-
     def forward(self, batch: Batch) -> Tensor:
-        videos = [rows[:length] for rows, length in zip(batch.features, batch.lengths.tolist(), strict=True)]
-        if len(videos) == 1:
-            return self.score_rows(videos[0])[None]
-        # Worked out again for the gradient, so that memory holds the attention of one video and not of forty.
-        scores = [checkpoint(self.score_rows, rows, use_reentrant=False) for rows in videos]
-        return pad_sequence(scores, batch_first=True)
+        rows, lengths = torch.cat(batch.videos), [len(video) for video in batch.videos]
+        scores = self.regressor(self.norm(self.attend(rows, lengths) + rows)).squeeze(-1).float().sigmoid()
+        return pad_sequence(list(scores.split(lengths)), batch_first=True)
 
 
 class PglSumSettings(SummedSettings):
@@ -68,6 +63,7 @@ class PglSumSettings(SummedSettings):
     parts: PositiveInt = 4  # consecutive, each with a local attention of its own
     local_hidden: PositiveInt = 256
     local_heads: PositiveInt = 4
+    attention: Attention = "usual"
     settling_epochs: NonNegativeInt = 15  # epoch=loss ignores changes in these first epochs
 
     @model_validator(mode="after")
@@ -78,7 +74,8 @@ class PglSumSettings(SummedSettings):
 
 
 class PglSum(SummedNetwork):
-    Settings = PglSumSettings
+    Settings: ClassVar[type[PglSumSettings]] = PglSumSettings
+    suits_bfloat16 = True
     small = {
         "hidden": 32,
         "heads": 2,
@@ -94,20 +91,31 @@ class PglSum(SummedNetwork):
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
-        self.whole = SelfAttention(width, settings.hidden, settings.heads, settings.dropout, scale=1)
+
+        def attention(hidden: int, heads: int) -> SelfAttention:
+            return SelfAttention(width, hidden, heads, settings.dropout, scale=1, kind=settings.attention)
+
+        self.whole = attention(settings.hidden, settings.heads)
         self.parts = nn.ModuleList(
-            SelfAttention(width, settings.local_hidden, settings.local_heads, settings.dropout, scale=1)
-            for _ in range(settings.parts)
+            attention(settings.local_hidden, settings.local_heads) for _ in range(settings.parts)
         )
         start_from_xavier(self, norms=True)
 
-    def attend(self, rows: Tensor) -> Tensor:
-        def through(attention: nn.Module, part: Tensor) -> Tensor:
-            positions = interleaved_sinusoids(len(part), len(part), POSITION_SIZE, part.device)
-            return functional.normalize(attention(part, positions), dim=1)
+    def attend(self, rows: Tensor, lengths: list[int]) -> Tensor:
+        table = interleaved_sinusoids(max(lengths), max(lengths), POSITION_SIZE, rows.device)
 
-        parts = rows.split(math.ceil(len(rows) / len(self.parts)))  # a very short video has fewer
-        return through(self.whole, rows) + torch.cat(list(map(through, self.parts, parts)))
+        def through(attention: nn.Module, rows: Tensor, lengths: list[int]) -> Tensor:
+            positions = [functional.pad(table[:count, : count - count % 2], (0, count % 2)) for count in lengths]
+            return functional.normalize(attention(rows, lengths, positions), dim=1)
+
+        videos = [video.split(math.ceil(len(video) / len(self.parts))) for video in rows.split(lengths)]
+        local = []
+        for index, attention in enumerate(self.parts):
+            if parts := [video[index] for video in videos if index < len(video)]:  # a very short video has fewer
+                sizes = [len(part) for part in parts]
+                local.append(iter(through(attention, torch.cat(parts), sizes).split(sizes)))
+        in_order = [next(outputs) for video in videos for outputs in local[: len(video)]]
+        return through(self.whole, rows, lengths) + torch.cat(in_order)
 
     def loss(self, batch: Batch) -> Mapping[str, Tensor]:
         return {"loss": video_means((self(batch) - batch.target) ** 2, batch.mask).sum()}

@@ -32,7 +32,7 @@ class TransformerSettings(AttentionSettings):
 
 class Transformer(Network):
     Settings = TransformerSettings
-    windowed = True
+    windowed = suits_bfloat16 = True
     small = {
         "hidden": 64,
         "layers": 1,
@@ -64,7 +64,7 @@ class Transformer(Network):
         hidden = self.dropout(self.project(batch.features * self.width**0.5) + positions).transpose(0, 1)
         for layer in self.layers:
             hidden = layer(hidden, src_key_padding_mask=~batch.mask)
-        return self.head(hidden).squeeze(-1).T.sigmoid()
+        return self.head(hidden).squeeze(-1).T.float().sigmoid()
 
 
 MODEL = Transformer

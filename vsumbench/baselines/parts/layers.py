@@ -1,10 +1,15 @@
 """Parts that several networks share."""
 
 import math
+from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+Attention = Literal["usual", "transposed"]  # a row gathers the others' values, or spreads its own over them
+QUERIES_AT_ONCE = 1024
 
 
 def check_heads(hidden: int, heads: int, prefix: str = "") -> None:
@@ -13,11 +18,24 @@ def check_heads(hidden: int, heads: int, prefix: str = "") -> None:
         raise ValueError(f"{prefix}hidden ({hidden}) must be a multiple of {prefix}heads ({heads})")
 
 
-def regressor(size: int, hidden: int, dropout: float, eps: float = 1e-6) -> nn.Sequential:
+def dropped(values: Tensor, share: float) -> Tensor:
+    """Dropout. On a CPU torch draws a number for each value; cutting each draw into four is four times as fast."""
+    if not share or values.device.type != "cpu":
+        return functional.dropout(values, share)
+    draws = torch.empty(math.ceil(values.numel() / 4), dtype=torch.int64).random_(-(2**63), None)
+    kept = draws.view(torch.int16)[: values.numel()].view(values.shape) >= int(share * 2**16) - 2**15
+    return values * kept.view(torch.uint8).to(values.dtype).div_(1 - share)
+
+
+class Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropped(input, self.p) if self.training else input
+
+
+def regressor(size: int, hidden: int, dropout: float, norm: nn.Module | None = None) -> nn.Sequential:
     """(..., size) -> (..., 1) logits."""
-    return nn.Sequential(
-        nn.Linear(size, hidden), nn.ReLU(), nn.Dropout(dropout), nn.LayerNorm(hidden, eps), nn.Linear(hidden, 1)
-    )
+    norm = norm or nn.LayerNorm(hidden, 1e-6)
+    return nn.Sequential(nn.Linear(size, hidden), nn.ReLU(), Dropout(dropout), norm, nn.Linear(hidden, 1))
 
 
 def start_from_xavier(network: nn.Module, norms: bool = False) -> None:
@@ -43,22 +61,48 @@ def interleaved_sinusoids(rows: int, columns: int, size: int, device: torch.devi
     return functional.pad(torch.stack((angles.sin(), angles.cos()), dim=-1).flatten(1), (0, columns % 2))
 
 
-class SelfAttention(nn.Module):
-    """(rows, width) -> (rows, width), without biases. A `scale` of None divides by the root of a head's size."""
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, added: Tensor | None, scale: float, dropout: float, kind: Attention
+) -> Tensor:
+    """Three (heads, rows, size) -> (heads, rows, size). `added` is (rows, rows), and is added to the logits."""
+    # Torch has no fused kernel for dropout on a CPU, and the one that it falls back on works in float32.
+    if kind == "usual" and not (dropout and query.device.type == "cpu"):
+        return functional.scaled_dot_product_attention(
+            query[None], key[None], value[None], added, dropout_p=dropout, scale=scale
+        )[0]
+    parts = []
+    for first in range(0, query.shape[1], QUERIES_AT_ONCE):
+        rows = slice(first, first + QUERIES_AT_ONCE)
+        logits = (query[:, rows] * scale) @ key.mT
+        if added is not None:
+            logits += added[rows]
+        weights = dropped(logits.softmax(dim=-1), dropout)
+        parts.append(weights @ value if kind == "usual" else weights.mT @ value[:, rows])
+        if kind == "transposed":
+            parts = [sum(parts[1:], parts[0])]
+    return torch.cat(parts, dim=1)
 
-    def __init__(self, width: int, hidden: int, heads: int, dropout: float, scale: float | None = None) -> None:
+
+class SelfAttention(nn.Module):
+    """Attention within each of several sequences, without biases. A `scale` of None is 1 / sqrt(a head's size)."""
+
+    def __init__(
+        self, width: int, hidden: int, heads: int, dropout: float, scale: float | None = None, kind: Attention = "usual"
+    ) -> None:
         super().__init__()
-        self.heads, self.dropout, self.scale = heads, dropout, scale
+        self.heads, self.dropout, self.scale, self.kind = heads, dropout, scale or (hidden / heads) ** -0.5, kind
         self.query, self.key, self.value = (nn.Linear(width, hidden, bias=False) for _ in range(3))
         self.output = nn.Linear(hidden, width, bias=False)
 
-    def forward(self, rows: Tensor, added_to_logits: Tensor | None = None) -> Tensor:
-        query, key, value = (
-            layer(rows).unflatten(1, (self.heads, -1)).transpose(0, 1)[None]
+    def forward(self, rows: Tensor, lengths: Sequence[int], added: Sequence[Tensor] | None = None) -> Tensor:
+        """(rows, width) of sequences that lie end to end -> the same shape. `added` goes to each one's logits."""
+        queries, keys, values = (
+            layer(rows).unflatten(1, (self.heads, -1)).split(list(lengths))
             for layer in (self.query, self.key, self.value)
         )
-        dropout = self.dropout if self.training else 0
-        attended = functional.scaled_dot_product_attention(
-            query, key, value, added_to_logits, dropout_p=dropout, scale=self.scale
-        )
-        return self.output(attended[0].transpose(0, 1).flatten(1))
+        dropout, attended = self.dropout if self.training else 0, []
+        for index in range(len(lengths)):
+            query, key, value = (each[index].transpose(0, 1) for each in (queries, keys, values))
+            by_head = attend(query, key, value, added[index] if added else None, self.scale, dropout, self.kind)
+            attended.append(by_head.transpose(0, 1))
+        return self.output(torch.cat(attended).flatten(1))

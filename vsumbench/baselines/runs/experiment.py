@@ -174,7 +174,10 @@ class Experiment:
     ) -> None:
         curves = [{"fold": saved.record.fold, "epochs": saved.record.curve} for saved in folds]
         write_json(self.folders[seed] / CURVES, {"format": "vsumbench-curves", "version": 1, "folds": curves})
-        facts = [saved.record.model_dump(include={"fold", "epoch", "device", "threads", "seconds"}) for saved in folds]
+        facts = [
+            saved.record.model_dump(include={"fold", "epoch", "device", "precision", "threads", "seconds"})
+            for saved in folds
+        ]
         self.claim.finish(seed, {"epoch": self.plans[0].record.provenance.epoch, "folds": facts, **outcome}, result)
 
     def _predictions(self, by_fold: Mapping[int, Mapping[str, Array]], provenance: Provenance) -> Predictions:
@@ -214,6 +217,7 @@ class Experiment:
             epochs_seed=derived_seed(seed, fold),
             title=", ".join(where) or self.name,
             device=resources.device,
+            precision=resources.precision,
             progress_file=folder / PROGRESS / self._file(seed, plan).name if folder else None,
             save_every=resources.save_every,
             keep_epochs=self._keep_epochs,
@@ -262,6 +266,8 @@ def run(
         workers: The number of folds at once (1), or None for as many as fit.
         scheduler: A Dask scheduler's URL.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        precision: Of the training: `float32`, `bfloat16`, or `auto` (the default), which takes bfloat16 for a large
+            baseline where the hardware has it.
         threads: Each worker's CPU threads (1).
         save_every: The seconds between saves of an unfinished fold (30).
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self, TypedDict, cast
+from typing import Any, Self, TypedDict, cast, get_args
 
 from vsumbench.baselines.feature_sets import FeatureNames
-from vsumbench.core.choices import Rescaling, SettingsChoice
-from vsumbench.core.errors import InputError
+from vsumbench.core.choices import Precision, Rescaling, SettingsChoice
+from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
@@ -25,6 +25,7 @@ class TrainingOptions(TypedDict, total=False):
     workers: int | None
     scheduler: str | None
     device: str
+    precision: Precision
     threads: int
     save_every: float
 
@@ -54,17 +55,20 @@ def seeds_in(options: RunOptions) -> list[int]:
 
 @dataclass(frozen=True)
 class Resources:
-    """Where the work is done. On a CPU, only `threads` can change a result, and only its last digits."""
+    """Where the work is done. On one CPU, only `threads` and `precision` can change a result."""
 
     workers: int | None = 1  # None: as many as the cores and the memory allow
     scheduler: str | None = None
     device: str = "auto"
+    precision: Precision = "auto"
     threads: int = 1  # of each worker
     save_every: float = 30  # seconds between saves of an unfinished fold
 
     def __post_init__(self) -> None:
         if self.threads < 1 or (self.workers is not None and self.workers < 1):
             raise InputError("The numbers of workers and threads must be 1 or more.")
+        if self.precision not in get_args(Precision):
+            raise unknown_name("precision", self.precision, get_args(Precision))
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from vsumbench.baselines.checkpoint import PRETRAINING
+from vsumbench.baselines.earlier_settings import with_later_settings
 from vsumbench.baselines.runs.options import RunOptions
 from vsumbench.core.choices import SettingsChoice
 from vsumbench.core.errors import InputError, listed, option, unknown_name
@@ -124,6 +125,7 @@ class RunFolders:
         """The name that the folder's run has on record. A folder with a different run is refused."""
         # Release 0.1.0 recorded no digest of the code.
         earlier = {"code_digest": self._config["code_digest"]} | read_record(folder).get("config", {})
+        earlier["settings"] = with_later_settings(earlier.get("model", ""), earlier.get("settings", {}))
         seeds = {own: seed for seed, own in self.by_seed.items()}
         now = {**self._config, "seed": seeds.get(folder, earlier.get("seed"))}
         if code_unknown := None in (earlier["code_digest"], now["code_digest"]):

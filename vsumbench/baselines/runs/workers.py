@@ -65,6 +65,7 @@ def run_job(configured: ConfiguredModel, job: FoldJob) -> CheckpointFile:
     outcome = {
         "assets": model.assets(),
         "device": device,
+        "precision": history.precision,
         "curve": history.curve,
         "epoch": history.epoch,
         "seconds": round(time.monotonic() - began, 1),
