@@ -10,6 +10,8 @@ from vsumbench.baselines.checkpoint import CheckpointFile
 from vsumbench.baselines.runs.experiment import run, train
 from vsumbench.baselines.runs.predicting import predict
 from vsumbench.classification.classify import classify
+from vsumbench.classification.methods import model_list
+from vsumbench.classification.videos import choose_videos
 from vsumbench.store.backings import InMemory
 
 
@@ -89,3 +91,8 @@ def test_a_classifier_is_refused_for_other_features_under_the_same_name(demo, fr
     other = InMemory(demo.info, demo, {"synthetic": {id: -demo.features()[id] for id in demo.ids}})
     with pytest.raises(vb.InputError, match="holds other values now"):
         classify([], other, classifier=frozen)
+
+
+def test_no_default_summarizer_reads_a_text_that_is_the_class(stand_in):
+    videos = choose_videos("tvsum", "captions", None)
+    assert len(model_list(None, videos)) == 7 and model_list("sspvs-text", videos) == ["sspvs-text"]

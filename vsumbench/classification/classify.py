@@ -69,7 +69,8 @@ def classify(
         settings: Settings that override the classifier's preset.
         seed: The seed of the classifier, and of the baselines that `train_on` trains.
         train_on: Also judge baselines that are trained on all of this other dataset.
-        models: The baselines for `train_on`. By default, the eight in Table 4 of the SSPVS paper.
+        models: The baselines for `train_on`. By default, the eight in Table 4 of the SSPVS paper, but for
+            `sspvs-text` where the text names the class.
         train_preset: Those baselines' preset: `paper` (the default) or `small`.
         pretrained: What `pretrain` wrote, for `sspvs` and `sspvs-text`.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
@@ -99,11 +100,11 @@ def classify(
         raise InputError(f"A stored classifier is frozen. Give {option('classifier')} or settings for one, not both.")
     dataset, preset = as_dataset(dataset), preset or "paper"
     sources = named_sources([methods] if isinstance(methods, str | os.PathLike) else methods, dataset.name)
-    to_train = [] if train_on is None else model_list(models)
+    videos = choose_videos(dataset, features, split)
+    to_train = [] if train_on is None else model_list(models, videos)
     if taken := [name for name in sources if name in REFERENCES or name in to_train]:
         raise InputError(f"The table already has a row named {listed(taken)}. Choose another.")
 
-    videos = choose_videos(dataset, features, split)
     if selection == "knapsack":
         videos.require_shots()
     if classifier is None:

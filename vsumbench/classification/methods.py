@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,9 +127,12 @@ def _predicted(checkpoint: Checkpoint, videos: Videos) -> Run:
     return Run(None, given=predict(checkpoint, videos.dataset, features=features, videos=videos.test))
 
 
-def model_list(models: Iterable[str] | None) -> list[str]:
-    """A string may hold several names with commas between."""
+def model_list(models: Iterable[str] | None, videos: Videos) -> list[str]:
+    """A string may hold several names with commas between. By default no model reads a text that is the class."""
     given = models.split(",") if isinstance(models, str) else models or TABLE_4
+    if not models and all(label in astuple(videos.dataset[id].raw_text) for id, label in videos.test.items()):
+        log.info("Leaving out sspvs-text, since the text of %s's videos names their class.", videos.dataset.name)
+        given = [name for name in given if name != "sspvs-text"]
     return list(dict.fromkeys(model_name(name.strip()) for name in given))
 
 

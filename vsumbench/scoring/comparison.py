@@ -54,7 +54,9 @@ class Comparison:
 
     def best(self, metric: Metric) -> list[str]:
         """The methods with the best mean. A method without a rival is not called best."""
-        merits = {name: metric.merit(mean) for name, mean in self.means(metric).items()}
+        means = self.means(metric)
+        fair = [name for name in means if not any(self._has_advantage(name, other) for other in means)]
+        merits = {name: metric.merit(means[name]) for name in fair}
         return [name for name in merits if len(merits) > 1 and merits[name] > max(merits.values()) - SAME_MEAN]
 
     def tests(self, metric: Metric, rival: str | None = None) -> Tests:
@@ -75,15 +77,22 @@ class Comparison:
         return family[other, name].flipped() if (other, name) in family else family.get((name, other))
 
     def outcome(self, name: str, other: str, metric: Metric) -> str | None:
-        """BEATS, TIES or BELOW. None if the two are not tested, or if the constant's row forbids the verdict."""
+        """BEATS, TIES or BELOW. None if the two are not tested, or if a lead would not show that it is better."""
         if (found := self.test(name, other, metric)) is None:
             return None
         if found.p_holm > self.alpha:
             return TIES
         if metric.merit(found.mean) < 0:
-            return BELOW
+            return None if self._has_advantage(other, name) else BELOW
+        if self._has_advantage(name, other):
+            return None
         needs_constant = judges_f(metric) and other not in self.methods and other != CONSTANT
         return None if needs_constant and self.outcome(name, CONSTANT, metric) != BEATS else BEATS
+
+    def _has_advantage(self, name: str, other: str) -> bool:
+        """Whether, of two methods, only the first chose its epoch on the test videos."""
+        methods = self.methods
+        return name in methods and other in methods and methods[name].epoch == "test" != methods[other].epoch
 
     def resamples_for(self, pairs: int) -> int:
         return 10 * RESAMPLES + 9 if pairs > MANY_PAIRS and self.resamples == RESAMPLES else self.resamples
