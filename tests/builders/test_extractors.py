@@ -244,3 +244,21 @@ def test_dinov2_finds_the_cuts_of_a_real_video(data, tmp_path, monkeypatch):
     found, cuts = bikes["bikes"].shots[1:, 0].tolist(), [30, 76, 137, 187, 242]
     assert {cut + -cut % 5 for cut in cuts} <= set(found) and len(found) <= 2 * len(cuts)
     assert bikes.features("dinov2-small")["bikes"].shape == (50, 384)
+
+
+def test_bfloat16_and_shrunk_frames_are_in_the_recipe_and_change_the_features_little(clips, model, monkeypatch):
+    from vsumbench.modeling import devices
+
+    def built(name, **options):
+        vb.build_folder(clips, name, extraction=vb.Extraction(str(model), **options))
+        return vb.load(name).features()
+
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    full, shrunk = built("full", precision="auto"), built("shrunk", longest_side=24)
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)
+    halved = built("halved", precision="auto")
+    assert [each.recipe.get("precision") for each in (full, shrunk, halved)] == [None, None, "bfloat16"]
+    for other in (shrunk, halved):
+        assert 0 < np.linalg.norm(other["a"] - full["a"]) < 0.1 * np.linalg.norm(full["a"])
+    with pytest.raises(vb.InputError, match="has other features"):
+        built("full", precision="bfloat16")

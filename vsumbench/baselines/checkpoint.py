@@ -195,6 +195,12 @@ def checkpoint_path(folder: Path, fold: int | None) -> Path:
     return folder / CHECKPOINTS / f"{'all' if fold is None else f'fold{fold}'}{WEIGHTS_SUFFIX}"
 
 
+def is_checkpoint(path: Path) -> bool:
+    """Whether the path has the name of a checkpoint file, or is a folder with such files."""
+    folder = path if path.name == CHECKPOINTS else path / CHECKPOINTS
+    return path.suffix == WEIGHTS_SUFFIX or any(folder.glob(f"[!.]*{WEIGHTS_SUFFIX}"))
+
+
 def checkpoint_files(path: PathLike) -> list[Path]:
     """The file itself, or those of a folder that `run`, `train` or `pretrain` wrote."""
     path = Path(path)

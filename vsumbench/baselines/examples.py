@@ -13,7 +13,7 @@ from vsumbench.baselines.data import Example, FeatureInfo
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import derived_seed
 from vsumbench.baselines.video_inputs import InputName, Timing, VideoInputs
-from vsumbench.core.arrays import Array, Ints, digest
+from vsumbench.core.arrays import Array, Floats, Ints, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import MissingDataError
 from vsumbench.core.text import Text
@@ -35,7 +35,7 @@ class DatasetExamples:
 
     def inputs(self, id: str, seed: int | None = None) -> VideoInputs:
         fetch = partial(_fetch, self._key, self.dataset.name, self._features, id)
-        return VideoInputs(Timing.of(self.dataset[id]), fetch, seed)
+        return VideoInputs(Timing.of(self.dataset[id]), fetch, seed, offers_features=bool(self._features))
 
     @cached_property
     def sets(self) -> FeatureSets:
@@ -61,16 +61,16 @@ def _fetch(key: str, dataset: str, features: FeatureNames, id: str, name: InputN
 
 
 def example_of_file(
-    path: Path, picks: Ints, text: Text, makers: Mapping[InputName, Callable[[], Any]], seed: int = 0
+    path: Path, picks: Ints, text: Text, makers: Mapping[InputName, Callable[[], Any]], times: Floats | None = None
 ) -> Example:
-    """A video file that is in no dataset. `picks` are the frame numbers of its steps.
+    """A video file that is in no dataset. `picks` has each step's frame, and `times` each frame's start, if known.
 
     Each of `makers` is called only if the model reads it. `shots` gives (shots, 2) first and last frames, `captions`
-    and `transcript` give cues, and `features` gives a row for each step.
+    and `transcript` give cues, and `features` gives a row for each step, and their recipe.
     """
     from vsumbench.builders.seeking import frame_times
 
-    times = frame_times(path)
+    times = frame_times(path) if times is None else times
     timing = Timing("video", len(times) - 1, (len(times) - 1) / times[-1], picks)
 
     def fetch(name: InputName) -> Any:
@@ -78,16 +78,16 @@ def example_of_file(
             return path
         if name not in makers:
             raise MissingDataError(f"The model reads the {name} of {path}, and none are given.")
-        return _on_steps(makers[name](), timing) if name == "features" else makers[name]()
+        return _on_steps(timing, *makers[name]()) if name == "features" else makers[name]()
 
-    return Example("given/video", None, text, video=VideoInputs(timing, fetch, seed, times))
+    return Example("given/video", None, text, video=VideoInputs(timing, fetch, 0, times, offers_features=True))
 
 
-def _on_steps(rows: Array, timing: Timing) -> tuple[FeatureInfo, Example]:
+def _on_steps(timing: Timing, rows: Array, recipe: Mapping[str, Any]) -> tuple[FeatureInfo, Example]:
     about: dict[str, Any] = {
         "name": "features",
         "origin": "made from the file",
-        "recipe": {},
+        "recipe": recipe,
         "unit": "step",
         "size": 1,
     }

@@ -38,6 +38,7 @@ class VideoInputs:
     fetch: Callable[[InputName], Any] = field(repr=False)  # for `features`: their `FeatureInfo`, and an `Example`
     seed: int | None = None
     frame_times: Floats | None = field(default=None, repr=False)  # of a file, whose frame rate may vary
+    offers_features: bool = False  # whether they were chosen for the model, and are not just the dataset's default
     read: dict[InputName, Any] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, name: InputName) -> Any:

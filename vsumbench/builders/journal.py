@@ -76,9 +76,9 @@ class BuildReport:
 
 
 class Journal:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, parent: Path | None = None) -> None:
         self.name = name
-        self.folder = builds_folder() / check_name(name, "dataset")
+        self.folder = (parent or builds_folder()) / check_name(name, "dataset")
 
     def held(self) -> AbstractContextManager[None]:
         """The build's lock. Builds of one name take turns."""

@@ -1,9 +1,9 @@
 """From video files to features, frame times and shots. Workers compute, and only the build's own process writes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from vsumbench.builders.extractors.recipe import differences, load_extractor, re
 from vsumbench.builders.isolation import Job, extracted
 from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, Journal, Progress, failure, item_key, unsettled
 from vsumbench.builders.shots import find_shots
-from vsumbench.core.arrays import Floats
+from vsumbench.core.arrays import Array, Floats
 from vsumbench.core.errors import InputError, MissingDataError, counted, spelled
 from vsumbench.core.video import Record
 
@@ -156,46 +156,17 @@ def _extract_one(settings: Extraction, recipe: Recipe, job: Job) -> Record:
     return record | {"asked": _asked(known, settings)}
 
 
-def extract(
-    path: Path,
-    settings: Extraction,
-    recipe: Recipe,
-    known: Known | None = None,
-    progress: Callable[[int], object] | None = None,
-) -> Record:
-    """One video's record, with `features`, `picks`, `shots` and `times` (each frame's start, then the video's end).
-
-    Decoding runs one batch ahead of the model.
-    """
-    import torch
-
+def extract(path: Path, settings: Extraction, recipe: Recipe, known: Known | None = None) -> Record:
+    """One video's record, with `features`, `picks`, `shots` and `times` (each frame's start, then the video's end)."""
     from vsumbench.builders.decode import Frames, open_video, sampled_pictures
-    from vsumbench.modeling.devices import choose_device
 
     known = known or Known()
-    extractor, device = load_extractor(settings), choose_device(settings.device)
-    if differing := differences(recipe, recipe | extractor.facts):
-        raise InputError(f"A worker's copy of {settings.extractor} differs from the build's in its {differing[0]}.")
-    extractor.network.to(device)
     picks: list[int] = []
-    rows: list[Floats] = []
-    with open_video(path) as container, ThreadPoolExecutor(1) as decoder:
+    with open_video(path) as container:
         frames = Frames(container, settings.allow_truncated)
-        inputs = map(extractor.prepare, sampled_pictures(frames, recipe["sampling"], known, picks))
-
-        def next_batch() -> list[Any]:
-            return list(islice(inputs, settings.frames_per_batch(device)))
-
-        coming = decoder.submit(next_batch)
-        while batch := coming.result():
-            coming = decoder.submit(next_batch)
-            with torch.inference_mode():
-                rows.append(_rows(extractor.embed(batch, device), len(batch), rows[:1], recipe["extractor"]))
-            if progress:
-                progress(len(batch))
-    features, times, steps = np.concatenate(rows), frames.times, np.array(picks, np.int64)
-    if not np.isfinite(features).all():
-        raise InputError(f"{recipe['extractor']} gives NaN or infinity for {path}. Check its weights.")
+        pictures = sampled_pictures(frames, recipe["sampling"], known, picks, settings.longest_side)
+        features = embed_pictures(pictures, settings, recipe, path)
+    times, steps = frames.times, np.array(picks, np.int64)
     if known.n_frames:  # the dataset's frame count holds, so the times are extended or cut to it
         times = np.append(times, times[-1] + np.arange(1, known.n_frames + 2 - len(times)) / float(frames.rate))
         times = times[: known.n_frames + 1]
@@ -208,6 +179,38 @@ def extract(
         "shot_rule": settings.shot_rule,
         "truncated": frames.truncated,
     }
+
+
+def embed_pictures(pictures: Iterable[Array], settings: Extraction, recipe: Recipe, where: object) -> Floats:
+    """A row of features for each picture. They are fetched and prepared one batch ahead of the model."""
+    import torch
+
+    from vsumbench.modeling.devices import choose_device
+
+    extractor, device = load_extractor(settings), choose_device(settings.device)
+    if differing := differences(recipe, recipe | extractor.facts):
+        raise InputError(f"A worker's copy of {settings.extractor} differs from the build's in its {differing[0]}.")
+    extractor.network.to(device)
+    halved = recipe.get("precision") == "bfloat16"
+    inputs = map(extractor.prepare, pictures)
+    rows: list[Floats] = []
+
+    def next_batch() -> list[Any]:
+        return list(islice(inputs, settings.frames_per_batch(device)))
+
+    with ThreadPoolExecutor(1) as decoder:
+        coming = decoder.submit(next_batch)
+        while batch := coming.result():
+            coming = decoder.submit(next_batch)
+            with (
+                torch.inference_mode(),
+                torch.autocast(device.partition(":")[0], torch.bfloat16) if halved else nullcontext(),
+            ):
+                rows.append(_rows(extractor.embed(batch, device), len(batch), rows[:1], recipe["extractor"]))
+    features = np.concatenate(rows)
+    if not np.isfinite(features).all():
+        raise InputError(f"{recipe['extractor']} gives NaN or infinity for {where}. Check its weights.")
+    return features
 
 
 def _rows(found: Any, count: int, earlier: list[Floats], name: str) -> Floats:

@@ -14,6 +14,10 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.video import MAX_FRAMES, Video
 
 
+class UnusableVideoError(InputError):
+    """The fault is one video's, which the message names. Work on other videos can go on."""
+
+
 class _Index(NamedTuple):
     times: Floats  # each frame's start, then the video's end
     stamps: Ints  # each frame's timestamp
@@ -77,11 +81,11 @@ def _shown_at(times: Floats, seconds: Floats) -> Ints:
 def faults_named(path: Path) -> Iterator[None]:
     """Puts the file's name before the reason why it cannot be used."""
     if not path.is_file():
-        raise InputError(f"{path} is {'not a file' if path.exists() else 'not there'}. Give a video file.")
+        raise UnusableVideoError(f"{path} is {'not a file' if path.exists() else 'not there'}. Give a video file.")
     try:
         yield
     except BadVideoError as error:
-        raise InputError(f"{path} {error}.") from None
+        raise UnusableVideoError(f"{path} {error}.") from None
 
 
 def _state(path: Path) -> tuple[Path, int, int]:

@@ -3,7 +3,7 @@
 import logging
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from vsumbench.builders.journal import DONE
@@ -41,9 +41,9 @@ def video_files(folder: Path) -> list[Path]:
     return videos
 
 
-def name_files(folder: Path) -> dict[str, Path]:
+def name_files(folder: Path, skip: Callable[[Path], bool] = lambda path: False) -> dict[str, Path]:
     """A file's id is its name without the suffix. If ids clash, the folders are added, and then the suffix."""
-    ids = {path: plain(path.stem) for path in video_files(folder)}
+    ids = {path: plain(path.stem) for path in video_files(folder) if not skip(path)}
     for with_suffix in (False, True):
         counts = Counter(ids.values())
         for path in [path for path, id in ids.items() if counts[id] > 1]:

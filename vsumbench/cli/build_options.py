@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli.options import Replace, with_options
+from vsumbench.core.choices import Precision
 
 MOST_DEFAULT_WORKERS = 4  # each holds a model
 
@@ -76,9 +77,14 @@ def decoding(
     ] = False,
     batch_size: Annotated[int | None, _running("Frames in a batch; by default 4 on a CPU, 32 on a GPU.")] = None,
     device: Annotated[str | None, _running("cpu, cuda or mps; by default the best present.")] = None,
+    precision: Annotated[
+        Precision | None, about_features("Of the image model. auto: bfloat16 if the hardware has it.")
+    ] = None,
     **options: Any,
 ) -> dict[str, Any]:
     """The options of an extraction that a checkpoint leaves open. `summarize` has them too."""
+    if precision is not None:
+        options["precision"] = precision
     return options | {
         "weights": weights,
         "allow_truncated": allow_truncated,
@@ -95,6 +101,7 @@ def extraction(
     features: Annotated[str | None, about_features("What to call the feature set; by default after the model.")] = None,
     fps: Annotated[float | None, about_features("Steps per second, by timestamp; by default 2.")] = None,
     every: Annotated[int | None, about_features("Make every N-th frame a step, in place of --fps.")] = None,
+    longest_side: Annotated[int | None, about_features("Shrink larger frames to this many pixels first.")] = None,
     workers: Annotated[int | None, _running("Local processes; by default half the cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on a cluster: its Dask scheduler's address.")] = None,
     **options: Any,
@@ -102,6 +109,7 @@ def extraction(
     from vsumbench.builders.extractors import Extraction
     from vsumbench.core.parallel import usable_cores
 
+    options["longest_side"] = longest_side
     if workers is None:
         workers = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS)
     return Extraction(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vsumbench.core.arrays import Floats
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import check_size, read_json, read_text, wanted_files
@@ -61,9 +62,13 @@ def texts_by_step(dataset: Dataset, paths: Sequence[Path]) -> dict[str, list[str
     return texts
 
 
-def cues_on_steps(cues: Iterable[Cue], video: Video) -> list[str]:
-    """For each step, the text of the cues that overlap it. Without a frame rate, a frame counts as a second."""
-    edges = np.append(video.picks, video.n_frames) / (video.fps or 1)
+def cues_on_steps(cues: Iterable[Cue], video: Video, times: Floats | None = None) -> list[str]:
+    """For each step, the text of the cues that overlap it. Without a frame rate, a frame counts as a second.
+
+    `times` has each frame's start and then the video's end, if the frame rate varies.
+    """
+    frames = np.append(video.picks, video.n_frames)
+    edges = frames / (video.fps or 1) if times is None else times[frames]
     lines: list[dict[str, None]] = [{} for _ in video.picks]  # ordered sets: rolling subtitles repeat their lines
     for cue in cues:
         first, after = int(np.searchsorted(edges[1:], cue.start, "right")), int(np.searchsorted(edges[:-1], cue.end))

@@ -60,8 +60,6 @@ def summarize_video(
         ```
     """
     require_extra("build", "av", "matplotlib")
-    from tqdm import tqdm
-
     from vsumbench.builders.decode import BadVideoError
     from vsumbench.builders.encode import CONTAINERS, write_cut
     from vsumbench.builders.pipeline import extract
@@ -79,8 +77,7 @@ def summarize_video(
     settings, recipe = _extraction_of(checkpoint, extractor, extraction)
 
     try:
-        with tqdm(unit=" steps", delay=2, disable=not log.isEnabledFor(logging.INFO)) as bar:
-            found = extract(video, settings, recipe, progress=bar.update)
+        found = extract(video, settings, recipe)
     except BadVideoError as error:
         raise InputError(f"{video} {error}.") from None
     picks, shots, times = found["picks"], found["shots"], found["times"]

@@ -242,7 +242,7 @@ def predict(checkpoint: Any, dataset: Dataset | str, **options: Unpack[PredictOp
     """
     check_options(options, PredictOptions, "predict")
     dataset = as_dataset(dataset)
-    if _is_a_model(checkpoint):
+    if is_a_model(checkpoint):
         configured = configure_model(checkpoint, options.get("preset"), options.get("settings"))
         if configured.kind.learns():
             raise InputError(f"{configured.default_name} must be trained. Give the folder that `train` or `run` wrote.")
@@ -263,7 +263,7 @@ def predict(checkpoint: Any, dataset: Dataset | str, **options: Unpack[PredictOp
     return _with_checkpoint(checkpoint, dataset, options)
 
 
-def _is_a_model(given: Any) -> bool:
+def is_a_model(given: Any) -> bool:
     if isinstance(given, str):
         return names_file(given) or (given in model_names() and not Path(given).exists())
     return isinstance(given, type)

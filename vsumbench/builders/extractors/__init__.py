@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from vsumbench.core.arrays import Array, Ints
-from vsumbench.core.errors import InputError, option
+from vsumbench.core.choices import Precision
+from vsumbench.core.errors import InputError, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.modeling.model_file import names_file
 
@@ -82,6 +83,8 @@ class Extraction:
         workers: The number of videos to extract at once. With more than 1, a script must start its work under
             `if __name__ == "__main__":`.
         scheduler: The address of a Dask scheduler, to extract on a cluster.
+        precision: `"float32"`, `"bfloat16"`, or `"auto"` for bfloat16 where the device has instructions for it.
+        longest_side: Shrink larger frames to this many pixels before the model's own preprocessing, which is faster.
 
     Example:
         ```python
@@ -101,6 +104,8 @@ class Extraction:
     device: str | None = None
     workers: int = 1
     scheduler: str | None = None
+    precision: Precision = "float32"
+    longest_side: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.extractor, str | os.PathLike | Extractor):
@@ -113,7 +118,9 @@ class Extraction:
             )
         if self.shots not in (None, "auto") and not (isinstance(self.shots, int) and self.shots > 0):
             raise InputError(f"{option('shots')} takes a number from 1 up, or auto; found {self.shots!r}.")
-        for name in ("fps", "every", "shot_seconds", "batch_size", "workers"):
+        if self.precision not in get_args(Precision):
+            raise unknown_name("precision", self.precision, get_args(Precision))
+        for name in ("fps", "every", "shot_seconds", "batch_size", "workers", "longest_side"):
             if (value := getattr(self, name)) is not None and not LEAST <= value <= MOST:
                 raise InputError(f"{option(name)} must be above 0, from {LEAST:g} to {MOST:g}; found {value}.")
 

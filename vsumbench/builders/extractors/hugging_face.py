@@ -41,6 +41,9 @@ def load(name: str) -> ImageModel:
 
     is_timm = network.config.model_type == "timm_wrapper"  # its transforms take a tensor for one that is scaled already
 
+    if is_timm:
+        network.to(memory_format=torch.channels_last)  # in which a CPU runs its convolutions up to twice as fast
+
     def prepare(picture: Array) -> Inputs:
         image = Image.fromarray(picture) if is_timm else torch.from_numpy(picture).permute(2, 0, 1)
         found = processor(images=image, return_tensors="pt")

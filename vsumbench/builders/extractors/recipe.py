@@ -23,10 +23,11 @@ from vsumbench.core.files import check_format
 from vsumbench.modeling.hub import weights_digest
 from vsumbench.modeling.model_file import ModelFile, names_file
 
-FORMAT, VERSION = "vsumbench-recipe", 1
+FORMAT, VERSION = "vsumbench-recipe", 2
 
 # These keys decide the features' values. The rest of a recipe says where the model came from.
 _DECISIVE = ("weights", "preprocessing", "output", "sampling")
+_OPTIONAL = ("precision", "longest_side")  # these too; a recipe has them only if they are not the default
 _loading = threading.Lock()
 
 
@@ -74,7 +75,20 @@ def make_recipe(settings: Extraction, usual: Sampling | None = None) -> Recipe:
 
         facts = own.facts(settings.extractor)
     sampling = settings.chosen_sampling or usual or {"fps": DEFAULT_FPS}
-    return {"format": FORMAT, "version": VERSION, **facts, "sampling": sampling}
+    recipe = {"format": FORMAT, "version": VERSION, **facts, "sampling": sampling}
+    if _uses_bfloat16(settings, recipe):
+        recipe["precision"] = "bfloat16"
+    if settings.longest_side:
+        recipe["longest_side"] = settings.longest_side
+    return recipe
+
+
+def _uses_bfloat16(settings: Extraction, recipe: Recipe) -> bool:
+    from vsumbench.modeling.devices import choose_device, has_bfloat16
+
+    if settings.precision == "auto":  # a user's own code may not expect it
+        return recipe["library"] != OWN and has_bfloat16(choose_device(settings.device))
+    return settings.precision == "bfloat16"
 
 
 def trusted_name(recipe: Recipe, where: object) -> str:
@@ -97,6 +111,7 @@ def checked_recipe(recipe: Mapping[str, Any], where: object) -> Recipe:
     check_format(recipe, FORMAT, VERSION, where)
     sampling = recipe.get("sampling")
     named = all(isinstance(recipe.get(name), str) for name in ("extractor", "library", "weights"))
+    named &= isinstance(recipe.get("longest_side", 1), int) and isinstance(recipe.get("precision", ""), str)
     if not named or not isinstance(sampling, dict) or list(sampling) not in (["fps"], ["every"]):
         raise InputError(f"The recipe of the features in {where} is damaged.")
     return dict(recipe)
@@ -104,11 +119,11 @@ def checked_recipe(recipe: Mapping[str, Any], where: object) -> Recipe:
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
     """The keys in which two recipes differ, among those that change the features."""
-    return [name for name in _DECISIVE if one.get(name) != other.get(name)]
+    return [name for name in (*_DECISIVE, *_OPTIONAL) if one.get(name) != other.get(name)]
 
 
 def recipe_digest(recipe: Recipe) -> str:
-    return digest(*(recipe[name] for name in _DECISIVE))
+    return digest(*(recipe[name] for name in (*_DECISIVE, *_OPTIONAL) if name in recipe))
 
 
 def features_name(recipe: Recipe) -> str:
@@ -120,4 +135,6 @@ def features_name(recipe: Recipe) -> str:
 def describe(recipe: Mapping[str, Any]) -> str:
     sampling = recipe["sampling"]
     rate = f"{sampling['fps']:g} fps" if "fps" in sampling else f"every {sampling['every']} frames"
-    return f"{recipe['extractor']} ({recipe['library']}, weights {recipe['weights'][:8]}), {rate}"
+    size = recipe.get("longest_side") and f"frames of {recipe['longest_side']} pixels"
+    model = f"{recipe['extractor']} ({recipe['library']}, weights {recipe['weights'][:8]})"
+    return ", ".join(filter(None, (model, rate, recipe.get("precision"), size)))
