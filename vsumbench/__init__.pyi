@@ -43,6 +43,7 @@ from .core.dataset import TimedText as TimedText
 from .core.errors import InputError as InputError
 from .core.errors import MissingDataError as MissingDataError
 from .core.errors import VsumbenchError as VsumbenchError
+from .core.predictions import Failed as Failed
 from .core.predictions import Predictions as Predictions
 from .core.protocol import Protocol as Protocol
 from .core.provenance import Provenance as Provenance

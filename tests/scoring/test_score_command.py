@@ -145,6 +145,7 @@ def test_unfinished_folds_and_unreadable_epochs(cli, epochs):
 
 
 def test_numbered_files_of_different_videos_are_not_epochs(cli, tmp_path):
-    for number in (1, 2):
-        vb.write_predictions(random_scores(vb.load("demo"), ids=[f"video_{number}"]), tmp_path / f"demo_{number}.json")
-    assert "not the epochs of one run" in cli("score", tmp_path, "-d", "demo", code=2).err
+    scores = {video.id: video.gtscore for video in vb.load("demo")}
+    for number, ids in enumerate([("video_1", "video_2"), ("video_3", "video_4")]):
+        vb.write_predictions({id: scores[id] for id in ids}, tmp_path / f"result_{number}.json")
+    assert "If they are folds" in cli("score", tmp_path, "--dataset", "demo", code=2).err

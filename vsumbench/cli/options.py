@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from vsumbench.cli import completion
-from vsumbench.core.choices import Kind, Rescaling
+from vsumbench.core.choices import FailedRule, Kind, OverBudgetRule, Rescaling, SpanUnit
 from vsumbench.core.errors import InputError
 
 Function = Callable[..., Any]
@@ -33,14 +33,20 @@ _reading = functools.partial(typer.Option, rich_help_panel="Reading predictions"
 
 def reading(
     rescale: Annotated[Rescaling | None, _reading(help="Map scores into 0 to 1; needed if any is below 0.")] = None,
-    kind: Annotated[Kind | None, _reading(help="What the values are; by default it is detected.")] = None,
+    kind: Annotated[Kind | None, _reading(help="What the values are, if they could be several things.")] = None,
+    unit: Annotated[SpanUnit | None, _reading(help="What spans or indices count, or what a score is for.")] = None,
     seconds_per_row: Annotated[
         float | None, _reading(help="The seconds that a row spans, if it is not a step.")
     ] = None,
     frames_per_row: Annotated[float | None, _reading(help="The frames that a row spans, if it is not a step.")] = None,
     spread_rows: Annotated[bool, _reading("--spread-rows", help="The rows are spread evenly over a video.")] = False,
     frames_off_by: Annotated[int | None, _reading(help="Rows are frames, and their count may be off by this.")] = None,
-    column: Annotated[str | None, _reading(help="The column or field with the scores, if several could be.")] = None,
+    column: Annotated[str | None, _reading(help="The scores' column or field, or a path: a/{video}/b.")] = None,
+    failed: Annotated[FailedRule | None, _reading(help="Count a failed or missing answer as 0 throughout.")] = None,
+    over_budget: Annotated[OverBudgetRule | None, _reading(help="Cut a summary that is too long at its end.")] = None,
+    as_scores: Annotated[
+        bool, _reading("--as-scores", help="Send a summary through the protocol's knapsack, as scores of 1 and 0.")
+    ] = False,
 ) -> dict[str, Any]:
     """The options of `evaluate` that say how values are read."""
     from vsumbench.core.time_base import TimeBase, declared_time_base
@@ -52,7 +58,8 @@ def reading(
         time_base = TimeBase("spread")
     elif frames_off_by is not None:
         time_base = TimeBase("decoded", frames_off_by)
-    return {"rescale": rescale, "kind": kind, "time_base": time_base, "column": column}
+    declared = {"rescale": rescale, "kind": kind, "unit": unit, "time_base": time_base, "column": column}
+    return declared | {"failed": failed, "over_budget": over_budget, "as_scores": as_scores or None}
 
 
 def with_options(*passed_on: Callable[..., dict[str, Any]], **named: Function) -> Callable[[Function], Function]:

@@ -45,8 +45,9 @@ class Catalog:
         """Whether the items are queries about videos."""
         return any(entry.get("group") for entry in self.entries.values())
 
-    def find(self, key: str) -> str | None:
+    def find(self, key: str | int) -> str | None:
         """The id of the video that `key` names, in any of its spellings."""
+        key = id_text(key)
         if key in self.entries:
             return key
         exact, folded = self._spellings
@@ -69,7 +70,7 @@ class Catalog:
 
     def sharing(self, key: str) -> list[str]:
         """The ids that a YouTube id or an alias stands for, if they are several. `find` then gives none of them."""
-        return self._shared_names.get(last_name(key), [])
+        return self._shared_names.get(last_name(id_text(key)), [])
 
     @cached_property
     def _shared_names(self) -> dict[str, list[str]]:
@@ -110,6 +111,11 @@ class Catalog:
                 if name != youtube_id and not self.info.case_sensitive:
                     folded[_fold(name)] = id if folded.get(_fold(name), id) == id else None
         return exact | {id: id for id in self.ids}, folded
+
+
+def id_text(key: Any) -> str:
+    """A query's id may be a number, which a `DataLoader` turns into a tensor."""
+    return key if isinstance(key, str) else str(key.item() if hasattr(key, "item") else key)
 
 
 def _fold(name: str) -> str:

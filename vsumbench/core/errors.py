@@ -46,6 +46,11 @@ def option(name: str, value: object = None) -> str:
     return spelled(f"{name}={value!r}", flag if value is True else f"{flag} {value}")
 
 
+def options(**values: object) -> str:
+    """Several options that go together, as the caller would type them."""
+    return spelled(", ", " ").join(option(name, value) for name, value in values.items())
+
+
 def listed(names: Iterable[object], most: int = 10) -> str:
     """Names for a message, cut after the first few."""
     items = [str(name) for name in names]

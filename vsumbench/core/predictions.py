@@ -1,17 +1,22 @@
 """A method's output, as it was handed in. It is checked against a dataset when it is scored."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 from vsumbench.core.arrays import Floats
-from vsumbench.core.choices import Kind
-from vsumbench.core.errors import InputError
+from vsumbench.core.choices import FailedRule, Kind, OverBudgetRule, SpanUnit
+from vsumbench.core.data_frames import FrameColumns, answers_in, unit_named
+from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.provenance import Provenance
-from vsumbench.core.spans import Spans
+from vsumbench.core.spans import SPAN, Spans
 from vsumbench.core.time_base import TimeBase
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,20 @@ class Predictions:
     """A method's predictions as they were read. Scoring checks them against a dataset.
 
     Attributes:
-        folds: For each fold's number, the values by video. Without folds, the only key is None.
+        folds: For each fold's number, each video's scores, `Spans` or `Failed`. Without folds, the only key is None.
         time_base: What one value stands for. With None, the length tells steps from frames.
-        kind: `"scores"` or `"summary"`. With None, they are a summary if every video has a 0 or 1 for each frame.
+        kind: `"scores"`, `"summary"`, `"spans"` or `"indices"`. With None, they are a summary if every video has
+            spans without scores, or a 0 or 1 for each frame.
         dataset: The dataset's name, if the file gives one.
         source: What error messages call these predictions, usually a path.
         meta: Your own notes. vsumbench keeps them and never reads them.
         provenance: How the predictions were made.
         fold_sources: Each fold's file, if the folds came from several files.
+        unit: What bare numbers count, if `kind` is `"spans"` or `"indices"`.
+        failed: The rule for failed answers, as for `evaluate`, if the predictions declare one themselves.
+        over_budget: The same for summaries over the budget.
         column: The field that the values were read from, if it has a name.
+        beside: The other fields of the file's videos.
 
     Example:
         ```python
@@ -67,17 +77,102 @@ class Predictions:
     meta: Mapping[str, Any] = field(default_factory=dict)
     provenance: Provenance = field(default_factory=Provenance)
     fold_sources: Mapping[int | None, str] = field(default_factory=dict, repr=False)
+    unit: SpanUnit | None = None
+    failed: FailedRule | None = None
+    over_budget: OverBudgetRule | None = None
     column: str = ""
+    beside: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.time_base, TimeBase | None):
             raise InputError(f'Give a time base such as vb.TimeBase("second", 2); found {self.time_base!r}.')
+        for name, choices in (
+            ("kind", Kind),
+            ("unit", SpanUnit),
+            ("failed", FailedRule),
+            ("over_budget", OverBudgetRule),
+        ):
+            if getattr(self, name) not in (None, *get_args(choices)):
+                raise unknown_name(f"value of {name}", str(getattr(self, name)), get_args(choices))
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: "pd.DataFrame",
+        *,
+        video: str = "video",
+        score: str | None = None,
+        position: str | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        fold: str | None = None,
+        unit: SpanUnit | None = None,
+    ) -> "Predictions":
+        """Take predictions from a pandas DataFrame, by the names of its columns.
+
+        A name that you leave out is taken from a column called `score`, `start`, `end` or `fold`, and `position`
+        from one called `frame`, `step` or `shot`. A row with no start and no end is a failed answer.
+
+        Args:
+            frame: A row for each span, for each position, or for each video.
+            video: The column of videos' or queries' names.
+            score: The column of scores. Without it, the spans or positions are a summary. Without `position` and
+                `start`, a cell may hold a video's whole answer; otherwise a video's rows are taken in order.
+            position: The column that numbers each score or chosen position, from 0.
+            start: The column of the spans' starts.
+            end: The column of their ends.
+            fold: The column of folds' numbers.
+            unit: What starts, ends and positions count. Spans are in seconds by default.
+
+        Returns:
+            The predictions.
+
+        Raises:
+            InputError: A column is not there, or a video's rows make no answer.
+
+        Example:
+            ```python
+            import pandas as pd
+
+            frame = pd.DataFrame({"clip": ["video_1", "video_1"], "t0": [2, 9], "t1": [4, 11]})
+            print(vb.evaluate(vb.Predictions.from_frame(frame, video="clip", start="t0", end="t1"), "demo").metrics)
+            ```
+        """
+        columns = FrameColumns(video, score, position, start, end, fold).found_in(frame)
+        if columns.position and unit is None:
+            unit = unit_named(columns.position)
+        folds = {
+            number: {key: Failed("no start and no end") if answer is None else answer for key, answer in videos.items()}
+            for number, videos in answers_in(frame, columns, unit).items()
+        }
+        per_row = columns.score and not columns.start and not (columns.position and unit == "frame")
+        return cls(folds, TimeBase(unit) if unit and per_row else None, source="the data frame")
+
+    @property
+    def has_only_failed(self) -> bool:
+        """Whether every answer is a `Failed`."""
+        return all(isinstance(answer, Failed) for videos in self.folds.values() for answer in videos.values())
 
     def place(self, fold: int | None, video: str) -> str:
         """Where a video's values are, for a message."""
         if fold in self.fold_sources:
             return f"{self.fold_sources[fold]}: {video}"
         return f"{self.source}: {video}" if fold is None else f"{self.source}: {video} in fold {fold}"
+
+
+def is_row(values: Any) -> bool:
+    """Whether these are meant as one row of numbers, and not as pairs, spans or no answer."""
+    if hasattr(values, "shape"):
+        return math.prod(values.shape) > 0 and (len(values.shape) != 2 or values.shape[1] not in (2, 3))
+    if isinstance(values, str | Mapping | Spans | Failed | None):
+        return False
+    if not isinstance(values, Sequence):
+        return True
+    if not values or isinstance(first := values[0], Mapping):
+        return False
+    if isinstance(first, str):
+        return not SPAN.match(first.lstrip())
+    return not (isinstance(first, Sequence) or getattr(first, "ndim", 0)) or len(first) not in (2, 3)
 
 
 def as_scores(values: Any, where: str) -> Floats:

@@ -31,6 +31,7 @@ class Protocol:
             `"cut-or-pad"` takes up to three values more or fewer.
         headline: The metrics that a comparison shows. This changes no score.
         ranked_by: The metric that ranks a board. This changes no score.
+        correlate_over: Correlations use every frame, or only the frames of the dataset's steps.
 
     Example:
         ```python
@@ -57,6 +58,7 @@ class Protocol:
     lengths: Literal["exact", "clips", "cut-or-pad"] = "exact"
     headline: tuple[str, ...] = field(default=("f1", "kendall", "spearman"), compare=False)
     ranked_by: str = field(default="kendall", compare=False)  # F barely tells a method from random scores
+    correlate_over: Literal["frames", "steps"] = "frames"
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[^|,]+", self.name):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,25 +44,26 @@ class SpanTable(NamedTuple):
     unit: SpanUnit | None  # None if neither the names nor the times say it
     blank: list[tuple[str, Cells]]  # the rows without a start and an end: where each is, and its cells
     unread: list[str]  # the other columns that hold anything
+    unread_numbers: list[str]  # those of them that begin with a number
 
 
-def read_span_table(path: Path, columns: Spellings) -> SpanTable:
+def read_span_table(path: Path, columns: Spellings, required: Collection[str] = ("video",)) -> SpanTable:
     """`columns` has the spellings of `video`, and of any other column to read beside SPAN_COLUMNS."""
-    header = find_header(path, {**SPAN_COLUMNS, **columns}, ("video", "start"))
+    header = find_header(path, {**SPAN_COLUMNS, **columns}, (*required, "start"))
     table = span_table(header.names, [(f"{path}, line {line}", cells) for line, cells in header.rows()], columns, path)
     if not any(":" in row.cells["start"] for row in table.rows):
         refuse_fractions((row.end for row in table.rows), path)
     return table
 
 
-def span_objects(objects: Sequence[Mapping[str, Any]], where: str) -> SpanTable:
-    """The spans of one video, each as `{"start": ..., "end": ...}`."""
+def span_objects(objects: Sequence[Mapping[str, Any]], where: str, columns: Spellings) -> SpanTable:
+    """Spans that are each written as `{"start": ..., "end": ...}`."""
     names = list(dict.fromkeys(name for each in objects for name in each))
     rows = [
         (f"{where}, span {number}", ["" if each.get(name) is None else str(each[name]) for name in names])
         for number, each in enumerate(objects, 1)
     ]
-    return span_table(list(map(str, names)), rows, {}, where)
+    return span_table(list(map(str, names)), rows, columns, where)
 
 
 def span_table(names: list[str], rows: list[tuple[str, list[str]]], columns: Spellings, where: object) -> SpanTable:
@@ -88,7 +89,9 @@ def span_table(names: list[str], rows: list[tuple[str, list[str]]], columns: Spe
         unit = "frame"
     elif named["start"].endswith(_IN_SECONDS) or any(":" in row.cells["start"] for row in spans):
         unit = "second"
-    return SpanTable(spans, unit, blank, table.unread)
+    first = dict(zip(names, rows[0][1], strict=True)) if rows else {}
+    numbers = [name for name in table.unread if re.fullmatch(f"-?{_DECIMAL}", first.get(name, ""))]
+    return SpanTable(spans, unit, blank, table.unread, numbers)
 
 
 def refuse_fractions(ends: Iterable[float], where: object) -> None:

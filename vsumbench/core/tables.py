@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,11 @@ SEPARATORS = ",\t;|"
 HEADER_WITHIN_LINES = 30
 VIDEO_COLUMN = ("video", "video_id", "video_name", "video_key", "youtube_id", "key", "name", "id")
 ROW_NUMBERS = ("", "unnamed_0", "index", "index_level_0", "id")  # as pandas and databases add them
-_VAGUE = ("key", "name", "id", "index")  # these count only if no column has a clearer name
+VAGUE = ("key", "name", "id", "index")  # these count only if no column has a clearer name
 Spellings = Mapping[str, Collection[str]]
 log = logging.getLogger("vsumbench")
 _warned: set[tuple[str, frozenset[str]]] = set()
+_quiet = ContextVar("quiet", default=False)
 
 
 def is_json(path: Path) -> bool:
@@ -34,7 +36,7 @@ def plain_name(name: str) -> str:
 
 def warn_unread(names: Collection[str], path: Path) -> None:
     """Warn of columns that were not read, once for all the epochs, folds and videos in a folder."""
-    if not names:
+    if not names or _quiet.get():
         return
     folder = path if path.is_dir() else path.parent
     kind = re.sub(r"(?i)(split|fold|seed)[ _-]?\d+", "", str(folder.absolute())), frozenset(names)
@@ -43,13 +45,23 @@ def warn_unread(names: Collection[str], path: Path) -> None:
         log.warning("%s: not read: %s.", path, listed(map(repr, sorted(names)), 30))
 
 
+@contextmanager
+def unwarned() -> Iterator[None]:
+    """For a trial reading, whose unread columns are of no concern to the user."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
 def find_columns(names: Sequence[str], spellings: Spellings, where: object) -> dict[str, list[int]]:
     """For each known column, its positions in the header. The preferred spelling comes first."""
     plain = [plain_name(name) for name in names]
     found = {}
     for column, known in spellings.items():
         present = [name for name in known if name in plain]
-        present = [name for name in present if name not in _VAGUE] or present
+        present = [name for name in present if name not in VAGUE] or present
         if twice := [name for name in present if plain.count(name) > 1]:
             raise InputError(f"{where} has two columns named {twice[0]!r}. Remove one.")
         if present:

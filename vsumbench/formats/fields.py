@@ -5,14 +5,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from vsumbench.core.choices import Kind
+from vsumbench.core.choices import Kind, SpanUnit
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.spans import SPAN
 from vsumbench.core.tables import plain_name, warn_unread
-from vsumbench.core.time_base import TimeBase
-from vsumbench.core.video import STEP_FRAMES
 
 MAX_DEPTH = 8
 FOLD = re.compile(r"(?i)(?:fold|split)?[ _-]?(\d{1,6})(?:\.0)?")
@@ -21,13 +18,14 @@ SCORE_FIELDS = (
     "pred_saliency_scores",
 )
 SUMMARY_FIELDS = ("machine_summary", "summary")
-FIELDS = SCORE_FIELDS + SUMMARY_FIELDS
+WINDOWS = "pred_relevant_windows"  # Moment-DETR's scored spans, in seconds
+FIELDS = (*SCORE_FIELDS, *SUMMARY_FIELDS, "spans")
 # What repositories save beside their scores: annotations, shots, and their own metrics.
 COMPANIONS = {
     *("gtscore", "gt_score", "gtsummary", "user_summary", "user_scores", "machine_scores", *SUMMARY_FIELDS),
     *("change_points", "n_frame_per_seg", "segment", "shot_lengths", "selected_shot_idxs", "picks", "n_frames"),
     *("n_steps", "video_name", "fm", "fscore", "f_score", "precision", "recall"),
-    *("qid", "query", "pred_relevant_windows"),
+    *("qid", "query", WINDOWS),
 }
 # A column with one of these words holds labels, times or settings, so it is not taken for rival scores.
 _NOT_SCORES = {
@@ -46,8 +44,19 @@ _NOT_SCORES = {
 }
 
 
+class LayoutError(InputError):
+    """The predictions were not found where they usually are. A path in `column` may lead to them."""
+
+
 def is_array(value: Any) -> bool:
     return isinstance(value, list) or bool(getattr(value, "shape", ()))
+
+
+def is_answer(value: Any) -> bool:
+    """Whether a value is what a method says about one video: numbers, spans, or that it failed."""
+    if isinstance(value, dict):
+        return isinstance(value.get("failed"), str) or {"start", "end"} <= value.keys()
+    return bool(SPAN.match(value.lstrip())) if isinstance(value, str) else is_array(value)
 
 
 def score_field(
@@ -60,6 +69,7 @@ def score_field(
     else:
         found = [name for name in plain if plain[name] in SCORE_FIELDS]
         found = found or [name for name in plain if plain[name] in SUMMARY_FIELDS]
+        found = found or [name for name in plain if plain[name] == "spans"]
         if found:
             # Labels are often named `importance`, or `score` in a table. An unknown name may then be the prediction.
             doubtful = plain[found[0]] == "importance" or (in_table and not plain[found[0]].startswith("pred"))
@@ -76,10 +86,14 @@ def score_field(
 
 def no_scores(names: Collection[str], column: str | None, where: object) -> str:
     wanted = f"none of {listed(FIELDS)}" if column is None else f"no {column!r}"
+    if WINDOWS in names and column is None:
+        return f"{where} has no scores for its clips. To score its windows as spans, give {option('column', WINDOWS)}."
     return f"{where} has {listed(names) or 'nothing'} but {wanted}. Name the predictions with {option('column')}."
 
 
 def kind_of(field: str) -> Kind | None:
+    if field in (WINDOWS, "spans"):
+        return "spans"
     return "summary" if plain_name(field) in SUMMARY_FIELDS else None
 
 
@@ -109,37 +123,9 @@ def from_fields(folds: Folds, path: Path, unread: list[str]) -> Predictions:
             f"{path}: {key} has {field!r} but {other_key} has {other!r}. Save one field for every video, "
             f"or choose one that all have with {option('column')}."
         )
-    warn_of_others({*unread, *(name for _, video in found for name in video.beside if name != video.field)}, path)
+    beside = {name for _, video in found for name in video.beside if name != video.field}
+    warn_of_others({*unread, *beside}, path)
     values = {fold: {key: video.values for key, video in videos.items()} for fold, videos in folds.items()}
-    is_summary = all(kind_of(video.field) for _, video in found)
-    strides = {_stride(video.values) for _, video in found}
-    time_base = None
-    if len(strides) == 1 and (stride := strides.pop()):
-        for fold, videos in values.items():
-            values[fold] = {key: np.asarray(rows)[:, 1] for key, rows in videos.items()}
-        time_base = time_base_of(stride)
-    return Predictions(
-        values,
-        time_base,
-        "summary" if is_summary else None,
-        source=str(path),
-        column=found[0][1].field if found else "",
-    )
-
-
-def time_base_of(stride: int) -> TimeBase | None:
-    """The time base of frame numbers that rise by `stride`. Frames and steps need none: their count tells them."""
-    return None if stride in (1, STEP_FRAMES) else TimeBase("frame", stride)
-
-
-def _stride(values: Any) -> int:
-    """If the rows are (frame, score), by how much the frame numbers rise. Otherwise 0."""
-    if isinstance(values, list) and values and all(isinstance(row, list) and len(row) == 2 for row in values):
-        values = np.array(values, object)
-        values = values.astype(float) if all(type(v) in (int, float) and abs(v) < 1e300 for v in values.flat) else None
-    if not isinstance(values, np.ndarray) or values.shape[1:] != (2,) or len(values) < 3:
-        return 0
-    if values.dtype.kind not in "iuf" or values[0, 0] not in (0, 1):
-        return 0
-    gaps = np.diff(values[:, 0].astype(float))
-    return int(gaps[0]) if gaps[0] >= 1 and gaps[0].is_integer() and (gaps == gaps[0]).all() else 0
+    column = next((field for _, field in fields.values()), "")
+    unit: SpanUnit | None = "second" if column == WINDOWS else None
+    return Predictions(values, kind=kind_of(column), source=str(path), unit=unit, column=column, beside=tuple(beside))

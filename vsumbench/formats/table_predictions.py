@@ -19,14 +19,20 @@ import pyarrow.parquet as pq
 from vsumbench.core import tables
 from vsumbench.core.array_files import damage_named
 from vsumbench.core.arrays import Floats, Ints, Mask
+from vsumbench.core.choices import SpanUnit
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import first_bytes
 from vsumbench.core.predictions import Predictions
+from vsumbench.core.span_tables import SPAN_COLUMNS
 from vsumbench.core.tables import ROW_NUMBERS, VIDEO_COLUMN, Header, find_columns, plain_name
-from vsumbench.formats.fields import FIELDS, FOLD, kind_of, no_scores, score_field, time_base_of, warn_of_others
+from vsumbench.core.time_base import TimeBase
+from vsumbench.core.video import STEP_FRAMES
+from vsumbench.formats import span_predictions
+from vsumbench.formats.fields import FIELDS, FOLD, LayoutError, kind_of, no_scores, score_field, warn_of_others
 
-MAX_ROWS = 50_000_000
+MAX_ROWS, MAX_SPANS = 50_000_000, 1_000_000
 _FRAME = ("frame", "frame_index", "frame_idx", "frame_id")
+_UNITS: dict[str, SpanUnit] = {"step": "step", "step_index": "step", "shot": "shot", **dict.fromkeys(_FRAME, "frame")}
 COLUMNS = {
     "video": VIDEO_COLUMN,
     "position": (*_FRAME, "step", "step_index", "index"),
@@ -62,29 +68,59 @@ class _Columns(NamedTuple):
 
 
 def read(path: Path, column: str | None) -> Predictions:
-    header = None if first_bytes(path, 4) == b"PAR1" else tables.find_header(path, COLUMNS, REQUIRED)
+    header = None if first_bytes(path, 4) == b"PAR1" else _header(path)
     with damage_named(path):
         names = header.names if header else pq.read_schema(path).names
         found = find_columns(names, COLUMNS, path)
+        plain = list(map(plain_name, names))
+        if not any(plain[i] != "index" for i in found.get("position", ())) and set(plain) & set(SPAN_COLUMNS["start"]):
+            if header:
+                return span_predictions.from_table(path, column)
+            return span_predictions.from_span_records(_parquet_records(path), path, column)
+        if "shot" in plain and not any(plain[i] != "index" for i in found.get("position", ())):
+            found["position"] = [plain.index("shot")]
         if not set(REQUIRED) <= set(found):
             raise InputError(f"{path} has the columns {names}; it needs video, frame or step, and score.")
+        unit = _UNITS.get(plain[found["position"][0]])
         used = {i for positions in found.values() for i in positions}
         others = [name for i, name in enumerate(names) if i not in used and plain_name(name) not in ROW_NUMBERS]
         find_columns(others, {"score": FIELDS if column is None else [plain_name(column)]}, path)  # refuses a repeat
         numeric = _numeric_columns(path, header)
-        if (field := score_field(others, column, path, numeric.__contains__, in_table=True)) is None:
-            raise InputError(no_scores(names, column, path))
-        score = names.index(field)
-        cells = _csv_columns(header) if header else _parquet_columns(path, names, {*used, score})
-        folds, stride = _videos(_Columns(path, header, names, cells), found, score)
+        field = None
+        # Positions without scores are the chosen frames, steps or shots.
+        if unit is None or (others and column != "indices") or column not in (None, "indices"):
+            if (field := score_field(others, column, path, numeric.__contains__, in_table=True)) is None:
+                raise InputError(no_scores(names, column, path))
+            used.add(names.index(field))
+        cells = _csv_columns(header) if header else _parquet_columns(path, names, used)
+        folds = _videos(_Columns(path, header, names, cells), found, field, unit == "frame")
     warn_of_others([name for name in others if name != field], path)
-    in_frames = plain_name(names[found["position"][0]]) in _FRAME
-    time_base = time_base_of(stride) if in_frames else None
-    return Predictions(folds, time_base, kind_of(field), source=str(path))
+    if field is None:
+        return Predictions(folds, kind="indices", source=str(path), unit=unit)
+    return Predictions(
+        folds, TimeBase("shot") if unit == "shot" else None, kind_of(field), source=str(path), column=field
+    )
 
 
-def _videos(table: _Columns, found: dict[str, list[int]], score: int) -> tuple[dict[int | None, Any], int]:
-    """Each fold's videos, and by how much their positions rise."""
+def _header(path: Path) -> Header:
+    either = {
+        "video": (*span_predictions.COLUMNS["video"], "qid"),
+        "position": (*COLUMNS["position"], "shot", *SPAN_COLUMNS["start"]),
+    }
+    try:
+        return tables.find_header(path, COLUMNS | either, REQUIRED)
+    except InputError as error:
+        raise LayoutError(str(error)) from None
+
+
+def _parquet_records(path: Path) -> list[dict[str, Any]]:
+    if pq.read_metadata(path).num_rows > MAX_SPANS:
+        raise InputError(f"{path} has more than the limit of {MAX_SPANS:,} spans.")
+    return list(pq.read_table(path, use_threads=False).to_pylist())
+
+
+def _videos(table: _Columns, found: dict[str, list[int]], field: str | None, in_frames: bool) -> dict[int | None, Any]:
+    """Each fold's videos: their scores, or without a `field` their positions. Some frames' scores come as pairs."""
     named = {i: _distinct(table.cells[i]) for i in found["video"]}
     videos = table.agreed("video", {i: codes for i, (_, codes) in named.items()})
     keys = named[found["video"][0]][0]
@@ -107,7 +143,8 @@ def _videos(table: _Columns, found: dict[str, list[int]], score: int) -> tuple[d
             raise InputError(f"{table.path}: {keys[both[0] % len(keys)]} has test and other rows. Number the folds.")
         log.warning("%s: left out %s not marked test.", table.path, counted(len(left_out), "video"))
         rows = rows[is_test[rows]]
-    scores = _scores(table, score)
+    score = table.names.index(field) if field else found["position"][0]
+    scores = _scores(table, score) if field else positions
     if len(wrong := np.flatnonzero(is_test & ~np.isfinite(scores))):
         row = int(wrong[0])
         what = f"{keys[videos[row]]} has {_text(table.cells[score][row])!r} at position {positions[row]:.0f}"
@@ -117,13 +154,20 @@ def _videos(table: _Columns, found: dict[str, list[int]], score: int) -> tuple[d
     first = positions.min(initial=1)
     for own in filter(len, np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1)):
         fold, video = None if numbers is None else int(numbers[own[0]]), keys[videos[own[0]]]
+        if field is None:
+            folds[fold][video] = positions[own]
+            continue
         folds[fold][video], stride = _in_order(positions[own], scores[own], first, f"{table.path}: {video}")
         if stride:
             strides[stride] = video
+    if in_frames and set(strides) not in (set(), {1}, {STEP_FRAMES}):
+        return {fold: {video: pairs - (first, 0) for video, pairs in each.items()} for fold, each in folds.items()}
     if len(strides) > 1:
         rates = listed(f"{stride} in {video}" for stride, video in strides.items())
         raise InputError(f"{table.path}: positions rise by {rates}. Use one rate, or number the rows 0, 1, 2, ...")
-    return dict(folds), next(iter(strides), 1)
+    if field is None:
+        return dict(folds)
+    return {fold: {video: pairs[:, 1].copy() for video, pairs in each.items()} for fold, each in folds.items()}
 
 
 def _folds_and_tests(table: _Columns, found: dict[str, list[int]]) -> tuple[Ints | None, Mask]:
@@ -256,7 +300,7 @@ def _check_decimal_marks(cells: Any, table: _Columns) -> None:
 
 
 def _in_order(positions: Floats, scores: Floats, first: float, where: str) -> tuple[Floats, int]:
-    """The scores, and by how much their positions rise. Those count from 0 or from 1, the same for all videos."""
+    """(position, score) pairs, and by how much their positions rise. All videos count from 0, or all from 1."""
     order = positions.argsort(kind="stable")
     positions = positions[order]
     gaps = np.diff(positions)
@@ -267,4 +311,4 @@ def _in_order(positions: Floats, scores: Floats, first: float, where: str) -> tu
     if len(gaps) and gaps.min() != gaps.max():
         after = positions[np.argmax(gaps > gaps.min())]
         raise InputError(f"{where} has no score at position {after + gaps.min():.0f}. Add the missing rows.")
-    return scores[order], int(gaps.max(initial=0))
+    return np.column_stack((positions, scores[order])), int(gaps.max(initial=0))

@@ -19,11 +19,12 @@ class QueryKey(str):
 
     query: str
     video: str
+    where: str
 
     @classmethod
-    def of(cls, query: str, video: str, by_query: bool) -> Self:
+    def of(cls, query: str, video: str, where: str, by_query: bool) -> Self:
         key = cls(query if by_query else video)
-        key.query, key.video = query, video
+        key.query, key.video, key.where = query, video, where
         return key
 
 
@@ -35,11 +36,23 @@ def by_item(videos: Mapping[str, Any], catalog: Catalog, source: object) -> Mapp
     items = {}
     for key, values in videos.items():
         item = (key.query if of_queries else key.video) if isinstance(key, QueryKey) else key
+        if of_queries and isinstance(key, QueryKey):
+            _check_video(key, catalog)
         if item in items:
             what = "query" if of_queries else "video"
             raise InputError(f"{source} has the {what} {item} twice. {catalog.info.name} needs one record each.")
         items[item] = values
     return items
+
+
+def _check_video(key: QueryKey, catalog: Catalog) -> None:
+    """A record may name the video by its file, as in `v_ID.mp4`, or by its YouTube id alone."""
+    video = catalog.entries.get(key.query, {}).get("group")
+    if video and key.video != key.query and video not in key.video and key.video not in video:
+        raise InputError(
+            f"{key.where}: in {catalog.info.name}, the query {key.query} is about {video}, not {key.video}. "
+            "Correct its qid or its vid."
+        )
 
 
 def without_affixes(

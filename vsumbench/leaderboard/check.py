@@ -13,6 +13,7 @@ from vsumbench.core.files import PathLike
 from vsumbench.leaderboard import classes
 from vsumbench.leaderboard.rescore import blank_result, board_request, reference_results, score_runs, stored_result
 from vsumbench.scoring.align import refuse_seen
+from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.boards.entry_runs import entry_runs, training_videos
 from vsumbench.scoring.boards.folder import (
     BOARD_FILE,
@@ -174,6 +175,7 @@ def _figures(document: Mapping[str, Any]) -> dict[str, Any]:
         "signature": document["signature"],
         **{m: {"mean": means[m], **dict(zip(("low", "high"), intervals.get(m, ()), strict=False))} for m in means},
         **{f"run {number}": run.get("metrics") for number, run in enumerate(document.get("runs", ()))},
+        "answers": AnswerRecord().to_dict() | document.get("answers", {}),
         "the number of videos": len(rows),
         "videos": videos,
     }

@@ -90,7 +90,7 @@ def score_runs(board: Board, runs: Sequence[Predictions], request: Request, vers
             if missing := [id for id in board.dataset.catalog.labelled_ids if id not in present]:
                 raise InputError(f"{run.source} lacks videos that {board.name} tests: {listed(missing)}.")
     result = Evaluation(Method(tuple(Run(None, given=run) for run in runs)), request).result
-    if not result.signature.agrees_with(board.signature) or result.signature.marks != board.signature.marks:
+    if not result.signature.agrees_with(board.signature) or result.signature.of_data.marks != board.signature.marks:
         raise another_signature(runs[0].source, result.signature, board, _why_another(result, board))
     zeros = [metric for metric in request.metrics if metric.name in board.file.undefined_as_zero]
     return stored_result(as_earlier(result, version, zeros))

@@ -67,7 +67,9 @@ class ColumnGroup:
         return [self.signature, *(method.result.signature for method in self.methods)] if self.signature else []
 
     def takes(self, signature: Signature) -> bool:
-        agree = (signature.agrees_with(other) and signature.marks == other.marks for other in self.signatures)
+        agree = (
+            signature.agrees_with(other) and signature.of_data.marks == other.of_data.marks for other in self.signatures
+        )
         return self.signature is not None and all(agree)
 
     @property
@@ -76,7 +78,7 @@ class ColumnGroup:
         if self.signature is None:
             return self.split or "videos all"
         first, *part = self.signature.tested.words
-        return ", ".join([self.split or first, *part, *self.signature.marks])
+        return ", ".join([self.split or first, *part, *self.signature.of_data.marks])
 
     @property
     def metrics(self) -> list[Metric]:

@@ -3,6 +3,7 @@
 Evidence of a leak is refused here, for every command.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -13,17 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.core.catalog import builtin_catalog, catalogued_names, named_dataset
-from vsumbench.core.choices import Kind
+from vsumbench.core.catalog import builtin_catalog, catalogued_names, id_text, named_dataset
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, VsumbenchError, counted, listed, option
-from vsumbench.core.predictions import Predictions, as_scores
+from vsumbench.core.predictions import Failed, Predictions
 from vsumbench.core.provenance import HeldOut, Identities, Provenance, leaks, weakest
+from vsumbench.core.spec import builtin_names
 from vsumbench.core.split import Split, split_key
-from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES
+from vsumbench.formats.fields import LayoutError
 from vsumbench.formats.video_keys import by_item, without_affixes
-from vsumbench.scoring.coverage import outside_authors_test, with_authors_training_marked
+from vsumbench.scoring.answers import read_answers
+from vsumbench.scoring.coverage import outside_authors_test, unanswered, with_authors_training_marked
 from vsumbench.scoring.method import named_folds
 from vsumbench.scoring.request import Request
 from vsumbench.store.backings import is_builtin
@@ -34,6 +36,7 @@ from vsumbench.store.named_splits import known_name, load_split
 Folds = dict[int | None, dict[str, Any]]
 LeftOut = dict[str, set[tuple[int | None, str]]]
 """(fold, video) pairs, by why they are not scored."""
+_MISSING = Failed("missing")
 
 
 class LackingError(InputError):
@@ -43,8 +46,8 @@ class LackingError(InputError):
 def align(given: Predictions, request: Request, notes: list[str], path: Path | None = None) -> Predictions:
     """Match predictions to the videos that are scored.
 
-    The result holds arrays, keyed by the split's folds and the dataset's ids. Its kind and `held_out` are set. Whatever
-    is left out is reported in `notes`. `path` is where the predictions were read, since its names may tell their fold.
+    The result holds answers, keyed by the split's folds and the dataset's ids. Its kind and `held_out` are set.
+    What is left out is reported in `notes`. `path` is where the predictions were read: its names may tell their fold.
     """
     dataset, split = request.dataset, request.split
     if given.dataset not in (None, dataset.name) and is_builtin(dataset.name):
@@ -61,6 +64,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
             left_out["videos outside the part that the authors test on"] = outside
             folds = {fold: {id: ids[id] for id in ids if (fold, id) not in outside} for fold, ids in folds.items()}
         given = with_authors_training_marked(folds, given, request)
+        notes += unanswered(folds, request)
     else:
         folds = _under_split(offered, given, named, split, request, left_out)
     notes += [f"Left out {counted(len(keys), 'prediction')} for {why}." for why, keys in left_out.items()]
@@ -74,27 +78,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
         )
     sources = given.fold_sources or (dict.fromkeys(folds, given.source) if None in offered else {})
     given = replace(given, provenance=provenance, fold_sources=sources)
-    arrays: Folds = {}
-    for index, videos in folds.items():
-        arrays[index] = {id: as_scores(values, given.place(index, id)) for id, values in videos.items()}
-    # A trained model's file declares its time base and kind. The options apply to the other files of a comparison.
-    declared = given.time_base is not None and provenance.features is not None
-    time_base = given.time_base if declared else _time_base(arrays, given.time_base, request)
-    kind = given.kind if declared else request.kind or given.kind
-    if request.protocol.selection == "none":  # nothing is selected, so even 0s and 1s are scores
-        kind = kind or "scores"
-    return replace(given, folds=arrays, time_base=time_base, kind=kind or _kind_of(arrays, dataset, time_base))
-
-
-def _time_base(folds: Folds, own: TimeBase | None, request: Request) -> TimeBase | None:
-    """A time base that fits many lengths is not applied to predictions that already fit their steps or frames."""
-    asked = request.time_base
-    if asked is None or asked.unit not in ("spread", "decoded"):
-        return asked or own
-    lengths = ((request.dataset.video(id), len(values)) for videos in folds.values() for id, values in videos.items())
-    if own is not None or all(length in (video.n_steps, video.n_frames) for video, length in lengths):
-        return own
-    return asked
+    return read_answers(replace(given, folds=folds), request, notes)
 
 
 def fold_numbers(found: Iterable[int | None], split: Split, source: object) -> dict[int | None, int | None]:
@@ -150,27 +134,41 @@ def _refuse_another_split(given: Predictions, split: Split, request: Request) ->
 def _by_id(given: Predictions, fold: int | None, request: Request, left_out: LeftOut) -> dict[str, Any]:
     """One fold's predictions, keyed by the dataset's ids and in its order."""
     dataset, source = request.dataset, given.fold_sources.get(fold, given.source)
-    catalog, videos = dataset.catalog, by_item(given.folds[fold], dataset.catalog, source)
-    videos = without_affixes(videos, catalog, request.column, given) if videos else videos
-    labelled, builtin = set(catalog.labelled_ids), is_builtin(dataset.name)
+    catalog, labelled = dataset.catalog, set(dataset.catalog.labelled_ids)
+    videos = {id_text(key): values for key, values in given.folds[fold].items()}
+    if len(videos) < len(given.folds[fold]):
+        raise InputError(f"{source} has an id both as a number and as text. Keep one of each.")
+    videos = dict(by_item(videos, catalog, source))
+    for key in [key for key in videos if key not in labelled]:
+        if other := _other_dataset(key, dataset):
+            left_out[f"videos of {other}"].add((fold, key))
+            del videos[key]
+    videos = dict(without_affixes(videos, catalog, request.column, given)) if videos else videos
     spellings: dict[str, list[str]] = defaultdict(list)
     unknown = []
     for key in videos:
-        if not isinstance(key, str):
-            raise InputError(f"{source}: a key should name a video, such as 'video_1'; found {key!r}.")
-        other = None if key in labelled else named_dataset(key)
-        if other not in (None, dataset.name) and (builtin or key.startswith(f"{other}/")):
-            left_out[f"videos of {other}"].add((fold, key))
-        elif (id := key if key in labelled else catalog.find(key)) is None:
+        if (id := key if key in labelled else catalog.find(key)) is None:
             unknown.append(key)
         else:
             spellings[id].append(key)
     if unknown:
         hint = fitting_dataset(given, dataset) or f"Its videos are {listed(catalog.ids, 3)}."
-        raise InputError(f"{source}: {dataset.name} has no video {listed(unknown)}. {hint}")
+        raise LayoutError(f"{source}: {dataset.name} has no video {listed(unknown)}. {hint}")
     if twice := [f"{id} (as {' and '.join(keys)})" for id, keys in spellings.items() if len(keys) > 1]:
         raise InputError(f"{source} has the same video twice: {listed(twice)}. Keep one of each.")
     return {id: videos[spellings[id][0]] for id in catalog.ids if id in spellings}
+
+
+def _other_dataset(key: str, dataset: Dataset) -> str | None:
+    """The dataset that a key's nearest level names, as in `datasets/TVSum/videos/video_1`, if it is not this one."""
+    levels = re.split(r"[/\\]", key)[:-1]
+    # Further up, a level is a dataset only by its very name: `tvsum_model` may hold another dataset's videos.
+    names = (
+        named_dataset(f"{level}/")
+        for level in levels[-1:] + [up for up in levels[-2::-1] if up.casefold() in builtin_names()]
+    )
+    other = next(filter(None, names), dataset.name)
+    return other if other != dataset.name and (is_builtin(dataset.name) or key.startswith(f"{other}/")) else None
 
 
 def _without_split(offered: Folds, given: Predictions, named: set[int], request: Request, left_out: LeftOut) -> Folds:
@@ -203,12 +201,16 @@ def _under_split(
     scored = {index: [split_key(key)[1] for key in keys[index]] for index in wanted}
     found = {index: offered.get(index, offered.get(None, {})) for index in wanted}
     lacking = {index: [id for id in scored[index] if id not in found[index]] for index in wanted}
-    if any(lacking.values()):
+    n_lacking, n_scored = (sum(map(len, each.values())) for each in (lacking, scored))
+    if n_lacking and (n_lacking == n_scored or not (request.failed or given.failed)):
         whole = [index for index, ids in lacking.items() if not ids]
         hint = f"To score one fold alone, add {option('fold', whole[0])}." if whole else "Was it made with this split?"
+        if 2 * n_lacking < n_scored and all(found.values()):
+            hint += f" If the method gave no answer for them, {option('failed', 'flat')} counts them as failed."
         details = "; ".join(f"fold {index}: {listed(ids)}" for index, ids in lacking.items() if ids)
         raise LackingError(
-            f"{given.source} lacks {request.part} videos of the split {split.name!r} ({details}). {hint}"
+            f"{given.source} lacks {request.part} videos of the split {split.name!r}, {n_lacking:,} of "
+            f"{n_scored:,} ({details}). {hint}"
         )
     used = {(index if index in offered else None, id) for index in wanted for id in scored[index]}
     if extra := {(index if index in offered else None, id) for index in wanted for id in found[index]} - used:
@@ -220,7 +222,7 @@ def _under_split(
             f"{given.source} is named as fold {max(named)} (from 0), whose model trained on the other folds' test "
             f"videos. Give the folder of all folds, or {option('fold', max(named))}. If it merges all folds, rename it."
         )
-    return {index: {id: found[index][id] for id in scored[index]} for index in wanted}
+    return {index: {id: found[index].get(id, _MISSING) for id in scored[index]} for index in wanted}
 
 
 def _with_held_out(given: Predictions, offered: Folds, folds: Folds, request: Request) -> Provenance:
@@ -274,19 +276,12 @@ def _implied(offered: Folds, folds: Folds, request: Request) -> bool:
     return True
 
 
-def _kind_of(folds: Folds, dataset: Dataset, time_base: TimeBase | None) -> Kind:
-    off = time_base.size if time_base and time_base.unit == "decoded" else 0
-    pairs = ((dataset.video(id), values) for videos in folds.values() for id, values in videos.items())
-    binary = all(abs(len(row) - video.n_frames) <= off and ((row == 0) | (row == 1)).all() for video, row in pairs)
-    return "summary" if binary else "scores"
-
-
 def fitting_dataset(predictions: Predictions, dataset: Dataset) -> str | None:
     """Advice that names another built-in dataset, if every key and length fits it."""
 
     def fits(entry: Mapping[str, Any], values: Any) -> bool:
         frames = entry.get("n_frames", 0)
-        length = np.asarray(values, dtype=object).size if isinstance(values, list) else np.size(values)
+        length = len(values) if isinstance(values, list) and len(values) > 1 else np.asarray(values, dtype=object).size
         return frames > 0 and length in (frames, -(-frames // STEP_FRAMES))
 
     pairs = [pair for videos in predictions.folds.values() for pair in videos.items()]

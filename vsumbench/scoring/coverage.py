@@ -1,6 +1,6 @@
 """Which videos of a benchmark are scored when no split is given, and whether they are the published ones."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -35,20 +35,38 @@ def official_split_of(given: Predictions, request: Request) -> Split | None:
         for fold, videos in given.folds.items()
     }
     everything = set().union(*offered.values())
-    if not any(everything.issuperset(ids) for ids in catalog.subsets.values()):  # quicker than making each split
+    # Under a rule for failed answers, the missing ones are counted.
+    has = _has_most if request.failed or given.failed else set.issuperset
+    if not any(has(everything, ids) for ids in catalog.subsets.values()):  # quicker than making each split
         return None
     for kind in dataset_spec(dataset.name).splits:
         with suppress(MissingDataError):
             split = make_split(kind, dataset)
             recorded = record.split_digest == split.digest if record.split_digest else record.split in (None, kind)
-            if recorded and _has_every_test(offered, split):
+            if recorded and _has_tests(offered, split, has):
                 return audited_split(kind, dataset)
     return None
 
 
-def _has_every_test(offered: Mapping[int | None, set[str | None]], split: Split) -> bool:
+def _has_most(offered: set[str | None], wanted: Collection[str]) -> bool:
+    return 2 * len(offered.intersection(wanted)) > len(wanted)
+
+
+def unanswered(folds: Ids, request: Request) -> list[str]:
+    """A note, if the predictions have most of a part that the authors test on, and not all of it."""
+    ids: set[str | None] = {id for videos in folds.values() for id in videos}
+    parts = {name: request.dataset.catalog.subsets.get(name, []) for name in ("test", VALIDATION)}
+    return [
+        f"{len(set(items) - ids):,} of the {len(items):,} {name} items have no answer, and are not scored. This is not "
+        f"comparable with published scores; {option('failed', 'flat')} counts them as failed."
+        for name, items in parts.items()
+        if _has_most(ids, items) and not ids.issuperset(items)
+    ]
+
+
+def _has_tests(offered: Mapping[int | None, set[str | None]], split: Split, has: Callable[..., bool]) -> bool:
     return len(offered) in (1, len(split.folds)) and all(
-        offered.get(number, offered.get(None, set())).issuperset(split_key(key)[1] for key in fold.test)
+        has(offered.get(number, offered.get(None, set())), [split_key(key)[1] for key in fold.test])
         for number, fold in enumerate(split.folds)
     )
 

@@ -1,14 +1,19 @@
 """Which epoch of a run is scored: the last, the one chosen on validation videos, or the best on test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from vsumbench.core.errors import InputError, MissingDataError, listed, option
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Identities, Provenance
 from vsumbench.core.split import Split
+from vsumbench.formats.declared_paths import is_path
+from vsumbench.formats.fields import LayoutError
+from vsumbench.formats.path_hints import path_hint
 from vsumbench.scoring.align import LackingError, align, fold_numbers
 from vsumbench.scoring.measures import METRICS
 from vsumbench.scoring.method import Run
@@ -33,7 +38,9 @@ class EpochChooser:
     def __init__(
         self, run: Run, own_split: Split | None, request: Request, score: Callable[[Predictions, Request], Result]
     ) -> None:
+        run = replace(run, kind=request.kind)
         if request.split is not None and run.files:
+            run = run.with_folds_of(request.split, request.dataset.catalog)
             numbers = fold_numbers(run.files, request.split, run.path)
             run = replace(run, files={numbers[fold]: epochs for fold, epochs in run.files.items()})
         self.run, self._own_split, self._request, self._score = run, own_split, request, score
@@ -47,6 +54,10 @@ class EpochChooser:
 
     def choose(self, how: int | str | None) -> Chosen:
         """`how` is an epoch's number, LAST (or None), VALIDATION or BEST_ON_TEST. A run without epochs ignores it."""
+        with path_shown(self.run, self._request):
+            return self._choose(how)
+
+    def _choose(self, how: int | str | None) -> Chosen:
         notes: list[str] = []
         last = {fold: epochs[-1] for fold, epochs in self._trained.items() if epochs}
         if not self.run.has_epochs:
@@ -65,10 +76,17 @@ class EpochChooser:
                 "these epochs were picked, perhaps on the test videos."
             )
         elif self._may_be_folds():
+            if how is None:
+                raise InputError(
+                    f"{self.run.path} has as many numbered files as the split has folds. If they are folds, name them "
+                    f"split0, split1, ... If they are epochs, give {option('epoch', LAST)}."
+                )
+            label, epochs = "unknown", last
+        elif odd := next((numbers for numbers in self._trained.values() if not _are_regular(numbers)), None):
             label, epochs = "unknown", last
             notes.append(
-                f"The numbered files in {self.run.path} are read as epochs, and the last one is scored. If they are "
-                "folds, name them split0, split1, ..."
+                f"The files numbered {listed(odd)} are read as epochs, and only the last is scored. If they are "
+                "seeds, put them in folders seed0, seed1, ..."
             )
         else:
             label, epochs = LAST if self.has_choice or len(last) > 1 else "unknown", last
@@ -174,6 +192,24 @@ class EpochChooser:
             # A split that is only stored beside the predictions can show a leak, but cannot rule one out.
             record = replace(record, seen=seen, held_out=record.held_out or (None if record.split else "unchecked"))
         return replace(record, split=split.name, split_digest=split.digest)
+
+
+def _are_regular(epochs: list[int]) -> bool:
+    """Whether they were saved every so many epochs. The last may come sooner, where training ended."""
+    if len(epochs) < 2:
+        return True
+    gaps = [later - earlier for earlier, later in pairwise(epochs)]
+    return len(set(gaps[1:-1])) < 2 and (gaps[0] == 1 or epochs[0] in (0, 1, gaps[0] - 1, gaps[0]))
+
+
+@contextmanager
+def path_shown(run: Run, request: Request) -> Iterator[None]:
+    """Add to the refusal of a layout the path that would read it."""
+    try:
+        yield
+    except LayoutError as error:
+        hint = path_hint(run.path, request.dataset.catalog) if run.path and not is_path(run.column) else ""
+        raise InputError(f"{error}{hint}") from None
 
 
 def no_validation_choice(path: object) -> InputError:

@@ -20,7 +20,8 @@ def evaluate(
     """Score predictions against a dataset's annotations.
 
     A video's prediction is one score for each step (`video.n_steps`) or for each frame (`video.n_frames`). A higher
-    score means more important. Each metric is averaged over seeds, then over a fold's videos, then over folds.
+    score means more important. It may also be `Spans` or `Failed`.
+    Each metric is averaged over seeds, then over a fold's videos, then over folds.
 
     If you score often, as after every epoch, load the dataset once and pass that object. Later calls are then faster.
 
@@ -47,9 +48,15 @@ def evaluate(
         rescale: `"sigmoid"` for logits, or `"minmax"` to scale each video's scores to 0..1. The knapsack needs one
             of them if any score is negative.
         time_base: What one value stands for, if it is neither a step nor a frame, such as `TimeBase("second", 2)`.
-        kind: Whether the values are `"scores"` or a binary `"summary"`. By default they are a summary if every video
-            has a 0 or a 1 for each frame.
-        column: The column or field of a file that holds the scores, if it has several or an unusual name.
+        kind: Whether the values are `"scores"`, a `"summary"`, or bare numbers that are `"spans"` or the `"indices"` of
+            chosen frames. By default they are a summary if every video has spans without scores, or a 0 or a 1 for
+            each frame.
+        unit: What spans or indices count: `"second"`, `"frame"`, `"step"` or `"shot"`. For scores, what each is for.
+        column: The column or field of a file that holds the scores, if it has several or an unusual name. It may be a
+            path such as `"results/{video}/scores"`.
+        failed: `"flat"` counts a failed answer, or a split's test video without one, as 0 throughout.
+        over_budget: `"trim"` drops the last frames of a summary that is over the budget.
+        as_scores: Take a summary as scores of 1 and 0, from which the protocol selects.
         include_seen: Also score videos that the model is known to have trained on. The result's signature is marked,
             and it cannot be compared with any other.
 

@@ -13,8 +13,9 @@ from vsumbench.core.provenance import FoldTraining
 from vsumbench.core.video import Video
 from vsumbench.report.cells import printable
 from vsumbench.scoring.align import fitting_dataset
+from vsumbench.scoring.answer_record import Fate, record_of
 from vsumbench.scoring.coverage import departures, has_official_split, official_split_of
-from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice
+from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice, path_shown
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, shared_provenance
 from vsumbench.scoring.metric import Measure, Metric, measured
@@ -25,6 +26,7 @@ from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result, join_seeds
 from vsumbench.scoring.signature import (
     NONSTANDARD,
+    OWN_SEGMENTS,
     SEEN,
     SYNTHETIC,
     Signature,
@@ -46,9 +48,10 @@ class Evaluation:
             request = replace(request, split=splits[0])
         runs = list(method.runs)
         if request.split is None and has_official_split(request):
-            first = runs[0].read()
+            with path_shown(runs[0], request):
+                first = replace(runs[0], kind=request.kind).read_pooled()
             request = replace(request, split=official_split_of(first, request))
-            if not runs[0].has_epochs:  # so that a large file is read once
+            if not runs[0].has_epochs and not runs[0].parts:  # so that a large file is read once
                 runs[0] = replace(runs[0], given=first)
         if request.part == VALIDATION and request.split is None:
             raise InputError(f"Validation videos belong to a split. Give {option('split')}.")
@@ -107,13 +110,15 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     notes: list[str] = []
     ids = list(dict.fromkeys(id for videos in predictions.folds.values() for id in videos))
     measures = _usable_measures(request, ids, predictions.kind == "summary", notes)
-    knapsack = protocol.selection == "knapsack" and any(m.judges_summary(info, protocol) for m in measures)
+    selection = protocol.selection if any(m.judges_summary(info, protocol) for m in measures) else "none"
+    knapsack = selection == "knapsack"
     metrics = request.metrics or [metric for measure in measures for metric in measure.metrics]
 
     rows = []
     signed = [measure for measure in measures if measure.signed]
     fingerprints: dict[str, dict[str, str]] = {measure.name: {} for measure in signed}
     remarks: dict[str, dict[str, None]] = defaultdict(dict)
+    fates: list[tuple[Fate, str]] = []
     refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
     for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item[1].video.n_frames):
@@ -128,12 +133,17 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
                     nonstandard[field][id] = None
             if output.uncut is not None:
                 refitted[id] = None
+            for fate in output.fates:
+                fates.append((fate, id))
             for remark in output.remarks:
                 remarks[remark][id] = None
             upload = video.youtube_id if video.group else None
             rows.append(VideoResult(fold, id, values, video.group, _category(video, protocol), upload))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
+    answers = record_of(predictions, selection, fates)
+    # A measure's own remark names the flat answers already.
+    notes += answers.notes(without=["flat"] if set(answers.flat) <= set().union(*remarks.values()) else [])
     if refitted:
         notes.append(
             f"Cut or padded with zeros {counted(len(refitted), 'prediction')} of another length, as the protocol "
@@ -155,6 +165,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         SYNTHETIC: info.synthetic,
         NONSTANDARD: bool(nonstandard or departed),
         SEEN: predictions.provenance.includes_seen,
+        OWN_SEGMENTS: bool(answers.own_segments),
     }
     return Result(
         signature=_signature(predictions, request, fingerprints, (mark for mark in marks if marks[mark])),
@@ -167,6 +178,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         seeds=(predictions.provenance.seed,),
         split=request.split.name if request.split else None,
         rescale=None if predictions.kind == "summary" else request.rescale,
+        answers=answers,
         notes=tuple(notes),
     )
 
@@ -239,8 +251,8 @@ def _usable_measures(request: Request, ids: Sequence[str], summaries: bool, note
     for measure in measures_of(request.protocol, request.metrics):
         try:
             if summaries and not measure.judges_summary(dataset.info, request.protocol):
-                say = option("kind", "scores")
-                raise InputError(f"a binary summary ranks nothing. If its 0s and 1s are scores, say {say}.")
+                say = option("as_scores", True)
+                raise InputError(f"a binary summary ranks nothing. To take it as scores of 1 and 0, give {say}.")
             for field in measure.needs(dataset.info, request.protocol):
                 require_field(dataset, ids, field)
             usable.append(measure)

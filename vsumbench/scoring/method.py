@@ -1,39 +1,31 @@
-"""A method's output, on disk or in memory: a run for each seed, each with folds and epochs.
-
-Only this module knows how folders of predictions are laid out.
-"""
+"""A method's output, on disk or in memory: a run for each seed, each with folds and epochs."""
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from vsumbench.core.catalog import Catalog
+from vsumbench.core.choices import Kind
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option, spelled
-from vsumbench.core.files import PathLike, explain_unreadable, first_bytes, read_text, visible
+from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import HELD_OUT, Provenance
-from vsumbench.core.split import Split
-from vsumbench.core.tables import warn_unread
+from vsumbench.core.split import Split, split_key
 from vsumbench.formats.prediction_files import read_file
-from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, check_finished, read_record, seed_folders
+from vsumbench.formats.prediction_folders import Epochs, contents_of, no_files, seeds_of, several_files
+from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, read_record
+from vsumbench.formats.video_keys import by_item
 from vsumbench.scoring.signature import Signature
 from vsumbench.store.named_splits import load_split
 
-SUFFIXES = {".h5", ".hdf5", ".json", ".npy", ".npz", ".csv", ".tsv", ".parquet", ".mat", ".jsonl", ".ndjson"}
-_LOG = re.compile(r"(?i)(rewards|config|(.*[_.-])?logs?)([_.-].*)?")
-_FOLD = re.compile(r"(?:^|[^a-z])k?(?:split|fold)s?[ _-]?(\d+)", re.IGNORECASE)
 # The name of one fold, unlike `5-fold-1e-4`, `folds0-4` or `oof_fold5`.
 _ONE_FOLD = re.compile(
     r"(?!.*(?:oof|merged))(|.*?[^a-z0-9])(?<!^\d.)k?(?:split|fold)[ _-]?(\d{1,2})(?!\d|-\d\b)(.*)", re.IGNORECASE
 )
-_EPOCH = re.compile(r"(.*?)((?:(?<=_)-)?\d+)")
-
-Epochs = Mapping[int | None, Sequence[Path]]
-"""A fold's files by epoch, or under None if it has no epochs."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,8 @@ class Run:
     given: Predictions | None = None
     seed: int | None = None  # as its folder is named
     column: str | None = None
+    kind: Kind | None = None  # as the user declared it, which tells the field to read
+    parts: Sequence[Epochs] = field(default=(), repr=False)  # files or folders without a number that may be folds
 
     def epochs(self, fold: int | None) -> list[int]:
         return sorted(epoch for epoch in self.files[fold] if epoch is not None)
@@ -92,6 +86,31 @@ class Run:
             fold_sources={fold: part.source for fold, part in parts.items()},
         )
 
+    def read_pooled(self) -> Predictions:
+        """As `read`, but it also pools files that may be folds. That is enough to tell which videos a run has."""
+        if not self.parts:
+            return self.read()
+        parts = self._read_parts()
+        return replace(parts[0], folds={None: {key: row for part in parts for key, row in _only_fold(part).items()}})
+
+    def with_folds_of(self, split: Split, catalog: Catalog) -> "Run":
+        """If each unnumbered file or folder has the test videos of another fold, they are those folds."""
+        if not self.parts or len(split.folds) < max(len(self.parts), 2):
+            return self
+        tests = [{split_key(key)[1] for key in fold.test} for fold in split.folds]
+        files: dict[int | None, Epochs] = {}
+        for epochs, part in zip(self.parts, self._read_parts(), strict=True):
+            ids = set(map(catalog.find, by_item(_only_fold(part), catalog, part.source)))
+            fitting = [fold for fold, test in enumerate(tests) if test <= ids]
+            fitting = fitting or [fold for fold, test in enumerate(tests) if 2 * len(test & ids) > len(test)]
+            if len(fitting) != 1 or fitting[0] in files:
+                return self
+            files[fitting[0]] = epochs
+        return replace(self, files=dict(sorted(files.items())), parts=())
+
+    def _read_parts(self) -> list[Predictions]:
+        return [replace(self, files={None: epochs}, parts=()).read() for epochs in self.parts]
+
     def _read_fold(self, fold: int | None, epoch: int | None) -> Predictions:
         epochs = self.epochs(fold)
         if epoch is not None and epoch not in epochs:
@@ -102,17 +121,16 @@ class Run:
                 f"{self.files[fold][epochs[-1]][0]} comes from the untrained model, and there is no later epoch."
             )
         files = self.files[fold][max(epochs, default=None) if epoch is None else epoch]
-        parts = [read_file(file, self.column) for file in files]
+        assert self.path is not None
+        if not files:
+            raise no_files(self.path)
+        parts = [read_file(file, self.column, self.kind) for file in files]
         if len(parts) == 1:
             return parts[0]
-        videos: dict[str, Any] = {}
-        for file, part in zip(files, parts, strict=True):
-            if not _is_one_video(file, part):
-                raise _several_files(file.parent, files)
-            if file.stem in videos:
-                raise InputError(f"{file.parent} has {file.stem} twice. Keep one file for each video.")
-            videos |= _only_fold(part)
-        return replace(_shared_by(parts, files[0].parent), folds={None: videos})
+        videos = {key: values for part in parts for key, values in part.folds.get(None, {}).items()}
+        if len(videos) != len(parts) or any(len(part.folds.get(None, ())) != 1 for part in parts):
+            raise several_files(self.path, files)
+        return replace(_shared_by(parts, Path(os.path.commonpath(files))), folds={None: videos})
 
     def _with_record(self, predictions: Predictions) -> Predictions:
         """Predictions of version 1 have no digest of their features, so take it from the run's record."""
@@ -159,7 +177,7 @@ def read_method(source: Source, column: str | None = None) -> Method:
         The method.
 
     Raises:
-        InputError: A folder has no known layout, or holds a run that has not finished.
+        InputError: A folder mixes seeds or folds with other runs, or holds a run that has not finished.
 
     Example:
         ```python
@@ -182,11 +200,14 @@ def read_method(source: Source, column: str | None = None) -> Method:
         raise InputError(
             f"Predictions are {{video: scores}}, a list of those, or a path; found {type(source).__name__}."
         )
-    found = [pair for path in map(Path, items) for pair in _seeds(path)]
+    found = [pair for path in map(Path, items) for pair in seeds_of(path)]
     if len({path.resolve() for _, path in found}) < len(found):
         raise InputError("Give each run's predictions once.")
-    runs = tuple(Run(path, _scan(path, column), seed=seed, column=column) for seed, path in found)
-    return Method(runs, Path(items[0]))
+    runs = []
+    for seed, path in found:
+        files, parts = contents_of(path, column)
+        runs.append(Run(path, files, seed=seed, column=column, parts=parts))
+    return Method(tuple(runs), Path(items[0]))
 
 
 def read_predictions(path: PathLike, epoch: int | None = None, *, column: str | None = None) -> Predictions:
@@ -260,102 +281,6 @@ def named_folds(path: Path) -> set[int]:
     return set()
 
 
-def _seeds(path: Path) -> Sequence[tuple[int | None, Path]]:
-    """The folders seed0, seed1, ... in a folder, or else the path itself."""
-    found: Sequence[tuple[int | None, Path]] = seed_folders(path)
-    if not found or (path / PREDICTIONS).is_file():
-        found = [(None, path)]
-    for _, run in found:
-        folder = run.parent if run.name == PREDICTIONS else run
-        check_finished(folder)
-        if (folder / RECORD).is_file() and not (folder / PREDICTIONS).is_file():
-            predict = spelled("vb.predict", "`vsumbench predict`")
-            raise InputError(f"The run in {folder} has no test folds. Make predictions with {predict}.")
-    return found
-
-
-def _scan(path: Path, column: str | None) -> dict[int | None, Epochs]:
-    if not path.is_dir():
-        return {None: {None: [path]}}
-    folders = [entry for entry in visible(path) if entry.is_dir() and _FOLD.search(entry.name)]
-    folders = [folder for folder in folders if not _LOG.fullmatch(folder.name)] or folders
-    if (path / PREDICTIONS).is_file():
-        if folders:
-            raise InputError(f"{path} has both {PREDICTIONS} and folders of folds. Give that file, or move it away.")
-        return {None: {None: [path / PREDICTIONS]}}
-    files = _candidates(path)
-    if not folders and not (files and all(_FOLD.search(file.stem) for file in files)):
-        return {None: _epochs(path, files, column)}
-    by_fold: dict[int, list[Path]] = defaultdict(list)
-    for entry in folders or files:
-        by_fold[int(_FOLD.findall(entry.name)[-1])].append(entry)
-    folds: dict[int | None, Epochs] = {}
-    for fold, found in sorted(by_fold.items()):
-        if len(found) > 1 and folders:
-            raise InputError(f"{path} has fold {fold} twice: {listed(f.name for f in found)}. Keep one.")
-        folds[fold] = _epochs(found[0], _fold_files(found[0]), column) if folders else _epochs(path, found, column)
-    return folds
-
-
-def _candidates(folder: Path) -> list[Path]:
-    if (folder / PREDICTIONS).is_file():
-        return [folder / PREDICTIONS]
-    files = [file for file in visible(folder) if file.is_file() and file.suffix.casefold() in SUFFIXES]
-    kept = [file for file in files if not _is_log(file)]
-    warn_unread([file.name for file in set(files) - set(kept)], folder)
-    return kept
-
-
-def _is_log(file: Path) -> bool:
-    """Also true for JSON without any list: settings or figures. But a numbered file may be an epoch that failed."""
-    if _LOG.fullmatch(file.stem):
-        return True
-    head = first_bytes(file).lstrip()
-    if not head.startswith(b"{") or b"[" in head or file.stem[-1:].isdigit():
-        return False
-    return "[" not in read_text(file)
-
-
-def _fold_files(folder: Path) -> list[Path]:
-    """The prediction files in a fold's folder, or else in its only subfolder that has any, such as `results`."""
-    if files := _candidates(folder):
-        return files
-    inner = [inside for inside in visible(folder) if inside.is_dir() and not _LOG.fullmatch(inside.name)]
-    below = [files for files in map(_candidates, inner) if files]
-    return below[0] if len(below) == 1 else []
-
-
-def _epochs(folder: Path, files: list[Path], column: str | None) -> Epochs:
-    if not files:
-        inside = listed(entry.name for entry in visible(folder) if entry.is_dir())
-        expected = f"Expected {listed(sorted(SUFFIXES), 20)}."
-        unreadable = next(filter(None, map(explain_unreadable, visible(folder))), None)
-        advice = f"Give one of the folders in it: {inside}." if inside else unreadable or expected
-        raise InputError(f"{folder} has no prediction files and no split0, split1, ... folders. {advice}")
-    numbered = {file: match for file in files if (match := _EPOCH.fullmatch(_FOLD.sub("", file.stem)))}
-    first = next(iter(numbered), None)
-    # Only the content shows that `video_1.json` is a video and `SumMe_1.json` an epoch.
-    if first is None or _is_one_video(first, read_file(first, column)):
-        return {None: files}
-    epochs: dict[int | None, Sequence[Path]] = {int(match[2]): [file] for file, match in numbered.items()}
-    names = {match[1].casefold() for match in numbered.values()}
-    are_seeds = len(files) > 1 and any(name.rstrip("_- ").endswith(("seed", "run")) for name in names)
-    if len(names) > 1 or len(epochs) < len(files) or are_seeds:
-        raise _several_files(folder, files)
-    return epochs
-
-
-def _is_one_video(file: Path, predictions: Predictions) -> bool:
-    return list(predictions.folds.get(None, ())) == [file.stem]
-
-
-def _several_files(folder: Path, files: Sequence[Path]) -> InputError:
-    return InputError(
-        f"{folder} holds several files that are neither one per video nor the epochs of one run: "
-        f"{listed(file.name for file in files)}. Give one file, or move the others away."
-    )
-
-
 def _only_fold(predictions: Predictions) -> Mapping[str, Any]:
     if len(predictions.folds) > 1:
         raise InputError(f"{predictions.source} has folds of its own. Score it by itself.")
@@ -364,8 +289,9 @@ def _only_fold(predictions: Predictions) -> Mapping[str, Any]:
 
 def _shared_by(parts: list[Predictions], folder: Path | None) -> Predictions:
     """The kind, dataset, time base and provenance that the files of one run share. The caller sets the folds."""
+    parts = [part for part in parts if not part.has_only_failed] or parts
     bases = [part.time_base for part in parts]
-    if len({(p.kind, p.dataset, p.time_base and (p.time_base.unit, p.time_base.size)) for p in parts}) > 1:
+    if len({(p.kind, p.unit, p.dataset, p.time_base and (p.time_base.unit, p.time_base.size)) for p in parts}) > 1:
         raise InputError(f"The files in {folder} differ in kind, dataset or time base. Score them separately.")
     starts = {id: first for base in bases if base for id, first in base.listed.items()}
     time_base = replace(bases[0], listed=starts) if bases[0] else None

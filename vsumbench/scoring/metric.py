@@ -13,7 +13,7 @@ from typing import ClassVar, Self, get_args
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.arrays import Array, Floats, digest
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.choices import Kind
+from vsumbench.core.choices import Judged
 from vsumbench.core.errors import InputError, one_line, unknown_name
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
@@ -89,7 +89,7 @@ class Metric:
     label: str = ""
     aliases: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
-    judges: Kind = "scores"
+    judges: Judged = "scores"
     share: bool = False
     detail: bool = False
     chance: float | None = None
@@ -100,8 +100,8 @@ class Metric:
             raise InputError(f"{self.name!r} cannot name a metric. Choose another name, of a-z, 0-9 and '_'.")
         object.__setattr__(self, "label", one_line(self.label or self.name, "A metric's label"))
         object.__setattr__(self, "needs", (self.needs,) if isinstance(self.needs, str) else tuple(self.needs))
-        if self.judges not in get_args(Kind):
-            raise unknown_name("value of judges", self.judges, get_args(Kind))
+        if self.judges not in get_args(Judged):
+            raise unknown_name("value of judges", self.judges, get_args(Judged))
         for field in self.needs:
             if field not in FIELDS:
                 raise unknown_name("field of a video", field, sorted(FIELDS))
@@ -201,7 +201,7 @@ def measured(
 ) -> list[Sequence[Values]]:
     """For each kind of measure, its values for each output of a batch."""
     info, protocol = videos[0].info, videos[0].protocol
-    selects = protocol.selection == "knapsack" and outputs[0].summary is None
+    selects = protocol.selection == "knapsack" and any(output.summary is None for output in outputs)
     if selects and any(kind.judges_summary(info, protocol) for kind in kinds):
         choose_shots(videos, outputs)
     return [kind.of_many([kind.of(video) for video in videos], outputs) for kind in kinds]

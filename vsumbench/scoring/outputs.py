@@ -10,11 +10,15 @@ import numpy as np
 
 from vsumbench.core.arrays import Floats, Ints, Mask
 from vsumbench.core.catalog import DatasetInfo
-from vsumbench.core.errors import InputError, option, spelled
-from vsumbench.core.predictions import Predictions
+from vsumbench.core.choices import OverBudgetRule
+from vsumbench.core.errors import InputError, option
+from vsumbench.core.predictions import Failed, Predictions
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.time_base import MAX_FRAMES_OFF, TimeBase
+from vsumbench.core.spans import Spans
+from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Video
+from vsumbench.scoring.answer_record import Fate
+from vsumbench.scoring.length_hints import length_hint
 from vsumbench.store.identity import checksum
 from vsumbench.summary.hold import hold, run_starts
 from vsumbench.summary.knapsack import knapsacks
@@ -36,6 +40,7 @@ class Output:
     remarks: list[str] = field(default_factory=list)
     uncut: Floats | None = None  # the scores as given, if the protocol cut or padded them
     chosen: tuple[Protocol, Mask] | None = None  # the shots that a protocol last chose
+    fates: tuple[Fate, ...] = ()  # what the result counts
 
 
 class ByStarts(Generic[T]):
@@ -147,17 +152,31 @@ def checked_output(
     predictions: Predictions, fold: int | None, prepared: Prepared, rescale: str | None, knapsack: bool
 ) -> Output:
     """One video's output in aligned predictions. `knapsack` says whether a summary will be made of it."""
-    video = prepared.video
+    video, protocol, base = prepared.video, prepared.protocol, predictions.time_base
     values, where = predictions.folds[fold][video.id], predictions.place(fold, video.id)
+    if isinstance(values, Failed):
+        # Under some protocols equal scores would select frames, and no answer must earn nothing.
+        zero, nothing = np.zeros(1), np.zeros(video.n_frames, bool)
+        return Output(zero, zero, np.zeros(1, np.int64), nothing, fates=("failed",))
+    if isinstance(values, Spans):
+        values = values.on_frames(video)
+        values = np.sign(values) if predictions.kind == "summary" else values
+        starts = run_starts(values)
+        rows = values[starts], starts
+    else:
+        if protocol.lengths == "clips" and base is None and len(values) not in (video.n_steps, video.n_frames):
+            base = TimeBase("second", protocol.clip_seconds)
+        if (
+            protocol.lengths == "cut-or-pad"
+            and predictions.kind != "summary"
+            and _is_a_few_clips_off(len(values), video, base)
+        ):
+            fitted = np.pad(values, (0, max(video.n_steps - len(values), 0)))[: video.n_steps]
+            return replace(_scores_output(fitted, fitted, video.picks, rescale, knapsack, where), uncut=values)
+        rows = _rows(values, video, base, predictions, where)
     if predictions.kind == "summary":
-        return _summary_output(values, prepared, predictions.time_base, where)
-    base, protocol = predictions.time_base, prepared.protocol
-    if protocol.lengths == "clips" and base is None and len(values) not in (video.n_steps, video.n_frames):
-        base = TimeBase("second", protocol.clip_seconds)
-    if protocol.lengths == "cut-or-pad" and _is_a_few_clips_off(len(values), video, base):
-        fitted = np.pad(values, (0, max(video.n_steps - len(values), 0)))[: video.n_steps]
-        return replace(_scores_output(fitted, video, None, rescale, knapsack, where), uncut=values)
-    return _scores_output(values, video, base, rescale, knapsack, where)
+        return _summary_output(values, *rows, prepared, predictions.over_budget, where)
+    return _scores_output(values, *rows, rescale, knapsack, where)
 
 
 def _is_a_few_clips_off(rows: int, video: Video, base: TimeBase | None) -> bool:
@@ -168,7 +187,9 @@ def _is_a_few_clips_off(rows: int, video: Video, base: TimeBase | None) -> bool:
     return per_step and 0 < abs(rows - video.n_steps) <= MAX_CLIPS_OFF
 
 
-def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) -> tuple[Floats, Ints]:
+def _rows(
+    values: Floats, video: Video, time_base: TimeBase | None, predictions: Predictions, where: str
+) -> tuple[Floats, Ints]:
     if time_base is not None:
         if misfit := time_base.misfit(video, len(values)):
             raise LengthError(f"{where} {misfit}.")
@@ -178,24 +199,17 @@ def _rows(values: Floats, video: Video, time_base: TimeBase | None, where: str) 
     if len(values) == video.n_frames:
         starts = run_starts(values)
         return values[starts], starts
-    if (off := abs(len(values) - video.n_frames)) <= MAX_FRAMES_OFF:
-        declaring = spelled(f"time_base=vb.TimeBase('decoded', {off})", f"--frames-off-by {off}")
-        advice = f"If your decoder counted other frames, give {declaring}."
-    else:
-        rate = spelled("time_base=", "--seconds-per-row or --frames-per-row")
-        spread = spelled("time_base=vb.TimeBase('spread')", "--spread-rows")
-        advice = f"For another rate, give {rate}; for a fixed number of rows, {spread}."
+    per_frame = f" or {video.n_frames} (one per frame)" if video.n_frames != video.n_steps else ""
     raise LengthError(
-        f"{where} has {len(values)} values; it needs {video.n_steps} (one per step) or {video.n_frames} (one per "
-        "frame).",
-        f"Nothing is padded or trimmed. {advice}",
+        f"{where} has {len(values)} values; it needs {video.n_steps} (one per step){per_frame}.",
+        f"Nothing is padded or trimmed. {length_hint(values, video, predictions)}",
     )
 
 
 def _scores_output(
-    values: Floats, video: Video, time_base: TimeBase | None, rescale: str | None, knapsack: bool, where: str
+    values: Floats, scores: Floats, starts: Ints, rescale: str | None, knapsack: bool, where: str
 ) -> Output:
-    scores, starts = _rows(values, video, time_base, where)
+    """`values` are as given, and `scores` as they were placed on the video."""
     low, high = scores[scores.argmin()], scores[scores.argmax()]  # several times quicker than min and max
     if max(high, -low) > MAX_SCORE:
         position = np.abs(values).argmax()
@@ -206,19 +220,33 @@ def _scores_output(
             f"a shot below 0. Use {option('rescale', 'sigmoid')} for logits, or {option('rescale', 'minmax')}. "
             f"Rank metrics alone need neither: {option('metrics', 'kendall,spearman')}."
         )
-    return Output(scores, RESCALE[rescale](scores) if rescale else scores, starts)
+    scaled = RESCALE[rescale](scores) if rescale else scores
+    return Output(scores, scaled, starts, fates=("flat",) if low == high else ())
 
 
-def _summary_output(values: Floats, prepared: Prepared, time_base: TimeBase | None, where: str) -> Output:
-    video = prepared.video
-    rows, starts = _rows(values, video, time_base, where)
+def _summary_output(
+    values: Floats, rows: Floats, starts: Ints, prepared: Prepared, rule: OverBudgetRule | None, where: str
+) -> Output:
+    video, protocol = prepared.video, prepared.protocol
     if (odd := (values != 0) & (values != 1)).any():
         raise InputError(f"{where} is a summary, but has {values[odd.argmax()]:g} at position {odd.argmax()}.")
     summary = hold(rows >= 0.5, starts, video.n_frames)
-    if (size := int(summary.sum())) > prepared.capacity:
-        raise InputError(
-            f"{where} is a summary of {size / video.n_frames:.1%} of the video ({size} frames), over the budget "
-            f"of {prepared.protocol.budget:.0%} ({prepared.capacity} frames). Shorten it; if these 0s and 1s "
-            f"are scores, say {option('kind', 'scores')}."
-        )
-    return Output(rows, rows, starts, summary)
+    size = int(summary.sum())
+    fates: list[Fate] = [] if size else ["flat"]
+    if size > prepared.capacity:
+        if rule is None:
+            raise InputError(
+                f"{where} is a summary of {size / video.n_frames:.1%} of the video ({size} frames), over the budget "
+                f"of {protocol.budget:.0%} ({prepared.capacity} frames). Shorten it, or give "
+                f"{option('over_budget', 'trim')} to drop its last frames. {option('as_scores', True)} has the "
+                "protocol select from it instead."
+            )
+        summary[np.flatnonzero(summary)[prepared.capacity :]] = False
+        starts = run_starts(summary)
+        rows = summary[starts].astype(np.float64)
+        fates.append("trimmed")
+    if protocol.selection == "knapsack" and video.shots is not None:
+        whole_shots = shot_mask(video.shots[summary[video.shots[:, 0]]], video.n_frames)
+        if not np.array_equal(summary, whole_shots):
+            fates.append("own_segments")
+    return Output(rows, rows, starts, summary, fates=tuple(fates))

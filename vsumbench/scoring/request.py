@@ -6,7 +6,7 @@ from typing import Any, Self, TypedDict, Unpack, get_args
 from weakref import WeakKeyDictionary
 
 from vsumbench.core.catalog import Catalog
-from vsumbench.core.choices import Kind, Rescaling, ScoredPart
+from vsumbench.core.choices import FailedRule, Kind, OverBudgetRule, Rescaling, ScoredPart, SpanUnit
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, check_options, option, unknown_name
 from vsumbench.core.files import PathLike
@@ -32,6 +32,10 @@ class ReadingOptions(TypedDict, total=False):
     time_base: TimeBase | None
     kind: Kind | None
     column: str | None
+    unit: SpanUnit | None
+    failed: FailedRule | None
+    over_budget: OverBudgetRule | None
+    as_scores: bool | None
 
 
 class MethodOptions(ReadingOptions, total=False):
@@ -87,6 +91,10 @@ class Request:
     time_base: TimeBase | None = None
     kind: Kind | None = None
     column: str | None = None
+    unit: SpanUnit | None = None
+    failed: FailedRule | None = None
+    over_budget: OverBudgetRule | None = None
+    as_scores: bool | None = None
     include_seen: bool = False
     # No public call takes these two.
     any_training: bool = False  # use the split only for its test videos; the method may have trained under another
@@ -97,6 +105,11 @@ class Request:
             raise unknown_name("rescaling", self.rescale, RESCALE)
         if self.kind not in (None, *get_args(Kind)):
             raise unknown_name("kind of predictions", str(self.kind), get_args(Kind))
+        for name, choices in (("unit", SpanUnit), ("failed", FailedRule), ("over_budget", OverBudgetRule)):
+            if getattr(self, name) not in (None, *get_args(choices)):
+                raise unknown_name(f"value of {name}", str(getattr(self, name)), get_args(choices))
+        if self.unit and self.time_base and self.kind not in ("spans", "indices"):
+            raise InputError(f"Say what a row stands for once: with {option('unit')}, or with a time base.")
         if self.part not in get_args(ScoredPart):
             raise unknown_name("part of a fold", self.part, get_args(ScoredPart))
 

@@ -13,6 +13,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.provenance import HELD_OUT, FoldTraining, HeldOut, Provenance, joined_training
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
+from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.coverage import partial_release
 from vsumbench.scoring.measures import METRICS, find_metric, headline_first, measures_of
 from vsumbench.scoring.method import shared_provenance
@@ -53,6 +54,8 @@ class Result(Tabular):
         seeds: Each run's seed, or None where it is unknown.
         split: The split's name, if there was one.
         rescale: How the predicted scores were rescaled, if they were.
+        answers: How the answers became summaries (`form`, `summary`), the declared rules (`failed_rule`,
+            `over_budget_rule`), and the videos whose answers were `failed`, `flat` or `trimmed`, out of `count`.
         notes: What was left out or unusual. Read them before you report a score.
         training: What each fold's model trained on, if that is on record. It is the evidence for `"checked"`.
         run_means: A board keeps one run of rows, averaged over the seeds. These are then each seed's means.
@@ -82,6 +85,7 @@ class Result(Tabular):
     training: tuple[FoldTraining, ...] = field(default=(), repr=False)
     run_means: tuple[Means, ...] = field(default=(), repr=False)
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False)
+    answers: AnswerRecord = field(default_factory=AnswerRecord, repr=False)
 
     @property
     def dataset(self) -> str:
@@ -223,7 +227,7 @@ class Result(Tabular):
     def heading(self) -> str:
         """The title of a table: the dataset, its marks, the number of videos and the split."""
         marks = {SYNTHETIC: "SYNTHETIC data", NONSTANDARD: "NON-STANDARD shots or annotations", SEEN: "NO TEST"}
-        dataset = " ".join([self.dataset, *(f"({marks.get(mark, mark)})" for mark in self.signature.marks)])
+        dataset = " ".join([self.dataset, *(f"({marks.get(mark, mark)})" for mark in self.signature.of_data.marks)])
         items = "videos"
         if any(row.group for row in self.videos):
             items = f"queries on {counted(self.distinct_videos, 'video')}"
@@ -246,6 +250,7 @@ class Result(Tabular):
         """What a paper's caption must add to the qualifiers, if its table shows these metrics."""
         undefined = self.undefined
         found = [f"Scores were rescaled by {self.rescale}."] if self.rescale else []
+        found += self.answers.caveats
         found += partial_release(self.dataset, self.dataset_videos, self.split, self.scored_videos)
         return found + [
             f"{metric.label} is undefined for {counted(undefined[metric.name], 'video')}, left out of its mean."
@@ -271,8 +276,9 @@ class Result(Tabular):
         """The table of means, as the only item of a list."""
         columns = {"name": "", **{metric.name: metric.label for metric in self.shown_metrics}}
         title = f"{self.heading}, protocol {self.protocol.name}"
-        table = Table(columns, [self.own_rows()], title, self.qualifiers, self.signature, self.notes, DIGITS)
-        return [replace(table, caveats=self.caveats(self.shown_metrics))]
+        caption = [*self.answers.way, *self.qualifiers]
+        table = Table(columns, [self.own_rows()], title, caption, self.signature, self.notes, DIGITS)
+        return [replace(table, caveats=[text for text in self.caveats(self.shown_metrics) if text not in caption])]
 
     def video_table(self) -> Table:
         """A table for people to read, with a row for each video."""
@@ -284,6 +290,7 @@ class Result(Tabular):
         """The table behind the CSV: a row for each video, with the signature on each."""
         facts = {"protocol": self.protocol.name, "signature": self.signature}
         facts |= {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
+        facts |= {"answers": " ".join(self.answers.caveats)} if self.answers.caveats else {}
         rows = [{**_place(row), **self.cells(row.values), **facts} for row in self.videos]
         return Table({key: key for row in rows for key in row}, [rows])
 
@@ -318,6 +325,7 @@ class Result(Tabular):
             "standard": self.standard,
             "synthetic": self.synthetic,
             "rescale": self.rescale,
+            "answers": self.answers.to_dict(),
             "scored_videos": self.scored_videos,
             "dataset_videos": self.dataset_videos,
             "metrics": self.metrics,
@@ -371,7 +379,8 @@ def join_seeds(results: Sequence[Result], where: object) -> Result:
     first = results[0]
     if len(results) == 1:
         return first
-    if other := [result for result in results if result.signature != first.signature]:
+    signature = max((result.signature for result in results), key=lambda each: len(each.marks))
+    if other := [result for result in results if result.signature.of_data != first.signature.of_data]:
         raise InputError(
             f"The runs in {where} were not scored on the same videos, folds and protocol:\n  {first.signature}\n  "
             f"{other[0].signature}\nGive {option('split')}, and predictions for all its test videos."
@@ -381,7 +390,9 @@ def join_seeds(results: Sequence[Result], where: object) -> Result:
         raise InputError(f"The runs in {where} number their folds differently. Give {option('split')}.")
     return replace(
         first,
+        signature=signature,
         runs=tuple(runs),
+        answers=first.answers.with_those_of([result.answers for result in results[1:]]),
         definitions=tuple(metric for metric in first.definitions if all(metric in r.definitions for r in results)),
         seeds=tuple(seed for result in results for seed in result.seeds),
         provenance=shared_provenance([result.provenance for result in results], where),

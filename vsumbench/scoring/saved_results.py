@@ -12,6 +12,7 @@ from vsumbench.core.files import PathLike, check_format, read_json, validated
 from vsumbench.core.provenance import FoldTraining, HeldOut, Provenance, weakest
 from vsumbench.core.spec import builtin_names
 from vsumbench.scoring.accuracy import CLASSIFICATION, accuracies
+from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.measures import METRICS
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import get_protocol
@@ -37,6 +38,7 @@ class StoredResult:
     name: str = "predictions"
     split: str | None = None
     rescale: Rescaling | None = None
+    answers: AnswerRecord = field(default_factory=AnswerRecord)
     notes: tuple[str, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
     training: tuple[FoldTraining, ...] = ()
@@ -96,6 +98,7 @@ def result_from(document: object, where: object) -> Result:
         tuple(run.seed for run in runs),
         split=stored.split,
         rescale=stored.rescale,
+        answers=stored.answers,
         notes=stored.notes,
         training=stored.training,
         run_means=run_means,

@@ -11,6 +11,7 @@ from vsumbench.core.split import Split
 from vsumbench.store.named_splits import known_name
 
 SYNTHETIC, NONSTANDARD, SEEN = "synthetic", "nonstandard", "includes-training-videos"
+OWN_SEGMENTS = "own-segments"  # of the method, where the other marks are of the data
 
 
 _IN_SPLIT = re.compile(r"split:([^#]*)#(\w+)(?:,fold(\d+))?(?:,validation#(\w+))?")
@@ -76,7 +77,8 @@ class Signature(str):
         protocol: The protocol's name and version, followed by any setting that was changed.
         digests: For each family of metrics (such as `f`, `rank` and `map`), a digest of the shots and annotations
             that it read.
-        marks: Any of `"synthetic"`, `"nonstandard"` and `"includes-training-videos"`.
+        marks: Any of `"synthetic"`, `"nonstandard"`, `"includes-training-videos"` and `"own-segments"`, which says
+            that the method's summaries are not made of the dataset's shots.
         split_digest: The split's digest, if the test videos of all its folds were scored. Otherwise None.
 
     Example:
@@ -121,6 +123,12 @@ class Signature(str):
     def split_digest(self) -> str | None:
         whole = self.tested.split is not None and self.tested.fold is None and not self.tested.validation
         return self.tested.digest if whole else None
+
+    @property
+    def of_data(self) -> Self:
+        """Without the mark of the method's own segments, and so what all results on these videos share."""
+        marks = (mark for mark in self.marks if mark != OWN_SEGMENTS)
+        return self.of(self.dataset, self.tested, self.protocol, self.digests, marks)
 
     def agrees_with(self, other: "Signature") -> bool:
         """Whether the metrics that both results have are comparable. Never, if either scored training videos."""

@@ -88,7 +88,9 @@ class FScore(Measure):
         else:
             summary = self.prepared.summary(output)
             shared, size = np.count_nonzero(self._users & summary, axis=1).tolist(), int(summary.sum())
-        if not size:
+        if size == self.video.n_frames > self.prepared.capacity and "unselective" not in output.fates:
+            output.fates += ("unselective",)
+        if not size and "failed" not in output.fates:
             output.remarks.append(f"F is 0 because {self._why_empty(output)}")
         return overlap_from_counts(shared, size, self._sizes, self._annotators)
 
@@ -197,13 +199,18 @@ class Correlation(Measure):
         video = self.video
         self._rated = prepared.info.ranks_against == "user_scores"
         self._of_summary = self.judges_summary(prepared.info, self.protocol)
-        self._stride = self.protocol.rating_stride if self._rated else 1
+        self._frames: Ints | slice = slice(None)  # those that are correlated
+        if self.protocol.correlate_over == "steps":
+            self._frames = video.picks
+        elif self._rated and self.protocol.rating_stride > 1:
+            self._frames = np.arange(0, video.n_frames, self.protocol.rating_stride)
         if self._rated:
-            reference = np.asarray(video.user_scores)[:, :: self._stride]
+            reference = np.asarray(video.user_scores)
         elif self._of_summary:
             reference = np.asarray(video.user_summary).sum(axis=0, keepdims=True)
         else:
             reference = hold(np.asarray(video.gtscore), video.picks, video.n_frames)[None]
+        reference = reference[:, self._frames]
         self._rankings = Rankings(reference)
         self._correlator = ByStarts(partial(Correlator, self._rankings))
         self._short_levels = None
@@ -222,7 +229,7 @@ class Correlation(Measure):
 
     @cached_property
     def checksums(self) -> dict[str, str]:
-        if self._rated and self._stride == 1:
+        if self._rated and isinstance(self._frames, slice):
             return {"user_scores": self._rankings.digest[:12]}  # the same, without ranking twice
         return super().checksums
 
@@ -241,7 +248,7 @@ class Correlation(Measure):
         found = []
         for i, (scores, starts) in enumerate(rows):
             found.append(together[i] if i in together else measures[i]._correlator(starts)(scores))
-            if found[i] == (0, 0) and scores.min() == scores.max():
+            if found[i] == (0, 0) and scores.min() == scores.max() and "failed" not in outputs[i].fates:
                 outputs[i].remarks.append("Constant scores, so the correlation counts as 0")
         return found
 
@@ -252,9 +259,8 @@ class Correlation(Measure):
             summary = self.prepared.summary(output)
             starts = run_starts(summary)
             scores = summary[starts].astype(np.float64)
-        elif self._stride > 1:
-            rated_frames = np.arange(0, self.video.n_frames, self._stride)
-            rows, starts = np.unique(starts.searchsorted(rated_frames, "right") - 1, return_index=True)
+        if not isinstance(self._frames, slice):
+            rows, starts = np.unique(starts.searchsorted(self._frames, "right") - 1, return_index=True)
             scores = scores[rows]
         return scores, starts
 
@@ -266,9 +272,9 @@ class Correlation(Measure):
         video, rows = self.video, {}
         if self._rated:
             rows[HUMAN] = _pairwise(self._rankings)
-            rows[OTHERS_MEAN] = _against_the_others(np.asarray(video.user_scores)[:, :: self._stride])
+            rows[OTHERS_MEAN] = _against_the_others(np.asarray(video.user_scores)[:, self._frames])
         elif video.user_summary is not None:
-            rows[HUMAN] = _against_the_others(video.user_summary)
+            rows[HUMAN] = _against_the_others(video.user_summary[:, self._frames])
         if video.user_segments is not None:
             rows[PUBLISHED_HUMAN] = _pairwise(Rankings(video.user_segments))
         return rows if self._of_summary else rows | {"constant": None}  # a constant has no correlation

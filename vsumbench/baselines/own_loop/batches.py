@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.arrays import Floats
+from vsumbench.core.catalog import id_text
 from vsumbench.core.errors import InputError, listed, require_extra
 from vsumbench.core.predictions import as_scores
 
@@ -74,8 +75,3 @@ def unpad(videos: Sequence[str | int], scores: Any, lengths: Any) -> dict[str, F
             raise InputError(f"{video} has the length {length}, but scores of shape {tuple(np.shape(padded))}.")
         found[video] = as_scores(padded[:length], video).copy()
     return found
-
-
-def id_text(video: Any) -> str:
-    """A query's id may be a number, which a `DataLoader` turns into a tensor."""
-    return str(video.item() if hasattr(video, "item") else video)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
-from vsumbench.baselines.own_loop.batches import id_text
 from vsumbench.baselines.runs.predicting import time_base_of
 from vsumbench.baselines.runs.run_record import new_record
 from vsumbench.core.arrays import Floats
+from vsumbench.core.catalog import id_text
 from vsumbench.core.choices import SettingsChoice
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, unknown_name

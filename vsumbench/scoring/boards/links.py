@@ -23,6 +23,7 @@ from vsumbench.store.downloads import download
 from vsumbench.store.manifest import Download, Remote
 
 LINKED = "linked"  # stands for a dataset's name, in the store's downloads and on a mirror
+_READING = ("column", "kind", "unit", "failed", "over_budget", "as_scores")
 
 
 class Copies:
@@ -73,7 +74,7 @@ def links_to(method: Method, chosen: Sequence[Chosen], urls: Sequence[str], requ
     base = request.time_base
     if base and base.listed:
         raise InputError("A linked entry cannot keep the start of each row. Save them with vb.write_predictions.")
-    reading = {"column": request.column, "kind": request.kind, "row": base and (base.unit, base.size)}
+    reading = {name: getattr(request, name) for name in _READING} | {"row": base and (base.unit, base.size)}
     return validated(Links, {"runs": runs, **reading}, "The link")
 
 
@@ -97,5 +98,5 @@ def read_linked(links: Links, request: Request, copies: Copies) -> list[Predicti
                 (folder / link.path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(copies.path(link), folder / link.path)
             paths.append(folder / files[0].path if len(files) == 1 and "/" not in files[0].path else folder)
-        request = replace(request, column=links.column, kind=links.kind, time_base=base, epoch=None)
+        request = replace(request, time_base=base, epoch=None, **{name: getattr(links, name) for name in _READING})
         return [run.predictions for run in Evaluation(read_method(paths, links.column), request).chosen]

@@ -1,12 +1,13 @@
 """An entry's predictions as one compressed .npz, from which every score comes back bit for bit.
 
 `index` is UTF-8 JSON that lists each run's videos and their lengths; `run0`, `run1`, ... hold those videos' values
-end to end, in the narrowest type that loses nothing.
+end to end, in the narrowest type that loses nothing. Spans and failed answers stand in the index, in place of a length.
 """
 
 import json
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,11 @@ from vsumbench.core.array_files import MAX_ARRAY_BYTES, damage_named, read_npz
 from vsumbench.core.arrays import Array, Floats, named_digest
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import atomic_path, check_format, check_size, json_text
-from vsumbench.core.predictions import Predictions
+from vsumbench.core.predictions import Answer, Predictions
 from vsumbench.core.time_base import TimeBase
+from vsumbench.formats.own_predictions import answer_document, answer_from
 
-FORMAT, VERSION = "vsumbench-entry-predictions", 1
+FORMAT, VERSION = "vsumbench-entry-predictions", 2
 Arrays = Mapping[str, Array]
 
 
@@ -37,14 +39,22 @@ def _time_base(base: TimeBase | None, ids: Sequence[str]) -> dict[str, Any] | No
 
 
 def pack(runs: Sequence[Predictions]) -> dict[str, Array]:
-    """`runs` hold float64 arrays."""
-    arrays, index = {}, []
+    """`runs` are aligned. Plain scores are packed as version 1, since linked entries keep a digest of the result."""
+    arrays, index, version = {}, [], 1
     for number, run in enumerate(runs):
-        rows = [(fold, id, values) for fold, videos in run.folds.items() for id, values in videos.items()]
-        arrays[f"run{number}"] = _narrowest(np.concatenate([values for _, _, values in rows]))
-        videos = [[fold, id, len(values)] for fold, id, values in rows]
-        index.append({"kind": run.kind, "time_base": _time_base(run.time_base, [r[1] for r in rows]), "videos": videos})
-    arrays = with_index(arrays, {"format": FORMAT, "version": VERSION, "runs": index})
+        answers = [(fold, id, answer) for fold, videos in run.folds.items() for id, answer in videos.items()]
+        rows = [answer for _, _, answer in answers if isinstance(answer, np.ndarray)]
+        arrays[f"run{number}"] = _narrowest(np.concatenate([np.zeros(0), *rows]))
+        videos = [
+            [fold, id, len(answer) if isinstance(answer, np.ndarray) else answer_document(answer)]
+            for fold, id, answer in answers
+        ]
+        ids, rules = [id for _, id, _ in answers], {"failed": run.failed, "over_budget": run.over_budget}
+        index.append({"kind": run.kind, "time_base": _time_base(run.time_base, ids), "videos": videos})
+        if len(rows) < len(answers) or any(rules.values()):
+            index[-1] |= rules
+            version = VERSION
+    arrays = with_index(arrays, {"format": FORMAT, "version": version, "runs": index})
     if sum(array.nbytes + 1024 for array in arrays.values()) > MAX_ARRAY_BYTES:
         raise InputError(f"An entry holds up to {MAX_ARRAY_BYTES // 2**20} MiB of scores. Give one for each step.")
     return arrays
@@ -54,13 +64,15 @@ def unpack(arrays: Arrays, path: Path) -> list[Predictions]:
     runs = []
     with damage_named(path):
         for number, run in enumerate(read_index(arrays, FORMAT, VERSION, path)["runs"]):
-            ends = np.cumsum([length for _, _, length in run["videos"]])
-            rows = np.split(arrays[f"run{number}"].astype(np.float64), ends[:-1])
-            folds: dict[int | None, dict[str, Floats]] = {}
-            for (fold, id, _), values in zip(run["videos"], rows, strict=True):
-                folds.setdefault(fold, {})[id] = values
+            ends = np.cumsum([length for _, _, length in run["videos"] if isinstance(length, int)], dtype=np.int64)
+            rows = iter(np.split(arrays[f"run{number}"].astype(np.float64), ends[:-1]))
+            folds: dict[int | None, dict[str, Answer]] = {}
+            for fold, id, held in run["videos"]:
+                answer = next(rows) if isinstance(held, int) else answer_from(held, f"{path}: {id}")
+                folds.setdefault(fold, {})[id] = answer
             time_base = TimeBase(**run["time_base"]) if run["time_base"] else None
-            runs.append(Predictions(folds, time_base, run["kind"], source=path.name))
+            found = Predictions(folds, time_base, run["kind"], source=path.name)
+            runs.append(replace(found, failed=run.get("failed"), over_budget=run.get("over_budget")))
     return runs
 
 

@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from vsumbench.core.arrays import digest
-from vsumbench.core.choices import EpochChoice
+from vsumbench.core.choices import EpochChoice, FailedRule, Kind, OverBudgetRule, SpanUnit
 from vsumbench.core.errors import one_line
 from vsumbench.core.provenance import Provenance
 from vsumbench.scoring.result import Result
@@ -106,7 +106,11 @@ class Links(Strict):
 
     runs: list[Annotated[list[Link], Field(min_length=1)]] = Field(min_length=1)
     column: Name | None = None
-    kind: Literal["scores", "summary"] | None = None
+    kind: Kind | None = None
+    unit: SpanUnit | None = None
+    failed: FailedRule | None = None
+    over_budget: OverBudgetRule | None = None
+    as_scores: bool | None = None
     row: tuple[Name, float] | None = Field(None, description="The unit and length of a row, if it is not a step.")
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from vsumbench.core.provenance import Provenance
+from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.saved_results import earlier_training
@@ -66,8 +67,11 @@ def _result(name: str, figures: Mapping[str, Any], seeds: Sequence[int | None], 
 def as_earlier(result: Result, version: int, zeros: Sequence[Metric]) -> Result:
     """A new result under the rules of an earlier document, so that the two can be set side by side.
 
-    Before version 3, each clip of an upload was resampled by itself. `zeros` are counted as 0 where undefined.
+    Before version 3, each clip of an upload was resampled by itself, and nothing was recorded about the answers.
+    `zeros` are counted as 0 where undefined.
     """
+    if version < 3:
+        result = replace(result, signature=result.signature.of_data, answers=AnswerRecord())
     filled = {metric.name: 0.0 for metric in zeros}
     runs = tuple(
         tuple(
