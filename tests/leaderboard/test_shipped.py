@@ -35,6 +35,9 @@ def test_a_board_without_real_labels_says_so_and_is_completed_only_by_a_whole_re
     complete = ("leaderboard", "complete", name, "--boards", tmp_path / "boards")
     assert "labels for 9 of" in cli(*complete, code=2).err
     monkeypatch.setitem(vars(dataset_spec(name)), "items", 9)
+    if dataset_spec(name).part_digests:  # its test videos are known, and these are others
+        assert "standard" in cli(*complete, code=2).err
+        monkeypatch.setitem(vars(dataset_spec(name)), "part_digests", {})
     cli(*complete)
     assert "ok" in cli("leaderboard", "check", "--boards", tmp_path / "boards").out
 
