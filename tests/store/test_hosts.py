@@ -10,7 +10,7 @@ from unittest.mock import Mock
 
 import gdown
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download
 
 import vsumbench as vb
 from support.made_up import random_scores
@@ -53,8 +53,10 @@ def hub(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         url = f"http://127.0.0.1:{server.server_port}"
         template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", url)
+        for module in (constants, file_download):  # older versions copy these as they load
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+            monkeypatch.setattr(module, "ENDPOINT", url, raising=False)
+        assert file_download.hf_hub_url("a/b", "c").startswith(url)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)

@@ -188,6 +188,7 @@ except vb.MissingDataError as error:
 """
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
 def test_a_read_only_store(home, tmp_path):
     vb.get_data("mine", community_h5(tmp_path / "a.h5"))
     for path in (home, *home.rglob("*")):
