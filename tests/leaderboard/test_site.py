@@ -246,6 +246,9 @@ def test_a_site_removes_its_old_pages_and_touches_no_others(toy):
     (toy.entries / f"{entry.id}.json").unlink()
     write_site(site, toy.boards)
     assert {path.name for path in own.parent.iterdir()} == {"about.html", "index.html"}
+    (site / "index.html").write_text((site / "index.html").read_text().replace("</h1>", " of our lab</h1>"))
+    with pytest.raises(vb.InputError, match="or was edited"):
+        write_site(site, toy.boards)
     (site / "index.html").write_text("my home page")
     with pytest.raises(vb.InputError, match="not written by vsumbench"):
         write_site(site, toy.boards)

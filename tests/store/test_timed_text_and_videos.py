@@ -13,9 +13,7 @@ import pytest
 import vsumbench as vb
 from support.made_up import community_h5
 from support.videos import write_video
-from vsumbench.builders.linking import add_videos
 from vsumbench.core.catalog import builtin_catalog
-from vsumbench.store.timed_text import add_timed_text
 
 SRT = "1\n00:00:01,000 --> 00:00:02,500\nFry the onions.\n\n2\n00:00:19,000 --> 00:00:23,000\nÀ table !\n"
 CUES = ((1, 2.5, "Fry the onions."), (19, 23, "À table !"))
@@ -46,23 +44,23 @@ def test_timed_text_is_stored_as_it_is_and_its_gaps_are_named(cli, mine, tmp_pat
 
 
 def test_more_text_is_added_and_other_text_needs_replace(mine, tmp_path):
-    add_timed_text("mine", tmp_path / "srt", "captions")
+    vb.add_timed_text("mine", tmp_path / "srt", "captions")
     path = tmp_path / "c.json"
     path.write_text(json.dumps({f"video_{n}": {"picks": [0, 300], "captions": ["a", "b"]} for n in (2, 3)}))
     with pytest.raises(vb.InputError, match=r"video_2\. To overwrite it, give replace=True"):
-        add_timed_text("mine", path, "captions")
+        vb.add_timed_text("mine", path, "captions")
     assert len(vb.load("mine").timed_text("captions")) == 2
-    add_timed_text("mine", path, "captions", replace=True)
+    vb.add_timed_text("mine", path, "captions", replace=True)
     text = vb.load("mine").timed_text("captions")
     halves = {id: ((0, 10, "a"), (10, frames / 30, "b")) for id, frames in (("video_2", 631), ("video_3", 662))}
     assert dict(text) == {"video_1": CUES, **halves} and text.origin == "srt; c.json"
     with pytest.raises(vb.InputError, match="Did you mean 'transcript'"):
-        add_timed_text("mine", path, "transcripts")
+        vb.add_timed_text("mine", path, "transcripts")
 
 
 def test_timed_text_is_a_column_and_goes_into_both_exports(mine, tmp_path):
     assert "transcript" not in vb.load_dataset("mine")["train"].column_names
-    add_timed_text("mine", tmp_path / "srt", "transcript")
+    vb.add_timed_text("mine", tmp_path / "srt", "transcript")
     vb.export("mine", tmp_path / "out")
     exported = datasets.load_dataset(str(tmp_path / "out"), cache_dir=str(tmp_path / "cache"))["train"]
     for rows in (vb.load_dataset("mine")["train"], vb.load_dataset("mine")["train"].with_format("python"), exported):
@@ -82,7 +80,7 @@ def test_text_and_links_stay_only_with_videos_that_last_as_long(tmp_path):
     for id in "ab":
         (tmp_path / f"{id}.srt").write_text(SRT, "utf-8")
         write_video(tmp_path / f"{id}.mp4", 200)
-    assert add_timed_text("mine", tmp_path, "transcript") == add_videos("mine", tmp_path) == 2
+    assert vb.add_timed_text("mine", tmp_path, "transcript") == vb.add_videos("mine", tmp_path) == 2
     rebuilt = build(b=30)
     assert list(rebuilt.timed_text("transcript")) == ["a"] and rebuilt.video_file("a")
     with pytest.raises(vb.MissingDataError, match="no file for b"):
@@ -118,7 +116,7 @@ def test_real_videos_are_linked_though_a_decoder_counts_two_more_frames(cli, dat
 def test_a_linked_file_is_never_deleted_and_is_missed_if_it_goes(cli, mine, home, tmp_path):
     (folder := home / "downloads/mine").mkdir(parents=True)
     first, second = (write_video(folder / f"video_{n}.mp4", 190 + 10 * n) for n in (1, 2))  # at another frame rate
-    add_videos("mine", folder)
+    vb.add_videos("mine", folder)
     assert mine.video_file("video_1") == first.resolve() and "video files (2)" in cli("data", "list").out
     write_video(second, 50)
     with pytest.raises(vb.MissingDataError, match="changed since it was linked"):

@@ -110,8 +110,8 @@ class Download:
     @property
     def bytes(self) -> int:
         """0 if any file's size is unknown."""
-        sizes = [file.bytes for file in self.files]
-        return sum(sizes) if all(sizes) else 0
+        known = all(file.bytes or file.sha256 for file in self.files)
+        return sum(file.bytes for file in self.files) if known else 0
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,11 @@ def writer_of(path: Path) -> str | None:
     return None
 
 
+def has_stamp(path: Path) -> bool:
+    """Whether a text file has a stamp anywhere, even if it was edited since."""
+    return STAMP.search(path.read_text("latin-1")) is not None
+
+
 def _checksum(file: BinaryIO, position: int) -> bytes:
     """Of all but the digits at `position`. Git may change line ends, and an editor the space at the file's end."""
     total = hashlib.sha256()

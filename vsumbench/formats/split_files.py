@@ -19,7 +19,6 @@ from vsumbench.core.files import (
     check_format,
     check_size,
     first_bytes,
-    has_format,
     json_text,
     parse_json,
     read_text,
@@ -263,7 +262,7 @@ def write_split(
 
     Args:
         split: The split, as `load_split` or `make_split` returns it.
-        path: The file to write. An earlier output, or a split in vsumbench's format, is overwritten.
+        path: The file to write. An earlier output is overwritten, unless it was edited.
         format: `"vsumbench"`; `"vasnet"`, `"pgl-sum"` or `"sspvs"` for JSON; `"dsnet"` for YAML; or `"csta"` for text.
         hold_out_validation: In a paper's format, write the validation videos as `val_keys`. CSTA's has no such list.
         replace: Also overwrite any other file.
@@ -277,5 +276,5 @@ def write_split(
         vb.write_split(split, "demo_splits.json", "pgl-sum", hold_out_validation=True)
         ```
     """
-    file = OutputFile(Path(path), "write_split", replace, is_own=lambda found: has_format(found, FORMAT))
+    file = OutputFile(Path(path), "write_split", replace)
     file.write(split_text(split, format, hold_out_validation))

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vsumbench.core.errors import InputError, option
-from vsumbench.core.files import PathLike, atomic_path, check_size, first_bytes, visible, write_text
+from vsumbench.core.files import PathLike, atomic_path, check_size, first_bytes, visible
+from vsumbench.core.outputs import OutputFile
+from vsumbench.core.stamps import has_stamp, writer_of
 from vsumbench.leaderboard import glossary, reproduce, verdicts
 from vsumbench.leaderboard.rescore import GOAL_ROWS
 from vsumbench.leaderboard.standings import Standings, entry_facts, standings
@@ -59,7 +61,9 @@ def write_site(output: PathLike, boards_folder: PathLike | None = None, reposito
     found = [standings(board) for board in open_boards(boards_folder)]
     pages = {output / name: text for name, text in _pages(found, repository)}
     if foreign := [path for path in pages if path.exists() and not _is_ours(path)]:
-        raise InputError(f"{foreign[0]} was not written by vsumbench. Choose another folder.")
+        raise InputError(
+            f"{foreign[0]} was not written by vsumbench, or was edited. Choose another folder."
+        )
     downloads = {
         output / "boards" / table.board.name / entry.predictions_file: table.board.predictions_path(entry)
         for table in found
@@ -72,7 +76,7 @@ def write_site(output: PathLike, boards_folder: PathLike | None = None, reposito
             with atomic_path(path) as partial:
                 shutil.copyfile(source, partial)
     for path, text in reversed(pages.items()):  # no page is linked before it is there
-        write_text(path, text)
+        OutputFile(path, "site", is_own=_is_ours).write(text)
     for folder in filter(Path.is_dir, visible(output / "boards")):
         for page in filter(_is_ours, folder.glob("*.html")):
             for path in [*folder.glob(f"{page.stem}.{'[0-9a-f]' * 8}.npz"), page]:
@@ -86,7 +90,10 @@ def _is_url(text: str) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.is_file() and f'<meta name="generator" content="{FORMAT},'.encode() in first_bytes(path)
+    """Pages of 0.2.0 and earlier have no stamp."""
+    if not path.is_file() or f'<meta name="generator" content="{FORMAT},'.encode() not in first_bytes(path):
+        return False
+    return writer_of(path) == "site" or not has_stamp(path)
 
 
 def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple[str, str]]:

@@ -110,8 +110,12 @@ class Pack(Mapping[str, Record]):
         weakref.finalize(self, _close, path, file, self._connections)
         _lock(file, alone=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Pack, (self.path,)
+    def __getstate__(self) -> Path:
+        return self.path
+
+    def __setstate__(self, path: Path) -> None:
+        with suppress(FileNotFoundError):  # a worker on another machine may never read it
+            Pack.__init__(self, path)
 
     @cached_property
     def header(self) -> dict[str, Any]:
@@ -130,6 +134,8 @@ class Pack(Mapping[str, Record]):
                 self._connections[process] = sqlite3.connect(uri, uri=True, check_same_thread=False)
             return self._connections[process].execute(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
+            if not self.path.exists():
+                raise InputError(f"{self.path} was replaced or removed while in use. Run the job again.") from None
             raise self._damaged(error) from error
 
     def _damaged(self, why: object) -> InputError:
