@@ -90,7 +90,7 @@ def test_the_hubs_files_download_once(hub, cli, home):
     names = [f"{part}_videoxum.json" for part in ("train", "val", "test")]
     assert hub.asked == names and len(vb.load("videoxum")) == 9
     assert {path.name for path in (home / "downloads/videoxum").glob("[!.]*")} == set(names)
-    assert not list(home.rglob(".vsumbench-hub"))
+    assert not list(home.rglob(".vsumbench-hub*"))
     vb.remove_data("videoxum")
     assert [path.name for path in (home / "downloads/videoxum").iterdir()] == [".lock"]
 

@@ -61,9 +61,7 @@ def write_site(output: PathLike, boards_folder: PathLike | None = None, reposito
     found = [standings(board) for board in open_boards(boards_folder)]
     pages = {output / name: text for name, text in _pages(found, repository)}
     if foreign := [path for path in pages if path.exists() and not _is_ours(path)]:
-        raise InputError(
-            f"{foreign[0]} was not written by vsumbench, or was edited. Choose another folder."
-        )
+        raise InputError(f"{foreign[0]} was not written by vsumbench, or was edited. Choose another folder.")
     downloads = {
         output / "boards" / table.board.name / entry.predictions_file: table.board.predictions_path(entry)
         for table in found

@@ -2,10 +2,12 @@
 
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 # No other host: the library sends the user's token along.
 _HUB_FILE = re.compile(r"https://huggingface\.co/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)")
+_SCRATCH = ".vsumbench-hub-"
 TIMEOUT_SECONDS = 20
 
 
@@ -41,7 +43,9 @@ def from_hub(url: str, target: Path) -> None:
     from huggingface_hub import hf_hub_download
 
     ((repository, revision, name),) = _HUB_FILE.findall(url)
-    folder = target.parent / ".vsumbench-hub"  # one name, so that a download that was killed goes on
+    for killed in target.parent.glob(f"{_SCRATCH}*"):  # the caller holds the folder's lock
+        shutil.rmtree(killed, ignore_errors=True)
+    folder = tempfile.mkdtemp(prefix=_SCRATCH, dir=target.parent)
     try:
         path = hf_hub_download(repository, name, repo_type="dataset", revision=revision, local_dir=folder)
         Path(path).replace(target)
