@@ -18,7 +18,7 @@ from vsumbench.scoring.coverage import departures, has_official_split, official_
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice, path_shown
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, shared_provenance
-from vsumbench.scoring.metric import Measure, Metric, measured
+from vsumbench.scoring.metric import Measure, Metric, measure_batch
 from vsumbench.scoring.names import path_names
 from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
@@ -200,7 +200,7 @@ def _metric_values(
     """For each output of a batch, the values of those `metrics` that are defined for it."""
     wanted = {metric.name for metric in metrics}
     scored: list[dict[str, float]] = [{} for _ in outputs]
-    for measure, found in zip(measures, measured(measures, videos, outputs), strict=True):
+    for measure, found in zip(measures, measure_batch(measures, videos, outputs), strict=True):
         for position, metric in enumerate(measure.metrics):
             if metric.name not in wanted:
                 continue

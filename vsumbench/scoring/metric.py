@@ -196,7 +196,7 @@ class Measure(ABC):
         return [name for name in odd if not holds_standard(dataset, id, name, getattr(self.video, name))]
 
 
-def measured(
+def measure_batch(
     kinds: Sequence[type[Measure]], videos: Sequence[Prepared], outputs: Sequence[Output]
 ) -> list[Sequence[Values]]:
     """For each kind of measure, its values for each output of a batch."""

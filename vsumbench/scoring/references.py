@@ -29,7 +29,7 @@ from vsumbench.scoring.metric import (
     UNIFORM,
     Measure,
     Values,
-    measured,
+    measure_batch,
 )
 from vsumbench.scoring.outputs import Output, Prepared, prepare
 from vsumbench.scoring.protocols import get_protocol, protocol_label
@@ -208,7 +208,7 @@ def _on_steps(kinds: Sequence[type[Measure]], pairs: Iterable[tuple[Prepared, Fl
     found: list[list[Values]] = [[] for _ in kinds]
     for batch in in_batches(pairs, lambda pair: pair[0].video.n_frames):
         outputs = [Output(scores, scores, prepared.video.picks) for prepared, scores in batch]
-        for values, more in zip(found, measured(kinds, [prepared for prepared, _ in batch], outputs), strict=True):
+        for values, more in zip(found, measure_batch(kinds, [prepared for prepared, _ in batch], outputs), strict=True):
             values += more
     return found
 

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from vsumbench.core.catalog import builtin_catalog, catalogued_names
 from vsumbench.core.provenance import Provenance
+from vsumbench.core.spec import dataset_spec
 from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.result import Result
@@ -51,11 +53,13 @@ def upgraded_entry(old: Document, own_metrics: Sequence[Document]) -> Document:
 
 def _result(name: str, figures: Mapping[str, Any], seeds: Sequence[int | None], own: Sequence[Document]) -> Document:
     videos = [{key: row[key] for key in row if key != "metrics"} | row["metrics"] for row in figures["videos"]]
+    signature = Signature(figures["signature"])
+    in_catalog = len(builtin_catalog(signature.dataset).labelled_ids) if signature.dataset in catalogued_names() else 0
     return {
         "name": name,
         "signature": figures["signature"],
-        "split": Signature(figures["signature"]).tested.split,
-        "dataset_videos": len({row["video"] for row in videos}),
+        "split": signature.tested.split,
+        "dataset_videos": in_catalog or dataset_spec(signature.dataset).items or len({row["video"] for row in videos}),
         "own_metrics": own,
         "metrics": {metric: each["mean"] for metric, each in figures["metrics"].items()},
         "intervals": {metric: [each["low"], each["high"]] for metric, each in figures["metrics"].items()},
