@@ -70,7 +70,7 @@ def test_stopped_at_every_rename_the_store_is_sound_and_a_rerun_ends_alike(build
         return rename(path, target)
 
     monkeypatch.setattr(Path, "replace", rename_or_stop)
-    for renames in range(6):  # the plan, three videos, the dataset and its features
+    for renames in range(5):  # the plan, three videos, and the dataset with its features
         allowed[0] = renames
         build("folder", clips, "--name", f"run{renames}", "--fps", 0.5, code=2)
         cli("data", "verify")

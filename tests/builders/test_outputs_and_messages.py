@@ -296,7 +296,9 @@ def test_a_video_is_found_by_its_file_name_in_any_format(tmp_path, suffix):
 def test_a_dataset_from_spans_and_features(cli, from_features):
     built = vb.load("mine")
     assert built["a"].shots[:3].tolist() == [[0, 119], [120, 299], [300, 419]]
-    assert vb.evaluate({id: built.features()[id][:, 2] for id in built.ids}, built).metrics["f1"] == 1
+    # The span of e that lies after its last row is not lost: it has the last frame, beside the shot's 120.
+    found = vb.evaluate({id: built.features()[id][:, 2] for id in built.ids}, built).metrics["f1"]
+    assert found == pytest.approx((4 + 2 * 120 / (120 + 121)) / 5)
     assert "--replace" in cli(*from_features, "--seconds-per-row", 3, code=2).err
     assert vb.load("mine")["a"].n_frames == 1800
 

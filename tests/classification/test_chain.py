@@ -22,7 +22,8 @@ def test_from_a_search_to_the_table(cli, tmp_path, monkeypatch):
     with loopback_youtube(tmp_path, monkeypatch) as site:
         for query, colour in CLASSES.items():
             for place in range(10):
-                site.add(query, 500, fps=0.04, colours=shots(colour, place))
+                shade = tuple(level + 8 * (place // 5) for level in colour)  # or two videos would be copies
+                site.add(query, 500, fps=0.04, colours=shots(shade, place))
         cli("build", "classification", "--queries", queries, "--pause", 0, *extracting)
 
     (folder := tmp_path / "annotated").mkdir()

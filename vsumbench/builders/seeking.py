@@ -110,7 +110,8 @@ def _decoded_times(path: Path, *state: int) -> Floats:
 def _listed_frames(container: Any) -> _Index | None:
     """MP4 and Matroska have a packet with its time for each frame. Other files' frames are known only by decoding."""
     frames = Frames(container)
-    stream, stamps, key_stamps, end = frames.stream, [], [], 0
+    stamps: list[int] = []
+    stream, key_stamps, end = frames.stream, [], 0
     if container.format.name.partition(",")[0] not in ("mov", "matroska"):
         return None
     for packet in container.demux(stream):

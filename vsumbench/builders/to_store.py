@@ -161,7 +161,7 @@ def store_new(
             info, videos.values(), replace=True, features=_default_features(stored) if is_on_steps else features.name
         )
         if rule:
-            update_part(name, "videos", {}, shots=rule)
+            update_part(name, "videos", {}, header={"shots": rule})
         add_fields(name, "text", added)
         store_features(open_dataset(name), features, may_replace=True)
 
