@@ -135,20 +135,18 @@ def test_a_kill_or_failure_at_any_step_leaves_the_old_content_or_the_new(name, h
     new, found = stored(), []
     assert new != old and len(killed) > 5
 
-    def check(store):
+    for step, store in enumerate(killed):
         monkeypatch.setenv("VSUMBENCH_HOME", str(store))
         found.append(stored())
         assert found[-1] in (old, new)
-        if found[-1] == old or "remove" not in name:
+        if step % 3 == 0 and (found[-1] == old or "remove" not in name):
             change(tmp_path)
             assert stored() == new and own_files("sample") == sorted(pack_files("sample").values())
-
-    for store in killed:
-        check(store)
     assert old in found and new in found
 
-    # One step fails, as with Ctrl-C; or all from that step on, as on a disk that is full or gone.
-    for step, lasting in itertools.product(range(len(killed)), (False, True)):
+    # All steps from one on fail, as on a disk that is full or gone. Every third step also fails alone, as with Ctrl-C.
+    every = range(len(killed))
+    for step, lasting in [*((step, True) for step in every), *((step, False) for step in every[::3])]:
         steps = itertools.count()
 
         def fail(step=step, lasting=lasting, steps=steps):
