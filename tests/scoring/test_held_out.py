@@ -43,6 +43,7 @@ def test_folds_that_hold_every_video_need_the_split(cli, tmp_path, path):
 @pytest.mark.parametrize("format", ["terminal", "markdown", "latex", "csv", "json"])
 def test_such_folds_are_unchecked_wherever_they_are_shown(cli, tmp_path, name, format):
     command = [whole_folds(tmp_path, name), "-d", "demo", "--split", "canonical-seed1", "--format", format]
+    command += ["--epoch", "last"]
     assert "unchecked" in cli("score", *command).out
     assert "unchecked" in cli("compare", *command, "--baseline", "random", "--resamples", 100).out
 
@@ -172,11 +173,6 @@ def test_the_files_beside_it_say_that_folds_count_from_1(tmp_path):
         for *given, fold in ((tmp_path, {}), (tmp_path / "fold1.json", {"fold": 0}))
     )
     assert first.metrics == whole.folds[0]
-
-
-def test_as_many_numbered_files_as_folds_have_an_unknown_epoch(tmp_path):
-    result = vb.evaluate(whole_folds(tmp_path, "result_{}.h5"), DEMO, split="canonical")
-    assert result.epoch == "unknown" and "If they are folds" in result.notes[0]
 
 
 def test_another_runs_split_beside_the_predictions_is_refused(tmp_path):

@@ -92,7 +92,7 @@ class Predictions:
             ("failed", FailedRule),
             ("over_budget", OverBudgetRule),
         ):
-            if getattr(self, name) not in (None, *get_args(choices)):
+            if getattr(self, name) is not None and getattr(self, name) not in get_args(choices):
                 raise unknown_name(f"value of {name}", str(getattr(self, name)), get_args(choices))
 
     @classmethod

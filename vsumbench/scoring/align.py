@@ -77,8 +77,7 @@ def align(given: Predictions, request: Request, notes: list[str], path: Path | N
             f"from a model that trained on it; for one fold's model, give {option('fold')}."
         )
     sources = given.fold_sources or (dict.fromkeys(folds, given.source) if None in offered else {})
-    given = replace(given, provenance=provenance, fold_sources=sources)
-    return read_answers(replace(given, folds=folds), request, notes)
+    return read_answers(replace(given, folds=folds, provenance=provenance, fold_sources=sources), request, notes)
 
 
 def fold_numbers(found: Iterable[int | None], split: Split, source: object) -> dict[int | None, int | None]:

@@ -33,8 +33,11 @@ def read_answers(given: Predictions, request: Request, notes: list[str]) -> Pred
         request = replace(request, kind=None, unit=None, time_base=None)
     elif given.kind == "scores" and request.kind in ("spans", "indices"):
         request = replace(request, kind=None, unit=None)
-    rules = {"failed": request.failed or given.failed, "over_budget": request.over_budget or given.over_budget}
-    reader = _Reader(replace(given, **rules), request)  # type: ignore[arg-type]
+    if request.failed or request.over_budget:
+        given = replace(
+            given, failed=request.failed or given.failed, over_budget=request.over_budget or given.over_budget
+        )
+    reader = _Reader(given, request)
     folds = {
         fold: {id: reader.answer(raw, fold, id) for id, raw in videos.items()} for fold, videos in given.folds.items()
     }
@@ -44,8 +47,9 @@ def read_answers(given: Predictions, request: Request, notes: list[str]) -> Pred
         notes.append(f"Not read, beside the spans: {listed(map(repr, sorted(reader.unread)))}.")
     kind = _kind_of(folds, reader, time_base)
     if time_base is not None and time_base.unit == "shot":
-        request.dataset.require("shots")
-    return replace(reader.given, folds=folds, time_base=time_base, kind=kind, unit=None)
+        with suppress(MissingDataError):  # the time base says what to give instead
+            request.dataset.require("shots")
+    return replace(given, folds=folds, time_base=time_base, kind=kind, unit=None)
 
 
 class _Reader:
@@ -137,10 +141,7 @@ class _Reader:
         video = self.request.dataset.video(id)
         if len(items) == 1 and np.size(items[0]) in (video.n_steps, video.n_frames):  # shape (1, T), of a tiny video
             return as_scores(items, where)
-        rows = [as_scores(item, f"{where}, row {number}") for number, item in enumerate(items)]
-        if len({len(row) for row in rows}) > 1:
-            raise InputError(f"{where} is a list of uneven lists. Give one number per step or frame.")
-        table = np.array(rows)
+        table = _table(items, where)
         frames, gaps = table[:, 0] - table[0, 0], np.diff(table[:, 0])
         even = table.shape[1] == 2 and table[0, 0] in (0, 1) and not (frames % 1).any()
         even = even and len(gaps) > 0 and gaps.min() >= 1 and np.ptp(gaps) <= 1
@@ -207,6 +208,12 @@ class _Reader:
             if all(np.array_equal(frames[id], even.starts(video, len(frames[id]))) for id, video in videos.items()):
                 return even
         return TimeBase("listed", listed=frames)
+
+
+def _table(rows: list[Any], where: str) -> Floats:
+    if not all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) for row in rows):
+        raise InputError(f"{where} is a list of uneven lists. Give one number per step or frame.")
+    return np.column_stack([as_scores(column, where) for column in zip(*rows, strict=True)])
 
 
 def _spans(items: list[Any], unit: SpanUnit, where: str) -> Spans:

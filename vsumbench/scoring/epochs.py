@@ -38,7 +38,7 @@ class EpochChooser:
     def __init__(
         self, run: Run, own_split: Split | None, request: Request, score: Callable[[Predictions, Request], Result]
     ) -> None:
-        run = replace(run, kind=request.kind)
+        run = replace(run, kind=request.kind) if run.files else run
         if request.split is not None and run.files:
             run = run.with_folds_of(request.split, request.dataset.catalog)
             numbers = fold_numbers(run.files, request.split, run.path)
