@@ -15,7 +15,7 @@ _FEWEST_SPREAD = 16  # methods that resample a video keep at least this many row
 def length_hint(values: Floats, video: Video, predictions: Predictions) -> str:
     if "indices" in predictions.beside:
         chosen = options(column="indices", kind="indices", unit="frame")
-        return f"If its 'indices' are the chosen frames, from 0, give {chosen}; if they are steps or shots, name that unit."
+        return f"If its 'indices' are the chosen frames, from 0, give {chosen}; if steps or shots, name that unit."
     is_binary = bool(np.isin(values, (0, 1)).all())
     if not is_binary and _may_be_indices(values, video):
         chosen = options(kind="indices", unit="frame")
