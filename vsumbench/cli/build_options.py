@@ -69,7 +69,7 @@ def rows(
     return cut | {"seconds_per_row": seconds_per_row, "frames_per_row": frames_per_row, "fps": fps, "suffix": suffix}
 
 
-@with_options(cutting)
+@with_options(cut=cutting)
 def decoding(
     weights: Annotated[Path | None, about_features("A file with GoogLeNet's weights; saves the download.")] = None,
     allow_truncated: Annotated[
@@ -80,12 +80,13 @@ def decoding(
     precision: Annotated[
         Precision | None, about_features("Of the image model. auto: bfloat16 if the hardware has it.")
     ] = None,
-    **options: Any,
+    *,
+    cut: dict[str, Any],
 ) -> dict[str, Any]:
     """The options of an extraction that a checkpoint leaves open. `summarize` has them too."""
     if precision is not None:
-        options["precision"] = precision
-    return options | {
+        cut["precision"] = precision
+    return cut | {
         "weights": weights,
         "allow_truncated": allow_truncated,
         "batch_size": batch_size,
@@ -93,7 +94,7 @@ def decoding(
     }
 
 
-@with_options(decoding)
+@with_options(decode=decoding)
 def extraction(
     extractor: Annotated[
         str, about_features("googlenet, a Hugging Face image model's name or folder, or your FILE.py:CLASS.")
@@ -104,16 +105,17 @@ def extraction(
     longest_side: Annotated[int | None, about_features("Shrink larger frames to this many pixels first.")] = None,
     workers: Annotated[int | None, _running("Local processes; by default half the cores, up to 4.")] = None,
     scheduler: Annotated[str | None, _running("Extract on a cluster: its Dask scheduler's address.")] = None,
-    **options: Any,
+    *,
+    decode: dict[str, Any],
 ) -> Any:
     from vsumbench.builders.extractors import Extraction
     from vsumbench.core.parallel import usable_cores
 
-    options["longest_side"] = longest_side
+    decode["longest_side"] = longest_side
     if workers is None:
         workers = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS)
     return Extraction(
-        extractor, features=features, fps=fps, every=every, workers=workers, scheduler=scheduler, **options
+        extractor, features=features, fps=fps, every=every, workers=workers, scheduler=scheduler, **decode
     )
 
 
