@@ -119,9 +119,9 @@ def test_a_saved_result_loads_whole_and_compares_as_its_predictions_do(cli, tmp_
     direct = vb.compare([tmp_path / "ridge", tmp_path / "position"], DEMO, protocol="sspvs").to_dict()
     assert vb.compare([tmp_path / "ridge.json", tmp_path / "position.json"], DEMO).to_dict() == direct
     assert vb.compare([tmp_path / "ridge.json", tmp_path / "position"], DEMO, protocol="sspvs").to_dict() == direct
-    assert "saved result" in cli("score", tmp_path / "ridge.json", "-d", "demo", code=2).err
+    assert direct["signature"] in cli("score", tmp_path / "ridge.json", "-d", "demo").out
     for options in ({"split": "augmented"}, {"protocol": "csta"}):
-        with pytest.raises(vb.InputError, match="was scored"):
+        with pytest.raises(vb.InputError, match="is already scored"):
             vb.compare([tmp_path / "ridge.json", tmp_path / "position.json"], DEMO, **options)
 
 
