@@ -146,6 +146,8 @@ def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copie
         again = score_runs(board, runs, request, entry.version)
     stored = read_document(Entry, path)["result"]
     yield from _differences(stored["provenance"].get("held_out", "unchecked"), again.held_out, "held_out")
+    if "answers" not in stored:  # an earlier entry does not describe them, but it had none that failed or were trimmed
+        again = replace(again, answers=AnswerRecord(failed=again.answers.failed, trimmed=again.answers.trimmed))
     yield from _differences(_figures(stored), _figures(result_document(again)), "")
 
 
