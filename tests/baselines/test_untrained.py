@@ -271,3 +271,24 @@ def test_ctvsum_follows_its_equations():
 def test_ctvsum_gets_the_tau_of_an_independent_implementation(real, dataset, features, tau):
     predictions = vb.predict("ctvsum", dataset, features=features)
     assert vb.evaluate(predictions, dataset, metrics=["kendall"]).metrics["kendall"] == pytest.approx(tau, abs=0.01)
+
+
+def test_settings_chosen_on_test_labels_are_shown_and_rank_apart(cli, tmp_path):
+    vb.get_data("mine", community_h5(tmp_path / "pool.h5"))
+    vb.new_board("ours", "mine", boards := tmp_path / "boards", split="canonical")
+    fair, peeked = (row.run.folders[0] for row in vb.ablate("ridge", "mine", tmp_path / "rows", {"penalty": [1]}))
+    assert "Settings chosen: beforehand." in cli("score", fair, "-d", "mine").out
+    names = [row["method"] for row in vb.table([fair, peeked]).tables()[0].sections[0]]
+    assert names == ["ridge", "ridge (penalty=1.0)"]
+
+    assert not vb.submit(fair, boards_folder=boards).entry.apart
+    assert "ranks apart" in cli("leaderboard", "submit", peeked, "--boards", boards, "--settings-choice", "test").out
+    [board] = json.loads(cli("leaderboard", "show", "ours", "--boards", boards, "--json").out)["boards"]
+    assert [row["settings_choice"] for row in board["verified"] + board["ranked_apart"]] == ["fixed", "test"]
+    assert "--settings-choice test" in board["ranked_apart"][0]["commands"][0]
+    shown = cli("table", "ours", "--boards", boards).out
+    assert "Chosen on test" in shown and "on test labels" in shown
+
+    vb.run("ridge", "mine", peeked, settings={"penalty": 1}, settings_choice="test")
+    assert vb.submit(peeked, boards_folder=boards, settings_choice="fixed").entry.apart
+    assert "on test labels" in cli("compare", fair, peeked, "-d", "mine").out

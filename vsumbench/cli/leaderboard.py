@@ -12,7 +12,7 @@ from vsumbench.cli import completion
 from vsumbench.cli.display import DisplayAndSave, Formats, say, warn
 from vsumbench.cli.options import Replace, SelectBy, SplitName, reading, with_options
 from vsumbench.cli.score import Boards
-from vsumbench.core.choices import EpochChoice
+from vsumbench.core.choices import EpochChoice, SettingsChoice
 from vsumbench.core.errors import InputError, counted, unknown_name
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ def submit(
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
     epoch_choice: Annotated[EpochChoice | None, typer.Option(help="How the epoch was chosen.")] = None,
+    settings_choice: Annotated[SettingsChoice | None, typer.Option(help="How settings or prompts were chosen.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
     paper: Annotated[str | None, typer.Option(help="A citation or a URL.")] = None,
     code: Annotated[str | None, typer.Option(help="The URL of the code.")] = None,
@@ -62,7 +63,7 @@ def submit(
 
     declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
     declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
-    declared |= {"run_by": run_by}
+    declared |= {"run_by": run_by, "settings_choice": settings_choice}
     reading |= {"epoch": epoch, "select_by": select_by}
     if not is_classification(paths[0]):
         submitted = [

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from vsumbench.core.choices import SettingsChoice
+from vsumbench.core.errors import unknown_name
 from vsumbench.core.files import validated
 
 Identities = Mapping[str, Sequence[str]]
@@ -24,6 +25,13 @@ EPOCH_CHOICES = {
     "loss": "chosen on training loss",
     "none": "no epochs",
     "test": "best on test",
+    "unknown": "unknown",
+}
+
+SETTINGS_CHOICES = {
+    "fixed": "beforehand",
+    "validation": "on validation",
+    "test": "on test labels",
     "unknown": "unknown",
 }
 
@@ -78,6 +86,7 @@ class Provenance:
         method: The method's name.
         features: The name of the feature set that it read.
         features_digest: A checksum of those features.
+        features_origin: Where those features came from.
         preset: The preset of its settings.
         settings: The settings that differ from the preset's.
         identity: What else the model says decides its answers, such as a revision, or a checksum of its prompt.
@@ -131,17 +140,34 @@ class Provenance:
         return EPOCH_CHOICES.get(self.epoch or "unknown", f"number {self.epoch}")
 
     @property
+    def settings_label(self) -> str:
+        """How the settings were chosen, in the words that tables use."""
+        return SETTINGS_CHOICES[self.settings_choice or ("validation" if self.search else "unknown")]
+
+    @property
+    def chosen_on_test(self) -> bool:
+        """Whether test labels chose the epoch or the settings, which inflates a score."""
+        return "test" in (self.epoch, self.settings_choice)
+
+    @property
     def variant(self) -> str:
         """The preset, and the settings that differ from it."""
+        return ", ".join(self.variant_parts)
+
+    @property
+    def variant_parts(self) -> list[str]:
+        """`variant`, before its parts are joined."""
         changed = [f"{name}={json.dumps(value)}".replace('"', "") for name, value in sorted(self.settings.items())]
         if self.preset:
             changed.insert(0, f"{self.preset} preset")
         if self.search:
             changed += [f"{name} tuned" for name in self.search.grid]
-        return ", ".join(changed)
+        return changed
 
     def with_settings_choice(self, declared: SettingsChoice | None) -> Self:
         """With what a user says of the settings. It cannot clear a choice on test labels, nor hide a search."""
+        if declared not in (None, *SETTINGS_CHOICES):
+            raise unknown_name("way to choose settings", str(declared), SETTINGS_CHOICES)
         if declared is None or self.settings_choice == "test" or (self.search and declared != "test"):
             return self
         return replace(self, settings_choice=declared)

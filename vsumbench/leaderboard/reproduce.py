@@ -5,6 +5,7 @@ import shlex
 
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.settings import grid_argument
+from vsumbench.baselines.video_inputs import feature_sets_in
 from vsumbench.scoring.boards.folder import SPLIT_FILE, Board
 from vsumbench.scoring.boards.schema import Entry
 
@@ -31,7 +32,9 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
     seeds = sorted(seed for seed in entry.result.seeds if seed is not None)
     if model is None or record.preset is None or file.split is None or len(seeds) < len(entry.result.seeds):
         return []
-    data = ["--dataset", file.dataset, "--split", _split_of(board), "--features", entry.features]
+    data = ["--dataset", file.dataset, "--split", _split_of(board)]
+    if sets := feature_sets_in(entry.features):
+        data += ["--features", sets]
     settings = {name: _typed(value) for name, value in record.settings.items()}
     if file.task == "classification":
         if list(settings) != ["trained_on"] or len(seeds) > 1:
@@ -47,6 +50,8 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         words += ["--select-by", record.search.metric]
     for name, value in sorted(settings.items()):
         words += ["--set", f"{name}={value}"]
+    if record.settings_choice and record.settings and not record.search:
+        words += ["--settings-choice", record.settings_choice]
     if entry.method != model:
         words += ["--name", entry.method]
     output = f"runs/{board.name}/{entry.id}"

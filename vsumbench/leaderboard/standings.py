@@ -20,9 +20,10 @@ from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.result import Result
 
-ONLY_APART = "Every entry is ranked apart: its epoch was chosen on test videos, or in an unknown way."
+ONLY_APART = "Every entry is ranked apart: test videos chose its epoch or settings, or its epoch is unknown."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
 _RECORDED = ("method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code")
+_RECORDED += ("settings_choice", "identity")
 
 
 class Ranked(NamedTuple):
@@ -141,7 +142,9 @@ class Standings(Tabular):
         ]
         if apart:
             tables.append(
-                Table(columns, [apart], "Ranked apart: the epoch was chosen on test videos, or in an unknown way")
+                Table(
+                    columns, [apart], "Ranked apart: test videos chose the epoch or settings, or the epoch is unknown"
+                )
             )
         tables = [replace(table, interval_caption="Brackets hold 95% intervals over videos.") for table in tables]
         if file.signature is None:
@@ -156,7 +159,7 @@ class Standings(Tabular):
     def records(self) -> Table:
         columns = ["group", "rank", "method", "variant", "features", "epoch_choice", "runs", "paper", "signature"]
         columns += [*(metric.name for metric in self.metrics), "held_out", "epoch"]
-        columns += ["run_by", "tests", "year", "protocol", "command"]
+        columns += ["run_by", "tests", "year", "protocol", "command", "settings_chosen"]
         groups = zip(("verified", "ranked apart", "reference", "reported"), self._rows(None), strict=True)
         return Table({key: key for key in columns}, [[{"group": name, **row} for row in rows] for name, rows in groups])
 
@@ -180,6 +183,7 @@ class Standings(Tabular):
                 "held_out": result.held_out,
                 "epoch_choice": result.epoch,
                 "epoch": record.epoch_label,
+                "settings_chosen": record.settings_label,
                 "signature": result.signature,
                 "run_by": run_by(entry),
                 "tests": ", ".join(self.verdicts[entry.apart].words(entry)),
@@ -266,8 +270,9 @@ def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
     record = entry.provenance
     code = None if record.code and record.code.startswith("vsumbench run ") else record.code
     facts = {"Run by": run_by(entry), "Features": entry.features, "Settings": record.variant}
-    facts |= {"Epoch": record.epoch_label, "Held out": entry.result.held_out}
+    facts |= {"Epoch": record.epoch_label, "Settings chosen": record.settings_label, "Held out": entry.result.held_out}
     optional = {"Features' origin": record.features_origin, "Features' digest": (record.features_digest or "")[:12]}
+    optional |= {"Identity": ", ".join(f"{name}: {value}" for name, value in record.identity.items())}
     optional |= {"Rescaled by": entry.result.rescale}
     optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": record.paper}
     return {heading: text for heading, text in {**facts, **optional, "Code": code, "Id": entry.id}.items() if text}

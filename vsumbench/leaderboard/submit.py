@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from vsumbench.core.arrays import named_digest
-from vsumbench.core.choices import EpochChoice
+from vsumbench.core.choices import EpochChoice, SettingsChoice
 from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
 from vsumbench.core.home import writing
@@ -48,6 +48,7 @@ class Stated(TypedDict, total=False):
     method: str | None
     features: str | None
     epoch_choice: EpochChoice | None
+    settings_choice: SettingsChoice | None
     seeds: Sequence[int] | None
     paper: str | None
     code: str | None
@@ -78,6 +79,7 @@ class Submission:
         return (
             f"{self.action}: {entry.method} ({entry.features}, {runs}) on {board.name}: "
             f"{scores}\nHeld out: {entry.result.held_out}. Epoch: {entry.provenance.epoch_label}"
+            f"{'. Settings chosen: on test labels' if entry.provenance.settings_choice == 'test' else ''}"
             f"{', so it ranks apart' if entry.apart else ''}.\n"
             f"  {board.entry_path(entry.id)}\n  {kept}"
         )
@@ -142,6 +144,8 @@ def submit(
         features: What the model sees, such as `"googlenet"` or `"none"`.
         epoch_choice: How the epoch was chosen. In a folder of epochs, it also picks the epoch. Entries with `"test"`
             or `"unknown"` are ranked apart.
+        settings_choice: How the settings or prompts were chosen: `"fixed"` beforehand, on `"validation"` videos, or on
+            `"test"` labels, which ranks apart. A run that records `"test"` keeps it.
         seeds: The seed of each run, in order.
         paper: A citation or a URL.
         code: The URL of the code.
@@ -221,7 +225,7 @@ def new_entry(
     result: Result, arrays: Arrays, stated: Stated, model: str | None = None, links: Links | None = None
 ) -> Entry:
     """The submitter's words override the run's record, except for how the epoch was chosen."""
-    record = result.provenance
+    record = result.provenance.with_settings_choice(stated.get("settings_choice"))
     if record.synthetic:
         raise InputError("This run used synthetic data, which never enters a leaderboard.")
     epoch = record.epoch if record.epoch in EPOCH_CHOICES else None

@@ -1,5 +1,6 @@
 """A group of columns in a paper's table: results that share a signature, and their reference rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from vsumbench.leaderboard.standings import Quoted
@@ -26,20 +27,21 @@ class Member:
 
     @property
     def inflated(self) -> bool:
-        return self.result.epoch == "test"
+        return self.result.provenance.chosen_on_test
 
     @property
     def facts(self) -> dict[str, str]:
         record = self.result.provenance
         found = {"features": record.features or "not recorded", "runs": str(len(self.result.seeds))}
         found |= {"settings": record.variant, "run_by": self.run_by or "", "signature": self.result.signature}
+        found["settings_chosen"] = record.settings_label
         return found | {"held_out": self.result.held_out, "epoch": record.epoch_label}
 
-    @property
-    def details(self) -> tuple[str, ...]:
-        """What may tell two results of one method apart."""
+    def details(self, shared: Collection[str] = ()) -> tuple[str, ...]:
+        """What may tell two results of one method apart, without the `shared` settings."""
         record = self.result.provenance
-        return record.features or "", record.variant, "" if self.inflated else f"epoch {record.epoch_label}"
+        variant = ", ".join(part for part in record.variant_parts if part not in shared)
+        return record.features or "", variant, "" if record.epoch == "test" else f"epoch {record.epoch_label}"
 
 
 @dataclass(eq=False)

@@ -166,14 +166,19 @@ def _name_by_paths(places: Sequence[tuple[ColumnGroup, int]]) -> None:
 def _tell_apart(groups: Sequence[ColumnGroup]) -> None:
     """Where one setting has several results of a method, each of its rows names the details in which they differ."""
     telling: dict[str, set[int]] = defaultdict(set)
+    shared: dict[str, set[str]] = {}  # the settings that all of a method's results have
+    for method in (method for group in groups for method in group.methods if not method.named):
+        own = set(method.result.provenance.variant_parts)
+        shared[method.name] = shared.get(method.name, own) & own
     for group in groups:
         for one, other in combinations([method for method in group.methods if not method.named], 2):
             if (one.name, one.inflated) == (other.name, other.inflated):
-                differing = [i for i, (a, b) in enumerate(zip(one.details, other.details, strict=True)) if a != b]
+                differing = [i for i, (a, b) in enumerate(zip(one.details(), other.details(), strict=True)) if a != b]
                 telling[one.name].update(differing[:1])
     for group in groups:
         for index, method in enumerate(group.methods):
-            details = ", ".join(filter(None, (method.details[i] for i in sorted(telling[method.name]))))
+            told = method.details(shared.get(method.name, ()))
+            details = ", ".join(filter(None, (told[i] for i in sorted(telling[method.name]))))
             if details and not method.named:
                 group.methods[index] = replace(method, name=f"{method.name} ({details})")
 

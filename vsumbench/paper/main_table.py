@@ -32,7 +32,7 @@ from vsumbench.scoring.result import shared_facts, shared_remarks
 from vsumbench.store.library import as_dataset
 
 METHOD, INFLATED, REFERENCE, REPORTED = "method", "best on test", "reference", "reported"
-SECTIONS = {METHOD: "", INFLATED: "Epoch chosen on test", REFERENCE: "", REPORTED: "Reported, not recomputed"}
+SECTIONS = {METHOD: "", INFLATED: "Chosen on test", REFERENCE: "", REPORTED: "Reported, not recomputed"}
 USUAL_ORDER = ("canonical", "augmented", "transfer")
 
 
@@ -98,7 +98,9 @@ class MainTable(Tabular):
         if any(" / " in str(row[key]) for rows in sections.values() for row in rows for key in stated):
             qualifiers.append("Where a row gives several facts with / between them, they follow its values in order.")
         if sections[INFLATED]:
-            qualifiers.append("An epoch chosen on the test videos inflates a score, so those rows are not tested.")
+            qualifiers.append(
+                "Choosing the epoch or settings on test videos inflates a score, so those rows are not tested."
+            )
         if sources:
             numbered = " ".join(f"({number}) {source.rstrip('.')}." for number, source in enumerate(sources, 1))
             qualifiers.append(f"Reported rows may come from other splits or scripts, and are not tested: {numbered}")

@@ -49,6 +49,7 @@ class Contender:
         """What a reader must know beside a method's values."""
         record = self.result.provenance
         found = {"held_out": self.result.held_out, "epoch": record.epoch_label, "trained_under": record.split}
+        found["settings_chosen"] = record.settings_label
         return dict.fromkeys(found) if self.reference else found
 
 

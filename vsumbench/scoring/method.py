@@ -257,6 +257,8 @@ def shared_provenance(records: Sequence[Provenance], where: object) -> Provenanc
             shared[name] = values[0]
         elif name in ("includes_seen", "synthetic"):
             shared[name] = True
+        elif name == "settings_choice":
+            shared[name] = "test" if "test" in values else None
         elif name == "held_out" and None not in values:
             shared[name] = max(values, key=list(HELD_OUT).index)
         elif name not in ("seed", "validation_held_out") and (other := [v for v in stated if v != stated[0]]):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from vsumbench.core.choices import Rescaling
 from vsumbench.core.errors import InputError, counted, option
 from vsumbench.core.protocol import Protocol
-from vsumbench.core.provenance import HELD_OUT, FoldTraining, HeldOut, Provenance, joined_training
+from vsumbench.core.provenance import HELD_OUT, SETTINGS_CHOICES, FoldTraining, HeldOut, Provenance, joined_training
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.answer_record import AnswerRecord
@@ -240,11 +240,11 @@ class Result(Tabular):
 
     @property
     def qualifiers(self) -> list[str]:
-        """The sentences about leaks and the epoch that must be shown with the scores."""
+        """The sentences about leaks, the epoch and the settings that must be shown with the scores."""
         held_out = f"Held out: {self.held_out} ({HELD_OUT[self.held_out]})."
         if SEEN in self.signature.marks:
             held_out = "Not held out: the model was trained on scored videos, so these scores are not comparable."
-        return [held_out, f"Epoch: {self.provenance.epoch_label}."]
+        return [held_out, f"Epoch: {self.provenance.epoch_label}.", *_settings_sentence(self.provenance.settings_label)]
 
     def caveats(self, metrics: Iterable[Metric]) -> list[str]:
         """What a paper's caption must add to the qualifiers, if its table shows these metrics."""
@@ -358,9 +358,18 @@ def shared_facts(methods: Sequence[Mapping[str, str | None]]) -> tuple[dict[str,
     caption = [f"Held out: {name} ({why})." for name, why in HELD_OUT.items() if name in values["held_out"]]
     if len(values["epoch"]) == 1:
         caption.append(f"Epoch: {values['epoch'][0]}.")
+    choices = {facts.get("settings_chosen") for facts in methods}
+    if len(choices) == 1:
+        caption += _settings_sentence(*choices)
+    elif SETTINGS_CHOICES["test"] in choices:
+        titles["settings_chosen"], values["settings_chosen"] = "Settings chosen", list(choices)
     if len(set(values["trained_under"]) - {None}) > 1:
         caption.append("The methods were trained under different splits.")
     return {key: title for key, title in titles.items() if len(values[key]) > 1}, caption
+
+
+def _settings_sentence(label: str | None) -> list[str]:
+    return [] if label in (None, SETTINGS_CHOICES["unknown"]) else [f"Settings chosen: {label}."]
 
 
 def shared_remarks(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[str]:

@@ -29,6 +29,7 @@ class KernelRidgeSettings(Settings):
 
 class KernelRidge(Model):
     Settings: ClassVar[type[Settings]] = KernelRidgeSettings
+    designed_on = ("tvsum",)
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from vsumbench.baselines.checkpoint import PRETRAINING
 from vsumbench.baselines.earlier_settings import with_later_settings
 from vsumbench.baselines.runs.options import RunOptions
-from vsumbench.core.choices import SettingsChoice
-from vsumbench.core.errors import InputError, listed, option, unknown_name
+from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.files import visible, write_json
 from vsumbench.core.home import writing
 from vsumbench.core.provenance import Provenance
@@ -57,8 +56,7 @@ class RunFolders:
         self._others = [folder for folder in self._earlier if folder not in self.by_seed.values()]
         self._output, self._config, self._replace = output, config, replace
         self._name, self._choice = options.get("name"), options.get("settings_choice")
-        if self._choice not in (None, *get_args(SettingsChoice)):
-            raise unknown_name("way to choose settings", str(self._choice), get_args(SettingsChoice))
+        self.with_declared_choice(Provenance())  # refuses a wrong word before any work
 
     @property
     def folders(self) -> list[Path]:

@@ -180,7 +180,7 @@ class Entry(Strict):
 
     @property
     def apart(self) -> bool:
-        return self.result.epoch in RANKED_APART
+        return self.result.epoch in RANKED_APART or self.provenance.chosen_on_test
 
     @property
     def id(self) -> str:
