@@ -87,9 +87,9 @@ def test_what_qualifies_a_value_is_in_every_format(toy, format):
 def test_rows_are_named_by_what_differs(toy, cli):
     runs = [toy.run_folder("a"), toy.run_folder("b", settings={"rate": 0.1}), toy.run_folder("c", "canonical-seed1")]
     assert list(marks(vb.table(runs))) == [
-        ("net (small preset)", "canonical"),
-        ("net (small preset, rate=0.1)", "canonical"),
-        ("net (small preset)", "canonical-seed1"),
+        ("net", "canonical"),
+        ("net (rate=0.1)", "canonical"),
+        ("net", "canonical-seed1"),
     ]
     other = toy.run_folder("lr=1", seed=1)
     assert "seed0, seed1" in cli("table", runs[0], other, code=2).err

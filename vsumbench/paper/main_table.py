@@ -99,7 +99,7 @@ class MainTable(Tabular):
             qualifiers.append("Where a row gives several facts with / between them, they follow its values in order.")
         if sections[INFLATED]:
             qualifiers.append(
-                "Choosing the epoch or settings on test videos inflates a score, so those rows are not tested."
+                "Choosing on the test videos inflates a score, so those rows are not tested."
             )
         if sources:
             numbered = " ".join(f"({number}) {source.rstrip('.')}." for number, source in enumerate(sources, 1))
