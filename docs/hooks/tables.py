@@ -31,7 +31,9 @@ def on_page_markdown(markdown, **_):
 def our_entries():
     boards = [board for board in open_boards() if board.file.task == "summarization"]
     rows = [{**row, "board": board.name} for board in boards for row in standings(board).records().rows]
-    return [row for row in rows if row["group"] in ("verified", "ranked apart") and row["run_by"].startswith("vsumbench")]
+    return [
+        row for row in rows if row["group"] in ("verified", "ranked apart") and row["run_by"].startswith("vsumbench")
+    ]
 
 
 def results(*models):

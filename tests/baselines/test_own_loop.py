@@ -138,9 +138,10 @@ def test_an_epoch_chosen_on_test_videos_is_labelled(tmp_path):
 def test_a_method_may_say_that_it_trained_on_nothing(dataset, tmp_path):
     writer = vb.PredictionWriter(tmp_path, dataset, one_fold(train="12"), method="Prompted", epoch="none")
     writer.trained_on(0, [])
-    writer.add(0, scores_of(dataset, ["v4", "v5"]))
-    writer.save()
-    assert vb.evaluate(tmp_path, dataset).held_out == "checked"
+    writer.add(0, {"v4": vb.Spans([(0, 0.5)]), "v5": vb.Failed("no reply")})
+    writer.save(failed="flat")
+    result = vb.evaluate(tmp_path, dataset)
+    assert (result.held_out, result.answers.summary, list(result.answers.failed)) == ("checked", "given", ["v5"])
 
 
 def test_ids_may_be_numbers(tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 import vsumbench as vb
 from support.made_up import community_h5
+from support.releases import write_sample
 from support.tiny_baselines import one_fold, stored, tiny_dataset
 from vsumbench.baselines.examples import example_of_file
 from vsumbench.baselines.runs.answers import ask
@@ -292,3 +293,59 @@ def test_settings_chosen_on_test_labels_are_shown_and_rank_apart(cli, tmp_path):
     vb.run("ridge", "mine", peeked, settings={"penalty": 1}, settings_choice="test")
     assert vb.submit(peeked, boards_folder=boards, settings_choice="fixed").entry.apart
     assert "on test labels" in cli("compare", fair, peeked, "-d", "mine").out
+
+
+class Early(vb.Model):
+    def predict(self, example):
+        return vb.Spans([(0, 0.1 * example.duration)])
+
+
+def test_spans_and_indices_are_a_summary(tmp_path):
+    demo = vb.load("demo")
+    masks = {video.id: (np.arange(video.n_frames) + 0.5 < 0.1 * video.n_frames) * 1 for video in demo}
+    expected = vb.evaluate(masks, demo, split="canonical").metrics["f1"]
+    chosen = model_of(lambda example: vb.Spans.of_indices(masks[example.id].nonzero()[0], "frame"))
+    for name, model in (("spans", Early), ("indices", chosen)):
+        assert vb.run(model, demo, tmp_path / name).metrics["f1"] == pytest.approx(expected, abs=2e-3)
+        assert vb.evaluate(tmp_path / name, demo).answers.summary == "given"
+    through = vb.run(Early, demo, tmp_path / "spans", as_scores=True).result
+    assert through.answers.summary == "knapsack" and vb.evaluate(tmp_path / "spans", demo).metrics == through.metrics
+
+
+MOODY = """
+import vsumbench as vb
+
+class Moody(vb.Model):
+    class Settings(vb.Settings):
+        share: float = 0.5
+
+    def predict(self, example):
+        open(__file__ + ".asked", "a").close()
+        if example.id == "video_2":
+            return vb.Failed("no reply")
+        return vb.Spans([(0, self.settings.share * example.duration)])
+"""
+
+
+def test_failed_and_long_answers_need_a_rule_which_asks_nothing_again_and_is_kept(cli, tmp_path):
+    vb.get_data("mine", community_h5(tmp_path / "pool.h5"), fps=30)
+    vb.new_board("ours", "mine", boards := tmp_path / "boards", split="canonical")
+    (tmp_path / "model.py").write_text(MOODY)
+    model, rules = (f"{tmp_path / 'model.py'}:Moody", "-d", "mine"), ("--failed", "flat", "--over-budget", "trim")
+    assert "--failed flat" in cli("run", *model, "-o", tmp_path / "run", code=2).err
+    (tmp_path / "model.py.asked").unlink()
+    assert "--over-budget trim" in cli("run", *model, "-o", tmp_path / "run", *rules[:2], code=2).err
+    cli("run", *model, "-o", tmp_path / "run", *rules, "--submit", "--boards", boards)
+    assert not (tmp_path / "model.py.asked").exists()
+    answers = vb.evaluate(tmp_path / "run", "mine").answers
+    assert (len(answers.failed), len(answers.trimmed)) == (1, 5)
+    cli("leaderboard", "check", "--boards", boards)
+    cli("tune", *model, "--try", "share=0.05,0.1", "-o", tmp_path / "tuned", *rules)
+    assert vb.read_predictions(tmp_path / "tuned").provenance.search.metric == "f1"
+
+
+@pytest.mark.parametrize("name", ["qfvs", "qvhighlights", "youtube-highlights", "mrhisum", "mosu", "videoxum"])
+def test_every_benchmark_takes_such_a_model(name, tmp_path):
+    vb.get_data(name, write_sample(name, tmp_path / "files"))
+    for model in (Ramp,) if name == "youtube-highlights" else (Early, Ramp):  # whose frame rates are not published
+        assert vb.run(model, name, tmp_path / model.__name__, over_budget="trim").result.held_out == "checked"

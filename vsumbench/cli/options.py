@@ -29,10 +29,16 @@ Replace = Annotated[bool, typer.Option("--replace", help="Overwrite existing con
 SelectBy = Annotated[str | None, typer.Option("--select-by", help="The metric that chooses epochs; f1 by default.")]
 
 _reading = functools.partial(typer.Option, rich_help_panel="Reading predictions")
+Rescale = Annotated[Rescaling | None, _reading(help="Map scores into 0 to 1; needed if any is below 0.")]
+FailedAnswers = Annotated[FailedRule | None, _reading(help="Count a failed or missing answer as 0 throughout.")]
+OverBudget = Annotated[OverBudgetRule | None, _reading(help="Cut a summary that is too long at its end.")]
+AsScores = Annotated[
+    bool, _reading("--as-scores", help="Send a summary through the protocol's knapsack, as scores of 1 and 0.")
+]
 
 
 def reading(
-    rescale: Annotated[Rescaling | None, _reading(help="Map scores into 0 to 1; needed if any is below 0.")] = None,
+    rescale: Rescale = None,
     kind: Annotated[Kind | None, _reading(help="What the values are, if they could be several things.")] = None,
     unit: Annotated[SpanUnit | None, _reading(help="What spans or indices count, or what a score is for.")] = None,
     seconds_per_row: Annotated[
@@ -42,11 +48,9 @@ def reading(
     spread_rows: Annotated[bool, _reading("--spread-rows", help="The rows are spread evenly over a video.")] = False,
     frames_off_by: Annotated[int | None, _reading(help="Rows are frames, and their count may be off by this.")] = None,
     column: Annotated[str | None, _reading(help="The scores' column or field, or a path: a/{video}/b.")] = None,
-    failed: Annotated[FailedRule | None, _reading(help="Count a failed or missing answer as 0 throughout.")] = None,
-    over_budget: Annotated[OverBudgetRule | None, _reading(help="Cut a summary that is too long at its end.")] = None,
-    as_scores: Annotated[
-        bool, _reading("--as-scores", help="Send a summary through the protocol's knapsack, as scores of 1 and 0.")
-    ] = False,
+    failed: FailedAnswers = None,
+    over_budget: OverBudget = None,
+    as_scores: AsScores = False,
 ) -> dict[str, Any]:
     """The options of `evaluate` that say how values are read."""
     from vsumbench.core.time_base import TimeBase, declared_time_base

@@ -10,8 +10,19 @@ import typer
 from vsumbench.cli import completion
 from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
-from vsumbench.cli.options import DatasetName, Device, FeaturesName, ProtocolName, SplitName, with_options
-from vsumbench.core.choices import Precision, Preset, Rescaling, SettingsChoice
+from vsumbench.cli.options import (
+    AsScores,
+    DatasetName,
+    Device,
+    FailedAnswers,
+    FeaturesName,
+    OverBudget,
+    ProtocolName,
+    Rescale,
+    SplitName,
+    with_options,
+)
+from vsumbench.core.choices import Precision, Preset, SettingsChoice
 from vsumbench.core.errors import InputError, counted
 
 if TYPE_CHECKING:
@@ -78,7 +89,13 @@ def parallel_training(
     return {**options, "workers": workers, "scheduler": scheduler}
 
 
-@with_options(options=parallel_training)
+def answer_rules(
+    rescale: Rescale = None, failed: FailedAnswers = None, over_budget: OverBudget = None, as_scores: AsScores = False
+) -> "RunOptions":
+    return {"rescale": rescale, "failed": failed, "over_budget": over_budget, "as_scores": as_scores or None}
+
+
+@with_options(options=parallel_training, rules=answer_rules)
 def scored_run(
     split: SplitName = None,
     protocol: ProtocolName = None,
@@ -89,12 +106,12 @@ def scored_run(
         SettingsChoice | None,
         typer.Option(help="How the settings or prompts were chosen. An untouched preset is fixed."),
     ] = None,
-    rescale: Annotated[Rescaling | None, typer.Option(help="Map scores into 0 to 1; needed if any is below 0.")] = None,
     *,
     options: "TrainingOptions",
+    rules: "RunOptions",
 ) -> "RunOptions":
     named: RunOptions = {"seed": range(seed, seed + seeds), "name": name, "settings_choice": settings_choice}
-    return {**options, **named, "split": split, "protocol": protocol, "rescale": rescale}
+    return {**options, **rules, **named, "split": split, "protocol": protocol}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import get_args
 
@@ -73,6 +74,11 @@ class Spans:
         object.__setattr__(self, "bounds", table[:, :2])  # the class is frozen
         object.__setattr__(self, "scores", table[:, 2] if table.shape[1] == 3 else None)
         object.__setattr__(self, "unit", unit)
+
+    @classmethod
+    def of_indices(cls, indices: Iterable[int], unit: SpanUnit) -> "Spans":
+        """A summary of these frames, steps or shots, counted from 0."""
+        return cls([(index, index + 1) for index in map(partial(_number, unit=unit), _as_list(indices))], unit)
 
     def __len__(self) -> int:
         return len(self.bounds)

@@ -98,9 +98,7 @@ class MainTable(Tabular):
         if any(" / " in str(row[key]) for rows in sections.values() for row in rows for key in stated):
             qualifiers.append("Where a row gives several facts with / between them, they follow its values in order.")
         if sections[INFLATED]:
-            qualifiers.append(
-                "Choosing on the test videos inflates a score, so those rows are not tested."
-            )
+            qualifiers.append("Choosing on the test videos inflates a score, so those rows are not tested.")
         if sources:
             numbered = " ".join(f"({number}) {source.rstrip('.')}." for number, source in enumerate(sources, 1))
             qualifiers.append(f"Reported rows may come from other splits or scripts, and are not tested: {numbered}")

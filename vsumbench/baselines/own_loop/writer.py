@@ -17,8 +17,9 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, unknown_name
 from vsumbench.core.files import PathLike, has_format, json_text, write_json, write_text
 from vsumbench.core.home import taking_turns
-from vsumbench.core.predictions import Predictions, as_scores
+from vsumbench.core.predictions import Failed, Predictions, as_scores
 from vsumbench.core.provenance import EPOCH_CHOICES, Identities, Provenance, leaks
+from vsumbench.core.spans import Spans
 from vsumbench.core.split import Split, split_key
 from vsumbench.formats import own_predictions
 from vsumbench.formats.prediction_files import read_file
@@ -150,21 +151,22 @@ class PredictionWriter:
 
         Args:
             fold: The fold's number, from 0.
-            scores: `{video: scores}`, as `unpad` returns it.
+            scores: `{video: scores}`, as `unpad` returns it. A video may have `Spans` or `Failed` instead.
         """
         self._check_fold(fold)
         for video, values in scores.items():
             if (key := self._key(video)) not in self._tested[fold]:
                 raise InputError(f"{video} is no test video of fold {fold} of the split {self._split.name!r}.")
             id = split_key(key)[1]
-            self._scores[fold][id] = self._fitting(id, as_scores(values, id).copy())
+            is_scores = not isinstance(values, Spans | Failed)
+            self._scores[fold][id] = self._fitting(id, as_scores(values, id).copy()) if is_scores else values
 
     def save(self, **options: Unpack[ScoringOptions]) -> Result:
         """Score the predictions and write the folder. Every fold must be complete, or the one that is named.
 
         Args:
             **options: Options of `evaluate`. With `fold`, only that fold is saved, beside those that other jobs have
-                saved. The folder keeps the `protocol`.
+                saved. The folder keeps the `protocol`, `failed` and `over_budget`.
 
         Returns:
             The result of `evaluate`.
@@ -199,8 +201,10 @@ class PredictionWriter:
         ids = {id for fold in self._split.folds for _, id in map(split_key, fold.test)}
         base = time_base_of(self._sets.first, ids) if self._sets else options.get("time_base")
         scores: dict[int | None, Any] = {fold: self._scores[fold] for fold in folds}
-        kind, source = options.get("kind") or "scores", str(self._folder / PREDICTIONS)
-        return Predictions(scores, base, kind, self._dataset.name, source, provenance=record)
+        has_spans = any(isinstance(answer, Spans) for videos in scores.values() for answer in videos.values())
+        kind = options.get("kind") or (None if has_spans and not options.get("as_scores") else "scores")
+        own = Predictions(scores, base, kind, self._dataset.name, str(self._folder / PREDICTIONS), provenance=record)
+        return replaced(own, failed=options.get("failed"), over_budget=options.get("over_budget"))
 
     def _saved(self) -> Predictions:
         """The folds of this run that are in the folder. Whatever else would be overwritten is refused."""

@@ -19,7 +19,7 @@ from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.files import check_format, json_text, write_text
-from vsumbench.core.predictions import Answer, Failed, as_scores
+from vsumbench.core.predictions import Answer, Failed, as_scores, is_row
 from vsumbench.core.spans import Spans
 from vsumbench.core.time_base import TimeBase
 from vsumbench.summary.hold import hold
@@ -41,7 +41,7 @@ class Reply:
     def of(cls, given: Any, model: Model, example: Example) -> "Reply":
         base = None
         if not isinstance(given, Spans | Failed):
-            if given is None or isinstance(given, str):
+            if not is_row(given):
                 raise InputError(f"For {example.key} the model gave {given!r:.60}. Give scores, vb.Spans or vb.Failed.")
             given = as_scores(given, f"The model's answer for {example.key}").copy()
             base = _time_base(given, model, example)
@@ -87,8 +87,8 @@ def _time_base(scores: Floats, model: Model, example: Example) -> TimeBase:
     counts = listed(f"{base} makes {base.lengths_in_words(video)}" for base in fitting or bases)
     raise InputError(
         f"For {example.key} the model gave {counted(len(scores), 'score')}, and {counts}. Say what a score stands for "
-        'in the class, as in time_base = vb.TimeBase("shot") or vb.TimeBase("second", 2). For chosen frames, steps or '
-        "shots, return vb.Spans.of_indices(numbers, unit)."
+        'in the class, as in time_base = vb.TimeBase("shot") or vb.TimeBase("second", 2). For spans, return '
+        "vb.Spans(spans), and for chosen frames, steps or shots, vb.Spans.of_indices(numbers, unit)."
     )
 
 

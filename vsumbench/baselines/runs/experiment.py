@@ -260,6 +260,9 @@ def run(
         settings_choice: How the settings or prompts were chosen: `fixed` beforehand, on `validation` videos, or on
             `test` labels. An untouched preset counts as fixed.
         rescale: As for `evaluate`.
+        failed: `"flat"` counts a failed answer as a score of 0 throughout.
+        over_budget: `"trim"` cuts a summary that is too long.
+        as_scores: Send a summary through the protocol's knapsack, as scores of 1 and 0.
         replace: Discard the run that is in the folder, with all its seeds.
         resume: Take your word that the model is the one that began the run. This is needed where no source file
             shows it: for a notebook's class, a module object, or a function inside another.

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, Self, TypedDict, cast, get_args
 
 from vsumbench.baselines.feature_sets import FeatureNames
-from vsumbench.core.choices import Precision, Rescaling, SettingsChoice
+from vsumbench.core.choices import FailedRule, OverBudgetRule, Precision, Rescaling, SettingsChoice
 from vsumbench.core.errors import InputError, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
@@ -39,6 +39,9 @@ class RunOptions(TrainingOptions, total=False):
     name: str | None
     settings_choice: SettingsChoice | None
     rescale: Rescaling | None
+    failed: FailedRule | None
+    over_budget: OverBudgetRule | None
+    as_scores: bool | None
 
 
 def reading_options(options: RunOptions) -> ReadingOptions:

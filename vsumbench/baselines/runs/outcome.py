@@ -1,6 +1,6 @@
 """How a run's predictions are saved and scored, and what `run` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vsumbench.baselines.runs.options import RunOptions, reading_options
@@ -48,9 +48,16 @@ class RunOutcome:
 def save_and_score(
     predictions: Predictions, folder: Path, dataset: Dataset, split: Split, options: RunOptions
 ) -> Result:
-    write_text(folder / SPLIT, split_text(split))
-    write_text(folder / PREDICTIONS, predictions_text(predictions))
+    """The saved predictions declare the rules that they were scored under, so that `score` and `submit` follow them."""
+    predictions = replace(predictions, failed=options.get("failed"), over_budget=options.get("over_budget"))
+    if options.get("as_scores"):
+        predictions = replace(predictions, kind="scores")
     try:
-        return evaluate(predictions, dataset, split=split, protocol=options.get("protocol"), **reading_options(options))
+        result = evaluate(
+            predictions, dataset, split=split, protocol=options.get("protocol"), **reading_options(options)
+        )
     except InputError as error:
         raise InputError(f"{error}\nAll work is kept in {folder}, so starting the run again repeats none.") from None
+    write_text(folder / SPLIT, split_text(split))
+    write_text(folder / PREDICTIONS, predictions_text(predictions))
+    return result

@@ -27,10 +27,11 @@ from vsumbench.core.provenance import Provenance, Tuning
 from vsumbench.core.split import Fold, split_key
 from vsumbench.formats.run_folder import TRIALS
 from vsumbench.scoring.evaluate import evaluate
-from vsumbench.scoring.measures import measures_of, wanted_metrics
+from vsumbench.scoring.measures import find_metric, measures_of, wanted_metrics
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import Request, check_options
+from vsumbench.scoring.result import Result
 
 log = logging.getLogger("vsumbench")
 
@@ -73,7 +74,7 @@ def tune(
         output: The run's folder. It also gets `trials.json`.
         grid: The values to try for each setting. Every combination is tried, up to 1,000.
         select_by: The metric that picks the best trial. By default Kendall's tau, or the main metric of a protocol
-            that has no tau.
+            that has no tau. For a model that answers with summaries, it is F.
         **options: The keywords of `run`. `settings` stay the same in every trial. Trials always use seed 0, and
             `seed` is for the final training.
 
@@ -88,8 +89,9 @@ def tune(
     """
     check_options(options, RunOptions, "tune")
     request, split = tested_on(dataset, options)
-    request = replaced(request, metrics=wanted_metrics([select_by or choosing_metric(request.protocol)]))
-    measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
+    if select_by:
+        request = replaced(request, metrics=wanted_metrics([select_by]))
+        measures_of(request.protocol, request.metrics)  # refuses a metric that the protocol lacks, before any trial
     names, candidates = _candidates(model, options.get("preset"), options.get("settings") or {}, grid)
     options["protocol"] = request.protocol
     kind = Experiment if candidates[0].kind.learns() else UntrainedExperiment
@@ -122,12 +124,16 @@ class _Search:
         request: Request,
     ) -> None:
         self.experiment, self._candidates, self._names = experiment, candidates, names
-        self._metric, self._protocol, split = request.metrics[0], request.protocol, experiment.split
+        self._protocol, split = request.protocol, experiment.split
+        self._metric = request.metrics[0] if request.metrics else find_metric(choosing_metric(request.protocol))
+        self._may_be_summaries = not request.metrics and not candidates[0].kind.learns()
         self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
         self._values: dict[tuple[int, int], float] = {}
         self._trials = replaced(split, folds=tuple(map(self._trial_fold, split.folds)))
         given, config = experiment.check_trials(candidates, self._trials), experiment.config
         search = {"candidates": self.tried, "metric": self._metric.name, "protocol": protocol_label(self._protocol)}
+        if not candidates[0].kind.learns():
+            del search["metric"]  # its answers serve any metric
         config["search"] = search | {"trials_digest": digest(*given)}
         config["settings"] = {name: value for name, value in config["settings"].items() if name not in names}
 
@@ -161,8 +167,13 @@ class _Search:
         every = [Trial(fold, *each) for fold in range(len(self._trials.folds)) for each in enumerate(self._candidates)]
         todo = [trial for trial in every if (trial.fold, trial.number) not in self._values]
         log.info("%s, %d of them done already", counted(len(every), "trial"), len(self._values))
-        for (fold, number, _), predictions in self.experiment.trial_predictions(todo, self._trials):
-            self._values[fold, number] = value = self._judge(predictions)
+        outcomes: Iterable[tuple[Trial, Predictions]] = self.experiment.trial_predictions(todo, self._trials)
+        if self._may_be_summaries:  # which have no tau
+            outcomes = list(outcomes)
+            if self._are_summaries(predictions for _, predictions in outcomes):
+                self._metric = find_metric("f1")
+        for (fold, number, _), predictions in outcomes:
+            self._values[fold, number] = value = self._evaluated(predictions, [self._metric]).metrics[self._metric.name]
             self._save()
             shown = ", ".join(f"{name}={value}" for name, value in self.tried[number].items())
             progress = f"{len(self._values)}/{len(every)}"
@@ -184,14 +195,17 @@ class _Search:
             told |= {"epoch": "validation", "validation_held_out": True}
         return told
 
-    def _judge(self, predictions: Predictions) -> float:
+    def _are_summaries(self, trials: Iterable[Predictions]) -> bool:
+        answered = next((each for each in trials if not each.has_only_failed), None)
+        return answered is not None and self._evaluated(answered, None).answers.summary == "given"
+
+    def _evaluated(self, predictions: Predictions, metrics: list[Metric] | None) -> Result:
         split, options = self.experiment.split, reading_options(self.experiment.options)
         dataset = self.experiment.data.dataset_of(predictions.dataset or split.dataset)
         protocol = self._protocol if dataset.name == split.dataset else None
         # Without a split on record, videos that were drawn from a benchmark's training part would be refused.
         predictions = replaced(predictions, provenance=Provenance(split=split.name), source="A trial")
-        metrics = evaluate(predictions, dataset, protocol=protocol, metrics=[self._metric], **options).metrics
-        return metrics[self._metric.name]
+        return evaluate(predictions, dataset, protocol=protocol, metrics=metrics, **options)
 
     def _load(self) -> None:
         for path in filter(Path.is_file, (folder / TRIALS for folder in self.experiment.claim.folders)):
