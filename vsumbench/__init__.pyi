@@ -87,4 +87,5 @@ from .store.named_splits import load_split as load_split
 from .store.named_splits import make_split as make_split
 from .store.remove import remove_data as remove_data
 from .store.timed_text import add_timed_text as add_timed_text
+from .watching.summarize import summarize_folder as summarize_folder
 from .watching.summarize import summarize_video as summarize_video

@@ -25,6 +25,8 @@ def write_video(
         stream.codec_context.thread_count = 1
         if "aspect" in extra:
             stream.codec_context.sample_aspect_ratio = extra["aspect"]
+        if "timecode" in extra:
+            stream.metadata["timecode"] = extra["timecode"]
         if "rotation" in extra:
             stream.set_display_rotation(extra["rotation"], hflip=extra.get("mirrored", False))
         sound = container.add_stream("aac", rate=SOUND_RATE, layout="mono") if tones else None
@@ -44,3 +46,35 @@ def write_video(
         if sound:
             container.mux(sound.encode())
     return path
+
+
+def pictures(path):
+    """(seconds, RGB) of each frame."""
+    with av.open(path) as container:
+        return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
+
+
+def pitches(path):
+    """The loudest frequency in each second; 0 for silence."""
+    with av.open(path) as container:
+        rate = container.streams.audio[0].rate
+        wave = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    seconds = wave[: round(len(wave) / rate) * rate].reshape(-1, rate)
+    return [int(np.abs(np.fft.rfft(second)).argmax()) if second.std() > 0.1 else 0 for second in seconds]
+
+
+def join_clips(path, clips, size=(320, 180), fps=25):
+    """One video of these files' frames, in order. Returns where each clip begins, and the end, in seconds."""
+    edges = [0]
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", fps, {"preset": "veryfast"}, width=size[0], height=size[1])
+        for clip in clips:
+            edges.append(edges[-1])
+            with av.open(str(clip)) as source:
+                for frame in source.decode(video=0):
+                    frame = frame.reformat(*size, "yuv420p")
+                    frame.pts, frame.time_base, frame.duration, frame.pict_type = edges[-1], Fraction(1, fps), 1, 0
+                    container.mux(stream.encode(frame))
+                    edges[-1] += 1
+        container.mux(stream.encode())
+    return [edge / fps for edge in edges]

@@ -87,6 +87,7 @@ def _pictures(
         if last_tick < 0:
             stream.height, stream.width, stream.pix_fmt = frame.height, frame.width, "yuv420p"
             codec.time_base, codec.thread_type = Fraction(1, CLOCK), "AUTO"
+            codec.flags |= av.codec.context.Flags.frame_duration  # or the last frame would get the usual one
             codec.colorspace, codec.color_range = colours
             codec.color_primaries, codec.color_trc = frames.colours
         frame.pts = last_tick = max(round(seconds * CLOCK), last_tick + 1)

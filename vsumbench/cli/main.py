@@ -16,7 +16,8 @@ from vsumbench.core.version import __version__
 # Each module of commands, with the first words that it answers to.
 MODULES = {
     "score": ("demo", "score", "compare", "classify"),
-    "run": ("run", "tune", "train", "predict", "models", "pretrain", "ablate", "summarize"),
+    "run": ("run", "tune", "train", "predict", "models", "pretrain", "ablate"),
+    "summarize": ("summarize",),
     "paper": ("table", "cite"),
     "data": ("data",),
     "split": ("split",),

@@ -3,12 +3,11 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from vsumbench.cli import completion
-from vsumbench.cli.build_options import about_features, decoding
 from vsumbench.cli.display import Display, Formats, say, warn
 from vsumbench.cli.options import (
     AsScores,
@@ -40,7 +39,6 @@ ModelName = Annotated[
 ]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. An unfinished run there is resumed.")]
 OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, for a checkpoint of your own model.")]
-Words = Annotated[str, typer.Option(help="For a model that reads text.", rich_help_panel="Text", show_default=False)]
 
 
 def resources(
@@ -349,45 +347,3 @@ def ablate(
     table = Table(columns, [shown], caption=first.qualifiers[:1], signature=signature, digits=4)
     display.show(Listing([table], document | {"rows": records}))
     warn(f"The runs are in {output}. `vsumbench compare` on their folders tells which differences are more than noise.")
-
-
-@commands.command()
-@with_options(decoding, display=Formats)
-def summarize(
-    video: Annotated[Path, typer.Argument(help="A video file.")],
-    checkpoint: Annotated[Path, typer.Option(help="A checkpoint, or a folder of `train` or `run`.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The video to write; a .json and a .png go beside it.")
-    ],
-    budget: Annotated[float, typer.Option(help="The largest share of the video's length to keep.")] = 0.15,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the three files.")] = False,
-    extractor: Annotated[str | None, about_features("The image model's folder, if the features came from one.")] = None,
-    model: OwnModel = None,
-    category: Words = "",
-    query: Words = "",
-    title: Words = "",
-    description: Words = "",
-    *,
-    display: Formats,
-    **options: Any,
-) -> None:
-    """Summarize a video file with a trained model."""
-    from vsumbench.baselines.runs.predicting import load_checkpoint
-    from vsumbench.core.text import Text
-    from vsumbench.report.cells import Cell
-    from vsumbench.report.table import Listing, simple_table
-    from vsumbench.watching.summarize import summarize_video
-
-    text = Text(category, query, title, description)
-    trained = load_checkpoint(checkpoint, device=options.get("device") or "auto", module=model) if model else checkpoint
-    summary = summarize_video(
-        video, trained, output, budget=budget, text=text, extractor=extractor, replace=replace, **options
-    )
-    chosen = [shot for shot in summary["shots"] if shot["selected"]]
-    rows = [[Cell(shot[key]) for key in ("start", "end", "score")] for shot in chosen]
-    display.show(Listing([simple_table(["from (s)", "to (s)", "score"], rows)], summary))
-    kept, whole = summary["summary_seconds"], summary["seconds"]
-    shots_kept = f"{len(chosen)} of {counted(len(summary['shots']), 'shot')}"
-    tell = say if display.format == "terminal" else warn
-    tell(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}).")
-    tell(f"Wrote {output}, {output.with_suffix('.json')} and {output.with_suffix('.png')}.")
