@@ -96,6 +96,13 @@ def test_an_interruption_repeats_nothing_and_what_was_spent_is_recorded(tmp_path
     assert ASKED["v4", "v5", "v3"] == 2
 
 
+def test_an_interrupted_predict_repeats_nothing_and_leaves_nothing_behind(home):
+    with pytest.raises(KeyboardInterrupt):
+        vb.predict(Together, tiny_dataset(), videos=["v5", "v0"])
+    assert list(vb.predict(Together, tiny_dataset(), videos=["v5", "v0"]).folds[None]) == ["v5", "v0"]
+    assert ASKED == {("v5", "v0"): 1, ("v5",): 1} and not list(home.rglob("*.jsonl"))
+
+
 def test_text_is_fetched_when_read_and_a_changed_caption_is_asked_about_again(tmp_path):
     def wordy(example):
         ASKED[example.id] += 1
