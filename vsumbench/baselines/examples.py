@@ -49,7 +49,10 @@ class DatasetExamples:
         if name in ("captions", "transcript"):
             return self._timed_text(name)[id]
         if getattr(self.dataset[id], name) is None:
-            self.dataset.require(name)
+            try:
+                self.dataset.require(name)
+            except MissingDataError as error:
+                raise MissingDataError(f"{error} The model can still answer by step, or in spans of frames.") from None
         if (value := getattr(self.dataset[id], name)) is None:
             raise MissingDataError(f"{self.dataset.name}/{id} has no {name}.")
         return np.array(value) if name == "shots" else value  # a copy, which the model may change

@@ -190,12 +190,12 @@ def tune(
 
 def _show_run(done: "RunOutcome", output: Path, options: "RunOptions", display: Display) -> None:
     from vsumbench.baselines.runs.options import reading_options
+    from vsumbench.formats.run_folder import PREDICTIONS
     from vsumbench.report.table import Listing
     from vsumbench.scoring.scorecard import score
 
-    card = score(
-        list(done.folders.values()), done.split.dataset, protocol=options["protocol"], **reading_options(options)
-    )
+    files, protocol = [folder / PREDICTIONS for folder in done.folders.values()], done.result.protocol
+    card = score(files, done.split.dataset, split=done.split, protocol=protocol, **reading_options(options))
     by_seed = {str(each): result.metrics for each, result in done.results.items()}
     document = card.to_dict() | {"seeds": by_seed, "mean_over_seeds": done.metrics}
     display.show(Listing(card.tables(), document) if display.format == "json" else card)
