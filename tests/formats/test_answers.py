@@ -280,3 +280,15 @@ def test_a_board_keeps_spans_failures_and_their_rules(stand_in, tmp_path):
     again = vb.evaluate(f"lab:{entry}", summe, boards_folder=tmp_path)
     assert again.answers == expected.answers and again.answers.failed == (summe.ids[1],)
     assert again.metrics["f1"] == expected.metrics["f1"] and "own-segments" in again.signature.marks
+
+
+def test_missing_answers_are_counted_without_a_split():
+    answers = dict.fromkeys(DEMO.ids[1:], vb.Spans([(2, 4)]))
+    some, whole = vb.evaluate(answers, DEMO), vb.evaluate(answers, DEMO, failed="flat")
+    assert whole.answers.failed == (DEMO.ids[0],)
+    assert whole.metrics["f1"] == pytest.approx(some.metrics["f1"] * 29 / 30)
+
+
+def test_videos_that_share_a_query_number_keep_their_own_spans(tmp_path):
+    (tmp_path / "spans.csv").write_text("qid,vid,start,end\n0,video_1,2,4\n0,video_2,5,6\n")
+    assert vb.evaluate(tmp_path / "spans.csv", DEMO).videos[0].values["f1"] == f_of(range(60, 120))

@@ -172,7 +172,8 @@ def is_row(values: Any) -> bool:
         return False
     if isinstance(first, str):
         return not SPAN.match(first.lstrip())
-    return not (isinstance(first, Sequence) or getattr(first, "ndim", 0)) or len(first) not in (2, 3)
+    is_nested = isinstance(first, Sequence) or len(getattr(first, "shape", ())) > 0
+    return not is_nested or len(first) not in (2, 3)
 
 
 def as_scores(values: Any, where: str) -> Floats:

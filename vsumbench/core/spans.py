@@ -1,11 +1,9 @@
 """Stretches of a video, as an annotator marks them or a method names them, and the frames that they cover."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import get_args
 
 import numpy as np
@@ -156,6 +154,6 @@ def _number(value: object, unit: SpanUnit) -> float:
             raise InputError(f"{value!r} is a clock time, and no number of {unit}s.")
         return parse_seconds(value)
     value = value.item() if hasattr(value, "item") and not np.ndim(value) else value  # type: ignore[arg-type]
-    if isinstance(value, bool) or not isinstance(value, Real) or not -math.inf < value < 1e30:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e30:
         raise InputError(f"A span has {value!r:.40}. Give a number, or a time such as 1:15.5.")
-    return float(max(value, -1e30))
+    return float(value)

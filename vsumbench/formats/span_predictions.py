@@ -48,16 +48,21 @@ def _predictions(table: SpanTable, path: Path, column: str | None) -> Prediction
     check_unread(table, path)
     warn_unread(table.unread, path)
     rows: dict[int | None, dict[str, list[SpanRow]]] = defaultdict(lambda: defaultdict(list))
+    every_row = [row.cells for row in table.rows] + [cells for _, cells in table.blank]
+    named = {(cells.get("qid"), cells.get("video")) for cells in every_row}
+    by_query = len({query for query, _ in named}) == len(named)  # or else some videos share a query's number
+    if not by_query and len({video for _, video in named}) < len(named):
+        raise InputError(f"{path} has one qid with several videos. Give each query a number of its own.")
     for row in table.rows:
-        rows[_fold(row.cells, row.where)][_key(row.cells, row.where)].append(row)
+        rows[_fold(row.cells, row.where)][_key(row.cells, row.where, by_query)].append(row)
     folds: dict[int | None, dict[str, Any]] = defaultdict(dict)
     for fold, videos in rows.items():
         folds[fold] = {key: _answer(spans, table) for key, spans in videos.items()}
     for where, cells in table.blank:
-        videos, key = folds[_fold(cells, where)], _key(cells, where)
-        if key in videos:
+        answers, key = folds[_fold(cells, where)], _key(cells, where, by_query)
+        if key in answers:
             raise InputError(f"{where} has no start and no end, but {key} has another row. Remove one.")
-        videos[key] = Failed(f"{where} has no start and no end")
+        answers[key] = Failed(f"{where} has no start and no end")
     return Predictions(dict(folds), source=str(path))
 
 
@@ -80,11 +85,11 @@ def _answer(rows: list[SpanRow], table: SpanTable) -> Any:
         raise InputError(f"{rows[0].where} or below: {error}") from None
 
 
-def _key(cells: Cells, where: str) -> str:
+def _key(cells: Cells, where: str, by_query: bool) -> str:
     video, query = cells.get("video", ""), cells.get("qid", "")
     if not video and not query:
         raise InputError(f"{where}: the video is empty. Name it on every row.")
-    return QueryKey.of(query, video or query, where, by_query=True) if query else video
+    return QueryKey.of(query, video or query, where, by_query) if query else video
 
 
 def _fold(cells: Cells, where: str) -> int | None:

@@ -71,7 +71,8 @@ def stored_result(result: Result) -> Result:
         name: (mean, mean) if low is None or high is None else (low, high)
         for name, (mean, low, high, _) in result.estimates.items()
     }
-    return replace(result, runs=(result.videos,), run_means=tuple(result.run_metrics), intervals=intervals, notes=())
+    notes = tuple(result.answers.notes())
+    return replace(result, runs=(result.videos,), run_means=tuple(result.run_metrics), intervals=intervals, notes=notes)
 
 
 def score_runs(board: Board, runs: Sequence[Predictions], request: Request, version: int = VERSION) -> Result:

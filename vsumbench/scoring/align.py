@@ -175,6 +175,8 @@ def _without_split(offered: Folds, given: Predictions, named: set[int], request:
     folds = {index: {id: raw for id, raw in videos.items() if id in labelled} for index, videos in offered.items()}
     if unlabelled := {(index, id) for index, videos in offered.items() for id in videos if id not in labelled}:
         left_out["videos without annotations"] = unlabelled
+    if request.failed and _is_for_whole_dataset(folds, given, request.dataset):
+        folds = {None: {id: folds[None].get(id, _MISSING) for id in request.dataset.catalog.labelled_ids}}
     sets = [set(videos) for videos in folds.values()]
     # Test folds are small and differ. Folds that all hold the same videos, or most of them, hold training videos too.
     alike = len(sets) > 1 and all(videos == sets[0] for videos in sets)
@@ -188,6 +190,13 @@ def _without_split(offered: Folds, given: Predictions, named: set[int], request:
     if request.fold is not None and request.fold not in folds:
         raise InputError(f"{given.source} has no fold {request.fold}. For a file of one fold, add {option('split')}.")
     return folds if request.fold is None else {request.fold: folds[request.fold]}
+
+
+def _is_for_whole_dataset(folds: Folds, given: Predictions, dataset: Dataset) -> bool:
+    """Whether the videos without an answer are missing, and not left out for training or in another part."""
+    if list(folds) != [None] or any(given.provenance.seen.values()) or any(dataset.catalog.subsets):
+        return False
+    return 2 * len(folds[None]) > len(dataset.catalog.labelled_ids)
 
 
 def _under_split(

@@ -100,4 +100,5 @@ def record_of(predictions: Predictions, selection: Selection, fates: Iterable[tu
         videos[fate].append(id)
     rules = predictions.failed, predictions.over_budget
     summary = "given" if is_summary else selection
-    return AnswerRecord(form, summary, len(answers), *rules, **{fate: tuple(ids) for fate, ids in videos.items()})
+    met: dict[str, Any] = {fate: tuple(ids) for fate, ids in videos.items()}
+    return AnswerRecord(form, summary, len(answers), *rules, **met)

@@ -146,7 +146,7 @@ class _Reader:
         even = table.shape[1] == 2 and table[0, 0] in (0, 1) and not (frames % 1).any()
         even = even and len(gaps) > 0 and gaps.min() >= 1 and np.ptp(gaps) <= 1
         if table.shape[1] > 1 and (table[:, 1] >= table[:, 0]).all() and not (even and self.kind == "scores"):
-            raise InputError(_ambiguous(table, video, where, even))
+            raise InputError(_ambiguous(table, video, where, bool(even)))
         if not even:
             raise InputError(
                 f"{where} has shape {table.shape}. Give one number per step or frame, or (frame, score) pairs whose "

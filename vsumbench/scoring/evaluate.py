@@ -54,7 +54,7 @@ def evaluate(
         unit: What spans or indices count: `"second"`, `"frame"`, `"step"` or `"shot"`. For scores, what each is for.
         column: The column or field of a file that holds the scores, if it has several or an unusual name. It may be a
             path such as `"results/{video}/scores"`.
-        failed: `"flat"` counts a failed answer, or a split's test video without one, as 0 throughout.
+        failed: `"flat"` counts a failed or missing answer as 0 throughout.
         over_budget: `"trim"` drops the last frames of a summary that is over the budget.
         as_scores: Take a summary as scores of 1 and 0, from which the protocol selects.
         include_seen: Also score videos that the model is known to have trained on. The result's signature is marked,

@@ -40,7 +40,8 @@ def _time_base(base: TimeBase | None, ids: Sequence[str]) -> dict[str, Any] | No
 
 def pack(runs: Sequence[Predictions]) -> dict[str, Array]:
     """`runs` are aligned. Plain scores are packed as version 1, since linked entries keep a digest of the result."""
-    arrays, index, version = {}, [], 1
+    index: list[dict[str, Any]] = []
+    arrays, version = {}, 1
     for number, run in enumerate(runs):
         answers = [(fold, id, answer) for fold, videos in run.folds.items() for id, answer in videos.items()]
         rows = [answer for _, _, answer in answers if isinstance(answer, np.ndarray)]
