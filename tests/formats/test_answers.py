@@ -268,7 +268,7 @@ def test_the_result_says_how_the_answer_became_a_summary():
     assert "by the protocol's knapsack" in vb.evaluate({"video_1": FIRST.gtscore}, DEMO).to_markdown()
 
 
-def test_a_board_keeps_spans_failures_and_their_rules(stand_in, tmp_path):
+def test_a_board_keeps_spans_failures_and_their_rules(stand_in, cli, tmp_path):
     summe = vb.load("summe")
     answers = dict.fromkeys(summe.ids[2:], vb.Spans([(1, 3.5)])) | {summe.ids[0]: vb.Spans([(0, 900)], "frame")}
     rules = {"failed": "flat", "over_budget": "trim"}
@@ -280,6 +280,9 @@ def test_a_board_keeps_spans_failures_and_their_rules(stand_in, tmp_path):
     again = vb.evaluate(f"lab:{entry}", summe, boards_folder=tmp_path)
     assert again.answers == expected.answers and again.answers.failed == (summe.ids[1],)
     assert again.metrics["f1"] == expected.metrics["f1"] and "own-segments" in again.signature.marks
+    assert "1 of 25 answers failed" in " ".join(cli("leaderboard", "show", "lab", "--boards", tmp_path).out.split())
+    cli("leaderboard", "export", "lab", entry, "--boards", tmp_path, "-o", tmp_path / "exported")
+    assert vb.evaluate(tmp_path / "exported", summe).answers == expected.answers
 
 
 def test_missing_answers_are_counted_without_a_split():

@@ -84,7 +84,9 @@ class Standings(Tabular):
     @property
     def cautions(self) -> list[str]:
         methods = {entry.method for entry in self.entries}
-        return [f"{method}: {text}" for method, text in self.board.file.cautions.items() if method in methods]
+        stated = [f"{method}: {text}" for method, text in self.board.file.cautions.items() if method in methods]
+        answers = [(entry.method, entry.result.answers.caveats) for entry in self.entries]
+        return stated + [f"{method}: {' '.join(caveats)}" for method, caveats in answers if caveats]
 
     def other_epoch(self, entry: Entry) -> Entry | None:
         """The same run's other entry, if it is entered both at a fair epoch and at its best on test."""
@@ -229,6 +231,7 @@ class Standings(Tabular):
                 | {"validation_held_out": e.provenance.validation_held_out, "rescale": e.result.rescale}
                 | e.model_dump(include={"model", "notes", "predictions", "links"})
                 | {"signature": e.result.signature, "metrics": intervals(e.result)}
+                | {"answers": e.result.answers.to_dict()}
                 | {"seeds": list(e.result.seeds), "runs": e.result.run_metrics}
                 | {"run_by": run_by(e), "tests": self.verdicts[e.apart].outcomes(e), "commands": self.commands(e)}
                 for rank, e in ranked
@@ -273,7 +276,7 @@ def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
     facts |= {"Epoch": record.epoch_label, "Settings chosen": record.settings_label, "Held out": entry.result.held_out}
     optional = {"Features' origin": record.features_origin, "Features' digest": (record.features_digest or "")[:12]}
     optional |= {"Identity": ", ".join(f"{name}: {value}" for name, value in record.identity.items())}
-    optional |= {"Rescaled by": entry.result.rescale}
+    optional |= {"Rescaled by": entry.result.rescale, "Answers": " ".join(entry.result.answers.caveats)}
     optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": record.paper}
     return {heading: text for heading, text in {**facts, **optional, "Code": code, "Id": entry.id}.items() if text}
 
