@@ -9,6 +9,7 @@ from .baselines.own_loop.batches import unpad as unpad
 from .baselines.own_loop.torch_metric import TorchMetric as TorchMetric
 from .baselines.own_loop.writer import PredictionWriter as PredictionWriter
 from .baselines.query_features import add_queries as add_queries
+from .baselines.released.loading import load_released as load_released
 from .baselines.runs.ablations import ablate as ablate
 from .baselines.runs.experiment import run as run
 from .baselines.runs.experiment import train as train

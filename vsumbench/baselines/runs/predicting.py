@@ -56,9 +56,11 @@ class Checkpoint:
         features: The name, width and recipe of the features that it reads.
     """
 
-    def __init__(self, files: Sequence[Path], device: str = "auto", module: Any = None) -> None:
-        self.files, self._device, self._module = tuple(files), device, module
-        self.records: list[TrainingRecord] = [CheckpointFile.read(file, weights=False).record for file in files]
+    def __init__(
+        self, files: Sequence[Path], device: str = "auto", module: Any = None, converted: CheckpointFile | None = None
+    ) -> None:
+        self.files, self._device, self._module, self._converted = tuple(files), device, module, converted
+        self.records: list[TrainingRecord] = [self._read(file, weights=False).record for file in files]
         first = self.records[0]
         self.model: str = first.model
         self.settings: dict[str, Any] = first.settings
@@ -72,6 +74,10 @@ class Checkpoint:
                 "run('sspvs', ..., settings={'pretrained': PATH})", "`vsumbench run sspvs --set pretrained=PATH`"
             )
             raise InputError(f"{files[0]} is a pretrained encoder, which scores no frames. Train on it with {use}.")
+
+    def _read(self, file: Path, weights: bool = True) -> CheckpointFile:
+        """A file of another format has been converted already."""
+        return self._converted or CheckpointFile.read(file, weights)
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -106,7 +112,7 @@ class Checkpoint:
     @cached_property
     def digest(self) -> str:
         """A digest of the weights."""
-        return digest(*(CheckpointFile.read(file).digest for file in self.files))
+        return digest(*(self._read(file).digest for file in self.files))
 
     def predict(
         self, features: ArrayLike | Mapping[str, ArrayLike], text: Text | None = None, places: Floats | None = None
@@ -158,7 +164,7 @@ class Checkpoint:
                 raise InputError(f"{self.files[0]} is of another kind of model than {self._module}. Give its own.")
         else:
             kind = model_kind(self.model)
-        return [load_model(kind, CheckpointFile.read(file), file, self._device, module) for file in self.files]
+        return [load_model(kind, self._read(file), file, self._device, module) for file in self.files]
 
 
 def load_checkpoint(path: PathLike, *, device: str = "auto", module: Any = None) -> Checkpoint:
