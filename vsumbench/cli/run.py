@@ -145,6 +145,9 @@ def run(
     keep_epochs: Annotated[
         bool, typer.Option("--keep-epochs", help="Also write every epoch's test scores, for analysis.")
     ] = False,
+    released: Annotated[
+        Path | None, typer.Option(help="Score the authors' checkpoints in this folder. A new one gets the download.")
+    ] = None,
     *,
     options: "RunOptions",
     submission: Submission,
@@ -153,8 +156,12 @@ def run(
     """Train and test a model on each fold of a split (the dataset's own by default), and score it."""
     from vsumbench.baselines.runs import experiment
 
-    submission.check(dataset, options)
-    _show_run(experiment.run(model, dataset, output, keep_epochs=keep_epochs, **options), output, options, display)
+    if released is None:  # otherwise the authors' files decide the split, and no training is at stake
+        submission.check(dataset, options)
+    done = experiment.run(model, dataset, output, keep_epochs=keep_epochs, released=released, **options)
+    _show_run(done, output, options, display)
+    if expected := getattr(done, "expected_f", None):
+        warn(f"The authors report F = {expected:.4f} for these weights. Here they get {done.metrics['f1']:.4f}.")
     submission.enter(output, options)
 
 

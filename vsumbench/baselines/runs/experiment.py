@@ -12,6 +12,7 @@ from typing import Any, TypeVar, Unpack
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
 from vsumbench.baselines.feature_sets import FeatureSets
 from vsumbench.baselines.model import FoldJob, derived_seed
+from vsumbench.baselines.released.loading import run_released
 from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model
 from vsumbench.baselines.runs.folds import TrainingData, Trial, plan_fold, plan_folds, warn_if_blind_to_queries
 from vsumbench.baselines.runs.options import Resources, RunOptions, TrainingOptions, seeds_in
@@ -234,7 +235,13 @@ def _test_scores(task: Task) -> Mapping[str, Array]:
 
 
 def run(
-    model: Any, dataset: Dataset | str, output: PathLike, *, keep_epochs: bool = False, **options: Unpack[RunOptions]
+    model: Any,
+    dataset: Dataset | str,
+    output: PathLike,
+    *,
+    keep_epochs: bool = False,
+    released: PathLike | None = None,
+    **options: Unpack[RunOptions],
 ) -> RunOutcome:
     """Train a model on each fold of a split, save the run in a folder, and score it.
 
@@ -247,6 +254,7 @@ def run(
         dataset: A dataset or its name.
         output: The run's folder. Several seeds go into `seed0`, `seed1` and so on inside it.
         keep_epochs: Also write every epoch's test predictions into `epochs`, for analysis.
+        released: Score the authors' own checkpoints in this folder, and train nothing. A new folder gets the download.
         **options: The keywords below.
 
     Keyword Args:
@@ -284,6 +292,10 @@ def run(
         ```
     """
     check_options(options, RunOptions, "run")
+    if released is not None:
+        if keep_epochs:
+            raise InputError(f"Released weights have one epoch. Leave out {option('keep_epochs', True)}.")
+        return run_released(model, as_dataset(dataset), output, released, options)
     configured = configure_model(model, options.get("preset"), options.get("settings"))
     if keep_epochs and configured.epoch_choice == "none":
         raise InputError(f"{configured.default_name} has no epochs. Leave out {option('keep_epochs', True)}.")
