@@ -79,10 +79,11 @@ def test_on_a_cluster_and_onto_a_board(cli, tmp_path):
             "--scheduler",
             cluster.scheduler_address,
         )
-    entries = [json.loads(path.read_text()) for path in (tmp_path / "boards").glob("mine/entries/*.json")]
+    files = (tmp_path / "boards").glob("mine/entries/*.json")
+    entries = [json.loads(path.read_text())["result"]["provenance"] for path in files]
     assert sorted(entry["search"]["metric"] for entry in entries) == ["kendall", "spearman"]
     for entry in entries:
-        assert (entry["search"]["grid"], entry["settings"]) == ({"penalty": [1, 100]}, {})
+        assert (entry["search"]["grid"], entry.get("settings", {})) == ({"penalty": [1, 100]}, {})
         assert len(entry["search"]["chosen"]) == 5
     assert "penalty tuned" in cli("leaderboard", "show", "mine", "--boards", tmp_path / "boards", "--format", "csv").out
     cli("leaderboard", "check", "--boards", tmp_path / "boards")
