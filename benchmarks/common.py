@@ -33,6 +33,10 @@ def cpu_seconds(function, *arguments):
 
 
 def vsumbench(*arguments):
+    return measured([sys.executable, "-m", "vsumbench", *arguments])
+
+
+def measured(arguments, folder=None, variables=None):
     """Wall time, CPU time and peak memory of one whole command."""
     # A small parent, since a child's peak memory starts at its parent's.
     measure = (
@@ -40,8 +44,8 @@ def vsumbench(*arguments):
         "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
         "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)"
     )
-    command = [sys.executable, "-c", measure, sys.executable, "-m", "vsumbench", *map(str, arguments)]
-    run = subprocess.run(command, capture_output=True)
+    command = [sys.executable, "-c", measure, *map(str, arguments)]
+    run = subprocess.run(command, capture_output=True, cwd=folder, env=os.environ | (variables or {}))
     if run.returncode:
         sys.exit(run.stderr.decode())
     output, _, usage = run.stdout.rstrip().rpartition(b"\n")

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("scoring", "short_videos", "reading", "scale", "training", "steps", "kts", "extraction")
+NAMES = ("scoring", "short_videos", "reading", "scale", "training", "steps", "kts", "extraction", "summarizing")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -1,10 +1,11 @@
 """What one decoding of a video file yields: its frames' times, its cuts and its features. The store keeps them."""
 
 import logging
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -59,6 +60,7 @@ class ImageFeatures:
 
     settings: Extraction
     trained_on: tuple[Recipe, object] | None = None  # the recipe that it must have, and the checkpoint that says so
+    threads: int | None = None  # of torch; None leaves them as they are
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -72,6 +74,12 @@ class ImageFeatures:
                 f"Give the same model as {option('extractor')} or {option('weights')}, and no other option for it."
             )
         return recipe
+
+    def embed(self, pictures: Iterable[Array], where: Path) -> Floats:
+        from vsumbench.modeling.devices import torch_session
+
+        with torch_session(0, "cpu", self.threads) if self.threads else nullcontext():
+            return embed_pictures(pictures, self.settings, self.recipe, where)
 
     def usable_recipes(self) -> list[Recipe]:
         """Where the precision is left open, stored features of full precision serve too."""
@@ -119,14 +127,15 @@ class VideoFile:
 
     def _made(self, model: ImageFeatures, unless_stored: bool = False) -> tuple[Recipe, Floats] | None:
         with self._decoding(model.settings.longest_side) as pictures:
-            # The model loads only here, while the decoder is already at work.
+            with _sharing_the_interpreter():
+                recipe = model.recipe  # loads the model, while the decoder is already at work
             if unless_stored and any(self._records(model)):
                 deque(pictures, maxlen=0)
                 return None
-            rows = embed_pictures(pictures, model.settings, model.recipe, self.path)
+            rows = model.embed(pictures, self.path)
         record = {"status": DONE, "features": rows, "picks": self.footage.picks}
-        self._cache.put(item_key(self.identity, recipes.recipe_digest(model.recipe)), record)
-        return model.recipe, rows
+        self._cache.put(item_key(self.identity, recipes.recipe_digest(recipe)), record)
+        return recipe, rows
 
     def _records(self, model: ImageFeatures) -> Iterator[tuple[Recipe, dict[str, Any]]]:
         builds = [Journal(folder.name) for folder in sorted(builds_folder().glob("*")) if is_name(folder.name)]
@@ -166,6 +175,17 @@ def _with_progress(pictures: Iterable[Array], frames: "_WatchedFrames", picks: l
     for step, picture in enumerate(pictures):
         bar.update(min(frames.start_of(picks[step]), bar.total or np.inf) - bar.n)
         yield picture
+
+
+@contextmanager
+def _sharing_the_interpreter() -> Iterator[None]:
+    """The decoder needs the interpreter's lock for a moment at every frame. Beside an import it would wait 5 ms."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-4)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.builders.seeking import UnusableVideoError
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.errors import InputError, MissingDataError, option, spelled
+from vsumbench.core.parallel import usable_cores
 from vsumbench.core.text import TEXT_FIELDS, Cue, Text
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.timed_text import cues_on_steps, read_subtitles
@@ -113,10 +114,12 @@ class Untrained(_Asker):
             self._refuse_unread("text", "timed text")
         # These surely read features, which are then made while the video is first decoded.
         self._reads_features = configured.name == "ctvsum" or "extractor" in chosen or "weights" in chosen
+        threads = None
         if "extractor" not in chosen and "weights" not in chosen:
+            threads = max(1, usable_cores() // 4)  # the decoder has more to do, and idle threads of torch spin
             chosen |= {"extractor": SMALL_EXTRACTOR, "longest_side": SMALL_SIDE}
         self.extraction = Extraction(**chosen, device=options.get("device"))
-        self._image_model = ImageFeatures(self.extraction)
+        self._image_model = ImageFeatures(self.extraction, threads=threads)
 
     @property
     def identity(self) -> str:
