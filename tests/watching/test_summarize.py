@@ -163,7 +163,7 @@ def test_a_summarys_json_is_cut_again_and_answers_that_do_not_fit_are_refused(fi
     assert Summarizer.of(tmp_path / "out.json").stretches(film) == [(1, 5.5)]
     for content, message in [
         ('{"film": [0.1, 0.5, 0.2]}', "has 3 scores.*time_base="),
-        ('{"other": [0.1, 0.5]}', "nothing for film.mp4"),
+        ('{"other": [0.1, 0.5]}', "nothing for film,"),
         ('{"film": "0:10-0:50"}', "past the end"),
         ('{"film": {"failed": "timed out"}}', "timed out"),
     ]:

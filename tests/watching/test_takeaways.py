@@ -155,3 +155,21 @@ def test_a_folder_is_resumed_and_a_bad_video_stops_no_other(cli, tmp_path, monke
     assert "Already there" in cli(*command, "--length", "1s", code=2).err
     (folder / "short/a.json").write_text("my notes")
     assert "a.json" in cli(*command, code=2).err
+
+
+def test_videos_of_one_name_in_two_folders_do_not_share_their_scores(tmp_path):
+    for day in ("one", "two"):
+        (tmp_path / "videos" / day).mkdir(parents=True)
+        write_video(tmp_path / "videos" / day / "a.mp4", 30)
+    (spans := tmp_path / "spans.json").write_text('{"a": "0:00-0:01", "two_a": "0:01-0:02"}')
+    report = vb.summarize_folder(tmp_path / "videos", output=tmp_path / "out.vtt", scores=spans)
+    assert report.done == ["two_a"] and read_subtitles(tmp_path / "out/two_a.vtt")[0][:2] == (1, 2)
+
+
+def test_a_truncated_video_is_summarized_only_if_that_is_allowed(tmp_path):
+    video = write_video(tmp_path / "a.mp4", 200, colours=COLOURS, options={"movflags": "faststart"})
+    video.write_bytes(video.read_bytes()[:-900])
+    with pytest.raises(vb.InputError, match="truncated"):
+        summarize(video, tmp_path / "out.mp4")
+    summary = summarize(video, [tmp_path / "out.mp4", tmp_path / "out.jpg"], allow_truncated=True, length="100%")
+    assert 0 < len(pictures(tmp_path / "out.mp4")) == summary["frames"] < 200

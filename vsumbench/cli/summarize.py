@@ -58,6 +58,7 @@ def asking(
     extractor: Annotated[
         str | None, about_features("The image model; by default a small one, or the checkpoint's own.")
     ] = None,
+    fps: Annotated[float | None, about_features("Steps per second; by default 2. Fewer are faster.")] = None,
 ) -> dict[str, Any]:
     from vsumbench.baselines.settings import parse_overrides
     from vsumbench.core.text import Text
@@ -71,6 +72,7 @@ def asking(
         "captions": captions,
         "sentence_model": sentence_model,
         "extractor": extractor,
+        "fps": fps,
     }
 
 

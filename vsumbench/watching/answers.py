@@ -93,11 +93,11 @@ class GivenScores:
         self.extraction = Extraction(**among(options, DecodingOptions))
 
     def scores(self, video: VideoFile, shots: Callable[[], Ints]) -> FrameScores:
-        found = next(self._candidates(video.path, video.is_alone), None)
+        found = next(self._candidates(video), None)
         if found is None:
             keys = [key for videos in self._given.folds.values() for key in videos]
             raise UnusableVideoError(
-                f"{self.files[0]} has nothing for {video.path.name}, only for {listed(keys, 3)}. Name the videos after "
+                f"{self.files[0]} has nothing for {video.name}, only for {listed(keys, 3)}. Name the videos after "
                 f"their files, or link the files to their dataset with `vsumbench data add-videos`."
             )
         key, raw, timing = found
@@ -117,15 +117,15 @@ class GivenScores:
             return FrameScores(np.where(scores.values > 0, 1.0, np.nan), "summary")
         return scores
 
-    def _candidates(self, path: Path, is_alone: bool) -> Iterator[tuple[str, Any, Video | None]]:
+    def _candidates(self, video: VideoFile) -> Iterator[tuple[str, Any, Video | None]]:
         """Of several folds that test a video, the first comes first."""
         pairs = [(str(key), raw) for videos in self._given.folds.values() for key, raw in videos.items()]
-        for dataset, id in self._links.of(path):
+        for dataset, id in self._links.of(video.path):
             if self._given.dataset in (None, dataset.name):
                 yield from ((id, raw, dataset[id]) for key, raw in pairs if dataset.catalog.find(key) == id)
-        for name in (plain(path.name), plain(path.stem)):
+        for name in (video.name + video.path.suffix, video.name):
             yield from ((key, raw, None) for key, raw in pairs if plain(key.replace("\\", "/").split("/")[-1]) == name)
-        if is_alone and [key for key, _ in pairs] == [self.files[0].stem]:
+        if video.is_alone and [key for key, _ in pairs] == [self.files[0].stem]:
             yield *pairs[0], None
 
     def _read(self, raw: Any, timing: Video) -> Predictions:

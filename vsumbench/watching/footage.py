@@ -21,7 +21,7 @@ from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.builders.journal import DONE, Journal, builds_folder, item_key
 from vsumbench.builders.pipeline import embed_pictures
 from vsumbench.builders.seeking import faults_named
-from vsumbench.builders.video_files import LocalFiles
+from vsumbench.builders.video_files import LocalFiles, plain
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.core.home import cache_folder, is_name
@@ -90,8 +90,10 @@ class ImageFeatures:
 class VideoFile:
     """Ask for the features before the footage, and the file is decoded once for both."""
 
-    def __init__(self, path: Path, settings: Extraction, is_alone: bool = False) -> None:
-        self.path, self._settings, self.is_alone = path, settings, is_alone
+    def __init__(self, path: Path, settings: Extraction, name: str | None = None) -> None:
+        """`name` is its name among a folder's videos. A video that is summarized alone has none."""
+        self.path, self._settings, self.is_alone = path, settings, name is None
+        self.name = name or plain(path.stem)
         self._sampling = settings.chosen_sampling or {"fps": DEFAULT_FPS}
         self.identity = LocalFiles({"": path}).identity("")
         self._cache = Journal("videos", cache_folder())

@@ -21,6 +21,7 @@ from vsumbench.baselines.video_inputs import InputName
 from vsumbench.builders.extractors import Extraction
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.builders.seeking import UnusableVideoError
+from vsumbench.builders.video_files import plain
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.errors import InputError, MissingDataError, option, spelled
 from vsumbench.core.parallel import usable_cores
@@ -38,6 +39,10 @@ log = logging.getLogger("vsumbench")
 SMALL_EXTRACTOR, SMALL_SIDE = "timm/mobilenetv3_small_100.lamb_in1k", 456
 TIMED_TEXT: dict[InputName, str] = {"transcript": "subtitles", "captions": "captions"}  # and the option that gives each
 FOR_QUERIES = ". The model similarity reads a query, and is the default with one"
+
+
+def subtitle_files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.rglob("*")) if file.suffix.casefold() in (".srt", ".vtt")]
 
 
 class _Asker:
@@ -76,14 +81,17 @@ class _Asker:
         self._read.add(given)
         path = Path(self._options[given])
         if path.is_dir():
-            files = [file for file in sorted(path.rglob("*")) if file.suffix.casefold() in (".srt", ".vtt")]
+            files = subtitle_files(path)
             # The name may have a language before its suffix, as in holiday.en.srt.
-            own = [file for file in files if file.stem == video.path.stem]
-            own = own or [file for file in files if Path(file.stem).stem == video.path.stem]
+            own = [file for file in files if plain(file.stem) == video.name]
+            own = own or [file for file in files if plain(Path(file.stem).stem) == video.name]
             if len(own) != 1:
-                raise UnusableVideoError(f"{path} has {len(own)} SRT or WebVTT files for {video.path.name}. Give one.")
+                raise UnusableVideoError(f"{path} has {len(own)} SRT or WebVTT files named {video.name}. Give one.")
             path = own[0]
-        return read_subtitles(path)
+        try:
+            return read_subtitles(path)
+        except InputError as error:
+            raise UnusableVideoError(str(error)) from None
 
     def _refuse_unread(self, *groups: str) -> None:
         """Of the groups `text`, `timed text` and `features`."""

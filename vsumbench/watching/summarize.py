@@ -21,6 +21,7 @@ from vsumbench.watching.options import SummarizerOptions, SummaryOptions, among
 
 if TYPE_CHECKING:
     from vsumbench.baselines.runs.predicting import Checkpoint
+    from vsumbench.watching.footage import VideoFile
     from vsumbench.watching.summarizer import Summarizer
 
 Outputs = PathLike | Sequence[PathLike] | None
@@ -81,10 +82,9 @@ def summarize_video(
     if not video.is_file():
         advice = spelled(" For a folder, call summarize_folder.", "") if video.is_dir() else ""
         raise InputError(f"{video} is {'not a file' if video.exists() else 'not there'}. Give a video file.{advice}")
-    summarizer.is_for_one_video = True
     job = _Job(video, plain(video.stem), output_files(output), checkpoint, summarizer, options)
     job.check()
-    return job.run()
+    return job.run(summarizer.open(video))
 
 
 def summarize_folder(
@@ -233,15 +233,14 @@ class _Job:
     def run_on_record(self) -> None:
         for key in self._places():
             self._journal.put(key, {"status": PENDING, "job": self._identity})
-        self.run()
+        self.run(self._summarizer.open(self._video, self._name))
         for key, files in self._places().items():
             self._journal.put(key, {"status": DONE, "job": self._identity, "left": _state(files)})
 
-    def run(self) -> dict[str, Any]:
+    def run(self, video: "VideoFile") -> dict[str, Any]:
         """No file takes its place before all are written."""
         from vsumbench.watching.takeaways import write_takeaways
 
-        video = self._summarizer.open(self._video)
         summary, stale = self._summarizer.summary(video), set(self._old_key_frames())
         with ExitStack() as stack:
 

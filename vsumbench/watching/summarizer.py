@@ -29,7 +29,7 @@ from vsumbench.summary.select import ShotMeans
 from vsumbench.watching.answers import FrameScores, GivenScores
 from vsumbench.watching.choice import LEAST_SECONDS, Length, best_first, by_knapsack
 from vsumbench.watching.footage import Footage, VideoFile
-from vsumbench.watching.models import Trained, Untrained
+from vsumbench.watching.models import Trained, Untrained, subtitle_files
 from vsumbench.watching.options import (
     ModelOptions,
     ScoresOptions,
@@ -63,7 +63,6 @@ class Summarizer:
         if not 0 <= self._least < math.inf:
             raise InputError(f"{option('least_seconds')} must be 0 or more; found {self._least}.")
         self.method = _method(checkpoint, given)
-        self.is_for_one_video = False  # if so, a file with the scores of one nameless video is that video's
 
     @classmethod
     def of(cls, method: Any, **options: Unpack[SummarizerOptions]) -> Self:
@@ -78,15 +77,16 @@ class Summarizer:
     def identity(self) -> str:
         """It changes with the method or any option that decides a summary."""
         options = {name: value for name, value in self._options.items() if name not in ("device", "batch_size")}
-        files = [file for name in ("subtitles", "captions") if name in options for file in _files(Path(options[name]))]
+        texts = [Path(options[name]) for name in ("subtitles", "captions") if name in options]
+        files = [file for path in texts for file in subtitle_files(path) or [path]]
         return digest(VERSION, self.method.identity, sorted(options.items()), *(f.stat().st_mtime_ns for f in files))
 
     def stretches(self, video: PathLike) -> list[tuple[float, float]]:
         """The (start, end) seconds that the summary keeps, as `write_cut` takes them."""
-        return stretches(self.summary(self.open(video)))
+        return stretches(self.summary(self.open(video, plain(Path(video).stem))))
 
-    def open(self, video: PathLike) -> VideoFile:
-        return VideoFile(Path(video), self.method.extraction, self.is_for_one_video)
+    def open(self, video: PathLike, name: str | None = None) -> VideoFile:
+        return VideoFile(Path(video), self.method.extraction, name)
 
     def summary(self, video: VideoFile) -> dict[str, Any]:
         """The content of the JSON file."""
@@ -177,10 +177,6 @@ def _method(checkpoint: Checkpoint | PathLike | None, given: Mapping[str, Any]) 
     if model is not None and checkpoint.model in model_names():
         refuse_unused(["model"], f"The checkpoint is of {checkpoint.model}, and")
     return Trained(checkpoint, given)
-
-
-def _files(path: Path) -> list[Path]:
-    return sorted(filter(lambda file: file.suffix.casefold() in (".srt", ".vtt"), path.rglob("*"))) or [path]
 
 
 def _seconds(shots: Ints, footage: Footage) -> Floats:
