@@ -25,7 +25,8 @@ class Ctvsum(Model):
 
     def predict(self, example: Example) -> Floats:
         rows = scaled(example.features.astype(np.float64), "unit")
-        nearest = max(1, int(self.settings.neighbours * len(rows)))
+        # A row's nearest is itself, so with only that one, every row of a short video would score the same.
+        nearest = min(max(2, int(self.settings.neighbours * len(rows))), len(rows))
         dissimilarity, consistency = [], []
         for first in range(0, len(rows), ROWS_AT_ONCE):
             distances = 2 - 2 * rows[first : first + ROWS_AT_ONCE] @ rows.T
