@@ -1,7 +1,6 @@
 """A made-up dataset that is not marked synthetic, since boards refuse those, and a private board for it."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -15,16 +14,6 @@ from vsumbench.leaderboard.create import new_board
 from vsumbench.leaderboard.submit import submit
 from vsumbench.sources import demo
 from vsumbench.store.writer import save_dataset
-
-OFF_THE_NETWORK = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-
 
 # What a reader would have to scroll sideways for, and each word that lies on two lines.
 LAYOUT_FAULTS = """() => {
@@ -118,20 +107,6 @@ def odd_names():
         "../../outside",
         "a | **b** [c](http://localhost/) {{ 7 * 7 }}",
     ]
-
-
-@pytest.fixture(scope="session")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        reason = "chromium is not on PATH; install it to test the pages"
-        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
-        yield launched
-        launched.close()
 
 
 @pytest.fixture
