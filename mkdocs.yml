@@ -1,18 +1,14 @@
+# Zensical reads this file. Build the site with `python docs/tools/build.py`, which first fills docs_dir.
 site_name: vsumbench
 site_description: Datasets, splits, scoring and baselines for video summarization
 site_url: !ENV [VSUMBENCH_SITE_URL, null]
 repo_url: !ENV [VSUMBENCH_REPOSITORY, null]
 edit_uri: ""
 use_directory_urls: false  # so that the site opens from disk
+docs_dir: build/manual
 strict: true
-exclude_docs: hooks/
-validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false  # no requests to other hosts
   features: [content.code.copy, navigation.footer, navigation.top, search.highlight]
   palette:
@@ -20,16 +16,15 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 extra_css: [style.css]
 
-hooks:
-  - docs/hooks/pages.py
-  - docs/hooks/tables.py
 plugins:
   - search
+  - literate-nav  # lists the pages of a folder that nav names
   - mkdocstrings:
       handlers:
         python:
           paths: [.]
           options:
+            docstring_options: {warn_missing_types: false}  # keywords of typed option groups
             docstring_section_style: list
             heading_level: 2
             inherited_members: true
@@ -62,14 +57,14 @@ nav:
       - Hugging Face: hugging-face.md
       - Build a dataset: building.md
       - Collect from YouTube: youtube.md
-      - Dataset cards: []  # filled by hooks/pages.py
+      - Dataset cards: datasets/
   - Training:
       - Train a baseline: baselines.md
       - Train your own model: own-model.md
       - Tune: tuning.md
       - Summarize a video: summarize.md
       - Use a cluster: cluster.md
-      - Models: []
+      - Models: models/
   - Leaderboards:
       - The boards: boards/index.html
       - Submit and check: leaderboard.md
@@ -77,7 +72,7 @@ nav:
       - Glossary: glossary.md
       - Limits: limits.md
       - Commands: reference/commands.md
-      - Python: []
+      - Python: python/
       - Performance: performance.md
       - Changelog: changelog.md
   - Development:

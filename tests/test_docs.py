@@ -99,3 +99,11 @@ def test_links_lead_to_files_and_headings():
             if not target.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{name(page)}: {file}#{anchor}")
     assert broken == []
+
+
+def test_the_sites_menu_has_every_page_and_no_other():
+    """Zensical checks neither. A folder in the menu stands for all its pages."""
+    listed = set(re.findall(r" ([\w/-]+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE))
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")}
+    gathered = {"index.md", "changelog.md", "contributing.md", "reference/commands.md"}
+    assert listed == {page for page in pages if not page.startswith("models/")} | gathered

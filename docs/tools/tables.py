@@ -1,4 +1,4 @@
-"""MkDocs hook: tables drawn from the boards and the code, so that no page holds a copy.
+"""Tables drawn from the boards and the code, so that no page holds a copy.
 
 <!-- results: MODEL ... -->   the models' entries on every board
 <!-- settings: MODEL -->      the model's settings under each preset
@@ -10,8 +10,6 @@ import re
 from contextlib import redirect_stdout
 from functools import cache
 
-from mkdocs.exceptions import PluginError
-
 from vsumbench.cli.main import build_command
 from vsumbench.leaderboard.standings import standings
 from vsumbench.report.table import Table
@@ -22,7 +20,7 @@ COLUMNS = {"board": "Board", "method": "Model", "variant": "Settings", "features
 COLUMNS |= {"f1": "F", "kendall": "tau", "spearman": "rho", "tests": "Tests in tau"}
 
 
-def on_page_markdown(markdown, **_):
+def with_tables(markdown):
     draw = {"results": results, "settings": settings, "board": board}
     return MARK.sub(lambda mark: draw[mark[1]](*mark[2].split()), markdown)
 
@@ -39,7 +37,7 @@ def our_entries():
 def results(*models):
     rows = [row for row in our_entries() if row["method"] in models]
     if not rows:
-        raise PluginError(f"No board has an entry of {', '.join(models)}.")
+        raise ValueError(f"No board has an entry of {', '.join(models)}.")
     columns = {key: heading for key, heading in COLUMNS.items() if key != "method" or len(models) > 1}
     return Table(columns, [rows]).to_markdown(intervals=False)
 
