@@ -11,6 +11,7 @@ DATA = Path(os.environ.get("VSUMBENCH_TEST_DATA", Path(__file__).resolve().paren
 NOT_FETCHED = (
     "benchmarks",
     "builders",
+    "llm/m3sum",
     "predictions",
     "published",
     "videos",

@@ -291,7 +291,7 @@ def models(
         kind = configure_classifier("paper", None).kind
     else:
         kind = configure_model(model, None, None).kind
-    presets = [resolve_settings(kind.Settings, kind.small, preset, None).model_dump() for preset in PRESETS]
+    presets = [dict(resolve_settings(kind.Settings, kind.small, preset, None)) for preset in PRESETS]
     rows = [[name, *(str(each[name]) for each in presets)] for name in presets[0]]
     display.show(simple_table(["setting", *PRESETS], rows))
 

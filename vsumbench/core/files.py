@@ -224,6 +224,16 @@ def has_format(path: Path, name: str) -> bool:
     return path.is_file() and re.match(rb'\s*{\s*"format":\s*"%b"' % name.encode(), first_bytes(path)) is not None
 
 
+def remembered_sha256(path: Path) -> str:
+    """For a large file that is asked about often. It is read again only if its size or time has changed."""
+    return _sha256_as_of(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4096)
+def _sha256_as_of(path: Path, size: int, modified: int) -> str:
+    return sha256(path)
+
+
 def sha256(path: PathLike) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

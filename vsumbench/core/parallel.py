@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from itertools import islice
@@ -47,6 +47,20 @@ def parallel_map(
         return _in_processes(elsewhere, iter(items), workers)
     require_extra("cluster", "distributed")
     return _on_cluster(elsewhere, iter(items), scheduler)
+
+
+def threaded_map(
+    function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Generator[tuple[Item, Outcome], None, None]:
+    """As `parallel_map`, for work that mostly waits. However it ends, the calls that have begun are finished first."""
+    if threads == 1:
+        yield from ((item, function(item)) for item in items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from _as_finished(iter(items), lambda item: pool.submit(function, item), wait, lambda: threads)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _for_caller(on_command_line: bool, function: Callable[[Item], Outcome], item: Item) -> Outcome:

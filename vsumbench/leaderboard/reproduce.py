@@ -36,6 +36,8 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
     if sets := feature_sets_in(entry.features):
         data += ["--features", sets]
     settings = {name: _typed(value) for name, value in record.settings.items()}
+    if model == "llm" and "server" in record.identity:
+        settings["url"] = "URL"  # the address is not on record
     if file.task == "classification":
         if list(settings) != ["trained_on"] or len(seeds) > 1:
             return []
@@ -52,6 +54,10 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
         words += ["--set", f"{name}={value}"]
     if record.settings_choice and record.settings and not record.search:
         words += ["--settings-choice", record.settings_choice]
+    if rule := entry.result.answers.failed_rule:
+        words += ["--failed", rule]
+    if trimming := entry.result.answers.over_budget_rule:
+        words += ["--over-budget", trimming]
     if entry.method != model:
         words += ["--name", entry.method]
     output = f"runs/{board.name}/{entry.id}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import MissingDataError, VsumbenchError
+from vsumbench.core.files import remembered_sha256, visible
 from vsumbench.core.home import is_offline
 
 
@@ -26,6 +27,17 @@ def load_pretrained(
 def model_name(name: str) -> str:
     """A model's name as a recipe records it: a folder's path may be private."""
     return Path(name).resolve().name if Path(name).is_dir() else name
+
+
+def model_revision(name: str, advice: str) -> str:
+    """What tells a model's versions apart without loading it: its commit on the Hub, or a checksum of its folder."""
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).is_dir():
+        files = filter(Path.is_file, visible(Path(name)))
+        return digest(*map(remembered_sha256, files))[:16]
+    with _loading(name, advice, MissingDataError):
+        return Path(_location(name)).name if is_offline() else Path(hf_hub_download(name, "config.json")).parent.name
 
 
 def weights_digest(network: Any) -> str:

@@ -89,6 +89,7 @@ def _one_change_each(
     for name, values in value_lists(vary, "vary").items():
         for value in values:  # all are checked before the first long training
             changed = configure_model(model, preset, settings | {name: value})
+            changed.shown_setting(name)  # refuses one that no row could show
             if changed.settings != full.settings:
                 rows[_folder_name(name, changed.settings.model_dump(mode="json")[name])] = (
                     changed,

@@ -120,6 +120,12 @@ class ConfiguredModel:
                 settings[name] = Path(value).name
         return settings
 
+    def shown_setting(self, name: str) -> Any:
+        """For a setting that takes several values in one search or table."""
+        if name not in (shared := self.shared_settings()):
+            raise InputError(f"{name} stays off a run's record, so it cannot take several values. Set it.")
+        return shared[name]
+
     def changed_settings(self) -> dict[str, Any]:
         """The settings that differ from the preset. The defaults of a user's own model count as changed."""
         schema, small = (TrainingSettings, {}) if self.name == OWN_MODEL else (self.kind.Settings, self.kind.small)

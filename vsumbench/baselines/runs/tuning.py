@@ -127,7 +127,7 @@ class _Search:
         self._protocol, split = request.protocol, experiment.split
         self._metric = request.metrics[0] if request.metrics else find_metric(choosing_metric(request.protocol))
         self._may_be_summaries = not request.metrics and not candidates[0].kind.learns()
-        self.tried = [{name: each.shared_settings()[name] for name in names} for each in candidates]
+        self.tried = [{name: each.shown_setting(name) for name in names} for each in candidates]
         self._values: dict[tuple[int, int], float] = {}
         self._trials = replaced(split, folds=tuple(map(self._trial_fold, split.folds)))
         given, config = experiment.check_trials(candidates, self._trials), experiment.config

@@ -139,7 +139,15 @@ def model_of_run(folder: Path, module: Any) -> tuple[ConfiguredModel, Provenance
     chosen = provenance.search.chosen if provenance.search else [{}]
     if any(each != chosen[0] for each in chosen):
         raise InputError(f"The folds of {folder} chose different settings. Give the model itself, with one fold's.")
+    if config["model"] == "llm" and "server" in provenance.identity:
+        raise InputError(
+            f"{folder} asked a server, whose address it does not keep. Give llm itself, with its settings."
+        )
     configured = configure_model(module or config["model"], provenance.preset, config["settings"] | chosen[0])
+    if changed := [name for name, value in provenance.identity.items() if configured.identity.get(name) != value]:
+        raise InputError(
+            f"The {changed[0]} has changed since the run in {folder}. Give the model itself, or run it again."
+        )
     seen = merged_identities(*provenance.seen.values())
     told: dict[str, Any] = {
         "identity": configured.identity,
