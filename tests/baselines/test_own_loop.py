@@ -71,6 +71,20 @@ def test_the_writer_records_the_training_and_refuses_a_leak(dataset, tmp_path):
         writer(split)
 
 
+def test_the_writer_does_not_train_on_reserved_validation_videos_or_their_copies(dataset, tmp_path):
+    (tmp_path / "split.json").write_text(
+        '[{"train_keys": ["v0", "v1"], "val_keys": ["v3", "v5"], "test_keys": ["v4"]}]'
+    )
+    writer = vb.PredictionWriter(tmp_path / "run", dataset, tmp_path / "split.json", method="Mine", epoch="validation")
+    for video, reserved in (("v3", "v3"), ("v0", "v5")):  # v0 is a copy of v5
+        with pytest.raises(vb.InputError, match=f"keeps tiny/{reserved} for validation"):
+            writer.trained_on(0, ["v1", video])
+    writer.trained_on(0, ["v1"])
+    writer.validated_on(0, ["v3"])
+    writer.add(0, scores_of(dataset, ["v4"]))
+    assert writer.save().provenance.epoch_label == "chosen on validation"
+
+
 def test_the_writer_refuses_other_rows_at_once_and_takes_features_that_are_not_stored(dataset, tmp_path):
     split, about = one_fold(train="12", validation="3"), {"method": "Mine", "epoch": "last"}
     with pytest.raises(vb.InputError, match="do not fit the features 'made-up'"):

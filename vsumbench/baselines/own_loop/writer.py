@@ -73,7 +73,7 @@ class PredictionWriter:
         demo, split = vb.load("demo"), vb.load_split("canonical", "demo")
         writer = vb.PredictionWriter("runs/loop", demo, split, method="First feature", epoch="none")
         for number, fold in enumerate(split.folds):
-            writer.trained_on(number, fold.training)
+            writer.trained_on(number, fold.train)
             ids = [key.removeprefix("demo/") for key in fold.test]
             writer.add(number, {id: abs(demo.features()[id][:, 0]) for id in ids})
         print(writer.save().held_out)
@@ -116,20 +116,30 @@ class PredictionWriter:
         self._scores: dict[int, dict[str, Any]] = defaultdict(dict)
         self._allowed = [set(fold.training) for fold in self._split.folds]
         self._tested = [identify(fold.test, self._find) for fold in self._split.folds]
+        reserves = self._split.reserves_validation
+        self._reserved = [identify(fold.validation if reserves else (), self._find) for fold in self._split.folds]
         self._own_folds: set[int] = set()  # those that this writer has saved
         self._earlier_folds = set(self._saved().folds)
         if len(self._earlier_folds) == len(self._split.folds):
             self._check_fold(0)
 
     def trained_on(self, fold: int, videos: Iterable[str | int]) -> None:
-        """Record videos that a fold's model learns from. Call it with every batch. A test video is refused.
+        """Record videos that a fold's model learns from. Call it with every batch.
+
+        A test video is refused, and so is a video of a benchmark's own validation part or of a file's `val_keys`.
 
         Args:
             fold: The fold's number, from 0.
             videos: Ids, or keys such as `summe/video_1`. Give `[]` for a method that is trained on nothing.
         """
         known = self._trained.get(fold, set())
-        known |= self._checked(fold, self._keys(videos) - known)
+        new = self._checked(fold, self._keys(videos) - known)
+        if reserved := leaks(identify(new, self._find), self._reserved[fold]):
+            raise InputError(
+                f"The split {self._split.name!r} keeps {listed(reserved, 3)} for validation. Train on the fold's "
+                "`train` videos, or list these under `train` in a split file."
+            )
+        known |= new
         self._trained[fold] = known
 
     def validated_on(self, fold: int, videos: Iterable[str | int]) -> None:
