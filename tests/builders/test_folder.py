@@ -7,6 +7,9 @@ import pytest
 import vsumbench as vb
 from support.tiny_model import save_tiny_model
 from support.videos import COLOURS, write_video
+from vsumbench.builders.decode import Frames
+from vsumbench.builders.journal import Journal
+from vsumbench.builders.tone_mapping import HLG
 
 SPANS = """video,annotator,start,end,score
 a.mp4,first,0,5,1
@@ -28,6 +31,21 @@ def test_a_folder_becomes_a_dataset(build, clips, tmp_path):
     assert video.text.title == "ride bike"
     assert mine.features()["a"].shape == (30, 16)
     assert str(tmp_path.parent) not in json.dumps(mine.features().recipe)
+
+
+def test_hdr_videos_that_were_built_without_tone_mapping_are_built_again(build, clips, monkeypatch):
+    write_video(clips / "hdr.mp4", curve=HLG)
+    build("folder", clips, "--name", "right")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Frames, "is_hdr", False)
+        build("folder", clips, "--name", "mine")
+    journal = Journal("mine")
+    for key in (path.stem for path in (journal.folder / "items").iterdir()):
+        journal.put(key, {name: value for name, value in journal.get(key).items() if name != "hdr"})
+    right = vb.load("right").features()["hdr"]
+    assert not np.allclose(vb.load("mine").features()["hdr"], right, atol=0.01)
+    assert "settled 3 of 4 videos" in build("folder", clips, "--name", "mine", "--replace").err
+    assert np.array_equal(vb.load("mine").features()["hdr"], right)
 
 
 def test_it_splits_trains_and_exports_like_the_others(build, cli, tmp_path):

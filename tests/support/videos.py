@@ -15,7 +15,7 @@ def write_video(
     """The frames are shared evenly among the colours.
 
     `times` gives each frame's own timestamp; `tones` a pitch for each second of sound. `rotation` and `mirrored`
-    set the display matrix, `aspect` the pixels' shape, and `options` go to the container.
+    set the display matrix, `aspect` the pixels' shape, `curve` the transfer's code, and `options` go to the container.
     """
     rate = Fraction(fps).limit_denominator(1001)
     with av.open(str(path), "w", options=extra.get("options", {})) as container:
@@ -25,6 +25,8 @@ def write_video(
         stream.codec_context.thread_count = 1
         if "aspect" in extra:
             stream.codec_context.sample_aspect_ratio = extra["aspect"]
+        if "curve" in extra:
+            stream.codec_context.color_trc = extra["curve"]
         if "timecode" in extra:
             stream.metadata["timecode"] = extra["timecode"]
         if "rotation" in extra:

@@ -68,9 +68,13 @@ class Frames:
         return 0 if self._is_avi else (self._container.duration or 0) / av.time_base
 
     @property
+    def is_hdr(self) -> bool:
+        return self._curve in (PQ, HLG)
+
+    @property
     def colours(self) -> tuple[int, int]:
         """FFmpeg's codes for the primaries and the transfer curve of what `picture` gives."""
-        if self._curve in (PQ, HLG):
+        if self.is_hdr:
             return _BT709, _BT709
         return self.stream.codec_context.color_primaries, self.stream.codec_context.color_trc
 
@@ -79,7 +83,7 @@ class Frames:
         """Whether a player neither turns, stretches nor tone-maps the frames."""
         a, b, c, d = self._matrix
         is_upright = a > 0 and d > 0 and b == c == 0
-        return is_upright and self._curve not in (PQ, HLG) and (self.stream.sample_aspect_ratio or 1) == 1
+        return is_upright and not self.is_hdr and (self.stream.sample_aspect_ratio or 1) == 1
 
     @property
     def times(self) -> Floats:
@@ -107,7 +111,7 @@ class Frames:
         """(height, width, 3) RGB as a player shows it: upright, tone-mapped, in square pixels, at one size."""
         scale = min(1, (longest_side or math.inf) / max(self.size))
         width, height = (max(1, round(side * scale)) for side in self.size)
-        if self._curve in (PQ, HLG):
+        if self.is_hdr:
             # Unless it is asked to convert, PyAV 15 takes every matrix for BT.601.
             frame = frame.reformat(width, height, "rgb24", src_colorspace=frame.colorspace, dst_colorspace="ITU601")
             pixels = tone_mapped(frame.to_ndarray(), self._curve)

@@ -76,7 +76,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
     known = known or dict.fromkeys(source.ids, Known())
     keys = {id: item_key(source.identity(id), recipe_digest(recipe)) for id in source.ids}
     journal.plan(keys)
-    statuses = {id: _status(journal, key, known[id], settings) for id, key in keys.items()}
+    statuses = {id: _status(journal, key, known[id], settings, source.kept_file(id)) for id, key in keys.items()}
     to_do = unsettled(statuses, build.retry)
     for id in keys.keys() - to_do:
         source.release(id)  # a kill may have come between the record and the deletion
@@ -122,7 +122,7 @@ def extract_all(build: Build, source: Source, known: Mapping[str, Known] | None 
     return Extracted(build, done, {id: path for id in done if (path := source.kept_file(id))})
 
 
-def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> str:
+def _status(journal: Journal, key: str, known: Known, settings: Extraction, path: Path | None) -> str:
     """The status of an earlier record, or pending if it no longer fits. Other shots are found here, in place."""
     record = journal.get(key)
     if record["status"] == FAILED and record.get("asked") not in (None, _asked(known, settings)):
@@ -132,10 +132,24 @@ def _status(journal: Journal, key: str, known: Known, settings: Extraction) -> s
         cut_short = record["truncated"] and not settings.allow_truncated
         if other_picks or cut_short or known.n_frames not in (0, len(record["times"]) - 1):
             return PENDING
+        if path and lacks_tone_mapping(record, path):
+            return PENDING
         if record["shot_rule"] != settings.shot_rule:
             shots = find_shots(record["features"], record["picks"], record["times"], settings)
             journal.put(key, record | {"shots": shots, "shot_rule": settings.shot_rule})
     return str(record["status"])
+
+
+def lacks_tone_mapping(record: Record, path: Path) -> bool:
+    """Releases up to 0.2.0 showed the model an HDR video's code values, and their records have no `hdr`."""
+    if "hdr" in record:
+        return False
+    from vsumbench.builders.decode import Frames, open_video
+
+    with open_video(path) as container:
+        frames = Frames(container, allow_truncated=True)
+        next(iter(frames))
+        return frames.is_hdr
 
 
 def _asked(known: Known, settings: Extraction) -> Record:
@@ -178,6 +192,7 @@ def extract(path: Path, settings: Extraction, recipe: Recipe, known: Known | Non
         "shots": shots,
         "shot_rule": settings.shot_rule,
         "truncated": frames.truncated,
+        "hdr": frames.is_hdr,
     }
 
 

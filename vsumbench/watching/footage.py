@@ -20,6 +20,7 @@ from vsumbench.builders.extractors import DEFAULT_FPS, Extraction, Known, Recipe
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.builders.journal import DONE, Journal, builds_folder, item_key
 from vsumbench.builders.pipeline import embed_pictures
+from vsumbench.builders.pipeline import lacks_tone_mapping
 from vsumbench.builders.seeking import faults_named
 from vsumbench.builders.video_files import LocalFiles, plain
 from vsumbench.core.arrays import Array, Floats, Ints
@@ -143,7 +144,8 @@ class VideoFile:
         builds = [Journal(folder.name) for folder in sorted(builds_folder().glob("*")) if is_name(folder.name)]
         for recipe in model.usable_recipes():
             for journal in (self._cache, *builds):
-                if (record := journal.get(item_key(self.identity, recipes.recipe_digest(recipe))))["status"] == DONE:
+                record = journal.get(item_key(self.identity, recipes.recipe_digest(recipe)))
+                if record["status"] == DONE and (journal is self._cache or not lacks_tone_mapping(record, self.path)):
                     yield recipe, record
 
     @contextmanager
