@@ -175,7 +175,8 @@ def test_a_board_and_a_result_of_version_2_keep_their_figures(toy, cli):
     show = ("leaderboard", "show", "synthetic-v2", "--boards", folder.parent, "--rank-by", "f1", "--json")
     [board] = json.loads(cli(*show).out)["boards"]
     [entry] = board["verified"]
-    assert (entry["held_out"], entry["seeds"], entry["runs"]) == ("checked", [0, 1], stored["figures"]["runs"])
+    assert (stored["held_out"], entry["held_out"]) == ("checked", "unchecked")  # it records no training video
+    assert (entry["seeds"], entry["runs"]) == ([0, 1], stored["figures"]["runs"])
     assert entry["metrics"] == {m: pytest.approx(ends, abs=1e-11) for m, ends in stored["figures"]["metrics"].items()}
     assert "no verdict in F" in board["verdict"]
     cli("leaderboard", "check", "--boards", folder.parent)

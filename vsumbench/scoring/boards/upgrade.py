@@ -40,11 +40,10 @@ def upgraded_entry(old: Document, own_metrics: Sequence[Document]) -> Document:
     recorded = {name: old[name] for name in Provenance.__dataclass_fields__ if old.get(name)}
     recorded |= {"epoch": old["epoch_choice"], "held_out": old.get("held_out", "unchecked")}
     result = _result(old["method"], old["figures"], old["seeds"], own_metrics)
-    # Only vsumbench's own runs have a preset. A classification's entry names its training datasets in its settings.
+    # Only a classification's entry names what it trained on, in its settings. No other `checked` has evidence.
     trained_on = old.get("settings", {}).get("trained_on")
     record = Provenance(held_out=recorded["held_out"], trained_on=tuple(trained_on.split("+")) if trained_on else ())
-    under_split = bool(old.get("preset") or old.get("features_digest")) and not trained_on and bool(result["split"])
-    result["training"] = earlier_training(record, under_split, [row["fold"] for row in result["videos"]])
+    result["training"] = earlier_training(record, False, [row["fold"] for row in result["videos"]])
     if recorded["held_out"] == "checked" and not result["training"]:
         recorded["held_out"] = "unchecked"
     result |= {"provenance": recorded, "rescale": old.get("rescale")}
