@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import av
 import h5py
+import opentimelineio as otio
 import pandas as pd
 import pytest
 import yaml
@@ -64,6 +65,17 @@ def without_comments(path):
     return [line for line in path.read_bytes().splitlines() if line and not line.startswith((b"%", b"<!--", b"NOTE"))]
 
 
+def cut_list(path):
+    span = otio.opentime.TimeRange(otio.opentime.RationalTime(24, 24), otio.opentime.RationalTime(48, 24))
+    clip = otio.schema.Clip("ride", otio.schema.ExternalReference("file:///ride.mp4"), span)
+    otio.adapters.write_to_file(otio.schema.Timeline("Summary", [otio.schema.Track("V1", [clip])]), str(path))
+
+
+def clips(path):
+    found = otio.adapters.read_from_file(str(path)).find_clips()
+    return [(clip.name, clip.source_range, clip.media_reference.target_url) for clip in found]
+
+
 KINDS = {
     "object.json": (text('{\n "format": "x", "a": {"b": 1}\n}\n'), read_json),
     "list.json": (text('[{"a": [1]}, {"a": [2]}]'), lambda path: [fold["a"] for fold in json.loads(path.read_bytes())]),
@@ -74,6 +86,7 @@ KINDS = {
     "a.svg": (figure, lambda path: ElementTree.tostring(ElementTree.parse(path).getroot())),
     **dict.fromkeys(("a.png", "a.jpg"), (figure, pixels)),
     **dict.fromkeys(("a.mp4", "a.mkv"), (lambda path: write_video(path, 5), frames)),
+    **dict.fromkeys(("a.otio", "a.edl"), (cut_list, clips)),
     "a.h5": (h5, lambda path: list(h5py.File(path)["a"])),
 }
 

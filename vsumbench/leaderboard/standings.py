@@ -22,8 +22,8 @@ from vsumbench.scoring.result import Result
 
 ONLY_APART = "Every entry is ranked apart: test videos chose its epoch or settings, or its epoch is unknown."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
-_RECORDED = ("method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code")
-_RECORDED += ("settings_choice", "identity")
+_RECORDED = ["method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code"]
+_RECORDED += ["settings_choice", "identity"]
 
 
 class Ranked(NamedTuple):
