@@ -19,8 +19,7 @@ from vsumbench.builders.decode import Frames, open_video, sampled_pictures
 from vsumbench.builders.extractors import DEFAULT_FPS, Extraction, Known, Recipe
 from vsumbench.builders.extractors import recipe as recipes
 from vsumbench.builders.journal import DONE, Journal, builds_folder, item_key
-from vsumbench.builders.pipeline import embed_pictures
-from vsumbench.builders.pipeline import lacks_tone_mapping
+from vsumbench.builders.pipeline import embed_pictures, lacks_tone_mapping
 from vsumbench.builders.seeking import faults_named
 from vsumbench.builders.video_files import LocalFiles, plain
 from vsumbench.core.arrays import Array, Floats, Ints
