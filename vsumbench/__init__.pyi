@@ -88,5 +88,7 @@ from .store.named_splits import load_split as load_split
 from .store.named_splits import make_split as make_split
 from .store.remove import remove_data as remove_data
 from .store.timed_text import add_timed_text as add_timed_text
+from .watching.study.new import new_study as new_study
+from .watching.study.results import study_results as study_results
 from .watching.summarize import summarize_folder as summarize_folder
 from .watching.summarize import summarize_video as summarize_video

@@ -18,17 +18,6 @@ RED = COLOURS[0]
 
 
 @pytest.fixture
-def red(model, tmp_path):
-    """The folder of a dataset's videos. Its annotator likes red."""
-    (folder := tmp_path / "training").mkdir()
-    write_video(folder / "a.mp4", 60, fps=2, colours=COLOURS)
-    write_video(folder / "b.mp4", 60, fps=2, colours=COLOURS[::-1])
-    (tmp_path / "red.csv").write_text("video,start,end\na,0,5\nb,25,30")
-    vb.build_folder(folder, "red", annotations=tmp_path / "red.csv", extraction=vb.Extraction(str(model)))
-    return folder
-
-
-@pytest.fixture
 def ridge(red, tmp_path):
     vb.train("ridge", "red", tmp_path / "ridge")
     return tmp_path / "ridge"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from vsumbench.builders.decode import Frames, open_video
 from vsumbench.builders.seeking import decoded_frames, faults_named, frame_times
-from vsumbench.core.arrays import Array, Floats
+from vsumbench.core.arrays import Array, Floats, true_runs
 from vsumbench.core.errors import InputError
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -45,7 +45,7 @@ def write_cut(
         keep[first:after] = True
     if not keep.any():
         raise InputError(f"The stretches hold no frame of {source}, which lasts {times[-1]:.2f} s.")
-    spans = times[np.flatnonzero(np.diff(keep, prepend=False, append=False))].reshape(-1, 2)
+    spans = times[true_runs(keep)]
     # With its index at the front, a file plays while it downloads.
     options = {} if container == "matroska" else {"movflags": "faststart"}
     # The sound has a reader of its own, so that neither it nor the picture piles up while the other is read.

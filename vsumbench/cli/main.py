@@ -18,6 +18,7 @@ MODULES = {
     "score": ("demo", "score", "compare", "classify"),
     "run": ("run", "tune", "train", "predict", "models", "pretrain", "ablate"),
     "summarize": ("summarize",),
+    "study": ("study",),
     "paper": ("table", "cite"),
     "data": ("data",),
     "split": ("split",),

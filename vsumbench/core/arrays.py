@@ -13,6 +13,11 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 
+def true_runs(mask: Mask) -> Ints:
+    """(runs, 2): where each run of True starts, and where it has ended."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 def digest(*parts: object) -> str:
     """SHA-256 over arrays (type, shape and little-endian values) and the text of anything else."""
     return stream_digest(parts)

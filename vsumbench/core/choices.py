@@ -18,4 +18,6 @@ SettingsChoice = Literal["fixed", "validation", "test", "unknown"]
 SpanUnit = Literal["second", "frame", "step", "shot"]
 SplitFormat = Literal["vsumbench", "vasnet", "pgl-sum", "sspvs", "dsnet", "csta"]
 Selection = Literal["best", "knapsack"]
+
+QUESTION = "Which is the better summary of the video?"  # what a study asks by default
 TableFormat = Literal["terminal", "markdown", "latex", "csv", "json"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vsumbench.core.arrays import Array, Floats, Ints, Mask
+from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.errors import InputError, require_extra
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Video
@@ -72,10 +72,6 @@ class Trace:
     def kept(self) -> float | None:
         """The summary's share of the frames."""
         return None if self.chosen is None else float(np.diff(self.chosen).sum()) / self.video.n_frames
-
-
-def spans(mask: Mask) -> Ints:
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def curve(values: Floats, starts: Ints, n_frames: int) -> Curve:

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from vsumbench.core.arrays import true_runs
 from vsumbench.core.errors import InputError, listed, option, require_extra
 from vsumbench.core.outputs import OutputFile
 from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
-from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, spans, write_figure
+from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, write_figure
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import HUMAN, RANDOM, Metric
@@ -136,7 +137,7 @@ def video_trace(row: VideoResult, result: Result, evaluation: Evaluation, metric
         _labelled(row.values, metrics),
         None if output.summary is not None else curve(output.scaled, output.starts, video.n_frames),
         None if video.gtscore is None else curve(video.gtscore, video.picks, video.n_frames),
-        spans(prepared.summary(output)) if selects or output.summary is not None else None,
-        [] if video.user_summary is None else [spans(user) for user in video.user_summary],
+        true_runs(prepared.summary(output)) if selects or output.summary is not None else None,
+        [] if video.user_summary is None else [true_runs(user) for user in video.user_summary],
         video.shots[:, 0] if by_shots and video.shots is not None else None,
     )

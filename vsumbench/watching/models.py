@@ -29,6 +29,8 @@ from vsumbench.core.text import TEXT_FIELDS, Cue, Text
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.timed_text import cues_on_steps, read_subtitles
 from vsumbench.modeling import sentences
+from vsumbench.store.backings import dataset_names
+from vsumbench.store.library import open_dataset
 from vsumbench.watching.answers import FrameScores, LinkedVideos, on_frames
 from vsumbench.watching.footage import ImageFeatures, VideoFile
 from vsumbench.watching.options import DecodingOptions, FeatureOptions, among, refuse_unused
@@ -185,6 +187,16 @@ class Trained(_Asker):
     @property
     def identity(self) -> str:
         return self.checkpoint
+
+    def seen_among(self, files: Mapping[str, Path]) -> list[str]:
+        """The videos that it was trained on, as told by a file's name or by a dataset's link to it."""
+        trained_on = [open_dataset(name) for name in self._checkpoint.provenance.trained_on if name in dataset_names()]
+
+        def is_seen(name: str, path: Path) -> bool:
+            named = [(dataset, id) for dataset in trained_on if (id := dataset.catalog.find(name))]
+            return any(self._checkpoint.seen_among(dataset, [id]) for dataset, id in [*named, *self._links.of(path)])
+
+        return [name for name, path in files.items() if is_seen(name, path)]
 
     def _image_model(self, part: FeatureInfo) -> ImageFeatures:
         """All sets are made on the steps of the first. The options name the first set's model."""

@@ -81,9 +81,9 @@ class Summarizer:
         files = [file for path in texts for file in subtitle_files(path) or [path]]
         return digest(VERSION, self.method.identity, sorted(options.items()), *(f.stat().st_mtime_ns for f in files))
 
-    def stretches(self, video: PathLike) -> list[tuple[float, float]]:
+    def stretches(self, video: PathLike, name: str | None = None) -> list[tuple[float, float]]:
         """The (start, end) seconds that the summary keeps, as `write_cut` takes them."""
-        return stretches(self.summary(self.open(video, plain(Path(video).stem))))
+        return stretches(self.summary(self.open(video, name or plain(Path(video).stem))))
 
     def open(self, video: PathLike, name: str | None = None) -> VideoFile:
         return VideoFile(Path(video), self.method.extraction, name)
