@@ -63,6 +63,7 @@ nav:
       - Train your own model: own-model.md
       - Tune: tuning.md
       - Summarize a video: summarize.md
+      - Run a user study: study.md
       - Use a cluster: cluster.md
       - Models: models/
   - Leaderboards:
