@@ -61,6 +61,7 @@ nav:
   - Training:
       - Train a baseline: baselines.md
       - Train your own model: own-model.md
+      - Prompt a language model: prompting.md
       - Tune: tuning.md
       - Summarize a video: summarize.md
       - Run a user study: study.md

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 import vsumbench as vb
+from support.chat_server import chat_server
 from support.manual import BLOCK, docstring_examples, lines_not_in, page_examples, run_shell
-from support.real_data import has_real_data
+from support.real_data import DATA, has_real_data
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = sorted(
@@ -55,16 +56,30 @@ def workplace(request, tmp_path, monkeypatch):
     monkeypatch.setattr("vsumbench.baselines.runs.workers.usable_cores", lambda: 1)
 
 
+@pytest.fixture(scope="module")
+def language_model():
+    """Stands in for the manual's server, and gives each numbered scene a made-up rating."""
+
+    def reply(prompt):
+        return "\n".join(f"{number}: {1 + len(rest) % 5}" for number, rest in re.findall(r"(?m)^(\d+) (.*)", prompt))
+
+    with chat_server(reply) as server:
+        yield server
+
+
 @pytest.mark.parametrize("page", EXAMPLES)
-def test_examples_run(workplace, cli, page):
+def test_examples_run(workplace, cli, language_model, page):
     names = {"__name__": "__main__"}
     for example in EXAMPLES[page]:
         if example.needs_real_data and not has_real_data():
             continue
+        if "run llm" in example.code:  # which would download them
+            for dataset in ("summe", "tvsum"):
+                vb.add_timed_text(dataset, DATA / f"upstream/captions/{dataset}_captions.json", "captions")
         if example.language == "python":
             exec(compile(example.code, page, "exec"), names)
         else:
-            printed = run_shell(example.code, cli)
+            printed = run_shell(example.code.replace("http://localhost:8000/v1", language_model.url), cli)
             if has_real_data():
                 assert lines_not_in(example.printed, printed) == [], printed
 

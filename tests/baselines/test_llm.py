@@ -4,12 +4,15 @@ import base64
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
 import traceback
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -217,6 +220,15 @@ def test_a_kill_repeats_no_answered_request_and_torch_is_not_needed(tiny, server
     before = len(answered)
     assert before >= 3 and f"{N_SCENES - before} requests to send" in cli(*words).err
     assert len(answered) == len(set(answered)) == N_SCENES
+
+
+def test_an_answer_that_an_earlier_release_kept_is_found(tiny, home, tmp_path, monkeypatch):
+    """A change to the hash would make users pay for all their answers again."""
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "baselines" / "llm", home / "cache" / "llm")
+    monkeypatch.setattr("openai.OpenAI", None)
+    (tmp_path / "prompt.txt").write_text("Rate $content")
+    server = SimpleNamespace(url="http://server.invalid/v1")
+    assert answer_for(server, prompt="prompt.txt", scenes=8).to_list() == [[0, 8, 0.75]]
 
 
 def test_a_damaged_answer_is_asked_again(tiny, server, home):
