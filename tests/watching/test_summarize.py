@@ -185,3 +185,9 @@ def test_an_option_that_cannot_be_used_is_refused_before_any_work(
         request.getfixturevalue("ridge")
     monkeypatch.chdir(tmp_path)
     assert message in cli("summarize", "unread.mp4", *arguments.split(), code=2).err
+
+
+def test_a_boards_entry_gives_the_scores_of_a_linked_video(real, data):
+    vb.add_videos("summe", data / "summe-videos")
+    summary = vb.summarize_video(data / "summe-videos/Jumps.webm", scores="summe-canonical:position")
+    assert 0 < summary["summary_seconds"] <= 0.15 * summary["seconds"]

@@ -20,7 +20,7 @@ from vsumbench.core.spans import Spans
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import STEP_FRAMES, Video
 from vsumbench.scoring.answers import read_answers
-from vsumbench.scoring.method import read_method
+from vsumbench.scoring.inputs import open_input
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.request import Request
 from vsumbench.store.backings import InMemory, Stored, dataset_names
@@ -84,12 +84,13 @@ class GivenScores:
     def __init__(self, path: Path, options: Mapping[str, Any]) -> None:
         self.name, self.files, self.checkpoint = plain(path.resolve().name), [path], None
         self._declared, self._links = among(options, ScoresOptions), LinkedVideos()
-        run, *others = read_method(path, options.get("column")).runs
-        if others:
+        opened = open_input(path, options.get("column"))
+        run, *others = opened.predictions().runs
+        if others and not opened.entry:  # an entry gives its first seed
             raise InputError(f"{path} holds several seeds. Give one of the folders in it.")
         self._given = replace(run, kind=options.get("kind")).read()
-        files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-        self.identity = digest(*((file.stat().st_size, file.stat().st_mtime_ns) for file in files))
+        files = sorted(file for file in (path, *path.rglob("*")) if file.is_file())
+        self.identity = digest(opened.label, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files))
         self.extraction = Extraction(**among(options, DecodingOptions))
 
     def scores(self, video: VideoFile, shots: Callable[[], Ints]) -> FrameScores:

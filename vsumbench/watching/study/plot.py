@@ -15,7 +15,7 @@ def plot_shares(path: Path, format: str, shares: Mapping[str, tuple[float, ...]]
             colour = COLOURS["predicted" if row < len(shares) - 1 else "annotator"]
             axes.barh(row, 100 * share, 0.6, color=colour, alpha=0.6)
             axes.errorbar(100 * share, row, xerr=[[100 * (share - low)], [100 * (high - share)]], color="k", capsize=3)
-            axes.text(100 * high + 1.5, row, f"{share:.0%}", va="center")
-        axes.set_yticks(range(len(shares)), [textwrap.fill(name, 30, max_lines=2) for name in shares])
+        labels = [f"{textwrap.fill(name, 30, max_lines=2)}: {found[0]:.0%}" for name, found in shares.items()]
+        axes.set_yticks(range(len(shares)), labels)
         axes.set(xlim=(0, 100), ylim=(len(shares) - 0.5, -0.5), xlabel="chosen, of the times shown (%)")
         axes.set_title(title, loc="left")
