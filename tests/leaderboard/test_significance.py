@@ -73,7 +73,7 @@ def simulated(folds, trials, methods, random):
 
 @pytest.mark.parametrize("layout", ["25 videos", "50 videos", "5 random draws of 10 in 50"])
 def test_error_rates_in_simulation(layout):
-    """With -s this prints the table of docs/comparing.md."""
+    """With -s this prints the table of docs/reference/comparisons.md."""
     random, trials = np.random.RandomState(0), 2000
     drawn = [random.permutation(50)[:10] for _ in range(5)]
     folds = drawn if "draws" in layout else np.arange(int(layout[:2])).reshape(5, -1)
