@@ -10,7 +10,7 @@ strict: true
 
 theme:
   font: false  # no requests to other hosts
-  features: [content.code.copy, navigation.footer, navigation.top, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.top, search.highlight, toc.integrate]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
@@ -37,7 +37,7 @@ plugins:
             line_length: 88
 markdown_extensions:
   - admonition
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
@@ -45,39 +45,46 @@ nav:
   - Home: index.md
   - First steps: tutorial.md
   - Scoring:
-      - Score predictions: scoring.md
-      - Prediction files: predictions.md
-      - Compare methods, make a paper's table: comparing.md
-      - Plots and reports: pictures.md
-      - Judge summaries by classification: classification.md
+      - scoring.md
+      - benchmarks.md
+      - comparing.md
+      - pictures.md
+      - classification.md
   - Data:
-      - Get datasets and features: data.md
-      - Newer benchmarks: benchmarks.md
-      - Splits: splits.md
-      - Hugging Face: hugging-face.md
-      - Build a dataset: building.md
-      - Collect from YouTube: youtube.md
+      - data.md
+      - hugging-face.md
+      - building.md
+      - youtube.md
       - Dataset cards: datasets/
-  - Training:
-      - Train a baseline: baselines.md
-      - Train your own model: own-model.md
-      - Prompt a language model: prompting.md
-      - Tune: tuning.md
-      - Summarize a video: summarize.md
-      - Run a user study: study.md
-      - Use a cluster: cluster.md
-      - Models: models/
+  - Models:
+      - baselines.md
+      - own-model.md
+      - own-loop.md
+      - prompting.md
+      - tuning.md
+      - cluster.md
+      - The baselines: models/
+  - Your own videos:
+      - summarize.md
+      - study.md
   - Leaderboards:
       - The boards: boards/index.html
-      - Submit and check: leaderboard.md
+      - leaderboard.md
   - Reference:
-      - Glossary: glossary.md
-      - Limits: limits.md
-      - Commands: reference/commands.md
+      - glossary.md
+      - predictions.md
+      - reference/comparisons.md
+      - reference/classification.md
+      - splits.md
+      - reference/builds.md
+      - reference/runs.md
+      - reference/model-interface.md
+      - reference/commands.md
       - Python: python/
-      - Performance: performance.md
-      - Changelog: changelog.md
+      - limits.md
+      - performance.md
+      - changelog.md
   - Development:
-      - Contributing: contributing.md
-      - Architecture: architecture.md
-      - Extending: extending.md
+      - contributing.md
+      - architecture.md
+      - extending.md
