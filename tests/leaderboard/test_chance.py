@@ -1,4 +1,4 @@
-"""Methods at chance go through every kind of verdict. With -s this prints the rates of docs/reference/comparisons.md."""
+"""Methods at chance go through every kind of verdict. -s prints the rates of docs/reference/comparisons.md."""
 
 import os
 from collections import Counter
