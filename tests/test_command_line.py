@@ -34,7 +34,7 @@ def test_help_shows_no_flag_as_taking_a_value(cli, words):
         ("score x -d tvsum --split canon", ["canonical"]),
         ("score x -d nothing --split c", []),
         ("score x --protocol ca", ["ca-sum"]),
-        ("run pgl", ["pgl-sum"]),
+        ("run pgl", ["pgl-sum", "pgl-sum-mrhisum"]),
         ("leaderboard show tvsum-pg", ["tvsum-pgl-sum"]),
     ],
 )

@@ -153,7 +153,8 @@ def test_the_command_prints_and_writes_every_format(cli, frozen, truth, tmp_path
     ],
 )
 def test_bad_input_is_refused_before_any_training(cli, home, arguments, message):
-    assert message in cli("classify", "-d", "demo", *arguments, code=2).err
+    dataset = [] if "-d" in arguments else ["-d", "demo"]
+    assert message in cli("classify", *dataset, *arguments, code=2).err
     assert not (home / "classifiers").exists()
 
 

@@ -25,6 +25,11 @@ def network(name, **settings):
     return model.eval()
 
 
+def outputs(model, rows):
+    """Before vsLSTM's are cut to 0 to 1, which with these weights would make them all equal."""
+    return model(model.batch([Example.of(rows)]))[0].detach().numpy()
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_it_learns_the_synthetic_importance(name, tmp_path):
     assert run(name, "demo", tmp_path / "run", split="classification", preset="small").metrics["kendall"] > 0.3
@@ -34,13 +39,13 @@ def test_it_learns_the_synthetic_importance(name, tmp_path):
 def test_padding_changes_no_score(name):
     model, examples = network(name), [Example.of(ROWS[:rows]) for rows in (10, 1, 6)]
     for scores, example in zip(model(model.batch(examples)).detach().numpy(), examples, strict=True):
-        assert scores[: len(example.features)] == pytest.approx(model.predict(example), abs=1e-5)
+        assert scores[: len(example.features)] == pytest.approx(outputs(model, example.features), abs=1e-5)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_only_logistic_scores_a_row_without_the_later_ones(name):
     model, other = network(name), np.concatenate((ROWS[:4], -ROWS[4:]))
-    assert (model.predict(Example.of(ROWS))[3] == model.predict(Example.of(other))[3]) == (name == "logistic")
+    assert (outputs(model, ROWS)[3] == outputs(model, other)[3]) == (name == "logistic")
 
 
 def test_logistic_finds_the_fit_of_scikit_learn():
@@ -56,7 +61,7 @@ def test_logistic_finds_the_fit_of_scikit_learn():
 
 
 def test_vasnet_with_the_usual_attention_follows_its_papers_equations():
-    model = network("vasnet", attention="usual")
+    model = network("vasnet", attention="usual", norm="torch")
     weights = model.arrays()
 
     def linear(x, name):
