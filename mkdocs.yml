@@ -79,6 +79,7 @@ nav:
       - reference/builds.md
       - reference/runs.md
       - reference/model-interface.md
+      - reference/summaries.md
       - reference/commands.md
       - Python: python/
       - limits.md
