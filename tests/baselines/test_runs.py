@@ -112,8 +112,7 @@ def test_the_epoch_is_chosen_on_validation_videos(tmp_path):
 
 
 def test_dr_dsn_raises_its_reward(tmp_path):
-    # The authors' baseline starts at 0, and takes about ten epochs to reach the reward.
-    train("dr-dsn", "demo", tmp_path, preset="small", settings={"epochs": 20})
+    train("dr-dsn", "demo", tmp_path, preset="small")
     rewards = [row["reward"] for row in record(tmp_path, "curves.json")["folds"][0]["epochs"]]
     assert rewards[-1] > rewards[0] + 0.02
 

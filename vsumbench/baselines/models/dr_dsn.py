@@ -45,7 +45,8 @@ def rewards(features: Tensor, chosen: Tensor, far: int) -> Tensor:
 
 class DrDsn(Network):
     Settings = DrDsnSettings
-    small = {"hidden": 32, "epochs": 10, "learning_rate": 1e-3, "crop": 320}
+    # A baseline that starts at 0 needs more than these ten epochs to reach the reward.
+    small = {"hidden": 32, "epochs": 10, "learning_rate": 1e-3, "crop": 320, "first_baseline": "reward"}
 
     def __init__(self, settings: Any, width: int) -> None:
         super().__init__(settings, width)
