@@ -33,6 +33,7 @@ def test_a_better_method_is_marked_and_a_copy_is_not(toy):
         "constant",
         "human",
         "other annotators' mean",
+        *(f"{name}, shifted" for name in ("good", "poor", "copy")),
     ]
     assert found.beats("good", "kendall") == found.beats("copy", "kendall") == ["poor"]
     same, worse = pair(found, "kendall", "good", "copy"), pair(found, "kendall", "poor", "copy")

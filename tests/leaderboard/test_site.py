@@ -212,7 +212,7 @@ def test_verdicts_are_put_in_words(toy):
     paths = {name: toy.file(name, noise, seed) for seed, (name, noise) in enumerate({"a": 1, "b": 1, "c": 99}.items())}
     entries = {name: toy.submit(name, path=path) for name, path in paths.items()}
     table = standings(open_board("toy", toy.boards))
-    verdicts = table.verdicts[False]
+    verdicts = table.verdicts[""]
     assert verdicts.words(entries["c"]) == ["below leader", "ties random", "below human"]
     assert "but is not significantly better than 1 other" in table.verdict and "It beats random" in table.verdict
 

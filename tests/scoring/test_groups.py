@@ -64,7 +64,7 @@ def test_a_board_keeps_groups_and_ranks_by_the_protocols_metric(tmp_path):
     assert board.file.ranked_by == "map_very_good"
     vb.submit(methods["a"], "asked", tmp_path, method="a", features="none", epoch_choice="last")
     [entry] = (tmp_path / "asked" / "entries").glob("*.json")
-    assert entry.read_text().count('"group": "v00"') == 3
+    assert entry.read_text().count('"group": "v00"') == 2 * 3  # in its own rows and its shifted ones
 
 
 def test_queries_about_one_video_are_a_leak():

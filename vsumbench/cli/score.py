@@ -142,7 +142,7 @@ def score(
     display: DisplayAndSave,
     **options: Any,
 ) -> None:
-    """Score predictions, beside the random, constant, human and ground-truth rows."""
+    """Score predictions, beside the shifted, random, constant, human and ground-truth rows."""
     from vsumbench.core.outputs import OutputFile
     from vsumbench.scoring import scorecard
     from vsumbench.scoring.protocols import protocols_for
@@ -179,7 +179,9 @@ def compare(
     dataset: DatasetName,
     split: SplitName = None,
     name: Names = None,
-    baseline: Annotated[str | None, typer.Option(help="Test only against this method, or random or human.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="Test only against this method, or random, shifted or human.")
+    ] = None,
     protocol: ProtocolName = None,
     metrics: Annotated[
         str | None, typer.Option(help="Such as f1,kendall; the protocol's main ones by default.")

@@ -28,7 +28,7 @@ from vsumbench.scoring.boards.folder import (
 from vsumbench.scoring.boards.links import Copies
 from vsumbench.scoring.boards.packing import read_arrays, read_index
 from vsumbench.scoring.boards.schema import VERSION, BoardFile, Entry, Reported, result_document
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.result import Result
 from vsumbench.store.identity import identities
 
@@ -148,6 +148,8 @@ def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copie
     yield from _differences(stored["provenance"].get("held_out", "unchecked"), again.held_out, "held_out")
     if "answers" not in stored:  # an earlier entry does not describe them, but it had none that failed or were trimmed
         again = replace(again, answers=AnswerRecord(failed=again.answers.failed, trimmed=again.answers.trimmed))
+    if SHIFTED not in stored:
+        again = replace(again, shifts={})
     yield from _differences(_figures(stored), _figures(result_document(again)), "")
 
 
@@ -171,16 +173,20 @@ def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterato
 def _figures(document: Mapping[str, Any]) -> dict[str, Any]:
     """A stored result's figures, by the names that a message gives them."""
     means, intervals = document.get("metrics", {}), document.get("intervals", {})
-    rows = document["videos"]
-    videos = {row["video"] if row.get("fold") is None else f"{row['video']} in fold {row['fold']}": row for row in rows}
+    rows, shifted = document["videos"], document.get(SHIFTED) or {}
     return {
         "signature": document["signature"],
         **{m: {"mean": means[m], **dict(zip(("low", "high"), intervals.get(m, ()), strict=False))} for m in means},
         **{f"run {number}": run.get("metrics") for number, run in enumerate(document.get("runs", ()))},
         "answers": AnswerRecord().to_dict() | document.get("answers", {}),
         "the number of videos": len(rows),
-        "videos": videos,
+        "videos": _by_place(rows),
+        SHIFTED: shifted | {"videos": _by_place(shifted.get("videos", ()))},
     }
+
+
+def _by_place(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {row["video"] if row.get("fold") is None else f"{row['video']} in fold {row['fold']}": row for row in rows}
 
 
 def _differences(stored: Any, recomputed: Any, where: str) -> Iterator[str]:

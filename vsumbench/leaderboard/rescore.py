@@ -18,7 +18,7 @@ from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import METRICS, measures_of
 from vsumbench.scoring.method import Method, Run, read_method
 from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN, Metric
-from vsumbench.scoring.references import references
+from vsumbench.scoring.references import shared_references
 from vsumbench.scoring.request import ReadingOptions, Request
 from vsumbench.scoring.result import Result
 
@@ -48,7 +48,9 @@ def reference_results(
 ) -> dict[str, Result]:
     """Leaves out "human, as published". That row ranks segment numbers, so no model compares with it."""
     zeros = [METRICS[name] for name in board.file.undefined_as_zero] if board else []
-    rows = {name: row for name, row in references(blank, request.dataset).rows.items() if name != PUBLISHED_HUMAN}
+    rows = {
+        name: row for name, row in shared_references(blank, request.dataset).rows.items() if name != PUBLISHED_HUMAN
+    }
     return stored_references(
         {name: as_earlier(row, version, [] if name in (HUMAN, OTHERS_MEAN) else zeros) for name, row in rows.items()}
     )

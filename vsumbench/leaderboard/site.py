@@ -19,7 +19,7 @@ from vsumbench.report.pages import environment
 from vsumbench.scoring.accuracy import RANDOM_SCORES
 from vsumbench.scoring.boards.folder import check_writable, open_boards
 from vsumbench.scoring.comparison import CHANCE_ROWS, CONSTANT_RULE, judges_f
-from vsumbench.scoring.metric import CONSTANT, OTHERS_MEAN
+from vsumbench.scoring.metric import CONSTANT, OTHERS_MEAN, SHIFTED
 
 FORMAT, VERSION = "vsumbench-site", 1
 # The lines through the intervals, with their styles.
@@ -112,12 +112,12 @@ def _pages(found: Sequence[Standings], repository: str | None) -> Iterator[tuple
         own: dict[str, Any] = {"axes": {name: _axis(table, name) for name in file.metrics}, "features": features}
         own |= {
             "views": _views(table, features),
-            "terms": glossary.terms(table.metrics, table.entries, file.references),
+            "terms": glossary.terms(table.metrics, table.entries, [SHIFTED, *file.references]),
         }
         yield f"{folder}/index.html", pages.get_template("board.html").render(shown | own)
         for rank, entry in table.verified + table.apart:
             own = {"entry": entry, "rank": rank, "facts": entry_facts(table, entry)}
-            own["terms"] = glossary.terms(table.metrics, [entry], LINES.keys() & file.references)
+            own["terms"] = glossary.terms(table.metrics, [entry], [SHIFTED, *LINES.keys() & file.references])
             yield f"{folder}/{entry.id}.html", pages.get_template("entry.html").render(shown | own)
 
 

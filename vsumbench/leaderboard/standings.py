@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import permutations
+from itertools import groupby, permutations
 from typing import Any, NamedTuple
 
 from vsumbench.leaderboard.glossary import run_terms
@@ -15,12 +15,11 @@ from vsumbench.report.cells import Row
 from vsumbench.report.table import Listing, Table, Tabular, simple_table
 from vsumbench.scoring.boards.folder import Board
 from vsumbench.scoring.boards.schema import Entry, Reported
-from vsumbench.scoring.comparison import CONSTANT_RULE, SAME_MEAN, direction_captions, judges_f
+from vsumbench.scoring.comparison import CONSTANT_RULE, SAME_MEAN, SHIFTED_MEANING, direction_captions, judges_f
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.result import Result
 
-ONLY_APART = "Every entry is ranked apart: test videos chose its epoch or settings, or its epoch is unknown."
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
 _RECORDED = ["method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code"]
 _RECORDED += ["settings_choice", "identity"]
@@ -63,14 +62,20 @@ class Standings(Tabular):
     def view(self, metric: Metric, features: str | None) -> "Standings":
         """With `features`, only the entries that used them, and no reported rows: those do not state theirs."""
         entries = [e for e in self.entries if not features or e.features.casefold() == features.casefold()]
-        verified, apart = (_ranked([e for e in entries if e.apart == side], metric) for side in (False, True))
+        groups = _ranked_groups(entries, metric)
+        verified, apart = groups.pop(""), [row for group in groups.values() for row in group]
         return Standings(self.board, metric, self.metrics, verified, apart, [] if features else self.reported, entries)
 
     @cached_property
-    def verdicts(self) -> dict[bool, Verdicts]:
-        """The tests among the entries that are ranked apart (True), and among the others (False)."""
-        groups = {side: _ranked([e for e in self.entries if e.apart == side], self.metric) for side in (False, True)}
-        return {side: Verdicts.of([e for _, e in group], self.board, self.metric) for side, group in groups.items()}
+    def verdicts(self) -> dict[str, Verdicts]:
+        """The tests among the entries that are ranked together, by their `apart`."""
+        groups = _ranked_groups(self.entries, self.metric)
+        return {why: Verdicts.of([e for _, e in group], self.board, self.metric) for why, group in groups.items()}
+
+    @property
+    def apart_groups(self) -> dict[str, list[Ranked]]:
+        """The entries that are ranked apart, by the reason."""
+        return {why: list(group) for why, group in groupby(self.apart, lambda row: row.entry.apart)}
 
     @property
     def verdict(self) -> str:
@@ -78,8 +83,9 @@ class Standings(Tabular):
         if self.board.file.signature is None:
             return UNSIGNED
         if self.entries and all(entry.apart for entry in self.entries):
-            return " ".join([ONLY_APART, *self.cautions])
-        return " ".join([self.verdicts[False].sentence, *self.cautions])
+            reasons = "; or ".join(why for why in self.verdicts if why)
+            return " ".join([f"Every entry is ranked apart: {reasons}.", *self.cautions])
+        return " ".join([self.verdicts[""].sentence, *self.cautions])
 
     @property
     def cautions(self) -> list[str]:
@@ -96,8 +102,12 @@ class Standings(Tabular):
             return each.method, each.features, record.variant, record.search, each.result.seeds, each.run_by
 
         for other in self.entries:
-            inflated = other if other.apart else entry
-            if other.apart != entry.apart and inflated.result.epoch == "test" and run(other) == run(entry):
+            inflated = other if other.may_be_inflated else entry
+            if (
+                other.may_be_inflated != entry.may_be_inflated
+                and inflated.result.epoch == "test"
+                and run(other) == run(entry)
+            ):
                 return other
         return None
 
@@ -136,18 +146,17 @@ class Standings(Tabular):
         caption = [self.verdict, file.notes] if file.notes else [self.verdict]
         if self.entries:
             caption += [EXPLANATION, CONSTANT_RULE] if judges_f(self.metric) else [EXPLANATION]
+            caption += [SHIFTED_MEANING] if any(entry.result.shifted for entry in self.entries) else []
         shown = [entry for _, entry in self.verified + self.apart]
         caption += [f"{term}: {meaning}." for term, meaning in run_terms(shown).items()]
         caption += direction_captions(self.metrics)
         tables = [
             Table(columns, [verified, [{**row, **blank} for row in references]], title, caption, file.signature or "")
         ]
-        if apart:
-            tables.append(
-                Table(
-                    columns, [apart], "Ranked apart: test videos chose the epoch or settings, or the epoch is unknown"
-                )
-            )
+        tables += [
+            Table(columns, [list(rows)], f"Ranked apart: {why}")
+            for why, rows in groupby(apart, lambda row: row["apart"])
+        ]
         tables = [replace(table, interval_caption="Brackets hold 95% intervals over videos.") for table in tables]
         if file.signature is None:
             tables = [Table({"name": "Method"}, [], file.title, caption)]
@@ -162,6 +171,7 @@ class Standings(Tabular):
         columns = ["group", "rank", "method", "variant", "features", "epoch_choice", "runs", "paper", "signature"]
         columns += [*(metric.name for metric in self.metrics), "held_out", "epoch"]
         columns += ["run_by", "tests", "year", "protocol", "command", "settings_chosen"]
+        columns += [f"{SHIFTED}_{metric.name}" for metric in self.metrics]
         groups = zip(("verified", "ranked apart", "reference", "reported"), self._rows(None), strict=True)
         return Table({key: key for key in columns}, [[{"group": name, **row} for row in rows] for name, rows in groups])
 
@@ -190,7 +200,9 @@ class Standings(Tabular):
                 "run_by": run_by(entry),
                 "tests": ", ".join(self.verdicts[entry.apart].words(entry)),
                 "command": " && ".join(self.commands(entry)),
+                "apart": entry.apart,
                 **cells(result),
+                **{f"{SHIFTED}_{name}": cell for name, cell in result.cells(_shifted(entry)).items()},
             }
 
         def lines(group: Sequence[Ranked]) -> list[Row]:
@@ -200,6 +212,9 @@ class Standings(Tabular):
                 if only_interval and not entry.apart and (other := self.other_epoch(entry)):
                     beside = {"rank": "", "runs": "", "name": "  the same run", "epoch": "best on test (inflated)"}
                     rows.append(beside | dict(cells(other.result)))
+                if only_interval and entry.result.own_segments:
+                    beside = {"rank": "", "runs": "", "name": f"  {SHIFTED}", "apart": entry.apart}
+                    rows.append(beside | dict(entry.result.cells(_shifted(entry))))
             return rows
 
         references: list[Row] = [
@@ -231,7 +246,7 @@ class Standings(Tabular):
                 | {"validation_held_out": e.provenance.validation_held_out, "rescale": e.result.rescale}
                 | e.model_dump(include={"model", "notes", "predictions", "links"})
                 | {"signature": e.result.signature, "metrics": intervals(e.result)}
-                | {"answers": e.result.answers.to_dict()}
+                | {"answers": e.result.answers.to_dict(), SHIFTED: _shifted(e) or None, "apart": e.apart or None}
                 | {"seeds": list(e.result.seeds), "runs": e.result.run_metrics}
                 | {"run_by": run_by(e), "tests": self.verdicts[e.apart].outcomes(e), "commands": self.commands(e)}
                 for rank, e in ranked
@@ -289,8 +304,12 @@ def entry_listing(table: Standings, entry: Entry) -> Listing:
     facts = simple_table(["about", entry.method], [list(pair) for pair in entry_facts(table, entry).items()])
     tests = ", ".join(table.verdicts[entry.apart].words(entry))
     scores = simple_table(
-        ["metric", "mean"],
-        [[m.label, m.cell(value.mean, value.low, value.high)] for m in table.metrics if (value := means.get(m.name))],
+        ["metric", "mean", SHIFTED],
+        [
+            [m.label, m.cell(*means[m.name][:3]), m.cell(_shifted(entry).get(m.name))]
+            for m in table.metrics
+            if m.name in means
+        ],
         caption=[f"In {table.metric.label}: {tests}.", EXPLANATION] if tests else [],
         signature=entry.result.signature,
     )
@@ -298,6 +317,16 @@ def entry_listing(table: Standings, entry: Entry) -> Listing:
     own = replace(table, reported=[], verified=[r for r in table.verified if r.entry.id == entry.id])
     own = replace(own, apart=[r for r in table.apart if r.entry.id == entry.id])
     return Listing([facts, scores, again], own.to_dict() | {"reproduce": ways})
+
+
+def _shifted(entry: Entry) -> dict[str, float]:
+    return entry.result.shifted.metrics if entry.result.shifted else {}
+
+
+def _ranked_groups(entries: Sequence[Entry], metric: Metric) -> dict[str, list[Ranked]]:
+    """By why they are ranked apart. The others are under ""."""
+    reasons = sorted({"", *(entry.apart for entry in entries)})
+    return {why: _ranked([entry for entry in entries if entry.apart == why], metric) for why in reasons}
 
 
 def _ranked(entries: Sequence[Entry], metric: Metric) -> list[Ranked]:

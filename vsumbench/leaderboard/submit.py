@@ -32,6 +32,7 @@ from vsumbench.scoring.boards.folder import (
 from vsumbench.scoring.boards.links import Copies, links_to, read_linked
 from vsumbench.scoring.boards.packing import Arrays, pack, write_arrays
 from vsumbench.scoring.boards.schema import Entry, Links, document
+from vsumbench.scoring.comparison import OWN_SEGMENTS_RULE
 from vsumbench.scoring.evaluation import Evaluation, check_epoch_applies
 from vsumbench.scoring.inputs import Given, open_input
 from vsumbench.scoring.method import Run
@@ -80,7 +81,8 @@ class Submission:
             f"{self.action}: {entry.method} ({entry.features}, {runs}) on {board.name}: "
             f"{scores}\nHeld out: {entry.result.held_out}. Epoch: {entry.provenance.epoch_label}"
             f"{'. Settings chosen: on test labels' if entry.provenance.settings_choice == 'test' else ''}"
-            f"{', so it ranks apart' if entry.apart else ''}.\n"
+            f"{', so it ranks apart' if entry.may_be_inflated else ''}."
+            f"{f' {OWN_SEGMENTS_RULE}' if entry.result.own_segments else ''}\n"
             f"  {board.entry_path(entry.id)}\n  {kept}"
         )
 

@@ -8,7 +8,7 @@ from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.scoring.boards.folder import Board
 from vsumbench.scoring.boards.schema import Entry
 from vsumbench.scoring.comparison import ALPHA, BELOW, CHANCE_ROWS, TIES, Comparison, judges_f
-from vsumbench.scoring.metric import CONSTANT, Metric
+from vsumbench.scoring.metric import CONSTANT, SHIFTED, Metric
 from vsumbench.scoring.significance import Difference
 
 LEADER = "leader"
@@ -35,7 +35,7 @@ class Verdicts:
         return cls(Comparison(methods, references, board.metrics), metric, ranked)
 
     def against_references(self, entry: Entry) -> dict[str, Difference]:
-        names = [name for name in self.comparison.references if name != CONSTANT or judges_f(self.metric)]
+        names = [name for name in (*self.comparison.references, SHIFTED) if name != CONSTANT or judges_f(self.metric)]
         return {name: found for name in names if (found := self.comparison.test(entry.id, name, self.metric))}
 
     def against_entries(self, entry: Entry) -> list[tuple[Entry, Difference]]:
@@ -58,9 +58,10 @@ class Verdicts:
             return "No verified entry yet."
         leader, label = self.entries[0], self.metric.label
         tested, outcomes = self.against_references(leader), [self.outcomes(entry) for entry in self.entries]
-        if judges_f(self.metric) and CONSTANT not in tested:
+        own_segments = self.comparison.methods[leader.id].own_segments
+        if judges_f(self.metric) and CONSTANT not in tested and not own_segments:
             return f"There is no verdict in {label} without the constant's values. `leaderboard complete` adds them."
-        chance = [name for name in CHANCE_ROWS if name in tested]
+        chance = [name for name in ((SHIFTED,) if own_segments else CHANCE_ROWS) if name in tested]
         if unbeaten := [name for name in chance if all(each.get(name) in (TIES, BELOW) for each in outcomes)]:
             names = " or ".join("the constant" if name == CONSTANT else name for name in unbeaten)
             return f"No entry is significantly better than {names} in {label}."

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from vsumbench.leaderboard.standings import Quoted
 from vsumbench.scoring.boards.folder import Board
-from vsumbench.scoring.comparison import BEATS, TIES, Comparison
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.comparison import BEATS, CHANCE_ROWS, TIES, Comparison
+from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.protocols import get_protocol, protocol_label
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import Signature
@@ -96,10 +96,12 @@ class ColumnGroup:
 def marks(comparison: Comparison, metric: Metric) -> dict[str, str]:
     """Each method's mark in a column."""
     names, baseline = comparison.means(metric), comparison.baseline
+    own = [name for name in names if comparison.methods[name].own_segments]
     if baseline:
-        return {name: BETTER for name in names if comparison.outcome(name, baseline, metric) == BEATS}
-    if not comparison.tests(metric):
+        # Asked for chance, a method with its own segments gets its own chance level.
+        rivals = dict.fromkeys(names, baseline) | dict.fromkeys(own if baseline in CHANCE_ROWS else (), SHIFTED)
+        return {name: BETTER for name in names if comparison.outcome(name, rivals[name], metric) == BEATS}
+    if not comparison.tests(metric) or not (best := comparison.best(metric)):
         return {}
-    best = comparison.best(metric)
     tied = [name for name in names if comparison.outcome(name, best[0], metric) == TIES]
     return dict.fromkeys([*best, *tied], AS_GOOD) if tied else {best[0]: BETTER}

@@ -16,23 +16,33 @@ from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.comparison import (
     ALPHA,
+    CHANCE_ROWS,
     CONSTANT_RULE,
+    SHIFTED_MEANING,
     Comparison,
     direction_captions,
     judges_f,
     main_metrics,
+    shifted_name,
     shown_references,
 )
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import Metric
+from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.protocols import get_protocol
-from vsumbench.scoring.references import references
+from vsumbench.scoring.references import shared_references
 from vsumbench.scoring.request import ReadingOptions, check_options
 from vsumbench.scoring.result import shared_facts, shared_remarks
 from vsumbench.store.library import as_dataset
 
-METHOD, INFLATED, REFERENCE, REPORTED = "method", "best on test", "reference", "reported"
-SECTIONS = {METHOD: "", INFLATED: "Chosen on test", REFERENCE: "", REPORTED: "Reported, not recomputed"}
+METHOD, APART, INFLATED, REFERENCE, REPORTED = "method", "own segments", "best on test", "reference", "reported"
+SCORED = (METHOD, APART, INFLATED)
+SECTIONS = {
+    METHOD: "",
+    APART: "Not made of the dataset's shots",
+    INFLATED: "Chosen on test",
+    REFERENCE: "",
+    REPORTED: "Reported, not recomputed",
+}
 USUAL_ORDER = ("canonical", "augmented", "transfer")
 
 
@@ -75,16 +85,19 @@ class MainTable(Tabular):
         return [value for column in self.columns for value in self._values(column)]
 
     def _values(self, column: TableColumn) -> Iterator[Value]:
-        group, metric = column.group, column.metric
-        best, marked = column.comparison.best(metric), marks(column.comparison, metric)
+        group, metric, tested = column.group, column.metric, column.comparison
+        best, marked = tested.best(metric), marks(tested, metric)
         for method in group.methods:
             if metric.name in method.result.metrics:
                 cell = Cell(*method.result.estimate(metric.name)[:3], metric.share)
                 if not method.inflated:
                     cell = replace(cell, best=method.name in best, marks=marked.get(method.name, ""))
-                yield Value(INFLATED if method.inflated else METHOD, method.name, column, cell, method.facts)
-        for name in shown_references(column.comparison.definitions, self.baseline):
-            if (result := column.comparison.references.get(name)) and metric.name in result.metrics:
+                section = INFLATED if method.inflated else APART if method.result.own_segments else METHOD
+                yield Value(section, method.name, column, cell, method.facts)
+        rows = {name: tested.references.get(name) for name in shown_references(tested.definitions, self.baseline)}
+        rows |= {shifted_name(name): tested.methods[name].shifted for name in tested.judged_by_shifts}
+        for name, result in rows.items():
+            if result and metric.name in result.metrics:
                 yield Value(REFERENCE, name, column, Cell(*result.estimate(metric.name)[:3], metric.share), {})
         for row in group.reported:
             if metric.name in row.metrics:
@@ -121,7 +134,7 @@ class MainTable(Tabular):
 
     def _facts(self) -> tuple[dict[str, str], list[str]]:
         """Columns for the facts in which the methods differ, and sentences of the caption for the others."""
-        facts = [value.facts for value in self.values if value.section in (METHOD, INFLATED)]
+        facts = [value.facts for value in self.values if value.section in SCORED]
         stated, sentences = shared_facts(facts)
         for key in ("runs", "features"):
             if len({each[key] for each in facts}) > 1:
@@ -161,7 +174,7 @@ class MainTable(Tabular):
         """A sentence for a fact that is too long for a column. If a method's fact varies, it says where."""
         by_method: dict[str, list[Value]] = defaultdict(list)
         for value in self.values:
-            if value.section in (METHOD, INFLATED):
+            if value.section in SCORED:
                 by_method[value.name].append(value)
         holders: dict[str, dict[str, None]] = defaultdict(dict)
         for name, values in by_method.items():
@@ -184,8 +197,10 @@ class MainTable(Tabular):
             cautions |= {name: known[name] for m in group.methods if (name := m.result.name) in known}
         under = "; ".join(f"{protocol} ({', '.join(titles)})" for protocol, titles in protocols.items())
         caption = [f"Scored by vsumbench under protocol {under}."] if under else []
+        own_chance = self.baseline in CHANCE_ROWS and any(value.section == APART for value in self.values)
+        instead = ", or than its shifted row if it has one" if own_chance else ""
         meanings = {
-            BETTER: f"significantly better than {self.baseline or 'every other method'} in its column",
+            BETTER: f"significantly better than {self.baseline or 'every other method'} in its column{instead}",
             AS_GOOD: "the best of its column, and those that are not significantly worse",
         }
         found = {value.cell.marks for value in self.values}
@@ -197,6 +212,11 @@ class MainTable(Tabular):
             caption.append(f"{'; '.join(used)} ({tests}).")
         if any(judges_f(c.metric) and self.baseline in c.comparison.references for c in self.columns):
             caption.append(CONSTANT_RULE)
+        if any(column.comparison.judged_by_shifts for column in self.columns):
+            caption += [
+                SHIFTED_MEANING,
+                *dict.fromkeys(text for c in self.columns for text in c.comparison.about_shifted),
+            ]
         caption += direction_captions(column.metric for column in self.columns)
         return caption + [f"{name}: {text}" for name, text in cautions.items()]
 
@@ -254,7 +274,8 @@ def table(
         inputs: Run folders, other predictions, `Result`s, saved results, `"BOARD"` or `"BOARD:ENTRY"`. Inputs with one
             name share a row. To name rows, give `(name, input)` in place of an input, or `{name: inputs}`.
         metrics: The metrics' names. By default, each protocol's main ones.
-        baseline: Mark the methods that beat this row, in place of testing all pairs. It may be `"random"` or `"human"`.
+        baseline: Mark the methods that beat this row, in place of testing all pairs. It may be `"random"`,
+            `"shifted"` or `"human"`.
         reported: Whether a whole board brings the scores that it quotes from papers.
         boards_folder: Where the boards are. By default, the shipped ones.
         dataset: For predictions that record none. By default, the built-in dataset that their path names.
@@ -277,7 +298,7 @@ def table(
     )
     columns, notes = _columns(groups, metrics, datasets, baseline)
     rivals = [name for column in columns for name, result in column.comparison.results.items() if result.videos]
-    if baseline is not None and baseline not in rivals:
+    if baseline is not None and baseline not in (*rivals, SHIFTED):
         raise unknown_name("baseline", baseline, dict.fromkeys(rivals))
     made = MainTable(columns, baseline, notes)
     if not made.values:
@@ -320,7 +341,7 @@ def _columns(
             try:  # a board stores its reference rows, so only other results need the dataset
                 if not group.board:
                     fullest = max((m.result for m in group.methods), key=lambda result: len(result.definitions))
-                    rows = references(fullest, known.get(name, name)).rows
+                    rows = shared_references(fullest, known.get(name, name)).rows
             except VsumbenchError as error:
                 notes.append(f"No reference rows for {title}, {heading}: {error}")
             comparison = Comparison(group.rivals, rows, shown, baseline)

@@ -30,6 +30,7 @@ METRICS = {
 }
 REFERENCE_ROWS = {
     "random": "random scores, averaged over many draws: what a method must beat",
+    "shifted": "the method's own output, moved by random circular shifts: chance for its kind of answer",
     "uniform": "evenly spread frames",
     "constant": "the same score for every frame",
     "earliest first": "scores that fall from the start of the video to its end, whatever it shows",

@@ -11,9 +11,9 @@ from vsumbench.scoring.comparison import ALPHA, check_comparable, main_metrics
 from vsumbench.scoring.comparison_table import ComparisonTable
 from vsumbench.scoring.inputs import Given, open_input, score_inputs
 from vsumbench.scoring.measures import METRICS, MetricNames, wanted_metrics
-from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, RANDOM, Metric
+from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, RANDOM, SHIFTED, Metric
 from vsumbench.scoring.names import named_sources, recorded_names
-from vsumbench.scoring.references import references
+from vsumbench.scoring.references import shared_references
 from vsumbench.scoring.request import MethodOptions, ScoringOptions, check_options
 from vsumbench.scoring.significance import RESAMPLES
 from vsumbench.store.library import as_dataset
@@ -44,7 +44,8 @@ def compare(
         dataset: A dataset or its name.
         metrics: Names, or your own `Metric`s. By default, the protocol's main ones.
         baseline: Test each method against this row only, in place of all pairs. It may be a reference row such as
-            `"random"`.
+            `"random"`, or `"shifted"` for each method's own output moved in time. Summaries that are not made of the
+            dataset's shots are always tested against `"shifted"`, and never against other kinds of answer.
         alpha: The level of the tests. Intervals cover 1 - alpha.
         resamples: The number of draws for the bootstrap and for the permutations.
         seed: The seed of those draws.
@@ -89,7 +90,7 @@ def compare(
     scored = dict(zip(sources, score_inputs([(i, dataset) for i in inputs], scoring, one_protocol=True), strict=True))
     if not isinstance(methods, Mapping):
         recorded = {name: each.result.provenance.method for name, each in scored.items()}
-        names = recorded_names(recorded, (RANDOM, CONSTANT, HUMAN, OTHERS_MEAN))
+        names = recorded_names(recorded, (RANDOM, CONSTANT, SHIFTED, HUMAN, OTHERS_MEAN))
         scored, baseline = {names[name]: each for name, each in scored.items()}, names.get(baseline or "", baseline)
     results = {name: each.result for name, each in scored.items()}
     check_comparable(results, dataset.name)
@@ -104,7 +105,7 @@ def compare(
             raise InputError(f"{name} has none of the metrics {listed(metric.name for metric in shown)}.")
     table = ComparisonTable(
         results,
-        references(fullest, dataset).rows,
+        shared_references(fullest, dataset).rows,
         shown,
         baseline,
         alpha,
@@ -113,8 +114,10 @@ def compare(
         dataset.info.title or dataset.name,
         scored,
     )
-    if baseline is not None and baseline not in table.results:
-        raise unknown_name("baseline", baseline, table.results)
+    if baseline not in (None, SHIFTED, *table.results):
+        raise unknown_name("baseline", str(baseline), [*table.results, SHIFTED])
     if not table.pairs:
-        raise InputError("Nothing to test: give two methods that share a metric.")
+        raise InputError(
+            " ".join(["Nothing to test:", *(table.about_shifted or ["give two methods that share a metric."])])
+        )
     return table

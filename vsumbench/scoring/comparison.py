@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +11,8 @@ from vsumbench.core.errors import InputError, option
 from vsumbench.core.protocol import Protocol
 from vsumbench.scoring.accuracy import CROPS, RANDOM_SCORES, Accuracy, p_against_draws
 from vsumbench.scoring.measures import METRICS, headline_first
-from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, RANDOM, Metric
-from vsumbench.scoring.result import Result
+from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, RANDOM, SHIFTED, UNIFORM, Metric
+from vsumbench.scoring.result import Result, shared_remarks
 from vsumbench.scoring.signature import SEEN
 from vsumbench.scoring.significance import RESAMPLES, Difference, holm, paired_tests, paired_values
 
@@ -20,7 +21,12 @@ SAME_MEAN = 1e-9  # a board rounds its means, and sums differ in their last bits
 MANY_PAIRS = 400  # Holm's correction for more would leave no p of 9,999 resamples below the level
 BEATS, TIES, BELOW = "beats", "ties", "below"
 CHANCE_ROWS = (RANDOM, CONSTANT, CROPS, RANDOM_SCORES)  # what is reached without looking at the video
-CONSTANT_RULE = "In F, a method is said to beat a reference row only if it also beats constant scores."
+CONSTANT_RULE = "In F, a method is said to beat the random or human row only if it also beats constant scores."
+SHIFTED_MEANING = "A shifted row is the method's own output, moved by random circular shifts."
+OWN_SEGMENTS_RULE = (
+    "Summaries that are not made of the dataset's shots are ranked apart: their chance level is their shifted row."
+)
+CHOSE_SHOTS_RULE = "A shift loses the boundaries of chosen shots, so their chance level is the random row."
 
 Tests = dict[tuple[str, str], Difference]
 """The first row of each pair minus the second. A win is a video on which the first is better."""
@@ -32,6 +38,9 @@ class Comparison:
 
     One family is all pairs of methods in one metric. Another is all methods against one reference row, or against the
     baseline. With a baseline, methods are tested against no other method.
+
+    The rival `shifted` is a different row for each method. Methods with their own segments are tested against it, and
+    neither against the other chance rows nor against methods without: the knapsack alone would decide those tests.
     """
 
     methods: Mapping[str, Result]
@@ -48,6 +57,24 @@ class Comparison:
         """The methods, then the reference rows."""
         return {**self.methods, **{name: row for name, row in self.references.items() if name not in self.methods}}
 
+    @cached_property
+    def shifted(self) -> dict[str, Result]:
+        """Each method's shifted row, by the name that it has in a table."""
+        return {shifted_name(name): row.shifted for name, row in self.methods.items() if row.shifted}
+
+    @property
+    def judged_by_shifts(self) -> list[str]:
+        """The methods whose chance level is their shifted row, by their kind of answer or as the baseline."""
+        return [name for name, row in self.methods.items() if row.own_segments or self.baseline == SHIFTED]
+
+    @property
+    def about_shifted(self) -> list[str]:
+        """For a caption: which methods are tested against their shifted row, and which cannot be."""
+        judged = {name: self.methods[name] for name in self.judged_by_shifts}
+        return shared_remarks(
+            (name, chance_remarks(row) if name in judged else []) for name, row in self.methods.items()
+        )
+
     def means(self, metric: Metric) -> dict[str, float]:
         """Of the methods that have the metric."""
         return {name: row.metrics[metric.name] for name, row in self.methods.items() if metric.name in row.metrics}
@@ -55,7 +82,8 @@ class Comparison:
     def best(self, metric: Metric) -> list[str]:
         """The methods with the best mean. A method without a rival is not called best."""
         means = self.means(metric)
-        fair = [name for name in means if not any(self._has_advantage(name, other) for other in means)]
+        usual = [name for name in means if not self.methods[name].own_segments] or list(means)
+        fair = [name for name in usual if not any(self._has_advantage(name, other) for other in usual)]
         merits = {name: metric.merit(means[name]) for name in fair}
         return [name for name in merits if len(merits) > 1 and merits[name] > max(merits.values()) - SAME_MEAN]
 
@@ -86,8 +114,19 @@ class Comparison:
             return None if self._has_advantage(other, name) else BELOW
         if self._has_advantage(name, other):
             return None
-        needs_constant = judges_f(metric) and other not in self.methods and other != CONSTANT
-        return None if needs_constant and self.outcome(name, CONSTANT, metric) != BEATS else BEATS
+        if not judges_f(metric) or other in (*self.methods, CONSTANT, SHIFTED):
+            return BEATS
+        floor = SHIFTED if name in self.methods and self.methods[name].own_segments else CONSTANT
+        return BEATS if self.outcome(name, floor, metric) == BEATS else None
+
+    def _is_fair(self, name: str, other: str) -> bool:
+        """Whether a test of this method against the other row would say something about the method."""
+        method = self.methods[name]
+        if other in self.methods:
+            return method.own_segments == self.methods[other].own_segments
+        if other == SHIFTED:
+            return method.shifted is not None and not method.chose_shots
+        return not (method.own_segments and other in (*CHANCE_ROWS, UNIFORM))
 
     def _has_advantage(self, name: str, other: str) -> bool:
         """Whether, of two methods, only the first chose its epoch on the test videos."""
@@ -100,13 +139,16 @@ class Comparison:
     def _paired(self, metric: Metric, rival: str | None) -> Tests:
         names, results = list(self.means(metric)), self.results
         pairs = [(name, rival) for name in names if name != rival] if rival else list(combinations(names, 2))
-        rows = list(dict.fromkeys(name for pair in pairs for name in pair))
+        pairs = sides = [pair for pair in pairs if self._is_fair(*pair)]
+        if rival == SHIFTED and rival not in self.methods:
+            sides, results = [(name, shifted_name(name)) for name, _ in pairs], self.shifted | results
+        rows = list(dict.fromkeys(name for pair in sides for name in pair))
         if not pairs or not set(rows) <= results.keys():
             return {}
         if (found := paired_values([results[name].videos for name in rows], metric.name)) is None:
             return {}
         values = dict(zip(rows, found[0].T, strict=True))
-        differences = np.column_stack([values[first] - values[second] for first, second in pairs])
+        differences = np.column_stack([values[first] - values[second] for first, second in sides])
         tests = paired_tests(differences, found[1], 1 - self.alpha, self.resamples_for(len(pairs)), self.seed)
         if not metric.higher_is_better:
             tests = [replace(test, wins=test.losses, losses=test.wins) for test in tests]
@@ -124,6 +166,17 @@ class Comparison:
         for ((metric, name), p), corrected in zip(p_values.items(), holm(np.array([*p_values.values()])), strict=True):
             families[metric][name, rival] = replace(families[metric][name, rival], p=p, p_holm=float(corrected))
         self._families.update({(metric, rival): family for metric, family in families.items()})
+
+
+def shifted_name(method: str) -> str:
+    return f"{method}, {SHIFTED}"
+
+
+def chance_remarks(result: Result) -> list[str]:
+    """What a reader must know before setting a result beside its shifted row."""
+    found = {OWN_SEGMENTS_RULE: result.own_segments, CHOSE_SHOTS_RULE: result.chose_shots}
+    found["This saved result has no shifted row. Score its predictions again."] = result.shifted is None
+    return [remark for remark in found if found[remark]]
 
 
 def judges_f(metric: Metric) -> bool:

@@ -12,6 +12,7 @@ from vsumbench.report.table import Table, Tabular
 from vsumbench.scoring.comparison import (
     BEATS,
     CONSTANT_RULE,
+    SHIFTED_MEANING,
     Comparison,
     direction_captions,
     fold_sets,
@@ -21,7 +22,7 @@ from vsumbench.scoring.comparison import (
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.inputs import Scored
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import CONSTANT, Metric
+from vsumbench.scoring.metric import CONSTANT, SHIFTED, Metric
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.result import Estimate, Result, shared_facts, shared_remarks
 from vsumbench.scoring.signature import Signature
@@ -83,8 +84,8 @@ class ComparisonTable(Comparison, Tabular):
 
     @cached_property
     def rows(self) -> list[Contender]:
-        rows, shown = [], [*self.methods, *shown_references(self.definitions, self.baseline)]
-        for name, result in self.results.items():
+        rows, shown = [], [*self.methods, *shown_references(self.definitions, self.baseline), *self.shifted]
+        for name, result in (self.results | self.shifted | self.results).items():
             held = [metric.name for metric in self.definitions if metric.name in result.metrics]
             if held and name in shown:
                 estimates = {
@@ -94,9 +95,10 @@ class ComparisonTable(Comparison, Tabular):
         return rows
 
     def _rivals(self, metric: Metric) -> list[str | None]:
-        """The baseline, and in F also the constant if the baseline is a reference row."""
-        with_constant = judges_f(metric) and self.baseline not in (None, CONSTANT, *self.methods)
-        return [self.baseline, CONSTANT] if with_constant else [self.baseline]
+        """The baseline, in F also the constant if the baseline is a reference row, and `shifted` if it is needed."""
+        with_constant = judges_f(metric) and self.baseline not in (None, CONSTANT, SHIFTED, *self.methods)
+        with_shifted = self.baseline != SHIFTED and bool(self.judged_by_shifts)
+        return [self.baseline, *[CONSTANT] * with_constant, *[SHIFTED] * with_shifted]
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -113,13 +115,14 @@ class ComparisonTable(Comparison, Tabular):
         definition, names = find_metric(metric, self.definitions), [row.name for row in self.rows]
         if name not in names:
             raise unknown_name("row", name, names)
+        names = list(dict.fromkeys([*names, SHIFTED]))
         tested = [*self.methods, *self._rivals(definition)]
         others = [other for other in names if other in tested and name in tested]
         return [other for other in others if self.outcome(name, other, definition) == BEATS]
 
     @property
     def _family_size(self) -> int:
-        return max(len(self.tests(metric, self.baseline)) for metric in self.definitions)
+        return max(len(self.tests(metric, rival)) for metric in self.definitions for rival in self._rivals(metric))
 
     @property
     def _same_split(self) -> bool:
@@ -171,10 +174,19 @@ class ComparisonTable(Comparison, Tabular):
         about.append(f"{result.scored_videos:,} distinct test {items} of {result.dataset_videos:,}")
         selection = ""
         if protocol.selection != "none":
-            selection = f" ({_SELECTIONS[protocol.selection]}, {protocol.budget:.0%} budget)"
+            how, given = (
+                _SELECTIONS[protocol.selection],
+                [n for n, r in self.methods.items() if r.answers.summary == "given"],
+            )
+            if given:
+                own = f"the summaries of {', '.join(given)} as given"
+                how = own if len(given) == len(self.methods) else f"{own}, otherwise {how}"
+            selection = f" ({how}, {protocol.budget:.0%} budget)"
         runs = sorted({row.runs for row in self.rows if not row.reference})
         seeds = f", after averaging each method's {' or '.join(map(str, runs))} runs" if runs[-1] > 1 else ""
         family = f"the comparisons with {self.baseline}" if self.baseline else "all pairs of methods"
+        if self.judged_by_shifts and self.baseline != SHIFTED:
+            family += f", and apart from those across the comparisons with {SHIFTED}"
         return (
             f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)}{selection} "
             f"as the mean over each fold's {averaged} and then over folds{seeds}; "
@@ -187,7 +199,8 @@ class ComparisonTable(Comparison, Tabular):
         methods = [row for row in self.rows if not row.reference]
         rivals = {rival for metric in self.definitions for rival in self._rivals(metric)}
         tested = [row.name for row in self.rows if not row.reference or row.name in rivals]
-        letters = dict(zip(tested, ascii_letters, strict=False))
+        letters = dict(zip(dict.fromkeys([*tested, *rivals & {SHIFTED}]), ascii_letters + "+", strict=False))
+        letters |= dict.fromkeys(self.shifted if SHIFTED in letters else (), letters.get(SHIFTED, ""))
 
         def cell(row: Contender, metric: Metric) -> Cell | None:
             if metric.name not in row.metrics:
@@ -209,8 +222,9 @@ class ComparisonTable(Comparison, Tabular):
         columns = {"letter": "", "method": "Method", **{metric.name: metric.label for metric in self.definitions}}
         caption = [f"{self.sentence} A letter after a value names a row that it is significantly better than."]
         caption += direction_captions(self.definitions)
-        if len(rivals) > 1:
+        if self.baseline != CONSTANT and any(pair.second == CONSTANT not in self.methods for pair in self.pairs):
             caption.append(CONSTANT_RULE)
+        caption += [SHIFTED_MEANING, *self.about_shifted] if self.shifted else self.about_shifted
         signatures = {row.signature.tested: row.signature for row in (*self.methods.values(), self.result)}
         sections = [list(map(line, methods)), [line(row) for row in self.rows if row.reference]]
         tables = [

@@ -18,12 +18,13 @@ from vsumbench.scoring.coverage import departures, has_official_split, official_
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice, path_shown
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, shared_provenance
-from vsumbench.scoring.metric import Measure, Metric, measure_batch
+from vsumbench.scoring.metric import Measure, metric_values
 from vsumbench.scoring.names import path_names
-from vsumbench.scoring.outputs import LengthError, Output, Prepared, checked_output, prepare
+from vsumbench.scoring.outputs import LengthError, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result, join_seeds
+from vsumbench.scoring.shifts import Placed, Shifts
 from vsumbench.scoring.signature import (
     NONSTANDARD,
     OWN_SEGMENTS,
@@ -121,9 +122,11 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     fates: list[tuple[Fate, str]] = []
     refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
-    for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item[1].video.n_frames):
+    placed: list[Placed] = []
+    for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item.prepared.video.n_frames):
+        placed += batch
         _, prepared_videos, outputs = zip(*batch, strict=True)
-        scored = _metric_values(measures, metrics, prepared_videos, outputs)
+        scored = metric_values(measures, metrics, prepared_videos, outputs)
         for (fold, prepared, output), values in zip(batch, scored, strict=True):
             video, id = prepared.video, prepared.video.id
             for kind in signed:
@@ -167,11 +170,12 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         SEEN: predictions.provenance.includes_seen,
         OWN_SEGMENTS: bool(answers.own_segments),
     }
+    defined = tuple(metric for metric in metrics if len(undefined[metric.name]) < len(ids))
     return Result(
         signature=_signature(predictions, request, fingerprints, (mark for mark in marks if marks[mark])),
         protocol=protocol,
         runs=(tuple(rows),),
-        definitions=tuple(metric for metric in metrics if len(undefined[metric.name]) < len(ids)),
+        definitions=defined,
         dataset_videos=len(dataset.catalog.labelled_ids),
         provenance=replace(predictions.provenance, seen={}),
         training=training_record(predictions, request),
@@ -180,6 +184,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         rescale=None if predictions.kind == "summary" else request.rescale,
         answers=answers,
         notes=tuple(notes),
+        shifts=Shifts([placed], defined, len(dataset.catalog.labelled_ids)),
     )
 
 
@@ -194,31 +199,13 @@ def training_record(predictions: Predictions, request: Request) -> tuple[FoldTra
     )
 
 
-def _metric_values(
-    measures: Sequence[type[Measure]], metrics: Sequence[Metric], videos: Sequence[Prepared], outputs: Sequence[Output]
-) -> list[dict[str, float]]:
-    """For each output of a batch, the values of those `metrics` that are defined for it."""
-    wanted = {metric.name for metric in metrics}
-    scored: list[dict[str, float]] = [{} for _ in outputs]
-    for measure, found in zip(measures, measure_batch(measures, videos, outputs), strict=True):
-        for position, metric in enumerate(measure.metrics):
-            if metric.name not in wanted:
-                continue
-            for by_name, values in zip(scored, found, strict=True):
-                if (value := values[position]) is not None:
-                    by_name[metric.name] = value
-    return scored
-
-
-def _outputs(
-    predictions: Predictions, request: Request, knapsack: bool
-) -> Iterator[tuple[int | None, Prepared, Output]]:
+def _outputs(predictions: Predictions, request: Request, knapsack: bool) -> Iterator[Placed]:
     dataset, info = request.dataset, request.dataset.info
     for fold, videos in predictions.folds.items():
         for id in videos:
             prepared = prepare(dataset.video(id), info, request.protocol)
             try:
-                yield fold, prepared, checked_output(predictions, fold, prepared, request.rescale, knapsack)
+                yield Placed(fold, prepared, checked_output(predictions, fold, prepared, request.rescale, knapsack))
             except LengthError as error:
                 hint = fitting_dataset(predictions, dataset)
                 raise InputError(f"{error.found} {hint}" if hint else str(error)) from None

@@ -27,7 +27,7 @@ Values = Sequence[float | None]
 """One for each metric of a measure; None where it is undefined for the video."""
 
 HUMAN, OTHERS_MEAN, PUBLISHED_HUMAN = "human", "other annotators' mean", "human, as published"
-GROUND_TRUTH, UNIFORM, RANDOM, CONSTANT = "ground truth", "uniform", "random", "constant"
+GROUND_TRUTH, UNIFORM, RANDOM, CONSTANT, SHIFTED = "ground truth", "uniform", "random", "constant", "shifted"
 
 # A metric cannot take the name of a table's other columns.
 _RESERVED = (
@@ -205,6 +205,22 @@ def measure_batch(
     if selects and any(kind.judges_summary(info, protocol) for kind in kinds):
         choose_shots(videos, outputs)
     return [kind.of_many([kind.of(video) for video in videos], outputs) for kind in kinds]
+
+
+def metric_values(
+    measures: Sequence[type[Measure]], metrics: Sequence[Metric], videos: Sequence[Prepared], outputs: Sequence[Output]
+) -> list[dict[str, float]]:
+    """For each output of a batch, the values of those `metrics` that are defined for it."""
+    wanted = {metric.name for metric in metrics}
+    scored: list[dict[str, float]] = [{} for _ in outputs]
+    for measure, found in zip(measures, measure_batch(measures, videos, outputs), strict=True):
+        for position, metric in enumerate(measure.metrics):
+            if metric.name not in wanted:
+                continue
+            for by_name, values in zip(scored, found, strict=True):
+                if (value := values[position]) is not None:
+                    by_name[metric.name] = value
+    return scored
 
 
 def own_measure(metric: Metric) -> type[Measure]:

@@ -220,6 +220,7 @@ def _scores_output(
             f"a shot below 0. Use {option('rescale', 'sigmoid')} for logits, or {option('rescale', 'minmax')}. "
             f"Rank metrics alone need neither: {option('metrics', 'kendall,spearman')}."
         )
+    scores = scores.copy()  # the result reads them again for its shifted row, when the caller may have changed them
     scaled = RESCALE[rescale](scores) if rescale else scores
     return Output(scores, scaled, starts, fates=("flat",) if low == high else ())
 
@@ -233,6 +234,12 @@ def _summary_output(
     summary = hold(rows >= 0.5, starts, video.n_frames)
     size = int(summary.sum())
     fates: list[Fate] = [] if size else ["flat"]
+    if protocol.selection == "knapsack" and video.shots is not None:
+        # Whole shots stay the dataset's if they are then trimmed, or if they are given only to the nearest step.
+        seen = video.picks if starts is video.picks else np.arange(video.n_frames)
+        shot = np.sort(video.shots + np.array([0, 1]), axis=None).searchsorted(seen, "right")
+        if (np.diff(summary[seen]) & (np.diff(shot) == 0)).any():
+            fates.append("own_segments")
     if size > prepared.capacity:
         if rule is None:
             raise InputError(
@@ -245,8 +252,4 @@ def _summary_output(
         starts = run_starts(summary)
         rows = summary[starts].astype(np.float64)
         fates.append("trimmed")
-    if protocol.selection == "knapsack" and video.shots is not None:
-        whole_shots = shot_mask(video.shots[summary[video.shots[:, 0]]], video.n_frames)
-        if not np.array_equal(summary, whole_shots):
-            fates.append("own_segments")
     return Output(rows, rows, starts, summary, fates=tuple(fates))

@@ -13,7 +13,7 @@ from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
 from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, write_figure
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import find_metric
-from vsumbench.scoring.metric import HUMAN, RANDOM, Metric
+from vsumbench.scoring.metric import HUMAN, RANDOM, SHIFTED, Metric
 from vsumbench.scoring.outputs import checked_output, prepare
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.scorecard import Scorecard
@@ -119,7 +119,7 @@ def _trace(row: VideoResult, card: Scorecard) -> Trace:
     references = {
         name: _labelled(next(each.values for each in result.videos if each.video == row.video), metrics)
         for name, result in card.references.rows.items()
-        if name in (RANDOM, HUMAN)
+        if name in (SHIFTED, RANDOM, HUMAN)
     }
     return replace(video_trace(row, card.result, _evaluation(card), metrics), references=references)
 

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from vsumbench.scoring.metric import (
     OTHERS_MEAN,
     PUBLISHED_HUMAN,
     RANDOM,
+    SHIFTED,
     UNIFORM,
     Measure,
     Values,
@@ -58,7 +59,7 @@ class References:
 
     def over_random(self, result: Result) -> float | None:
         """Performance over random: F as a multiple of what random scores get on the same videos."""
-        chance = self.rows[RANDOM].metrics.get("f1") if RANDOM in self.rows else None
+        chance = self.rows[RANDOM].metrics.get("f1") if RANDOM in self.rows and not result.own_segments else None
         return result.metrics["f1"] / chance if chance else None
 
 
@@ -76,7 +77,8 @@ def references(result: Result, dataset: Dataset | str) -> References:
         The reference rows. `rows` maps names such as `"random"`, `"constant"`, `"human"` and `"ground truth"` to a
             `Result`, which lacks any metric that makes no sense for that row. `draws` is the number of random draws,
             and `random_spread` the standard deviation of one draw's mean. `over_random(result)` is the result's F
-            divided by the random row's.
+            divided by the random row's, or None if its summaries are not made of the dataset's shots. The row
+            `"shifted"` is the result's own output, moved by random circular shifts.
 
     Raises:
         InputError: The result was scored on another dataset, or on other shots or annotations.
@@ -89,6 +91,12 @@ def references(result: Result, dataset: Dataset | str) -> References:
         print(found.rows["random"].metrics["f1"], found.rows["human"].metrics["f1"], found.over_random(result))
         ```
     """
+    found = shared_references(result, dataset)
+    return replace(found, rows={SHIFTED: result.shifted, **found.rows}) if result.shifted else found
+
+
+def shared_references(result: Result, dataset: Dataset | str) -> References:
+    """The rows that are the same for every method on these videos."""
     dataset = as_dataset(dataset)
     if result.dataset != dataset.name:
         raise InputError(f"{result.name} was scored on {result.dataset}, not {dataset.name}.")
@@ -151,7 +159,9 @@ def warm_references(dataset: Dataset) -> None:
     ]
     with suppress(InputError):  # whatever cannot be scored is reported when somebody tries
         if metrics:
-            references(evaluate({id: [0.5] * dataset[id].n_steps for id in ids}, dataset, metrics=metrics), dataset)
+            shared_references(
+                evaluate({id: [0.5] * dataset[id].n_steps for id in ids}, dataset, metrics=metrics), dataset
+            )
 
 
 def _cache_keys(prepared: Prepared, kinds: Sequence[type[Measure]], draws: int) -> dict[type[Measure], str]:
@@ -236,7 +246,7 @@ def _as_result(result: Result, by_video: dict[str, Rows], name: str) -> Result |
     found = {id: {m.name: rows[name][m.name] for m in metrics if m.name in rows[name]} for id, rows in by_video.items()}
     videos = tuple(row._replace(values=found[row.video]) for row in result.videos)
     return Result(
-        result.signature, result.protocol, (videos,), metrics, result.dataset_videos, name, split=result.split
+        result.signature.of_data, result.protocol, (videos,), metrics, result.dataset_videos, name, split=result.split
     )
 
 

@@ -17,8 +17,9 @@ from vsumbench.scoring.answer_record import AnswerRecord
 from vsumbench.scoring.coverage import partial_release
 from vsumbench.scoring.measures import METRICS, find_metric, headline_first, measures_of
 from vsumbench.scoring.method import shared_provenance
-from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.signature import NONSTANDARD, SEEN, SYNTHETIC, Signature
+from vsumbench.scoring.metric import SHIFTED, Metric
+from vsumbench.scoring.shifts import ByPlace, joined_shifts
+from vsumbench.scoring.signature import NONSTANDARD, OWN_SEGMENTS, SEEN, SYNTHETIC, Signature
 from vsumbench.scoring.significance import RESAMPLES, VideoResult, by_video
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Result(Tabular):
         training: What each fold's model trained on, if that is on record. It is the evidence for `"checked"`.
         run_means: A board keeps one run of rows, averaged over the seeds. These are then each seed's means.
         intervals: The ends of each metric's 95% interval, where a board has stored them.
+        shifts: The values of `shifted`, by fold and video.
 
     Example:
         ```python
@@ -86,6 +88,7 @@ class Result(Tabular):
     run_means: tuple[Means, ...] = field(default=(), repr=False)
     intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict, repr=False)
     answers: AnswerRecord = field(default_factory=AnswerRecord, repr=False)
+    shifts: ByPlace = field(default_factory=dict, repr=False)
 
     @property
     def dataset(self) -> str:
@@ -101,6 +104,35 @@ class Result(Tabular):
     def synthetic(self) -> bool:
         """Whether the dataset is made up."""
         return SYNTHETIC in self.signature.marks
+
+    @property
+    def own_segments(self) -> bool:
+        """Whether its summaries are not made of the dataset's shots. Its chance level is then `shifted`."""
+        return OWN_SEGMENTS in self.signature.marks
+
+    @property
+    def chose_shots(self) -> bool:
+        """Whether the method chose among the dataset's shots. Shifts lose their boundaries, so they are no test."""
+        return self.answers.summary == "given" and self.protocol.selection == "knapsack" and not self.own_segments
+
+    @cached_property
+    def shifted(self) -> "Result | None":
+        """The reference row of its own output, moved by random circular shifts. An older saved result has none."""
+        if not self.shifts:
+            return None
+        rows = []
+        for row in self.videos:
+            moved = self.shifts.get((row.fold, row.video), {})
+            rows.append(row._replace(values={name: moved[name] for name in row.values if name in moved}))
+        return Result(
+            self.signature,
+            self.protocol,
+            (tuple(rows),),
+            self.definitions,
+            self.dataset_videos,
+            SHIFTED,
+            split=self.split,
+        )
 
     @property
     def held_out(self) -> HeldOut:
@@ -311,6 +343,7 @@ class Result(Tabular):
         runs: list[dict[str, Any]] = [{"seed": seed, "metrics": means} for seed, means in seeds]
         if len(self.runs) > 1:
             runs = [run | {"videos": self._plain(rows)} for run, rows in zip(runs, self.runs, strict=True)]
+        shifted = self.shifted and {"metrics": self.shifted.metrics, "videos": self._plain(self.shifted.videos)}
         return {
             "format": FORMAT,
             "version": VERSION,
@@ -343,6 +376,7 @@ class Result(Tabular):
             ],
             "videos": self._plain(self.videos),
             "runs": runs,
+            SHIFTED: shifted,
         }
 
 
@@ -397,12 +431,14 @@ def join_seeds(results: Sequence[Result], where: object) -> Result:
     runs = [rows for result in results for rows in result.runs]
     if len({tuple(row[:2] for row in rows) for rows in runs}) > 1:
         raise InputError(f"The runs in {where} number their folds differently. Give {option('split')}.")
+    shared = tuple(metric for metric in first.definitions if all(metric in r.definitions for r in results))
     return replace(
         first,
         signature=signature,
         runs=tuple(runs),
         answers=first.answers.with_those_of([result.answers for result in results[1:]]),
-        definitions=tuple(metric for metric in first.definitions if all(metric in r.definitions for r in results)),
+        definitions=shared,
+        shifts=joined_shifts([result.shifts for result in results], shared),
         seeds=tuple(seed for result in results for seed in result.seeds),
         provenance=shared_provenance([result.provenance for result in results], where),
         training=joined_training(result.training for result in results),

@@ -29,6 +29,11 @@ class StoredRun:
 
 
 @dataclass
+class StoredShifts:
+    videos: list[dict[str, Any]]
+
+
+@dataclass
 class StoredResult:
     """The part of a result's JSON from which the rest is computed. A board stores only this part, and the means."""
 
@@ -45,6 +50,7 @@ class StoredResult:
     own_metrics: list[dict[str, Any]] = field(default_factory=list)
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     runs: list[StoredRun] = field(default_factory=list)
+    shifted: StoredShifts | None = None
 
 
 def load_result(path: PathLike) -> Result:
@@ -86,6 +92,9 @@ def result_from(document: object, where: object) -> Result:
     definitions = tuple(metric for name, metric in known.items() if name in held)
     if not definitions or len({tuple(row[:2] for row in each) for each in rows}) > 1:
         raise InputError(f"{where} holds no scores, or its runs differ in their videos. Score it again.")
+    shifted = _rows(stored.shifted.videos, known, where) if stored.shifted else ()
+    if shifted and {row[:2] for row in shifted} != {row[:2] for row in rows[0]}:
+        raise InputError(f"{where}: its shifted row has other videos than the result. Score it again.")
     provenance = Provenance.from_dict(stored.provenance, where)
     result = Result(
         signature,
@@ -103,6 +112,7 @@ def result_from(document: object, where: object) -> Result:
         training=stored.training,
         run_means=run_means,
         intervals=stored.intervals,
+        shifts={(row.fold, row.video): row.values for row in shifted},
     )
     return with_derived_held_out(result) if provenance.held_out else result
 

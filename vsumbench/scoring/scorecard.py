@@ -9,10 +9,11 @@ from vsumbench.core.errors import listed
 from vsumbench.core.files import PathLike
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
+from vsumbench.scoring.comparison import SHIFTED_MEANING, chance_remarks
 from vsumbench.scoring.epochs import ByFold
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.inputs import Given, score_input
-from vsumbench.scoring.metric import PUBLISHED_HUMAN, RANDOM
+from vsumbench.scoring.metric import PUBLISHED_HUMAN, RANDOM, SHIFTED
 from vsumbench.scoring.references import References, references
 from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ScoringOptions, check_options
 from vsumbench.scoring.result import DIGITS, Result, shared_remarks
@@ -77,6 +78,8 @@ class Scorecard(Tabular):
         result, lines = self.result, []
         if (ratio := self.references.over_random(result)) is not None:
             lines.append(f"Performance over random: {ratio:.1%} of the random F-score.")
+        if result.shifted:
+            lines += [SHIFTED_MEANING, *chance_remarks(result)]
         if len(result.shown_metrics) < len(result.definitions):
             lines.append(f"Precision {result.metrics['precision']:.4f}, recall {result.metrics['recall']:.4f}.")
         if categories := result.categories:
@@ -174,7 +177,7 @@ def _with_epoch_choices(result: Result, evaluation: Evaluation) -> tuple[Result,
 
 @dataclass(frozen=True)
 class ProtocolCards(Tabular):
-    """One method under several protocols, each beside its own random row."""
+    """One method under several protocols, each beside its own random and shifted rows."""
 
     cards: Sequence[Scorecard]
 
@@ -184,7 +187,11 @@ class ProtocolCards(Tabular):
         sections = [
             [
                 {"name": result.protocol.name, **result.cells(result.metrics)},
-                {"name": "  random", **result.cells(card.references.rows[RANDOM].metrics)},
+                *(
+                    {"name": f"  {name}", **result.cells(row.metrics)}
+                    for name, row in card.references.rows.items()
+                    if name in (RANDOM, SHIFTED)
+                ),
             ]
             for card, result in zip(self.cards, results, strict=True)
         ]

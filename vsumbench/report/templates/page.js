@@ -73,7 +73,7 @@ function show() {
   }
 }
 
-const showMetric = (metric) => go({ metric, "sort-verified": "", "sort-apart": "" });
+const showMetric = (metric) => go({ metric, "sort-verified": "", "sort-apart": "", "sort-apart1": "", "sort-apart2": "" });
 
 for (const button of all("thead button")) {
   const heading = button.parentElement, table = heading.closest("table"), key = heading.dataset.key;

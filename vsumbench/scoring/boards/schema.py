@@ -29,6 +29,8 @@ from vsumbench.scoring.saved_results import StoredResult, result_from
 
 VERSION = 3  # of boards, entries and reported rows
 RANKED_APART = ("test", "unknown")
+CHOSEN_APART = "test videos chose the epoch or settings, or the epoch is unknown"
+SEGMENTS_APART = "the summaries are not made of the dataset's shots, so their chance level is the shifted row"
 MOST_LINKED_BYTES, MOST_LINKED_FILES = 512 * 2**20, 10_000  # of one entry
 
 Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
@@ -55,7 +57,7 @@ def _rounded(value: Any) -> Any:
 def result_document(result: Result) -> dict[str, Any]:
     """A result as a board stores it: what it is read from, and its means."""
     whole = result.to_dict()
-    figures = {key: _rounded(whole.get(key)) for key in ("metrics", "intervals", "runs", "videos")}
+    figures = {key: _rounded(whole.get(key)) for key in ("metrics", "intervals", "runs", "videos", "shifted")}
     return {
         key: value
         for key, value in (whole | figures).items()
@@ -179,8 +181,14 @@ class Entry(Strict):
         return self.provenance.features or ""
 
     @property
-    def apart(self) -> bool:
+    def may_be_inflated(self) -> bool:
         return self.result.epoch in RANKED_APART or self.provenance.chosen_on_test
+
+    @property
+    def apart(self) -> str:
+        """Why it is ranked apart, if it is. Entries with the same reason are ranked and tested together."""
+        reasons = {CHOSEN_APART: self.may_be_inflated, SEGMENTS_APART: self.result.own_segments}
+        return "; ".join(reason for reason in reasons if reasons[reason])
 
     @property
     def id(self) -> str:
@@ -191,7 +199,7 @@ class Entry(Strict):
         if record.search:
             parts.append(f"tuned {json.dumps([record.search.grid, record.search.metric], sort_keys=True)}")
         words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
-        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.apart)[:6]}"
+        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.may_be_inflated)[:6]}"
 
     @property
     def predictions_file(self) -> str:

@@ -74,7 +74,7 @@ def as_earlier(result: Result, version: int, zeros: Sequence[Metric]) -> Result:
     `zeros` are counted as 0 where undefined.
     """
     if version < 3:
-        result = replace(result, signature=result.signature.of_data, answers=AnswerRecord())
+        result = replace(result, signature=result.signature.of_data, answers=AnswerRecord(), shifts={})
     filled = {metric.name: 0.0 for metric in zeros}
     runs = tuple(
         tuple(
