@@ -71,19 +71,23 @@ nav:
       - The boards: boards/index.html
       - leaderboard.md
   - Reference:
-      - glossary.md
-      - predictions.md
+      - reference/glossary.md
+      - reference/predictions.md
+      - reference/protocols.md
+      - reference/results.md
+      - reference/output.md
       - reference/comparisons.md
       - reference/classification.md
-      - splits.md
+      - reference/splits.md
       - reference/builds.md
       - reference/runs.md
       - reference/model-interface.md
       - reference/summaries.md
+      - reference/boards.md
       - reference/commands.md
       - Python: python/
-      - limits.md
-      - performance.md
+      - reference/limits.md
+      - reference/performance.md
       - changelog.md
   - Development:
       - contributing.md

@@ -83,7 +83,7 @@ def test_no_boards_notes_repeat_a_sentence():
 
 
 def test_the_manual_lists_every_board():
-    page = (Path(__file__).parents[2] / "docs" / "leaderboard.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "boards.md").read_text()
     assert [board.name for board in open_boards() if f"`{board.name}`" not in page] == []
 
 
