@@ -39,7 +39,8 @@ def results(*models):
     if not rows:
         raise ValueError(f"No board has an entry of {', '.join(models)}.")
     columns = {key: heading for key, heading in COLUMNS.items() if key != "method" or len(models) > 1}
-    return Table(columns, [rows]).to_markdown(intervals=False)
+    table = Table(columns, [rows]).to_markdown(intervals=False)
+    return f"{table}\nSee [how to read the results](index.md#how-to-read-the-results)."
 
 
 def settings(model):
