@@ -177,6 +177,6 @@ def test_a_video_in_two_folds_has_two_predictions(demo):
 
 
 def test_a_split_that_leaks_is_refused(demo, scores):
-    split = vb.Split("leaky", "demo", (vb.Fold(("video_3",), ("Video_1.mp4",), ("video_1",)),))
+    split = vb.Split("leaky", "demo", (vb.Fold(("video_3",), ("Video_1.mp4", "video_2"), ("video_1",)),))
     with pytest.raises(vb.InputError, match=r"fold 0 leaks.*demo/video_1"):
         vb.evaluate(scores, demo, split=split)

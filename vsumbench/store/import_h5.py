@@ -160,13 +160,13 @@ def _refuse_stale_features(dataset: Dataset, records: Mapping[str, Record], repl
     for features in map(dataset.features, dataset.feature_names):
         if features.name != replaced and (stale := [id for id in changed if id in features.arrays]):
             name = dataset.name
-            remove = (
+            remove = spelled(
                 f"vb.remove_data({name!r}, {features.name!r})",
                 f"`vsumbench data remove {name} --features {features.name}`",
             )
             raise InputError(
                 f"In {path}, {listed(stale, 3)} have other lengths than the stored features {features.name!r} were "
-                f"made for. Import it under a new name, or first remove those features with {spelled(*remove)}."
+                f"made for. Import it under a new name, or first remove those features with {remove}."
             )
 
 
