@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("scoring", "short_videos", "reading", "scale", "training", "steps", "kts", "extraction", "summarizing")
+NAMES = sorted({path.stem for path in Path(__file__).parent.glob("*.py")} - {"run", "common"})
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:
