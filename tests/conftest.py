@@ -10,6 +10,7 @@ from support import windows_rule
 from support.real_data import DATA, FetchedData, has_real_data, lacking
 from support.stand_in import StandIn
 from vsumbench.cli.main import main
+from vsumbench.store import figshare
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -36,6 +37,7 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("VSUMBENCH_HOME", str(path))
     monkeypatch.setenv("VSUMBENCH_OFFLINE", "1")
     monkeypatch.delenv("VSUMBENCH_MIRRORS", raising=False)
+    monkeypatch.setattr(figshare, "API", "nowhere://figshare")  # which no request can reach
     return path
 
 

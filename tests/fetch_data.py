@@ -22,6 +22,7 @@ def fetch(folder):
     os.environ["VSUMBENCH_HOME"] = str(folder / ".store")
     names = [name for name in builtin_names() if not dataset_spec(name).read_release]
     parts = [part for name in names for part in parts_and_splits(name) if part.name not in ("h5", "videos")]
+    parts = [part for part in parts if part.files]  # not those on figshare
     for part in parts:
         download(part)
 

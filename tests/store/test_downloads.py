@@ -23,8 +23,8 @@ def test_the_manifests_are_the_known_urls(data):
         with (data / "upstream" / name).open() as file:
             known |= {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
     ours = {(url, f.bytes, f.sha256) for name in builtin_names() for f in remote_files(name) for url in f.urls}
-    # Transcripts are checked by downloading the real files, and SumMe's archive is in no list.
-    ours = {(url, *facts) for url, *facts in ours if not url.endswith((".srt", "/SumMe.zip"))}
+    # Transcripts are checked by downloading the real files, and SumMe's and DSNet's archives are in no list.
+    ours = {(url, *facts) for url, *facts in ours if not url.endswith((".srt", "/SumMe.zip")) and ".zip#" not in url}
     with (data / "benchmarks" / "sources.tsv").open() as file:
         newer = {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
     unchecked_hosts = {urlsplit(url).netloc for url, _, _ in ours - known - newer}
@@ -60,7 +60,7 @@ def test_only_what_the_job_needs_is_fetched_and_only_once(server, stand_in_data)
     assert "f1" in vb.evaluate(scores, tvsum).metrics
     assert vb.load("tvsum").features().name == "googlenet"
     vb.get_data("tvsum")
-    assert server.asked == [("good", MAT), ("good", SHOTS), ("good", H5)]
+    assert server.asked == [("good", MAT), ("good", SHOTS), ("good", H5), ("good", "figshare-29979121/files.json")]
 
 
 def test_the_shots_and_the_h5_stand_in_for_each_other(server, cli, stand_in_data):
@@ -108,8 +108,10 @@ def test_urls_are_tried_without_downloading(server, cli, home, monkeypatch):
     assert "2 of 2 URLs work" in cli("data", "verify", "fpvsum", "--online").out
     assert server.sent == 2048 and not list(home.iterdir())
     server.use("pointer", "page", "missing", "good")
+    article = [{"id": 1, "name": name, "size": 1} for name in ("YTVT.zip", "feat.zip")]
+    server.files["figshare-29979121/files.json"] = json.dumps(article).encode()
     said = cli("data", "verify", "ytvt", "--online").out
-    assert all(words in said for words in ("Git LFS pointer", "web page", "404", "2 of 8"))
+    assert all(words in said for words in ("Git LFS pointer", "web page", "404", "4 of 16"))
     server.files["ytvt/val_list.json"] += b" "
     said = cli("data", "verify", "ytvt", "--online", code=2)
     assert "31 bytes, not 30" in said.out and "ytvt/val_list.json" in said.err

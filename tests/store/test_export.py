@@ -24,8 +24,9 @@ def test_a_fold_has_annotations_shots_text_and_features(stand_in):
     assert folds["test"].features["features"] == datasets.Array2D((None, RGB_WIDTH), "float32")
     row = folds["test"][2]
     video = tvsum[row["video"]]
-    for name in ("n_frames", "picks", "shots", "gtscore", "user_summary", "user_scores", "label", "youtube_id"):
+    for name in ("n_frames", "picks", "shots", "gtscore", "user_summary", "user_scores", "youtube_id"):
         np.testing.assert_equal(row[name], getattr(video, name))
+    assert folds["test"].features["label"].int2str(int(row["label"])) == video.label
     np.testing.assert_equal(row["features"], tvsum.features("rgb")[video.id])
     assert (row["title"], row["raw_title"]) == (video.text.title, video.raw_text.title)
     assert row["target"][0] == pytest.approx(video.gtscore.repeat(15)[: row["starts"][1]].mean())
@@ -94,10 +95,10 @@ def test_plain_datasets_opens_an_export_and_never_a_stale_one(cli, tmp_path):
         )
         assert run.returncode == 0, run.stderr
         keys, features = json.loads(run.stdout)
-        assert keys == {part: list(found) for part, found in split.folds[0].parts.items()}
+        assert {part: sorted(keys[part]) for part in keys} == {p: sorted(k) for p, k in split.folds[0].parts.items()}
         np.testing.assert_equal(np.array(features, np.float32), demo.features()[keys["test"][0]])
         (out / "LICENSE").write_text("the user's own file")
-    assert len(list(out.glob("data/*"))) == 4 and (out / "LICENSE").exists()
+    assert len(list(out.glob("data/*"))) == 2 and (out / "LICENSE").exists()
     assert "synthetic" in (out / "README.md").read_text()
 
 

@@ -91,9 +91,7 @@ def test_the_ytvt_authors_folder(cli, tmp_path):
         archive.write(features, "TVSum/AwmHb44_ouw.h5")
         archive.write(features, "SumMe/video_1.h5")
     said = cli("data", "get", "ytvt", "--from", folder).err
-    assert all(
-        words in said for words in ("feat.zip is one part of a split zip", "damaged.zip", "SumMe_text_info.json")
-    )
+    assert all(words in said for words in ("feat.zip is damaged", "damaged.zip", "SumMe_text_info.json"))
     ytvt = vb.load("ytvt")
     assert ytvt.ids == ytvt.features().ids == (id,) and ytvt[id].raw_text.title == "Bikes"
 

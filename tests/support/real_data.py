@@ -15,6 +15,7 @@ NOT_FETCHED = (
     "predictions",
     "published",
     "videos",
+    "ytvt-text",
     "upstream/sources.tsv",
     "upstream/more_sources.tsv",
     "upstream/tvsum/ydata-tvsum50-data.zip",

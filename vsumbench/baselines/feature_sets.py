@@ -4,14 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-import numpy as np
-
 from vsumbench.baselines.data import Example, FeatureInfo, merged_identities
 from vsumbench.core.arrays import Array, Floats, Ints
 from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, listed, option
 from vsumbench.store.identity import identities
-from vsumbench.summary.hold import row_lengths
+from vsumbench.summary.hold import on_rows
 
 FeatureNames = str | Sequence[str] | None
 """`rgb`, `rgb,captions` or a list of names. None is the dataset's default set, with that of its queries."""
@@ -82,12 +80,4 @@ def _starts(features: FeatureSet, id: str) -> Ints:
 
 
 def _read(arrays: Mapping[str, Array], id: str, own_starts: Ints, starts: Ints, n_frames: int) -> Floats:
-    rows = arrays[id]
-    if np.array_equal(own_starts, starts):
-        return rows
-    if len(rows) == 1:
-        return np.broadcast_to(rows, (len(starts), rows.shape[1]))
-    # Between the starts of either set nothing changes, so no array needs a row for each frame.
-    cuts = np.union1d(own_starts, starts)
-    pieces = rows[np.searchsorted(own_starts, cuts, "right") - 1] * row_lengths(cuts, n_frames)[:, None]
-    return np.add.reduceat(pieces, np.searchsorted(cuts, starts)) / row_lengths(starts, n_frames)[:, None]
+    return on_rows(arrays[id], own_starts, starts, n_frames)

@@ -7,13 +7,14 @@ from pathlib import Path
 from vsumbench.builders.extractors import Extraction, Known
 from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
 from vsumbench.builders.pipeline import Source, extract_all
-from vsumbench.builders.to_store import add_fields, missing_text, new_build, store_added
+from vsumbench.builders.to_store import add_fields, new_build, store_added
 from vsumbench.builders.video_files import LocalFiles, match_files
 from vsumbench.builders.youtube import Downloads, YouTube, youtube_ids
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.video import VIDEO_SUFFIXES, Record
 from vsumbench.store.backings import Stored
+from vsumbench.store.import_text import missing_text
 from vsumbench.store.library import open_dataset
 from vsumbench.store.video_links import link_videos
 from vsumbench.store.writer import check_stored

@@ -20,11 +20,11 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
 from vsumbench.core.home import check_name
 from vsumbench.core.spec import dataset_spec
-from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.backings import GOOGLENET, Stored, family, has_fixed_videos
 from vsumbench.store.contents import PARTS, changing
+from vsumbench.store.import_text import missing_text
 from vsumbench.store.library import open_dataset
 from vsumbench.store.video_links import link_videos
 from vsumbench.store.writer import check_stored, save_dataset, save_features, update_part
@@ -191,13 +191,6 @@ def store_added(name: str, extracted: Extracted) -> None:
 def add_fields(name: str, part: str, records: Mapping[str, Record]) -> None:
     if filled := {id: record for id, record in records.items() if record}:
         update_part(name, part, filled)
-
-
-def missing_text(dataset: Dataset, id: str, found: Record, replace: bool = False) -> Record:
-    """The text in `found` that the video lacks. The authors' own text stays, even before it is imported."""
-    fields = [field for field in TEXT_FIELDS if field not in dataset_spec(dataset.name).authors_text]
-    held = dataset[id].raw_text
-    return {field: found[field] for field in fields if found.get(field) and (replace or not getattr(held, field))}
 
 
 def store_features(dataset: Dataset, new: NewFeatures, may_replace: bool) -> None:

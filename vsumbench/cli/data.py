@@ -1,5 +1,6 @@
 """`vsumbench data`"""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,9 +26,11 @@ ArrayName = Annotated[str | None, typer.Option(help="Which array of a .npz or an
 @with_options(display=Formats)
 def list_datasets(display: Formats) -> None:
     """Show the datasets, what the store holds of each, and what can be downloaded."""
+    from vsumbench.core.spec import UNPUBLISHED
     from vsumbench.store.backings import dataset_names
 
-    display.show(_inventory(dataset_names()))
+    names = dataset_names()
+    display.show(_inventory(names, [name for name in UNPUBLISHED if name not in names]))
 
 
 def _in_words(features: dict[str, object]) -> str:
@@ -51,18 +54,22 @@ def _row(dataset: dict[str, Any]) -> list[Any]:
     ]
 
 
-def _inventory(names: list[str]) -> "Listing":
+def _inventory(names: list[str], unbuilt: Iterable[str] = ()) -> "Listing":
     from vsumbench.core.home import home
+    from vsumbench.core.spec import UNPUBLISHED
     from vsumbench.report.table import Listing, simple_table
     from vsumbench.store.library import describe
 
     described = [describe(name) for name in names]
-    caption = [f"Store: {home()}"]
+    to_build = {name: UNPUBLISHED[name][1] for name in unbuilt}
+    caption = [f"{name} is not published. Build it with `{command}`." for name, command in to_build.items()]
+    caption.append(f"Store: {home()}")
     if with_queries := [dataset["name"] for dataset in described if dataset["queries"]]:
         caption.insert(0, f"The count is of queries, not videos, for {listed(with_queries)}.")
     columns = ["dataset", "videos", "stored", "features", "downloads when needed"]
-    table = simple_table(columns, [_row(dataset) for dataset in described], caption=caption)
-    return Listing([table], {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described})
+    rows = [*map(_row, described), *([f"{name} (to build)", None, "-", "-", "-"] for name in to_build)]
+    document = {"format": "vsumbench-inventory", "version": 1, "home": str(home()), "datasets": described}
+    return Listing([simple_table(columns, rows, caption=caption)], document | {"to_build": to_build})
 
 
 @commands.command()
@@ -113,10 +120,10 @@ def verify(
 
 def _verify_urls(names: list[str]) -> None:
     from vsumbench.store.downloads import try_urls
-    from vsumbench.store.manifest import remote_files
+    from vsumbench.store.manifest import parts_and_splits
 
     working, tried, lost = 0, 0, []
-    for remote, faults in try_urls(file for name in names for file in remote_files(name)):
+    for remote, faults in try_urls(part for name in names for part in parts_and_splits(name)):
         failed = {url: fault for url, fault in faults.items() if fault}
         for url, fault in failed.items():
             say(f"{url}: {fault}")
@@ -242,6 +249,8 @@ def export(
         ExportFormat | None, typer.Option(help="By default h5 for a name that ends in .h5, else hf.")
     ] = None,
     hold_out_validation: HoldOut = False,
+    push: Annotated[str | None, typer.Option(help="Also upload the folder to this Hub repository: USER/NAME.")] = None,
+    public: Annotated[bool, typer.Option("--public", help="Push in public. Check the licence first.")] = False,
     replace: Replace = False,
 ) -> None:
     """Write a Parquet folder for Hugging Face `datasets`, or an h5 in the community layout."""
@@ -254,6 +263,8 @@ def export(
         features=features,
         format=format,
         hold_out_validation=hold_out_validation,
+        push=push,
+        public=public,
         replace=replace,
     )
     for path in written:

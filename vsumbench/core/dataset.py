@@ -179,7 +179,8 @@ class Dataset(ABC):
         """Make sure that the videos have these fields, and download them if necessary.
 
         Args:
-            *fields: Fields or annotations of `Video`, such as `"shots"` and `"user_summary"`.
+            *fields: Fields or annotations of `Video`, such as `"shots"` and `"user_summary"`, or `"text"` for the
+                published text.
 
         Returns:
             This dataset.

@@ -1,5 +1,6 @@
 """Everything that is particular to one built-in dataset. Its module in `sources/` defines this as `SPEC`."""
 
+import hashlib
 import importlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 from vsumbench.core.arrays import Floats
 from vsumbench.core.choices import Annotators
-from vsumbench.core.files import sha256
 from vsumbench.core.home import downloads_folder
 from vsumbench.core.video import Record, Video
 
@@ -30,6 +30,8 @@ PUBLISHED = (
     "ytvt",
 )
 GENERATED = ("demo",)
+# Datasets that nobody has published, with the call and the command that build each.
+UNPUBLISHED = {"classification": ("vb.build_classification()", "vsumbench build classification")}
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,22 @@ class Citation(NamedTuple):
 
 @dataclass(frozen=True)
 class Remote:
-    """A published file. Where its size and checksum are unknown, its reader checks the content."""
+    """A published file. Where its size and checksum are unknown, its reader checks the content.
+
+    A URL of the form `ARCHIVE.zip#NAME` is a file inside a zip.
+    """
 
     dataset: str
     name: str
     urls: list[str]
     bytes: int = 0
     sha256: str | None = None
+    md5: str | None = None  # where the host gives no other
+    other_copies: Mapping[int, str] = field(default_factory=dict)  # SHA-256 by size, of files that serve as well
+
+    @property
+    def has_checksum(self) -> bool:
+        return bool(self.sha256 or self.md5)
 
     @property
     def path(self) -> Path:
@@ -72,15 +83,19 @@ class Remote:
 
     def matches(self, path: Path) -> bool:
         """Whether `path` is known to be this file."""
-        return path.is_file() and path.stat().st_size == self.bytes and sha256(path) == self.sha256
+        known = {self.bytes: self.sha256 or self.md5, **self.other_copies}
+        if not path.is_file() or not (expected := known.get(path.stat().st_size)):
+            return False
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "md5" if self.md5 else "sha256").hexdigest() == expected
 
     def may_be(self, path: Path) -> bool:
-        return self.matches(path) if self.sha256 else path.is_file()
+        return self.matches(path) if self.has_checksum else path.is_file()
 
 
-def published(*urls: str, name: str = "", bytes: int = 0, sha256: str | None = None) -> Remote:
+def published(*urls: str, name: str = "", **facts: Any) -> Remote:
     """A file of a spec, by default named as in its first URL. The manifest fills in the dataset."""
-    return Remote("", name or urls[0].rpartition("/")[2], list(urls), bytes, sha256)
+    return Remote("", name or urls[0].rpartition("/")[2], list(urls), **facts)
 
 
 @dataclass(frozen=True)
@@ -112,6 +127,19 @@ class Download:
         """0 if any file's size is unknown."""
         known = all(file.bytes or file.sha256 for file in self.files)
         return sum(file.bytes for file in self.files) if known else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnFigshare(Download):
+    """Files of a figshare article, whose API gives their addresses and checksums.
+
+    Text downloads when it is first needed, and anything else only when it is asked for by name.
+    """
+
+    article: int
+    names: Sequence[str]  # glob patterns. The last must be there
+    fills: Sequence[str] = ()  # text fields that every video should then have
+    h5: str | None = None  # the member of the zip that is this dataset's h5
 
 
 @dataclass(frozen=True)

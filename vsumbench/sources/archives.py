@@ -1,15 +1,15 @@
 """Listing the files under the paths that a user gives, with those inside archives."""
 
 import re
-import shutil
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from vsumbench.core.array_files import damage_named
-from vsumbench.core.errors import InputError
+from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import explain_unreadable, first_bytes
 
 SUFFIXES = {".mat", ".h5", ".hdf5", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".txt", ".yml", ".yaml"}
@@ -17,13 +17,14 @@ ARCHIVES = {".zip", ".tgz", ".tar", ".gz", ".rar", ".7z"}  # the last two only s
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_MEMBERS = 100_000
 MAX_NESTING = 2
+_SPLIT_ZIP, _ZIP_END = b"PK\x07\x08", b"PK\x05\x06"
 
 
 class Unpacker:
     """Unpacks into `scratch`. A member keeps only its name and its folder's name, so it cannot land anywhere else."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
+    def __init__(self, scratch: Path, most_bytes: int | None = None) -> None:
+        self.scratch, self._most_bytes = scratch, most_bytes or MAX_UNPACKED_BYTES
         self._bytes = self._members = 0
         self._shown: dict[Path, str] = {}
         self.left: list[str] = []  # why archives in a folder were not opened
@@ -44,7 +45,7 @@ class Unpacker:
                         yield from self._files_or_none(file)
             elif not path.is_file():
                 raise InputError(f"{path} is not there. Check the path.")
-            elif not _is_archive(path) or explain_unreadable(path):
+            elif not _is_split_zip(path) and (not _is_archive(path) or explain_unreadable(path)):
                 yield path
             elif depth == MAX_NESTING:
                 raise InputError(f"{path}: archives are nested more than {MAX_NESTING} deep. Unpack it first.")
@@ -63,18 +64,41 @@ class Unpacker:
             return []
 
     def _unpack(self, path: Path) -> Iterator[Path]:
-        if first_bytes(path, 2) == b"PK":
+        if _is_split_zip(path):
+            yield from self._unpack_parts(path)
+        elif first_bytes(path, 2) == b"PK":
             with zipfile.ZipFile(path) as zipped:
                 members = [m for m in zipped.infolist() if self._admit(path, m.filename, m.file_size)]
                 for member in members:
-                    yield self._copy(path, member.filename, zipped.open(member))
+                    yield self._copy(path, member.filename, _chunks(zipped.open(member)))
         else:
             with tarfile.open(path) as tarred:
                 for entry in tarred:
                     if self._admit(path, entry.name, entry.size) and entry.isfile():
                         content = tarred.extractfile(entry)
                         assert content is not None
-                        yield self._copy(path, entry.name, content)
+                        yield self._copy(path, entry.name, _chunks(content))
+
+    def _unpack_parts(self, path: Path) -> Iterator[Path]:
+        """`zipfile` cannot follow a zip's index across its parts, so they are read from start to end."""
+        from stream_unzip import UnzipError, stream_unzip
+
+        try:
+            for raw_name, _, chunks in stream_unzip(_joined(_zip_parts(path))):
+                name = raw_name.decode(errors="replace")
+                counted = self._counted(path, chunks)  # a size may be given only after the content
+                if self._admit(path, name, 0):
+                    yield self._copy(path, name, counted)
+                for _ in counted:
+                    pass
+        except UnzipError as error:
+            raise InputError(f"A part of {path} is damaged ({type(error).__name__}). Download them again.") from None
+
+    def _counted(self, archive: Path, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._bytes += len(chunk)
+            self._check_limits(archive)
+            yield chunk
 
     def _admit(self, archive: Path, name: str, size: int) -> bool:
         wanted = _wanted(name)
@@ -82,22 +106,56 @@ class Unpacker:
         # A tar's unwanted members must be decompressed too, to skip them.
         if wanted or first_bytes(archive, 2) != b"PK":
             self._bytes += size
-        if self._bytes > MAX_UNPACKED_BYTES or self._members > MAX_MEMBERS:
+        self._check_limits(archive)
+        return wanted
+
+    def _check_limits(self, archive: Path) -> None:
+        if self._bytes > self._most_bytes or self._members > MAX_MEMBERS:
             raise InputError(
                 f"{archive} unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files. "
                 "Unpack it yourself and give the folder."
             )
-        return wanted
 
-    def _copy(self, archive: Path, name: str, content: IO[bytes]) -> Path:
+    def _copy(self, archive: Path, name: str, chunks: Iterable[bytes]) -> Path:
         inside = PurePosixPath(name.replace("\\", "/"))
         folder = re.sub(r"[^\w-]", "_", inside.parent.name, flags=re.ASCII)[:80]
         target = self.scratch / str(len(self._shown)) / folder / inside.name
         target.parent.mkdir(parents=True)
-        with content, target.open("wb") as out:
-            shutil.copyfileobj(content, out)
+        with target.open("wb") as out:
+            out.writelines(chunks)
         self._shown[target] = f"{self._shown.get(archive, archive)}:{name}"
         return target
+
+
+def _chunks(content: IO[bytes]) -> Iterator[bytes]:
+    with content:
+        yield from iter(partial(content.read, 2**16), b"")
+
+
+def _is_split_zip(path: Path) -> bool:
+    """Whether it is a part of what `zip -s` writes: NAME.z01, NAME.z02 and so on, and last NAME.zip."""
+    if re.fullmatch(r"\.z\d\d+", path.suffix):
+        return True
+    return path.suffix == ".zip" and (path.with_suffix(".z01").is_file() or first_bytes(path, 4) == _SPLIT_ZIP)
+
+
+def _zip_parts(path: Path) -> list[Path]:
+    """The last part ends with the number of those before it."""
+    parts = [last := path.with_suffix(".zip")]
+    if last.is_file():
+        with last.open("rb") as file:
+            file.seek(max(last.stat().st_size - 2**17, 0))
+            before = int.from_bytes(file.read().rpartition(_ZIP_END)[2][:2], "little")
+        parts[:0] = (path.with_suffix(f".z{number + 1:02}") for number in range(before))
+    if lacking := [part.name for part in parts if not part.is_file()]:
+        raise InputError(f"{path} is one part of a split zip. Put {listed(lacking, 4)} beside it.")
+    return parts
+
+
+def _joined(parts: list[Path]) -> Iterator[bytes]:
+    for part in parts:
+        (file := part.open("rb")).seek(len(_SPLIT_ZIP) if part == parts[0] else 0)
+        yield from _chunks(file)
 
 
 def _wanted(name: str) -> bool:

@@ -9,6 +9,7 @@ from vsumbench.core.catalog import Catalog
 from vsumbench.core.errors import InputError
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec
 from vsumbench.core.video import STEP_FRAMES, Record
+from vsumbench.sources.bundles import sspvs_h5, sspvs_text
 
 
 def read(path: Path, catalog: Catalog) -> dict[str, Record] | None:
@@ -49,4 +50,5 @@ SPEC = DatasetSpec(
         },
     ),
     read_file=read,
+    parts=[sspvs_text("summe", "SumMe_text_info.json"), sspvs_h5("summe", "summe.h5", "gtscore", "shots")],
 )

@@ -14,6 +14,7 @@ from vsumbench.core.files import first_bytes, read_text
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec
 from vsumbench.core.split import Fold
 from vsumbench.core.video import STEP_FRAMES, Record
+from vsumbench.sources.bundles import sspvs_h5, sspvs_text
 from vsumbench.splits.generate import Recipe, by_class
 
 ANNOTATORS = 20
@@ -106,6 +107,10 @@ SPEC = DatasetSpec(
         },
     ),
     read_file=read,
+    parts=[
+        sspvs_text("tvsum", "TVSum_text_info.json", fills=["description"]),
+        sspvs_h5("tvsum", "tvsum.h5", "gtscore", "shots"),
+    ],
     authors_text=("title",),
     splits={"highlights": highlights},
     split_protocols={"highlights": "highlights"},

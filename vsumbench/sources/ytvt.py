@@ -8,6 +8,7 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.files import first_bytes, read_json
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
+from vsumbench.sources.bundles import YTVT_FEATURES, sspvs_text
 
 YOUTUBE_ID = re.compile(r"[A-Za-z0-9_-]{11}")
 
@@ -64,5 +65,7 @@ SPEC = DatasetSpec(
             ],
             provides=["subset"],
         ),
+        sspvs_text("ytvt", "YTVT.zip", fills=["title"], needs=["subset"]),
+        YTVT_FEATURES,
     ],
 )

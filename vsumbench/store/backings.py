@@ -12,9 +12,9 @@ from vsumbench.core.arrays import Array, digest
 from vsumbench.core.catalog import Catalog, DatasetInfo, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.choices import TimedTextName
 from vsumbench.core.dataset import Dataset, FeatureSet, TimedText, how_to_add_timed_text
-from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, UnknownNameError, listed, option, spelled, unknown_name
 from vsumbench.core.home import home, is_name
-from vsumbench.core.spec import dataset_spec, generated_names
+from vsumbench.core.spec import UNPUBLISHED, OnFigshare, dataset_spec, generated_names
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
@@ -25,6 +25,7 @@ from vsumbench.store.pack import Column, Pack
 
 GOOGLENET = "googlenet"
 GOOGLENET_WIDTH = 1024
+TEXT = "text"  # the part, the pack, and what `require` takes for the published text
 CACHE_BYTES = 256 * 2**20
 PREPARED_BYTES = 40_000  # roughly what scoring keeps for a cached video, however short
 
@@ -189,6 +190,8 @@ class Stored(Dataset):
     def holds(self, field: str) -> bool:
         if field == "features":
             return bool(self.feature_names)
+        if field == TEXT:  # the published text, or nothing is left for it to add
+            return (TEXT in self.parts and "published" in self.parts[TEXT].header) or self._all_described()
         count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
         if count == 0:  # a frame rate may come with the catalog, and then it is in no part
             entries, ids = self.catalog.entries, self.catalog.labelled_ids
@@ -201,6 +204,9 @@ class Stored(Dataset):
                 any(field in pack.get(id, ()) for pack in self.parts.values()) for id in self.catalog.labelled_ids
             )
         return self._held[field]
+
+    def _all_described(self) -> bool:
+        return bool(self.ids) and all(entry.get("description") for entry in self.catalog.entries.values())
 
     def _fetch(self, field: str) -> None:
         self._take_up_additions()  # another process, or a later import, may have brought it
@@ -247,7 +253,10 @@ class Stored(Dataset):
             return part.timed_text in self.timed_text_names
         if isinstance(part, VideoArchive):
             return not self.videos_without_file()
-        features = part.features is None or bool(self._named(part.features.name))
+        if isinstance(part, OnFigshare) and part.h5:
+            return bool(self._community_sets())
+        wanted = part.features and part.features.name
+        features = not wanted or bool(self._named(wanted) or self._community_stand_in(wanted))
         spec = dataset_spec(self._name)
         if spec.read_release:  # only some of its items may have been imported
             counts = self.parts["videos"].header["fields"] if "videos" in self.parts else {}
@@ -307,17 +316,24 @@ class Stored(Dataset):
     def features(self, name: str | None = None) -> FeatureSet:
         if name and not self._named(name) and (stand_in := self._community_stand_in(name)):
             return replace(stand_in, name=name)
-        return self._read_features(self._feature_name(name))
+        found = self._feature_name(name)
+        if found in self.feature_names:
+            return self._read_features(found)
+        # A mirror had another copy of the h5, which is named after its file.
+        return replace(self._read_features(self._community_sets()[0]), name=found)
 
     def _community_stand_in(self, wanted: str) -> FeatureSet | None:
         """Several copies of the training-only h5 files circulate. Any of them serves as `googlenet`."""
         if not (self.info.training_only and self.info.community_file):
             return None
-        names = (GOOGLENET, family(self.info.community_file))
-        if family(wanted) not in names:
+        if family(wanted) not in (GOOGLENET, family(self.info.community_file)):
             return None
-        stored = [found for name in names for found in self._named(name)]
-        return next((found for found in map(self._read_features, stored) if found.width == GOOGLENET_WIDTH), None)
+        stored = map(self._read_features, self._community_sets())
+        return next((found for found in stored if found.width == GOOGLENET_WIDTH), None)
+
+    def _community_sets(self) -> list[str]:
+        """The features of the community's h5 file, and of any other copy of it."""
+        return [found for name in (GOOGLENET, self.info.community_file) if name for found in self._named(name)]
 
     def _read_features(self, name: str) -> FeatureSet:
         pack = self._packs[FEATURES + name]
@@ -344,7 +360,8 @@ class Stored(Dataset):
         else:
             found = self._named(wanted)
         others = [name for name in published if not self._named(name)]
-        if not found and (name := family(wanted or GOOGLENET)) in others:
+        name = family(wanted or GOOGLENET)
+        if not found and name in others and (wanted or not isinstance(published[name], OnFigshare)):
             try:
                 self.fetch_part(published[name])
             except MissingDataError as error:
@@ -357,7 +374,7 @@ class Stored(Dataset):
         if found:
             raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
         self._check_not_replaced()
-        fetchable = f"; it can download: {listed(others)}" if others else ""
+        fetchable = f"; it can download, if named with {option('features')}: {listed(others)}" if others else ""
         named = f" named {wanted!r}" if wanted else ""
         raise MissingDataError(
             f"{self._name} has no features{named} (it has: {listed(names) or 'none'}{fetchable}). "
@@ -375,6 +392,8 @@ def link_fault(link: Record) -> str | None:
 def open_stored(name: str, install: Callable[[str, Download], None] | None = None) -> Stored:
     """Without `install`, it never downloads."""
     if name not in dataset_names():
+        if name in UNPUBLISHED:
+            raise UnknownNameError(f"The {name} set is not published. Build it with `{spelled(*UNPUBLISHED[name])}`.")
         raise unknown_name("dataset", name, dataset_names())
     return Stored(name, install)
 

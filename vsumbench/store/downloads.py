@@ -1,21 +1,27 @@
 """Downloading checked files from the first URL that works, and trying URLs without downloading."""
 
+import json
 import logging
 import os
 import re
+import shutil
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
+from vsumbench.core.arrays import digest
 from vsumbench.core.errors import MissingDataError, counted, listed, spelled
 from vsumbench.core.files import LFS_POINTER, WEB_PAGE, atomic_path, first_bytes, sha256, write_text
-from vsumbench.core.home import downloads_folder, is_offline, is_writable, writing
-from vsumbench.core.spec import builtin_names
+from vsumbench.core.home import cache_folder, downloads_folder, is_offline, is_writable, writing
+from vsumbench.core.spec import OnFigshare, builtin_names
+from vsumbench.store import figshare
 from vsumbench.store.hosts import UrlError, from_drive, from_hub, is_on_drive, is_on_hub
-from vsumbench.store.manifest import Download, Remote
+from vsumbench.store.manifest import Download, Remote, files_of
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -29,25 +35,82 @@ log = logging.getLogger("vsumbench")
 
 def download(wanted: Download) -> list[Path]:
     """Download what the store lacks, and return every file's path. A file is kept only if it passes its check."""
-    if lacking := [remote for remote in wanted.files if not remote.may_be(remote.path)]:
-        if is_offline():
-            raise _not_downloaded(wanted, lacking, {}, "VSUMBENCH_OFFLINE is set")
-        if not is_writable(folder := lacking[0].path.parent):
-            raise MissingDataError(
-                f"Could not download {lacking[0].name}: {folder} is read-only. Have its owner get the part "
-                f"{wanted.name!r}, or set VSUMBENCH_HOME to a folder of your own."
-            )
+    if isinstance(wanted, OnFigshare):
+        try:
+            _update_file_list(wanted)
+        except MissingDataError:
+            if not (known := files_of(wanted)) or not all(remote.path.is_file() for remote in known):
+                raise
+    files = files_of(wanted)
+    if lacking := [remote for remote in files if not remote.may_be(remote.path)]:
+        _check_can_download(wanted, lacking)
         _download_all(wanted, lacking)
-    return [remote.path for remote in wanted.files]
+    return [remote.path for remote in files]
 
 
-def try_urls(remotes: Iterable[Remote]) -> Iterator[tuple[Remote, dict[str, str | None]]]:
+def _check_can_download(wanted: Download, lacking: list[Remote]) -> None:
+    if is_offline():
+        raise _not_downloaded(wanted, lacking, {}, "VSUMBENCH_OFFLINE is set")
+    if not is_writable(folder := lacking[0].path.parent):
+        raise MissingDataError(
+            f"Could not download {lacking[0].name}: {folder} is read-only. Have its owner get the part "
+            f"{wanted.name!r}, or set VSUMBENCH_HOME to a folder of your own."
+        )
+
+
+def _update_file_list(part: OnFigshare) -> None:
+    remote, faults = figshare.file_list(part), {}
+    _check_can_download(part, [remote])
+    with _session() as session:
+        for url in _urls(remote):
+            try:
+                entries = _file_list_at(session, url, remote, part.names[-1])
+            except UrlError as error:
+                faults[url] = str(error)
+                continue
+            with writing(remote.path.parent):
+                return write_text(remote.path, json.dumps(entries))
+    raise _not_downloaded(part, [remote], faults, "no URL worked")
+
+
+def _file_list_at(session: "Session", url: str, remote: Remote, wanted: str) -> list[dict[str, Any]]:
+    """figshare gives the list in pages, until an empty one. A mirror has it whole."""
+    entries: list[dict[str, Any]] = []
+    for address in figshare.pages(url) if url in remote.urls else [url]:
+        with _response(session, address) as response:
+            try:
+                page = json.loads(response.content)
+            except ValueError:
+                page = None
+        if not figshare.is_file_list(page) or len(entries := entries + page) > figshare.MOST_FILES:
+            raise UrlError("sent something other than the article's list of files")
+        if not page:
+            break
+    if wanted not in (names := [entry["name"] for entry in entries]):
+        raise UrlError(f"lists no {wanted}; it has {listed(names) or 'no files'}")
+    return entries
+
+
+def try_urls(parts: Iterable[Download]) -> Iterator[tuple[Remote, dict[str, str | None]]]:
     """Each file with what is wrong at each of its URLs, or None. Only the size and first bytes are read."""
     if is_offline():
         raise MissingDataError("No URL can be tried while VSUMBENCH_OFFLINE is set. Unset it to go on.")
     with _session() as session:
-        for remote in remotes:
-            yield remote, {url: _fault_at(session, url, remote) for url in _urls(remote)}
+        for part in parts:
+            for remote in part.files:
+                yield remote, {url: _fault_at(session, url, remote) for url in _urls(remote)}
+            if isinstance(part, OnFigshare):
+                remote = figshare.file_list(part)
+                faults = {url: _fault_in_list(session, url, remote, part) for url in _urls(remote)}
+                yield replace(remote, name=part.names[-1]), faults
+
+
+def _fault_in_list(session: "Session", url: str, remote: Remote, part: OnFigshare) -> str | None:
+    try:
+        _file_list_at(session, url, remote, part.names[-1])
+    except UrlError as error:
+        return str(error)
+    return None
 
 
 def size_text(size: int) -> str:
@@ -94,7 +157,7 @@ def _session() -> "Session":
         connect=1,
         read=1,
         other=0,
-        status_forcelist=(429, 500, 502, 503, 504),
+        status_forcelist=(202, 429, 500, 502, 503, 504),
         backoff_factor=BACKOFF_SECONDS,
         retry_after_max=LONGEST_WAIT_SECONDS,
         raise_on_status=False,
@@ -113,7 +176,7 @@ def _response(session: "Session", url: str, headers: dict[str, str] | None = Non
     host = urlsplit(url).netloc
     try:
         with session.get(url, headers=headers, stream=True, timeout=(CONNECT_SECONDS, READ_SECONDS)) as response:
-            if not response.ok:
+            if not response.ok or response.status_code == 202:  # figshare's way to turn a program away
                 later = " each time; try again later" if response.status_code == 429 else ""
                 raise UrlError(f"answered {response.status_code} {response.reason}{later}")
             yield response
@@ -138,16 +201,41 @@ def _save(session: "Session", url: str, remote: Remote, bar: "tqdm") -> None:
                 from_drive(url, partial, bool(bar.disable))
             elif trusted and is_on_hub(url):
                 from_hub(url, partial)
+            elif trusted and ".zip#" in url:
+                _from_zip(session, url, partial, remote, bar)
             else:
-                _stream(session, url, partial, remote.bytes or MOST_UNKNOWN_BYTES, bar)
-            if remote.sha256 and not remote.matches(partial):
+                _stream(session, url, partial, _most_bytes(remote), bar)
+            if remote.has_checksum and not remote.matches(partial):
                 raise UrlError(_not_the_file(first_bytes(partial)) or "sent a file with the wrong checksum")
-            if not remote.sha256 and (fault := _not_the_file(first_bytes(partial))):
+            if not remote.has_checksum and (fault := _not_the_file(first_bytes(partial))):
                 raise UrlError(fault)
-            if not remote.sha256:
+            if not remote.has_checksum:
                 write_text(checksum_file(remote), sha256(partial))
             if remote.path.exists():  # with other content, so it may be the user's
                 log.warning("%s had other content, and is kept as %s.", remote.path, set_aside(remote.path).name)
+
+
+def _most_bytes(remote: Remote) -> int:
+    return max([remote.bytes, *remote.other_copies]) or MOST_UNKNOWN_BYTES
+
+
+def _from_zip(session: "Session", url: str, target: Path, remote: Remote, bar: "tqdm") -> None:
+    """The zip stays in the cache for the other datasets that it holds, unless it disappoints."""
+    address, _, name = url.partition("#")
+    archive = cache_folder() / "bundles" / f"{digest(address)[:16]}.zip"
+    with writing(archive.parent):
+        if not archive.is_file():
+            with atomic_path(archive) as partial:
+                _stream(session, address, partial, MOST_UNKNOWN_BYTES, bar)
+        fault = _not_the_file(first_bytes(archive)) or f"sent no zip that holds {name} with the right checksum"
+        with suppress(zipfile.BadZipFile, zlib.error, EOFError, StopIteration), zipfile.ZipFile(archive) as zipped:
+            member = next(each for each in zipped.infolist() if PurePosixPath(each.filename).name == name)
+            if member.file_size <= _most_bytes(remote):
+                with zipped.open(member) as content, target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+        if not remote.matches(target):
+            archive.unlink()
+            raise UrlError(fault)
 
 
 def checksum_file(remote: Remote) -> Path:
@@ -182,7 +270,7 @@ def _fault_at(session: "Session", url: str, remote: Remote) -> str | None:
             size = response.headers.get("Content-Range", response.headers.get("Content-Length", "")).rpartition("/")[2]
     except UrlError as error:
         return str(error)
-    wrong_size = remote.bytes and size.isdigit() and int(size) != remote.bytes
+    wrong_size = remote.bytes and ".zip#" not in url and size.isdigit() and int(size) != remote.bytes
     return _not_the_file(head) or (f"has {int(size):,} bytes, not {remote.bytes:,}" if wrong_size else None)
 
 
@@ -200,7 +288,8 @@ def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, s
     lines = [f"Could not download {remote.name} ({download_size(remote.bytes)}): {why}."]
     lines += [f"  {url}: {fault}" for url, fault in faults.items()]
     if wanted.advice:
-        return MissingDataError("\n".join([f"Could not download {wanted.name}: {why}.", *lines[1:], wanted.advice]))
+        what = wanted.names[-1] if isinstance(wanted, OnFigshare) else wanted.name
+        return MissingDataError("\n".join([f"Could not download {what}: {why}.", *lines[1:], wanted.advice]))
     untried = [url for url in remote.urls if url not in faults][:1]
     lines.append("Other ways to get it:")
     lines += [f"  {way}" for way in (*untried, *wanted.elsewhere, f"downloads/{name} in a colleague's store")]

@@ -13,7 +13,7 @@ from vsumbench.core.choices import ExportFormat
 from vsumbench.core.dataset import Dataset, FeatureSet
 from vsumbench.core.errors import InputError, counted, listed, option, unknown_name
 from vsumbench.core.files import PathLike, clear_partials
-from vsumbench.core.home import taking_turns
+from vsumbench.core.home import is_offline, taking_turns
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
 from vsumbench.core.video import Video
@@ -35,6 +35,8 @@ def export(
     features: str | None = None,
     format: ExportFormat | None = None,
     hold_out_validation: bool = False,
+    push: str | None = None,
+    public: bool = False,
     replace: bool = False,
 ) -> list[Path]:
     """Write a dataset as a Parquet folder for Hugging Face `datasets`, or as an h5 in the community layout.
@@ -46,9 +48,12 @@ def export(
         name: The dataset, or its name.
         out: The folder or file to write.
         split: A split, its name or its file.
-        features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
+        features: As for `load_dataset`.
         format: By default `"h5"` if `out` ends in `.h5` or `.hdf5`, and `"hf"` otherwise.
         hold_out_validation: Beside an h5, write the validation videos as `val_keys`, not as training videos.
+        push: Also upload the Parquet folder to this repository of the Hugging Face Hub, as in `"user/name"`. The
+            licences are logged first.
+        public: Let the repository be public. By default a new one is private, and a public one is refused.
         replace: Overwrite files that are not an earlier export.
 
     Returns:
@@ -63,14 +68,21 @@ def export(
     format = format or ("h5" if out.suffix in (".h5", ".hdf5") else "hf")
     if format not in ("hf", "h5"):
         raise unknown_name("export format", format, ("hf", "h5"))
+    if (push and format == "h5") or (public and not push):
+        raise InputError(f"{option('public', True)} needs {option('push')}, which is for Parquet and not for an h5.")
+    if push and is_offline():
+        raise InputError(f"VSUMBENCH_OFFLINE is set. Unset it, or leave out {option('push')}.")
     found = None if split is None else load_split(split, target)
     if hold_out_validation and found is None:
         raise InputError(f"{option('hold_out_validation', True)} is for a split. Give one with {option('split')}.")
     inputs = [] if isinstance(split, Split) else [split]
     if format == "hf":
-        from vsumbench.store.export_parquet import export_parquet
+        from vsumbench.store import export_parquet
 
-        export_parquet(select(target, found.datasets if found else (), features), found, out, replace, inputs)
+        selection = select(target, found.datasets if found else (), features)
+        written = export_parquet.export_parquet(selection, found, out, replace, inputs, push)
+        if push:
+            export_parquet.push(selection, out, written, push, public, replace)
         return [out]
 
     files = [OutputFile(out, "export", replace, inputs)]

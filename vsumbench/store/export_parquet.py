@@ -1,13 +1,18 @@
 """Exporting a dataset as a folder of Parquet files with a card, laid out for the Hugging Face Hub."""
 
+import logging
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
 from vsumbench.core.annotations import ANNOTATIONS
+from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, option
 from vsumbench.core.files import PathLike, atomic_path, clear_partials, has_format, json_text, partial_of, visible
 from vsumbench.core.home import taking_turns
@@ -28,13 +33,22 @@ from vsumbench.store.selection import Selection
 
 MARKER, SPLIT, CARD = "vsumbench-export.json", "vsumbench-split.json", "README.md"
 FORMAT = "vsumbench-export"
-_OUR_PARQUET = re.compile(r"(default|fold\d+)-(train|validation|test)-[0-9a-f]{16}\.parquet")
+log = logging.getLogger("vsumbench")
+_OUR_PARQUET = re.compile(r"(videos|(default|fold\d+)-(train|validation|test))-[0-9a-f]{16}\.parquet")
 
 
 def export_parquet(
-    selection: Selection, split: Split | None, out: Path, replace: bool, inputs: Sequence[PathLike | None]
-) -> None:
-    """Data files are named after their content and the card is written last, so a reader never sees a mixture."""
+    selection: Selection,
+    split: Split | None,
+    out: Path,
+    replace: bool,
+    inputs: Sequence[PathLike | None],
+    repository: str | None = None,
+) -> list[str]:
+    """Data files are named after their content and the card is written last, so a reader never sees a mixture.
+
+    It returns the export's files, relative to `out`.
+    """
     if out.is_file():
         raise InputError(f"{out} is a file. Give a folder, or {option('format', 'h5')}.")
     if out.is_dir() and visible(out) and not (out / MARKER).is_file() and not replace:
@@ -44,21 +58,19 @@ def export_parquet(
         configs = {"default": selection.default_parts()}
     else:
         configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
+    rows = {f"videos-{rows_digest(selection, keys)}.parquet": keys for keys in _alike_in_every_fold(configs)}
     names = {
-        config: {part: f"{config}-{part}-{rows_digest(selection, keys)}.parquet" for part, keys in parts.items()}
-        for config, parts in configs.items()
+        config: {part: _files_of(set(keys), rows) for part, keys in parts.items()} for config, parts in configs.items()
     }
-    rows = {names[config][part]: keys for config, parts in configs.items() for part, keys in parts.items()}
     texts = {
         MARKER: json_text({"format": FORMAT, "version": 1, "dataset": selection.target.name}),
         SPLIT: "" if split is None else split_text(split),
-        CARD: f"---\n{_metadata(selection, names)}---\n\n{_card(selection, split)}",
+        CARD: f"---\n{_metadata(selection, names)}---\n\n{_card(selection, split, repository)}",
     }
 
     def loses_nothing(path: Path) -> bool:
-        """An earlier release's export has no stamps, but its text differs only in the data files' names."""
-        old, new = path.read_text("utf-8", "replace"), texts[path.name]
-        return has_format(path, FORMAT) or _OUR_PARQUET.sub("", old) == _OUR_PARQUET.sub("", new)
+        """An earlier release's export has no stamps."""
+        return has_format(path, FORMAT) or path.read_text("utf-8", "replace") == texts[path.name]
 
     files = {name: OutputFile(out / name, "export", replace, inputs, loses_nothing) for name in texts}
     with taking_turns(out):
@@ -66,8 +78,9 @@ def export_parquet(
             file.check()
             clear_partials(file.path)
         files[MARKER].write(texts[MARKER])
+        schema = columns(selection).arrow_schema
         for name, keys in rows.items():
-            _write_parquet(selection, keys, out / "data" / name)
+            _write_parquet(selection, keys, schema, out / "data" / name)
         files[CARD].write(texts[CARD])
         if split is None:  # `check` has found that nothing of anybody's is lost
             files[SPLIT].path.unlink(missing_ok=True)
@@ -76,10 +89,55 @@ def export_parquet(
         for path in (out / "data").iterdir():
             if path.name not in rows and _OUR_PARQUET.fullmatch(partial_of(path) or path.name):
                 path.unlink()
+    return [*(name for name in texts if texts[name]), *(f"data/{name}" for name in rows)]
 
 
-def _write_parquet(selection: Selection, keys: Sequence[str], path: Path) -> None:
-    schema = columns(selection).arrow_schema
+def push(selection: Selection, out: Path, files: list[str], repository: str, public: bool, replace: bool) -> None:
+    """One commit with the export's own files, which takes out those of an earlier export."""
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    for name, dataset in selection.datasets.items():
+        log.warning("The licence of %s: %s.", name, dataset.info.licence or "not recorded")
+    api = HfApi()
+    try:
+        url = api.create_repo(repository, private=not public, exist_ok=True, repo_type="dataset")
+        there = api.dataset_info(url.repo_id)
+        held = [file.rfilename for file in there.siblings or ()]
+        if not public and not there.private:
+            raise InputError(f"{url} is public. Choose another repository, or add {option('public', True)}.")
+        if CARD in held and MARKER not in held and not replace:
+            raise InputError(f"{url} holds another dataset. Choose another, or add {option('replace', True)}.")
+        ours = (name for name in held if name == SPLIT or _OUR_PARQUET.fullmatch(name.removeprefix("data/")))
+        changes: list[Any] = [CommitOperationDelete(name) for name in ours if name not in files]
+        changes += [CommitOperationAdd(name, out / name) for name in files]
+        api.create_commit(url.repo_id, changes, commit_message=f"Export {selection.target.name}", repo_type="dataset")
+    except InputError as error:
+        raise InputError(f"Nothing was pushed. {error}") from None
+    except Exception as error:  # its versions use different HTTP libraries, with different error classes
+        raise InputError(
+            f"Could not push to {repository}: {' '.join(str(error).split())}\nThe export is in {out}. Pushing needs a "
+            "token that may write, from `hf auth login` or HF_TOKEN."
+        ) from None
+    log.info("Pushed to %s, which is %s.", url, "private" if there.private else "public")
+
+
+def _alike_in_every_fold(configs: Mapping[str, Mapping[str, Sequence[str]]]) -> list[list[str]]:
+    """Videos that are always in the same part share a file. So each is written once, however many folds have it."""
+    places: dict[str, tuple[str, ...]] = {}
+    for config, parts in configs.items():
+        for part, keys in parts.items():
+            places |= {key: (*places.get(key, ()), config, part) for key in keys}
+    groups = defaultdict(list)
+    for key, found in places.items():
+        groups[found].append(key)
+    return list(groups.values())
+
+
+def _files_of(part: set[str], rows: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"data/{name}" for name, keys in rows.items() if keys[0] in part]
+
+
+def _write_parquet(selection: Selection, keys: Sequence[str], schema: pa.Schema, path: Path) -> None:
     with (
         atomic_path(path) as partial,
         pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
@@ -88,13 +146,13 @@ def _write_parquet(selection: Selection, keys: Sequence[str], path: Path) -> Non
             writer.write_table(table)
 
 
-def _metadata(selection: Selection, files: dict[str, dict[str, str]]) -> str:
-    # `datasets` keys its cache on this YAML and not on the data, so the digests in the names keep rows fresh.
+def _metadata(selection: Selection, files: dict[str, dict[str, list[str]]]) -> str:
+    # `datasets` keys its cache on this YAML and not on the data, so the digests keep rows fresh.
     configs = [
         {
             "config_name": config,
-            "data_files": [{"split": part, "path": f"data/{name}"} for part, name in parts.items()],
-            "description": " ".join(parts.values()),
+            "data_files": [{"split": part, "path": paths} for part, paths in parts.items()],
+            "description": digest(parts)[:16],
         }
         for config, parts in files.items()
     ]
@@ -108,7 +166,7 @@ _COLUMNS = """\
 | Column | Meaning |
 |---|---|
 | `key`, `dataset`, `video` | `dataset/video`, and its two halves |
-| `youtube_id`, `label` | The video's YouTube id and class, or null |
+| `youtube_id`, `label` | The video's YouTube id or null, and its class (a `ClassLabel`; -1 or null for none) |
 | `category`, `query`, `title`, `description` | Cleaned, lemmatised text; `raw_category` and so on hold the original |
 | `n_frames`, `fps`, `picks` | Frames, frame rate (or null), and the frame of each step |
 | `shots` | First and last frame of each shot, from 0, both included |
@@ -122,7 +180,7 @@ _FEATURE_COLUMNS = """\
 """
 
 
-def _card(selection: Selection, split: Split | None) -> str:
+def _card(selection: Selection, split: Split | None, repository: str | None) -> str:
     info = selection.target.info
     blocks = [f"# {markdown_text(info.title or info.name)}", "A video summarization dataset, exported by vsumbench."]
     if info.synthetic:
@@ -131,9 +189,9 @@ def _card(selection: Selection, split: Split | None) -> str:
         blocks.append(
             f"The split is {markdown_text(split.name)} (digest `{split.digest}`), with a config for each fold."
         )
-    config = ', "fold0"' if split else ""
+    loaded = f'"{repository or "THIS_FOLDER"}"' + (', "fold0"' if split else "")
     blocks += [
-        f'```python\nimport datasets\nvideos = datasets.load_dataset("THIS_FOLDER"{config}).with_format("numpy")\n```',
+        f'```python\nimport datasets\nvideos = datasets.load_dataset({loaded}).with_format("numpy")\n```',
         "## Credit and terms",
         "Check the terms of each source before you publish this folder.",
     ]

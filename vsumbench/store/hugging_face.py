@@ -1,5 +1,6 @@
 """Videos as typed rows for Hugging Face `datasets`, and `load_dataset`."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,7 @@ from vsumbench.core.dataset import Dataset, TimedText
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.home import cache_folder, writing
-from vsumbench.core.split import Split, split_key
+from vsumbench.core.split import PARTS, Split, split_key
 from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.sources.community import FURTHER
 from vsumbench.store.library import as_dataset
@@ -26,6 +27,8 @@ from vsumbench.summary.hold import hold, row_means
 # Small videos share a batch up to this size; a larger one has its own.
 BATCH_BYTES = 2**18
 FACTS = {"group": "The video that the row's query is about", "subset": "The part that the authors put it in"}
+_PART = rf"({'|'.join(PARTS)})(\[.*?\])?"
+_PARTS = re.compile(rf"{_PART}(\s*\+\s*{_PART})*")
 
 
 def columns(selection: Selection) -> datasets.Features:
@@ -44,6 +47,8 @@ def columns(selection: Selection) -> datasets.Features:
         "user_scores": many(many(real)),
         "binary_summary": many(flag),
     }
+    if selection.classes:
+        found["label"] = datasets.ClassLabel(names=selection.classes)
     for name in further_annotations(selection):
         kind, _, rows, _ = ANNOTATIONS[name]
         values = many({"mask": flag, "scores": real}.get(kind, whole))
@@ -74,13 +79,20 @@ def timed_text_names(selection: Selection) -> list[str]:
 def rows_digest(selection: Selection, keys: Iterable[str]) -> str:
     """A checksum of everything in these videos' rows."""
     texts = [each.timed_text(name).digest for each in selection.datasets.values() for name in each.timed_text_names]
-    return digest(selection.digest(keys), *texts)[:16] if texts else selection.digest(keys)
+    return digest(selection.digest(keys), selection.classes, *texts)[:16]
+
+
+def _rows(selection: Selection, keys: Iterable[str]) -> Iterator[dict[str, Any]]:
+    texts = {name: list(map(each.timed_text, each.timed_text_names)) for name, each in selection.datasets.items()}
+    return (_row(selection, key, texts) for key in keys)
 
 
 def _row(selection: Selection, key: str, texts: Mapping[str, Sequence[TimedText]]) -> dict[str, Any]:
     (dataset, id), video = split_key(key), selection.video(key)
     row: dict[str, Any] = video.to_record() | asdict(video.text) | {"key": key, "dataset": dataset, "video": id}
     row |= {f"raw_{name}": value for name, value in asdict(video.raw_text).items()}
+    if selection.classes:
+        row["label"] = selection.classes.index(video.label) if video.label else -1
     row |= {text.name: [cue._asdict() for cue in text[id]] for text in texts[dataset] if id in text}
     if features := selection.features.get(dataset):
         row["features"] = features[id]
@@ -115,9 +127,7 @@ def _nested(array: Array, kind: pa.DataType) -> pa.Array:
 def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     size = 0
-    texts = {name: list(map(each.timed_text, each.timed_text_names)) for name, each in selection.datasets.items()}
-    for key in keys:
-        row = _row(selection, key, texts)
+    for row in _rows(selection, keys):
         waiting.append(pa.record_batch([_cell(row.get(field.name), field.type) for field in schema], schema=schema))
         size += waiting[-1].get_total_buffer_size()
         if size >= BATCH_BYTES:
@@ -128,43 +138,80 @@ def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Ite
 
 
 def load_dataset(
-    name: Dataset | str, split: Split | PathLike | None = None, fold: int | None = None, features: str | None = None
-) -> datasets.DatasetDict:
-    """Load one fold as a Hugging Face `DatasetDict`, with a row for each video.
+    name: Dataset | str,
+    split: Split | PathLike | datasets.NamedSplit | list[str] | None = None,
+    fold: int | None = None,
+    features: str | Sequence[str] | None = None,
+    *,
+    streaming: bool = False,
+) -> Any:
+    """Load one fold as a Hugging Face `DatasetDict`, or one part of it as a `Dataset`, with a row for each video.
 
     Rows are NumPy arrays, read from memory-mapped files. Where a dataset's items are queries, a row is a query.
+    The published text of TVSum, SumMe and YTVT downloads when first needed.
 
     Args:
         name: The dataset, or its name.
-        split: A split, its name or its file. Without one, the parts are those of the dataset's authors. If they
-            made none, every video is in `train`.
-        fold: The fold's number, from 0. A split with one fold needs none.
-        features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one.
-            The queries' features come too, by default or as in `"clip,query"`.
+        split: A split, its name or its file. Or parts as `datasets` writes them: `"test"`, `"train[:10%]"`,
+            `"train+validation"`, or a list of these.
+        fold: The fold's number, from 0, by default of the dataset's usual split. Without a fold or a named split, the
+            parts are those of the dataset's authors. If they made none, every video is in `train`.
+        features: A feature set's name, or `"none"`. By default the dataset's default set, if it has one. Several, as
+            in `"rgb,captions"`, stand side by side on the rows of the first. The queries' features come too, by
+            default or as in `"clip,query"`.
+        streaming: Give `IterableDataset`s, which read each video from the store and write no copy.
 
     Returns:
-        The parts `train` and `test`, and `validation` if the fold has one.
+        The parts `train` and `test`, and `validation` if the fold has one. Or the parts that `split` names.
 
     Example:
         ```python
         fold = vb.load_dataset("demo", split="canonical", fold=0)
         row = fold["train"][0]
         print(row["video"], row["features"].shape, row["target"].shape)
+        print(next(iter(vb.load_dataset("demo", split="test", fold=0, streaming=True)))["video"])
         ```
     """
-    target = as_dataset(name)
-    if split is None:
-        if fold is not None:
-            raise InputError(f'A fold belongs to a split: add split="{target.info.split}".')
+    target, rows = as_dataset(name), _streamed if streaming else _mapped
+    names_parts = isinstance(split, list | datasets.NamedSplit) or (isinstance(split, str) and _PARTS.fullmatch(split))
+    named: Any = None if names_parts else split
+    if named is None and fold is None:
         selection = select(target, (), features)
-        parts: dict[str, Sequence[str]] = dict(selection.default_parts())
+        parts: Mapping[str, Sequence[str]] = selection.default_parts()
     else:
-        found = load_split(split, target)
+        found = load_split(named or target.info.split, target)
         if fold is None and len(found.folds) > 1:
             raise InputError(f"The split {found.name!r} has {len(found.folds)} folds. Choose one with fold=0.")
-        parts = dict(found.fold(fold or 0).parts)
+        parts = found.fold(fold or 0).parts
         selection = select(target, {split_key(key)[0]: 0 for keys in parts.values() for key in keys}, features)
-    return datasets.DatasetDict({part: _mapped(selection, keys, part) for part, keys in parts.items()})
+    if not names_parts:
+        kind = datasets.IterableDatasetDict if streaming else datasets.DatasetDict
+        return kind({part: rows(selection, keys, part) for part, keys in parts.items()})
+    wanted = list(map(str, split if isinstance(split, list) else [split]))
+    advice = " Give fold=0 for those of a fold." if fold is None else ""
+    chosen = [rows(selection, _keys_in(each, parts, advice), re.split(r"\W", each)[0]) for each in wanted]
+    return chosen if isinstance(split, list) else chosen[0]
+
+
+def _keys_in(wanted: str, parts: Mapping[str, Sequence[str]], advice: str) -> list[str]:
+    try:
+        slices = datasets.ReadInstruction.from_spec(wanted).to_absolute({part: len(parts[part]) for part in parts})
+    except ValueError as error:
+        raise InputError(f"split={wanted!r} cannot be loaded. {error}{advice}") from None
+    return [key for each in slices for key in parts[each.splitname][each.from_ : each.to]]
+
+
+def _streamed(selection: Selection, keys: Sequence[str], part: str) -> datasets.IterableDataset:
+    """Each video is a shard, so that workers share them out, and `shuffle` reorders them."""
+    features = columns(selection)
+    shards = {"selection": selection, "features": features, "keys": list(keys)}
+    rows = datasets.IterableDataset.from_generator(_plain_rows, features, shards, datasets.NamedSplit(part))
+    return rows.with_format("numpy")
+
+
+def _plain_rows(selection: Selection, features: datasets.Features, keys: list[str]) -> Iterator[dict[str, Any]]:
+    for row in _rows(selection, keys):
+        yield {name: row.get(name, [] if isinstance(kind, datasets.List) else None) for name, kind in features.items()}
 
 
 def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Dataset:

@@ -33,7 +33,7 @@ from vsumbench.store.contents import changing
 from vsumbench.store.import_features import store_feature_files
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
 from vsumbench.store.import_release import import_release
-from vsumbench.store.import_text import matched_text
+from vsumbench.store.import_text import matched_text, text_part
 from vsumbench.store.manifest import Remote, parts_and_splits, remote_files
 from vsumbench.store.standard_shots import reconcile, standard_shots_in, store_shots
 from vsumbench.store.writer import check_stored, update_part
@@ -64,6 +64,9 @@ def import_files(name: str, paths: list[Path], options: ImportOptions) -> None:
             found = _sort_files(name, paths, unpacker)
             with changing(name):
                 _store(name, found, options)
+                part, names = text_part(name), {path.name for path in (*paths, *found.text)}
+                if part and found.text and names & set(part.names):  # fetched by hand, so no download is needed
+                    update_part(name, part.name, {}, header={"published": True})
         except InputError as error:
             raise InputError(unpacker.reworded(error)) from None
 

@@ -1,18 +1,26 @@
 """From a downloaded part to what the store keeps of it."""
 
 import logging
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 
-from vsumbench.core.errors import InputError, MissingDataError
+from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.home import cache_folder, writing
+from vsumbench.core.spec import OnFigshare
 from vsumbench.core.time_base import declared_time_base
 from vsumbench.core.timed_text import read_timed_text
-from vsumbench.sources.feature_files import files_by_video, read_features
-from vsumbench.store.backings import open_stored
+from vsumbench.sources.archives import Unpacker
+from vsumbench.sources.feature_files import files_by_video, is_one_videos_h5, read_features
+from vsumbench.store.backings import GOOGLENET_WIDTH, open_stored
+from vsumbench.store.contents import changing
 from vsumbench.store.downloads import download, set_aside
+from vsumbench.store.import_features import store_feature_files
 from vsumbench.store.import_files import import_files
 from vsumbench.store.import_h5 import ImportOptions
+from vsumbench.store.import_text import store_published_text
 from vsumbench.store.manifest import Download, PublishedFeatures, TimedTextFiles, VideoArchive
 from vsumbench.store.timed_text import save_timed_text
 from vsumbench.store.video_links import link_videos, unpack_videos
@@ -23,7 +31,9 @@ log = logging.getLogger("vsumbench")
 
 def install(name: str, part: Download) -> None:
     paths = download(part)
-    if isinstance(part, TimedTextFiles):
+    if isinstance(part, OnFigshare):
+        _install_unseen(name, part, paths[-1])
+    elif isinstance(part, TimedTextFiles):
         dataset = open_stored(name)
         save_timed_text(dataset, part.timed_text, read_timed_text(dataset, paths), origin=part.origin)
     elif isinstance(part, VideoArchive):
@@ -43,6 +53,46 @@ def install(name: str, part: Download) -> None:
             ) from None
     else:
         _store_features(name, part.features, paths)
+
+
+def _install_unseen(name: str, part: OnFigshare, path: Path) -> None:
+    """figshare's checksum says only that the file came whole. What it holds is checked here."""
+    # Not the system's temporary folder, which may be too small. Nor is there a limit, since the file was asked for.
+    with writing(folder := cache_folder() / "unpacked" / name):
+        shutil.rmtree(scratch := folder / "files", ignore_errors=True)  # what a killed run left
+        unpacker = Unpacker(scratch, sys.maxsize)
+        try:
+            files = list(unpacker.files([path]))
+            if part.features:
+                _store_unseen_features(name, part.features, files)
+            elif part.h5:
+                _store_unseen_h5(name, part.h5, files)
+            else:
+                store_published_text(name, (file for file in files if file.suffix in (".json", ".csv", ".tsv")))
+        except InputError as error:
+            adding = "add-features" if part.features else "get" if part.h5 else "add-text"
+            raise MissingDataError(
+                f"The download is not laid out as expected of the {part.name} of {name}, and nothing was stored. "
+                f"{unpacker.reworded(error)}\nIt is kept as {path}. Bring it into a layout that `vsumbench data "
+                f"{adding}` takes, and please report this message."
+            ) from None
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _store_unseen_features(name: str, published: PublishedFeatures, files: list[Path]) -> None:
+    with changing(name):
+        store_feature_files(name, list(filter(is_one_videos_h5, files)), published.name, {}, published.origin)
+        if (width := open_stored(name).features(published.name).width) != GOOGLENET_WIDTH:
+            raise InputError(f"Its rows have {width} values, and GoogLeNet's have {GOOGLENET_WIDTH}.")
+
+
+def _store_unseen_h5(name: str, member: str, files: list[Path]) -> None:
+    """Under the community's name for it, it is `googlenet` if it has the known checksum, and another set if not."""
+    if (file := next((file for file in files if file.name == member), None)) is None:
+        raise InputError(f"It holds no {member}, but {listed(file.name for file in files) or 'nothing'}.")
+    renamed = file.rename(file.with_name(f"{open_stored(name).info.community_file}.h5"))
+    import_files(name, [renamed], ImportOptions(replace=True, keep_shots=True))
 
 
 def _store_features(name: str, published: PublishedFeatures, paths: list[Path]) -> None:

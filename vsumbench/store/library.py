@@ -14,6 +14,7 @@ from vsumbench.core.errors import InputError, MissingDataError, listed, option, 
 from vsumbench.core.files import PathLike
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
 from vsumbench.store.backings import (
+    TEXT,
     InMemory,
     Stored,
     dataset_names,
@@ -112,8 +113,8 @@ def get_data(
 
     Args:
         name: A built-in dataset, or a name for your own.
-        sources: Files, folders, or zip and tar archives to import. Without any, the dataset's annotations, shots
-            and community h5 are downloaded.
+        sources: Files, folders, or zip and tar archives to import. Without any, the dataset's annotations, shots,
+            text and community h5 are downloaded.
         only: Download just these parts or feature sets, named as in `vsumbench data list`, such as `videos`.
         replace: Overwrite what the store has, where the files differ from it.
         annotators: For your own dataset, whether F is the mean or the maximum over annotators. By default the mean.
@@ -166,7 +167,7 @@ def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
     if unknown := [wanted for wanted in only if wanted not in parts]:
         raise unknown_name(f"part of {dataset.name}", unknown[0], parts)
     if not only:
-        dataset.require(*(field for part in parts.values() for field in part.provides))
+        dataset.require(*(field for part in parts.values() for field in part.provides if field != TEXT))
     usual = [part for part in manifest(dataset.name).values() if part.provides]
     for part in [parts[wanted] for wanted in only] or usual:
         try:
@@ -175,7 +176,7 @@ def _download_parts(dataset: Stored, only: Sequence[str]) -> None:
         except MissingDataError as error:
             if only or dataset_spec(dataset.name).read_release:
                 raise
-            log.warning("%s has all that scoring needs, but goes without its %s. %s", dataset.name, part.name, error)
+            log.warning("%s goes without its %s, which no score needs. %s", dataset.name, part.name, error)
 
 
 def _install(name: str, part: Download) -> None:
@@ -243,6 +244,6 @@ def verify(name: str) -> Iterator[tuple[Path, str | None]]:
         except FileNotFoundError:
             yield path, f"{path} is missing. Import its data again."
     for file in remote_files(name):
-        if file.sha256 and file.path.is_file():
+        if file.has_checksum and file.path.is_file():
             fault = f"{file.path} has the wrong checksum. Delete it; it is downloaded again when needed."
             yield file.path, None if file.matches(file.path) else fault

@@ -8,7 +8,7 @@ from vsumbench.core.home import home
 from vsumbench.store.backings import dataset_names
 from vsumbench.store.contents import FEATURES, TIMED_TEXT, changing, erase, own_files, pack_files
 from vsumbench.store.downloads import checksum_file
-from vsumbench.store.manifest import Remote, feature_parts, remote_files
+from vsumbench.store.manifest import Remote, feature_parts, files_of, remote_files
 from vsumbench.store.writer import check_stored
 
 
@@ -42,7 +42,7 @@ def _remotes(name: str, features: str | None, timed_text: str | None) -> list[Re
     if features is None and timed_text is None:
         return remote_files(name)
     part = feature_parts(name).get(features or "")
-    return part.files if part else []
+    return files_of(part) if part else []
 
 
 def _downloaded(remote: Remote) -> list[Path]:

@@ -2,19 +2,24 @@
 
 import itertools
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from vsumbench.core.arrays import digest
+import numpy as np
+
+from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import PARTS, split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
-from vsumbench.store.backings import GOOGLENET, has_fixed_videos, published_parts
+from vsumbench.store.backings import GOOGLENET, TEXT, has_fixed_videos, published_parts
+from vsumbench.store.import_text import need_text
 from vsumbench.store.library import load
 from vsumbench.store.manifest import feature_parts
+from vsumbench.summary.hold import on_rows
 
 NO_FEATURES = "none"
 log = logging.getLogger("vsumbench")
@@ -29,6 +34,12 @@ class Selection:
     @property
     def target(self) -> Dataset:
         return next(iter(self.datasets.values()))
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Sorted, with the tested dataset's first, so that their numbers are the same under every split."""
+        labels = ({entry.get("label") for entry in each.catalog.entries.values()} for each in self.datasets.values())
+        return list(dict.fromkeys(label for found in labels for label in sorted(filter(None, found))))
 
     def video(self, key: str) -> Video:
         dataset, id = split_key(key)
@@ -58,8 +69,43 @@ class Selection:
         return digest(__version__, sets, *videos)[:16]
 
 
-def select(target: Dataset, others: Iterable[str], features: str | None) -> Selection:
-    """Fetches what the store lacks. `features` is a name, None for the default if there is one, or "none"."""
+@dataclass(frozen=True, eq=False)
+class _SideBySide(Mapping[str, Array]):
+    """Several sets' values on the rows of the first, for the videos that all of them have."""
+
+    sets: Sequence[FeatureSet]
+
+    def __getitem__(self, id: str) -> Array:
+        arrays, frames = [each[id] for each in self.sets], self.sets[0].dataset[id].n_frames
+        starts = [each.starts(id, len(rows)) for each, rows in zip(self.sets, arrays, strict=True)]
+        return np.hstack([on_rows(rows, own, starts[0], frames) for rows, own in zip(arrays, starts, strict=True)])
+
+    def __contains__(self, id: object) -> bool:
+        return all(id in each.arrays for each in self.sets)
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, self.sets[0].ids)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _side_by_side(sets: Sequence[FeatureSet]) -> FeatureSet:
+    if len(sets) == 1:
+        return sets[0]
+    return replace(
+        sets[0],
+        name=",".join(each.name for each in sets),
+        width=sum(each.width for each in sets),
+        origin=", then ".join(f"{each.width} values of {each.origin}" for each in sets),
+        digest=digest(*(digest(each.digest, each.time_base) for each in sets)),
+        arrays=_SideBySide(sets),
+        recipe={},
+    )
+
+
+def select(target: Dataset, others: Iterable[str], features: str | Sequence[str] | None) -> Selection:
+    """Fetches what the store lacks. `features` is one or more names, None for the default if any, or "none"."""
     datasets = {target.name: target}
     for name in others:
         try:
@@ -69,6 +115,7 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
             raise MissingDataError(f"The split trains on {name}, which is not in the store. {error}") from None
     for dataset in datasets.values():
         _fetch_annotations(dataset)
+        need_text(dataset)
     if features is None and not target.feature_names and GOOGLENET in feature_parts(target.name):
         try:
             target.features()
@@ -76,22 +123,13 @@ def select(target: Dataset, others: Iterable[str], features: str | None) -> Sele
             log.warning("%s goes without features. %s", target.name, error)
     if features == NO_FEATURES or (features is None and not target.feature_names):
         return Selection(datasets, {})
-    name, queries = _video_and_query_sets(target, features)
-    sets = {dataset.name: dataset.features(name) for dataset in datasets.values()}
+    chosen = chosen_sets(target, features)
+    names = [each.name for each in chosen if each.time_base.unit != "query"]
+    sets = {name: _side_by_side(list(map(dataset.features, names))) for name, dataset in datasets.items()}
     if len({found.width for found in sets.values()}) > 1:
         widths = listed(f"{dataset} {found.width}" for dataset, found in sets.items())
-        raise InputError(f"The features {name!r} differ in width between datasets: {widths}.")
-    return Selection(datasets, sets, queries)
-
-
-def _video_and_query_sets(dataset: Dataset, names: str | None) -> tuple[str, FeatureSet | None]:
-    """The name of the videos' feature set, and the queries' set if there is one."""
-    chosen = chosen_sets(dataset, names)
-    if others := [each.name for each in chosen[1:] if each.time_base.unit != "query"]:
-        raise InputError(
-            f"A row holds one feature set of its video; found {listed([chosen[0].name, *others])}. Load each in turn."
-        )
-    return chosen[0].name, chosen[1] if len(chosen) > 1 else None
+        raise InputError(f"The features {listed(map(repr, names))} differ in width between datasets: {widths}.")
+    return Selection(datasets, sets, chosen[-1] if len(chosen) > len(names) else None)
 
 
 def _fetch_annotations(dataset: Dataset) -> None:
@@ -104,7 +142,7 @@ def _fetch_annotations(dataset: Dataset) -> None:
         return
     for part in published_parts(dataset.name):
         try:
-            if not (part.features and dataset.holds("gtscore")):
+            if part.name != TEXT and not (part.features and dataset.holds("gtscore")):
                 dataset.require(*part.provides[:1])
         except MissingDataError as error:
             if not dataset.holds("gtscore"):

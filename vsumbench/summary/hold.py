@@ -22,6 +22,18 @@ def row_means(frames: Array, starts: Ints) -> Floats:
     return sums / row_lengths(starts, frames.shape[-1])
 
 
+def on_rows(rows: Array, own_starts: Ints, starts: Ints, n_frames: int) -> Array:
+    """(rows, width) on other rows: each is the mean over its frames."""
+    if np.array_equal(own_starts, starts):
+        return rows
+    if len(rows) == 1:
+        return np.broadcast_to(rows, (len(starts), rows.shape[1]))
+    # Between the starts of either set nothing changes, so no array needs a row for each frame.
+    cuts = np.union1d(own_starts, starts)
+    pieces = rows[np.searchsorted(own_starts, cuts, "right") - 1] * row_lengths(cuts, n_frames)[:, None]
+    return np.add.reduceat(pieces, np.searchsorted(cuts, starts)) / row_lengths(starts, n_frames)[:, None]
+
+
 def run_starts(frames: Array) -> Ints:
     """(frames,) or (annotators, frames) -> frame 0 and each frame at which any value changes."""
     rows, begins = frames.reshape(-1, frames.shape[-1]), np.ones(frames.shape[-1], bool)

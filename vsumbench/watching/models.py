@@ -15,7 +15,7 @@ from vsumbench.baselines.examples import example_of_file
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.runs.answers import Reply
-from vsumbench.baselines.runs.configured import ConfiguredModel, model_kind
+from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.predicting import Checkpoint, predict
 from vsumbench.baselines.video_inputs import InputName
 from vsumbench.builders.extractors import Extraction
@@ -175,10 +175,8 @@ class Trained(_Asker):
                 self.extraction = next(iter(self._image_models.values())).settings
         if not self._image_models:
             self._refuse_unread("features")
-        if checkpoint.model in model_names() and not checkpoint.features.query:
-            kind = model_kind(checkpoint.model)
-            if not ConfiguredModel.recorded(checkpoint.records[0], kind, self.files[0]).needs.text:
-                self._refuse_unread("text")
+        if checkpoint.model in model_names() and not checkpoint.features.query and not checkpoint.reads_text:
+            self._refuse_unread("text")
 
     @cached_property
     def checkpoint(self) -> str:

@@ -30,6 +30,7 @@ from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
 from vsumbench.splits.generate import kinds, shuffled
 from vsumbench.store.identity import identify, originals
+from vsumbench.store.import_text import need_text
 from vsumbench.store.library import dataset_finder, open_dataset
 
 log = logging.getLogger("vsumbench")
@@ -55,6 +56,10 @@ class SplitVideos:
     def dataset_of(self, name: str) -> Dataset:
         found = self.find(name)
         return open_dataset(name) if found is None else found  # which says that it is unknown
+
+    def need_text(self) -> None:
+        for name in dict.fromkeys(split_key(key)[0] for key in self.keys):
+            need_text(self.dataset_of(name))
 
     @cached_property
     def originals(self) -> dict[str, str]:
@@ -169,6 +174,8 @@ def _lacking_message(split: Split, features: str, lacking: Mapping[str, Exceptio
 
 def plan_folds(configured: ConfiguredModel, data: TrainingData, split: Split) -> list[FoldJob]:
     """A job for each fold, which has yet to be given a seed and a place to run."""
+    if configured.needs.text and configured.needs.scores:  # pretraining has chosen its videos by their text
+        data.need_text()
     jobs = [plan_fold(configured, data, split, number) for number in range(len(split.folds))]
     if configured.needs.text and not any(example.text for job in jobs for example in job.train):
         log.warning("No training video has text, so %s can learn nothing from text.", configured.name)

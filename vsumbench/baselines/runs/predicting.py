@@ -40,6 +40,7 @@ from vsumbench.formats.run_folder import RECORD, check_finished, read_record
 from vsumbench.modeling.model_file import ModelFile, names_file
 from vsumbench.scoring.request import check_options
 from vsumbench.store.identity import identities
+from vsumbench.store.import_text import need_text
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -78,6 +79,13 @@ class Checkpoint:
     def _read(self, file: Path, weights: bool = True) -> CheckpointFile:
         """A file of another format has been converted already."""
         return self._converted or CheckpointFile.read(file, weights)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether it is a baseline that reads the videos' text."""
+        if self.model not in model_names():
+            return False
+        return ConfiguredModel.recorded(self.records[0], model_kind(self.model), self.files[0]).needs.text
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -278,6 +286,8 @@ def is_a_model(given: Any) -> bool:
 def _without_training(
     configured: ConfiguredModel, provenance: Provenance, dataset: Dataset, options: PredictOptions
 ) -> Predictions:
+    if configured.needs.text:
+        need_text(dataset)
     tested = identities(dataset, _asked_for(dataset, options) or dataset.ids)
     ids, includes_seen = _unseen(provenance.seen[None], tested, options)
     examples, provenance = (
@@ -299,6 +309,8 @@ def _with_checkpoint(checkpoint: Checkpoint, dataset: Dataset, options: PredictO
     if has_queries(dataset) and not checkpoint.features.query:
         log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
     ids, includes_seen = _unseen(checkpoint.seen, sets.identities(_asked_for(dataset, options) or sets.ids), options)
+    if checkpoint.reads_text:
+        need_text(dataset)
     scores, examples = {}, DatasetExamples(dataset, None)
     for id in tqdm(ids, unit="video", delay=2, disable=not log.isEnabledFor(logging.INFO)):
         example = sets.example(id)

@@ -24,8 +24,8 @@ from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.scoring.request import check_options
 from vsumbench.store.backings import family
 from vsumbench.store.identity import identities
+from vsumbench.store.import_text import need_text
 from vsumbench.store.library import as_dataset, open_dataset
-from vsumbench.store.manifest import feature_parts
 from vsumbench.store.named_splits import load_split
 
 log = logging.getLogger("vsumbench")
@@ -104,8 +104,11 @@ def pretrain(
 
 def _usable_videos(dataset: Dataset, features: FeatureNames) -> Split:
     """The videos with features, without those of any benchmark: a fold refuses an encoder that saw its test videos."""
-    if not dataset.feature_names and not feature_parts(dataset.name):
-        raise MissingDataError(f"{dataset.name} has no features. Add some, or build YTVT with {_building_ytvt()}.")
+    if not dataset.feature_names and not features:
+        try:
+            dataset.features()
+        except MissingDataError as error:
+            raise MissingDataError(f"{error} Or build YTVT with {_building_ytvt()}.") from None
     sets = FeatureSets.of(dataset, features)
     rows, ids = sets.first, sets.ids
     if len(ids) < len(dataset):
@@ -128,6 +131,8 @@ def _building_ytvt() -> str:
 def _with_text(split: Split, dataset: Dataset) -> Split:
     """The split without the training videos that have no text."""
     datasets = {name: dataset if name == dataset.name else open_dataset(name) for name in split.datasets}
+    for each in datasets.values():
+        need_text(each)
     keys = {key for fold in split.folds for key in fold.training}
     kept = {f"{name}/{id}" for name, id in map(split_key, keys) if datasets[name][id].raw_text}
 

@@ -45,6 +45,8 @@ class UntrainedExperiment:
         self.data, self._resources = SplitVideos(dataset, split), Resources.of(options)
         if self._resources.scheduler:
             raise InputError(f"{configured.default_name} has no training to spread. Leave out {option('scheduler')}.")
+        if configured.needs.text:
+            self.data.need_text()
         self._examples = cache(lambda name: DatasetExamples(self.data.dataset_of(name), options.get("features")))
         self._fold_models = [configured] * len(split.folds)
         self._told: Mapping[str, Any] = {}
