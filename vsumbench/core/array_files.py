@@ -1,8 +1,9 @@
 """Reading HDF5, MATLAB and NumPy files safely: no unpickling, no links to other files, no oversized arrays."""
 
 import math
+import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -55,37 +56,55 @@ def is_group(node: Any) -> bool:
 
 
 def child(group: Any, name: str) -> Any:
-    """As `group[name]`. This and `read_h5_array` use h5py's low level, which is twice as fast on small arrays."""
+    """As `group[name]`. The readers here use h5py's low level, which is several times as fast on small arrays."""
     import h5py
 
-    links, key = group.id.links, name if isinstance(name, bytes) else name.encode(errors="surrogateescape")
-    if not links.exists(key) or links.get_info(key).type != h5py.h5l.TYPE_HARD:
-        raise InputError(
-            f"{group.file.filename}: {name!r} in {group.name} is a link. Links are not followed: "
-            "copy the data into the file."
-        )
-    node = h5py.h5o.open(group.id, key)
+    node = _opened(group.id, name)
     if isinstance(node, h5py.h5d.DatasetID):
         return h5py.Dataset(node, readonly=True)
     return h5py.Group(node) if isinstance(node, h5py.h5g.GroupID) else group[name]
 
 
 def read_h5_array(node: Any) -> Array:
+    return _read_array(node.id)
+
+
+def read_h5_group(parent: Any, name: str, members: Iterable[str]) -> dict[str, Array] | None:
+    """Those of `members` that the group `name` has. None if it is no group."""
+    if not hasattr(group := _opened(parent.id, name), "links"):
+        return None
+    return {member: _read_array(_opened(group, member)) for member in members if group.links.exists(member.encode())}
+
+
+def _opened(group: Any, name: str) -> Any:
+    import h5py
+
+    links, key = group.links, name if isinstance(name, bytes) else name.encode(errors="surrogateescape")
+    if not links.exists(key) or links.get_info(key).type != h5py.h5l.TYPE_HARD:
+        parent = h5py.Group(group)
+        raise InputError(
+            f"{parent.file.filename}: {name!r} in {parent.name} is a link. Links are not followed: "
+            "copy the data into the file."
+        )
+    return h5py.h5o.open(group, key)
+
+
+def _read_array(node: Any) -> Array:
     import h5py
 
     def where() -> str:  # only looked up for an error, since h5py is slow to give names
-        return f"{node.file.filename}: {node.name}"
+        return f"{os.fsdecode(h5py.h5f.get_name(node))}: {h5py.h5i.get_name(node).decode(errors='replace')}"
 
-    if is_group(node) or (shape := node.id.shape) is None:
+    if not isinstance(node, h5py.h5d.DatasetID) or (shape := node.shape) is None:
         raise InputError(f"{where()} should be an array.")
-    storage, dtype = node.id.get_create_plist(), node.id.dtype
+    storage, dtype = node.get_create_plist(), node.dtype
     if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
         raise InputError(f"{where()} keeps its data in another file. Copy the data into this one.")
     _check_array_size(shape, dtype, where)
     if dtype.kind not in "iuf" or dtype.metadata or 0 in shape:
-        return np.asarray(node[()])
+        return np.asarray(h5py.Dataset(node, readonly=True)[()])
     array = np.zeros(shape, dtype)
-    node.id.read(h5py.h5s.ALL, h5py.h5s.ALL, array, _h5_type(dtype))
+    node.read(h5py.h5s.ALL, h5py.h5s.ALL, array, _h5_type(dtype))
     return array
 
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_array
+from vsumbench.core.array_files import child, is_group, is_h5, open_h5, read_h5_group
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import read_json, read_text, validated
@@ -76,9 +75,9 @@ def _read_file(path: Path, scores_key: str) -> _Found:
         with open_h5(path) as file:
             ids = sorted(file, key=lambda id: (len(id), id))
             for id in tqdm(ids, path.name, unit="video", delay=2, disable=None):
-                if not is_group(group := child(file, id)):
+                if (arrays := read_h5_group(file, id, (scores_key, "gt_summary", "change_points"))) is None:
                     raise InputError(f"{path}: {id} should be a group with {scores_key}, as the other videos are.")
-                yield id, _labels(group, scores_key, f"{path}: {id}"), path
+                yield id, _labels(arrays, scores_key, f"{path}: {id}"), path
     elif _is_split(path):
         split = validated(_Split, read_json(path), path)
         for spelling, part in PARTS.items():
@@ -104,27 +103,22 @@ def _whole_number(cell: str) -> int | None:
     return int(number) if number.is_integer() and number >= 0 else None
 
 
-def _labels(group: Any, scores_key: str, where: str) -> Record:
-    def numbers(name: str) -> Array:
-        array = read_h5_array(child(group, name))
+def _labels(arrays: dict[str, Array], scores_key: str, where: str) -> Record:
+    for name, array in arrays.items():
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
             raise InputError(f"{where}/{name} should hold finite numbers. Get an undamaged copy of the file.")
-        return array
-
-    has = group.id.links.exists  # much faster than listing the group
-    if not has(scores_key.encode()) or (scores := numbers(scores_key)).ndim != 1:
+    if (scores := arrays.get(scores_key)) is None or scores.ndim != 1:
         raise InputError(
             f"{where} should have {scores_key}, with a value for each second. The files of mrhisum have gtscore; those "
             "of mrhisum-triplesumm and mosu have gt_score."
         )
     record = timing(len(scores), 1.0, where) | {"gtscore": scores}
-    if has(b"gt_summary"):
-        summary = numbers("gt_summary")
+    if (summary := arrays.get("gt_summary")) is not None:
         if summary.shape != scores.shape or ((summary != 0) & (summary != 1)).any():
             raise InputError(f"{where}/gt_summary should be 0 or 1 for each of {len(scores)} seconds.")
         record["binary_summary"] = summary > 0
-    if has(b"change_points"):
-        record["shots"] = closed_shots(numbers("change_points"), len(scores), f"{where}/change_points")
+    if "change_points" in arrays:
+        record["shots"] = closed_shots(arrays["change_points"], len(scores), f"{where}/change_points")
     return record
 
 
