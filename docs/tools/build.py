@@ -55,7 +55,7 @@ def gather():
     write("reference/commands.md", command_reference().encode())
     for title in PYTHON_PAGES:
         write(f"python/{title.lower().replace(' ', '-')}.md", python_reference(title).encode())
-    write_site(GATHERED / "boards", repository=os.environ.get("VSUMBENCH_REPOSITORY"))
+    write_site(GATHERED / "boards", repository=os.environ.get("VSUMBENCH_REPOSITORY"), manual="../index.html")
 
 
 def write(path, content):

@@ -120,12 +120,14 @@ _PAPERS = {
         pages="766--782",
     ),
 }
-METHODS = (*_PAPERS, "sspvs-text")
+VARIANT_OF = {"sspvs-text": "sspvs", "pgl-sum-mrhisum": "pgl-sum", "vasnet-mrhisum": "vasnet"}
+METHODS = (*_PAPERS, *VARIANT_OF)
 
 
 def method_papers(name: str) -> list[Citation]:
     """Empty for a method that has no paper, such as `ridge`, and for an unknown one."""
-    if name in ("sspvs", "sspvs-text"):
+    name = VARIANT_OF.get(name, name)
+    if name == "sspvs":
         # The model follows the paper's earlier version, which is also the one that describes YTVT.
         return [*filter(None, [dataset_spec("ytvt").citation]), _PAPERS["sspvs"]]
     return [_PAPERS[name]] if name in _PAPERS else []

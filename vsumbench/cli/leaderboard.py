@@ -41,7 +41,9 @@ def submit(
     board: Annotated[str | None, typer.Option(help="The board's name. A folder from `run` finds its own.")] = None,
     boards: Boards = None,
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
+    listed_under: Annotated[str | None, typer.Option(help="The method whose page lists this variant.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
+    features_origin: Annotated[str | None, typer.Option(help="Where those features come from.")] = None,
     epoch_choice: Annotated[EpochChoice | None, typer.Option(help="How the epoch was chosen.")] = None,
     settings_choice: Annotated[SettingsChoice | None, typer.Option(help="How settings or prompts were chosen.")] = None,
     seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
@@ -64,6 +66,7 @@ def submit(
     declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
     declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
     declared |= {"run_by": run_by, "settings_choice": settings_choice}
+    declared |= {"listed_under": listed_under, "features_origin": features_origin}
     reading |= {"epoch": epoch, "select_by": select_by}
     if not is_classification(paths[0]):
         submitted = [
@@ -158,11 +161,14 @@ def site(
     repository: Annotated[
         str | None, typer.Option(envvar="VSUMBENCH_REPOSITORY", help="The URL that visitors clone and submit to.")
     ] = None,
+    manual: Annotated[
+        str | None, typer.Option(envvar="VSUMBENCH_SITE_URL", help="The manual's URL, or its path from the site.")
+    ] = None,
 ) -> None:
     """Write a static site that opens from disk. It holds no annotations."""
     from vsumbench.leaderboard.site import write_site
 
-    pages = write_site(output, boards, repository)
+    pages = write_site(output, boards, repository, manual)
     say(f"Wrote {counted(len(pages), 'page')}. Open {pages[0]}")
 
 

@@ -25,6 +25,12 @@ RUN_BY = {
     "vsumbench": "a model that comes with vsumbench",
     "vsumbench (reimplemented)": "our implementation of a paper's method, which may use other features than the paper",
 }
+BOARD_TERMS = {
+    "leader": "the first entry of a table. If no entry beats chance there is no leader, and the tests say 'rank 1'",
+    "signature": "a line that names the dataset, split and scoring rules, with checksums of the data. Scores compare "
+    "only if their signatures agree",
+    "store": "the folder on your computer in which vsumbench keeps the datasets that it downloads or imports",
+}
 
 
 def run_terms(entries: Sequence[Entry]) -> dict[str, str]:
@@ -33,14 +39,15 @@ def run_terms(entries: Sequence[Entry]) -> dict[str, str]:
     )
 
 
-def terms(metrics: Sequence[Metric], entries: Sequence[Entry], references: Iterable[str]) -> dict[str, str]:
-    """The meanings of the words that these metrics, entries and reference rows use."""
+def terms(metrics: Sequence[Metric], entries: Sequence[Entry], references: Iterable[str], *own: str) -> dict[str, str]:
+    """The meanings of the words that these metrics, entries and reference rows use, and of the page's `own`."""
     return {
         **metric_terms(metrics),
         **explained(REFERENCE_ROWS, references),
         **_titled("{} features", FEATURES, (name for entry in entries for name in entry.features.split(","))),
         **_titled("{} preset", PRESETS, (entry.provenance.preset for entry in entries)),
         **run_terms(entries),
+        **explained(BOARD_TERMS, own),
     }
 
 

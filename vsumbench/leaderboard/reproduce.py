@@ -4,6 +4,7 @@ import json
 import shlex
 
 from vsumbench.baselines.models import model_names
+from vsumbench.baselines.papers import method_papers
 from vsumbench.baselines.settings import grid_argument
 from vsumbench.baselines.video_inputs import feature_sets_in
 from vsumbench.scoring.boards.folder import SPLIT_FILE, Board
@@ -23,7 +24,13 @@ def who_ran(entry: Entry) -> str | None:
 def run_by(entry: Entry) -> str:
     """As a board shows it."""
     who = who_ran(entry) or "not stated"
-    return f"{who} (reimplemented)" if who == "vsumbench" and entry.provenance.paper else who
+    has_paper = entry.provenance.paper or method_papers(baseline_of(entry) or "")
+    return f"{who} (reimplemented)" if who == "vsumbench" and has_paper else who
+
+
+def boards_path(board: Board) -> str:
+    """What `--boards` takes: the folder as it was given, or the shipped boards' place in a checkout."""
+    return "leaderboards" if board.is_shipped else board.folder.parent.as_posix()
 
 
 def training_commands(board: Board, entry: Entry) -> list[str]:
@@ -72,7 +79,7 @@ def training_commands(board: Board, entry: Entry) -> list[str]:
 
 def rescoring_commands(board: Board, entry: Entry) -> list[str]:
     """These score the entry's own predictions, with no training."""
-    boards = [] if board.is_shipped else ["--boards", board.folder.parent.name]
+    boards = [] if board.is_shipped else ["--boards", boards_path(board)]
     if board.file.task == "classification":
         return [_command("leaderboard", "check", board.name, *boards)]
     export = _command("leaderboard", "export", board.name, entry.id, *boards, "-o", entry.id)
@@ -86,9 +93,7 @@ def download_command(board: Board, entry: Entry) -> str:
 
 
 def _split_of(board: Board) -> str | None:
-    return (
-        f"{board.folder.parent.name}/{board.name}/{SPLIT_FILE}" if board.file.split == SPLIT_FILE else board.file.split
-    )
+    return f"{boards_path(board)}/{board.name}/{SPLIT_FILE}" if board.file.split == SPLIT_FILE else board.file.split
 
 
 def _score_command(board: Board, entry: Entry, path: str, *options: object) -> str:

@@ -19,9 +19,11 @@ from vsumbench.scoring.comparison import CONSTANT_RULE, SAME_MEAN, SHIFTED_MEANI
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.result import Result
+from vsumbench.store.manifest import feature_parts
+from vsumbench.store.selection import NO_FEATURES
 
 UNSIGNED = "This board has no signature, reference rows or entries yet. Somebody who has the data can complete it."
-_RECORDED = ["method", "features", "features_digest", "features_origin", "preset", "search", "paper", "code"]
+_RECORDED = ["method", "features", "features_digest", "preset", "search", "paper", "code"]
 _RECORDED += ["settings_choice", "identity"]
 
 
@@ -38,6 +40,7 @@ class Quoted:
     method: str
     year: int | None = None
     protocol: str | None = None
+    listed_under: str | None = None
     tables: list[int] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
     disputed: bool = False  # another paper gives another value
@@ -89,10 +92,10 @@ class Standings(Tabular):
 
     @property
     def cautions(self) -> list[str]:
-        methods = {entry.method for entry in self.entries}
-        stated = [f"{method}: {text}" for method, text in self.board.file.cautions.items() if method in methods]
-        answers = [(entry.method, entry.result.answers.caveats) for entry in self.entries]
-        return stated + [f"{method}: {' '.join(caveats)}" for method, caveats in answers if caveats]
+        return list(dict.fromkeys(f"{e.method}: {text}" for e in self.entries for text in self.cautions_of(e)))
+
+    def cautions_of(self, entry: Entry) -> list[str]:
+        return list(filter(None, [self.board.file.cautions.get(entry.method), " ".join(entry.result.answers.caveats)]))
 
     def other_epoch(self, entry: Entry) -> Entry | None:
         """The same run's other entry, if it is entered both at a fair epoch and at its best on test."""
@@ -115,22 +118,16 @@ class Standings(Tabular):
     def has_both_epochs(self) -> bool:
         return any(map(self.other_epoch, self.entries))
 
-    @property
-    def is_empty(self) -> bool:
-        return not self.entries
-
     def commands(self, entry: Entry) -> list[str]:
         return training_commands(self.board, entry) or rescoring_commands(self.board, entry)
 
-    @property
-    def reported_metrics(self) -> list[Metric]:
-        return [metric for metric in self.board.metrics if any(metric.name in row.metrics for row in self.reported)]
+    def metrics_in(self, rows: Sequence[Quoted]) -> list[Metric]:
+        return [metric for metric in self.board.metrics if any(metric.name in row.metrics for row in rows)]
 
     @property
     def reported_notes(self) -> list[str]:
-        papers = {quoted.source.name: quoted.source for quoted in self.reported}.values()
         notes = ["* The papers disagree about this method."] if any(row.disputed for row in self.reported) else []
-        return notes + [f"{paper.name}: {paper.paper} {paper.notes or ''}".strip() for paper in papers]
+        return notes + source_notes(self.reported)
 
     def top(self, count: int) -> "Standings":
         return replace(self, verified=self.verified[:count], apart=[], reported=[])
@@ -161,7 +158,7 @@ class Standings(Tabular):
         if file.signature is None:
             tables = [Table({"name": "Method"}, [], file.title, caption)]
         if reported:
-            columns = {"name": "Method", "paper": "Source"} | {m.name: m.label for m in self.reported_metrics}
+            columns = {"name": "Method", "paper": "Source"} | {m.name: m.label for m in self.metrics_in(self.reported)}
             columns |= {key: key.title() for key in ("year", "protocol") if any(row[key] for row in reported)}
             title = "Reported in papers: other splits, features and scripts; not recomputed, not ranked"
             tables.append(Table(columns, [reported], title, self.reported_notes))
@@ -244,9 +241,10 @@ class Standings(Tabular):
                 {"rank": rank, "id": e.id, **{key: e.provenance.to_dict().get(key) for key in _RECORDED}}
                 | {"settings": e.provenance.settings, "epoch_choice": e.result.epoch, "held_out": e.result.held_out}
                 | {"validation_held_out": e.provenance.validation_held_out, "rescale": e.result.rescale}
-                | e.model_dump(include={"model", "notes", "predictions", "links"})
+                | e.model_dump(include={"model", "listed_under", "notes", "predictions", "links"})
                 | {"signature": e.result.signature, "metrics": intervals(e.result)}
                 | {"answers": e.result.answers.to_dict(), SHIFTED: _shifted(e) or None, "apart": e.apart or None}
+                | {"features_origin": features_origin(self.board, e)}
                 | {"seeds": list(e.result.seeds), "runs": e.result.run_metrics}
                 | {"run_by": run_by(e), "tests": self.verdicts[e.apart].outcomes(e), "commands": self.commands(e)}
                 for rank, e in ranked
@@ -262,7 +260,7 @@ class Standings(Tabular):
             "ranked_apart": rows(self.apart),
             "reported": [
                 {"method": q.method, "paper": q.source.paper, "tables": q.tables, "metrics": q.metrics}
-                | {"year": q.year, "protocol": q.protocol}
+                | {"year": q.year, "protocol": q.protocol, "listed_under": q.listed_under}
                 for q in self.reported
             ],
         }
@@ -282,15 +280,29 @@ def standings(
     return whole.view(ranking, features)
 
 
+def source_notes(rows: Sequence[Quoted]) -> list[str]:
+    papers = (row.source for row in rows)
+    return list(dict.fromkeys(f"{paper.name}: {paper.paper} {paper.notes or ''}".strip() for paper in papers))
+
+
+def features_origin(board: Board, entry: Entry) -> str | None:
+    """Published features are known by their digest. A run may have recorded only the name of its copy."""
+    record, published = entry.provenance, (part.features for part in feature_parts(board.file.dataset).values())
+    return next((p.origin for p in published if p and record.features_digest in p.same_as), record.features_origin)
+
+
 def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
     """An entry's description, by heading."""
     # Earlier entries gave a part of the command as their code.
     record = entry.provenance
     code = None if record.code and record.code.startswith("vsumbench run ") else record.code
-    facts = {"Run by": run_by(entry), "Features": entry.features, "Settings": record.variant}
+    origin = features_origin(table.board, entry) or (None if entry.features == NO_FEATURES else "not stated")
+    facts = {"Run by": run_by(entry), "Features": entry.features, "Features' origin": origin}
+    facts |= {"Features' digest": (record.features_digest or "")[:12], "Settings": record.variant}
     facts |= {"Epoch": record.epoch_label, "Settings chosen": record.settings_label, "Held out": entry.result.held_out}
-    optional = {"Features' origin": record.features_origin, "Features' digest": (record.features_digest or "")[:12]}
-    optional |= {"Identity": ", ".join(f"{name}: {value}" for name, value in record.identity.items())}
+    optional: dict[str, str | None] = {
+        "Identity": ", ".join(f"{name}: {value}" for name, value in record.identity.items())
+    }
     optional |= {"Rescaled by": entry.result.rescale, "Answers": " ".join(entry.result.answers.caveats)}
     optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": record.paper}
     return {heading: text for heading, text in {**facts, **optional, "Code": code, "Id": entry.id}.items() if text}
@@ -343,7 +355,7 @@ def _quoted(papers: Sequence[Reported]) -> list[Quoted]:
         for row in paper.rows:
             claims = by_method[re.sub(r"[\s_-]+", "", row.method.casefold())]
             if not claims or claims[-1].source is not paper or set(claims[-1].metrics) & set(row.metrics):
-                claims.append(Quoted(paper, row.method, row.year, row.protocol))
+                claims.append(Quoted(paper, row.method, row.year, row.protocol, row.listed_under))
             if row.table is not None:
                 claims[-1].tables.append(row.table)
             claims[-1].metrics |= row.metrics

@@ -47,7 +47,9 @@ class Stated(TypedDict, total=False):
     """What a submitter says of an entry. `submit` describes each."""
 
     method: str | None
+    listed_under: str | None
     features: str | None
+    features_origin: str | None
     epoch_choice: EpochChoice | None
     settings_choice: SettingsChoice | None
     seeds: Sequence[int] | None
@@ -143,7 +145,9 @@ def submit(
 
     Keyword Args:
         method: The name to show.
+        listed_under: The method whose page on the site lists the entry, if that has another name.
         features: What the model sees, such as `"googlenet"` or `"none"`.
+        features_origin: Where those features come from.
         epoch_choice: How the epoch was chosen. In a folder of epochs, it also picks the epoch. Entries with `"test"`
             or `"unknown"` are ranked apart.
         settings_choice: How the settings or prompts were chosen: `"fixed"` beforehand, on `"validation"` videos, or on
@@ -177,6 +181,7 @@ def submit(
     if opened.entry:
         reading["rescale"] = opened.entry.result.rescale
         stated["run_by"] = options.get("run_by") or opened.entry.run_by
+        stated["listed_under"] = options.get("listed_under") or opened.entry.listed_under
     target = open_board(board, boards_folder) if board else _own_board(given.runs[0], boards_folder)
     if target.file.task != "summarization":
         raise InputError(f"{target.name} takes the JSON of `classify`.")
@@ -233,7 +238,8 @@ def new_entry(
     epoch = record.epoch if record.epoch in EPOCH_CHOICES else None
     if epoch and stated.get("epoch_choice") not in (None, epoch):
         raise InputError(f"The run records its epoch's choice as {epoch!r}. Leave out {option('epoch_choice')}.")
-    words: Any = {name: stated.get(name) or getattr(record, name) for name in ("method", "features", "paper", "code")}
+    described = ("method", "features", "features_origin", "paper", "code")
+    words: Any = {name: stated.get(name) or getattr(record, name) for name in described}
     # The board fixes the split, and the result has each run's seed.
     record = with_changes(
         record, epoch=epoch or stated.get("epoch_choice"), seed=None, split=None, split_digest=None, **words
@@ -255,6 +261,7 @@ def new_entry(
     content = {
         "result": with_changes(result, name=words["method"], provenance=record, seeds=seeds),
         "run_by": stated.get("run_by"),
+        "listed_under": stated.get("listed_under"),
         "notes": stated.get("notes"),
         "model": None if model == record.method else model,
     }
@@ -286,7 +293,7 @@ def _as_submitted(entry: Entry) -> list[object]:
     """The predictions and the submitter's words. Releases differ in what else they record of the training."""
     record, result = entry.provenance, entry.result
     words = [record.method, record.features, record.epoch, record.paper, record.code, entry.run_by, entry.notes]
-    return [*words, result.seeds, result.rescale, entry.predictions, entry.links]
+    return [*words, entry.listed_under, result.seeds, result.rescale, entry.predictions, entry.links]
 
 
 def export_entry(

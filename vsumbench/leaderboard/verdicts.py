@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from vsumbench.core.errors import InputError, counted, listed
@@ -50,10 +51,12 @@ class Verdicts:
         return {name: outcome for name, outcome in found.items() if outcome}
 
     def words(self, entry: Entry) -> list[str]:
-        return [f"{word} {rival}" for rival, word in self.outcomes(entry).items()]
+        """Where no entry beats chance, the first is not called the leader."""
+        names = {LEADER: "rank 1"} if self._why_no_leader else {}
+        return [f"{word} {names.get(rival, rival)}" for rival, word in self.outcomes(entry).items()]
 
-    @property
-    def sentence(self) -> str:
+    @cached_property
+    def _why_no_leader(self) -> str | None:
         if not self.entries:
             return "No verified entry yet."
         leader, label = self.entries[0], self.metric.label
@@ -65,7 +68,16 @@ class Verdicts:
         if unbeaten := [name for name in chance if all(each.get(name) in (TIES, BELOW) for each in outcomes)]:
             names = " or ".join("the constant" if name == CONSTANT else name for name in unbeaten)
             return f"No entry is significantly better than {names} in {label}."
-        parts = [f"{_name(leader)} has the {'best' if len(self.entries) > 1 else 'only'} {label}"]
+        return None
+
+    @property
+    def sentence(self) -> str:
+        if self._why_no_leader:
+            return self._why_no_leader
+        leader, label = self.entries[0], self.metric.label
+        outcomes = [self.outcomes(entry) for entry in self.entries]
+        standing = f"has the best {label}" if len(self.entries) > 1 else f"is the only entry ranked by {label}"
+        parts = [f"{_name(leader)} {standing}"]
         tied = [_name(entry) for entry, each in zip(self.entries, outcomes, strict=True) if each.get(LEADER) == TIES]
         if tied:
             parts.append(f"but is not significantly better than {counted(len(tied), 'other')}: {listed(tied, 4)}")

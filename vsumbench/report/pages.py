@@ -21,8 +21,14 @@ def environment() -> "Environment":
     from markupsafe import Markup
 
     def words(text: str) -> Markup:
-        """A browser would also break a line at each hyphen, as in --split or DR-DSN."""
-        return Markup(" ").join(Markup('<span class="word">{}</span>').format(pieces(w)) for w in text.split(" "))
+        """A browser would also break a line at each hyphen, as in --split or DR-DSN.
+
+        Only such words get a box: boxes are laid out from left to right, whatever the script of their text.
+        """
+        box = Markup('<span class="word">{}</span>')
+        return Markup(" ").join(
+            box.format(pieces(w)) if "-" in w and w.isascii() else pieces(w) for w in text.split(" ")
+        )
 
     def pieces(text: str) -> Markup:
         """Lets a URL, a signature or a one-word label break between its parts."""

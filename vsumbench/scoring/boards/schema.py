@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -36,6 +37,7 @@ MOST_LINKED_BYTES, MOST_LINKED_FILES = 512 * 2**20, 10_000  # of one entry
 Name = Annotated[str, AfterValidator(lambda text: one_line(text, "A name"))]
 Line = Annotated[str, AfterValidator(lambda text: one_line(text, "This", 1000))]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+ListedUnder = Annotated[Name | None, Field(description="The method whose page lists it, if that has another name.")]
 
 
 class Strict(BaseModel):
@@ -144,6 +146,12 @@ class _Described(BaseModel):
     features_origin: Line | None = None
 
 
+def file_stem(names: Sequence[str], *hidden: object) -> str:
+    """Plain, and different for names that differ only in their punctuation, or in what is `hidden`."""
+    words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(names)))
+    return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*names, *hidden)[:6]}"
+
+
 class Entry(Strict):
     """entries/ID.json: a verified entry. Its provenance is what its runs recorded, or what its submitter says."""
 
@@ -153,6 +161,7 @@ class Entry(Strict):
     model: Name | None = Field(
         None, description="The model of vsumbench that was trained, if the method has another name."
     )
+    listed_under: ListedUnder = None
     notes: Line | None = None
     predictions: Digest = Field(
         description="The digest of the arrays in the .npz beside this file, or in the linked files."
@@ -190,16 +199,15 @@ class Entry(Strict):
         reasons = {CHOSEN_APART: self.may_be_inflated, SEGMENTS_APART: self.result.own_segments}
         return "; ".join(reason for reason in reasons if reasons[reason])
 
-    @property
+    @cached_property
     def id(self) -> str:
-        """The name of the entry's files: plain, and different for names that differ only in their punctuation."""
+        """The name of the entry's files."""
         record = self.provenance
         settings = json.dumps(record.settings, sort_keys=True) if record.settings else ""
         parts = [part.casefold() for part in (self.method, self.features, record.preset or "", settings)]
         if record.search:
             parts.append(f"tuned {json.dumps([record.search.grid, record.search.metric], sort_keys=True)}")
-        words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", " ".join(parts)))
-        return f"{'-'.join(words)[:60].rstrip('-') or 'entry'}-{digest(*parts, self.may_be_inflated)[:6]}"
+        return file_stem(parts, self.may_be_inflated)
 
     @property
     def predictions_file(self) -> str:
@@ -242,6 +250,7 @@ class BoardFile(Strict):
 class ReportedRow(Strict):
     table: int | None = None
     method: Name
+    listed_under: ListedUnder = None
     year: int | None = Field(None, description="The year of the method's paper.")
     protocol: Line | None = Field(None, description="What is known of the split, the scoring and the choice of epoch.")
     metrics: dict[str, float] = Field(description="As printed, but as fractions.")
