@@ -11,6 +11,7 @@ import pytest
 import vsumbench as vb
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.leaderboard.create import new_board
+from vsumbench.leaderboard.site import write_site
 from vsumbench.leaderboard.submit import submit
 from vsumbench.sources import demo
 from vsumbench.store.writer import save_dataset
@@ -127,3 +128,14 @@ def visit(browser):
     yield open_page
     context.close()
     assert not faults
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The shipped boards' pages."""
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSUMBENCH_HOME", str(folder / "home"))
+        write_site(folder / "site", repository="https://example.org/vsumbench")
+    assert not (folder / "home").exists()  # it needs no annotations
+    return folder / "site"

@@ -1,9 +1,11 @@
+import io
 import json
 import re
 from collections import Counter
 
 import numpy as np
 import pytest
+from pypdf import PdfReader
 
 import vsumbench as vb
 from support.made_up import random_scores
@@ -124,3 +126,36 @@ def test_a_long_curve_is_thinned_and_a_flat_one_is_drawn():
     assert len(long.heights) == MOST_POINTS and long.edges[-1] == frames
     assert long.heights == pytest.approx(np.linspace(0, 1, MOST_POINTS))
     assert curve(np.ones(3), np.arange(3), 3).heights.tolist() == [0.5]
+
+
+@pytest.fixture
+def long_report(stand_in, cli, tmp_path):
+    vb.write_predictions(random_scores(vb.load("tvsum")), tmp_path / "scores.json")
+    printed = cli("score", tmp_path / "scores.json", "-d", "tvsum", "--report", tmp_path / "report.html", "--json")
+    return tmp_path / "report.html", json.loads(printed.out)["videos"]
+
+
+def test_on_a_phone_the_report_sorts_by_tau_labels_its_values_and_shows_the_name(long_report, visit):
+    path, rows = long_report
+    page, best = visit(path, width=390), max(rows, key=lambda row: row["kendall"])
+    page.locator("#list").get_by_role("button", name="tau").click()
+    first = page.locator("#list tbody tr").first
+    labelled = first.locator("td:visible").evaluate_all(
+        "all => all.map(cell => [getComputedStyle(cell, '::before').content, cell.innerText])"
+    )
+    assert ['"tau "', f"{best['kendall']:.3f}"] in labelled and ['"F "', f"{best['f1']:.3f}"] in labelled
+    first.get_by_role("link").click()
+    key, name = page.locator(".pinned").bounding_box(), page.locator(":target h2").bounding_box()
+    assert name["y"] >= max(0, key["y"] + key["height"])
+    lefts = page.locator("#summary tr").evaluate_all("all => all.map(r => [...r.cells].map(c => c.offsetLeft).join())")
+    assert len(set(lefts)) == 1
+
+
+def test_in_print_the_key_covers_no_video_and_the_lists_header_is_repeated(long_report, visit):
+    page = visit(long_report[0])
+    page.locator("#list tbody a").nth(8).click()
+    page.emulate_media(media="print")
+    key = page.locator(".pinned").bounding_box()
+    assert key["y"] + key["height"] <= page.locator(".video").first.bounding_box()["y"]
+    sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf(format="A4", page_ranges="1-2"))).pages]
+    assert all("random F" in text for text in sheets)

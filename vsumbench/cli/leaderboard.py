@@ -121,8 +121,7 @@ def show(
     display: DisplayAndSave,
 ) -> None:
     """List the boards, or print one, or one of its entries."""
-    from vsumbench.leaderboard.standings import entry_listing, standings, standings_document
-    from vsumbench.report.table import Listing, simple_table
+    from vsumbench.leaderboard.standings import Overview, entry_listing, standings
     from vsumbench.scoring.boards.folder import boards_root, open_boards
 
     files = display.files("leaderboard show", [boards_root(boards)])
@@ -135,9 +134,7 @@ def show(
         return
     if top:
         found = [table.top(top) for table in found]
-    rows = [[t.board.name, t.board.file.title, len(t.verified), len(t.apart), len(t.reported)] for t in found]
-    overview = simple_table(["board", "title", "verified", "ranked apart", "reported"], rows)
-    display.show_and_save(found[0] if board else Listing([overview], standings_document(found)), files)
+    display.show_and_save(found[0] if board else Overview(found), files)
     if board and found[0].entries and display.format == "terminal":
         say(f"\nTo see how to reproduce an entry, add its method after {board}.")
 

@@ -21,11 +21,13 @@ def who_ran(entry: Entry) -> str | None:
     return entry.run_by or ("vsumbench" if baseline_of(entry) else None)
 
 
+def is_reimplemented(entry: Entry) -> bool:
+    return who_ran(entry) == "vsumbench" and bool(entry.provenance.paper or method_papers(baseline_of(entry) or ""))
+
+
 def run_by(entry: Entry) -> str:
     """As a board shows it."""
-    who = who_ran(entry) or "not stated"
-    has_paper = entry.provenance.paper or method_papers(baseline_of(entry) or "")
-    return f"{who} (reimplemented)" if who == "vsumbench" and has_paper else who
+    return "vsumbench (reimplemented)" if is_reimplemented(entry) else who_ran(entry) or "not stated"
 
 
 def boards_path(board: Board) -> str:

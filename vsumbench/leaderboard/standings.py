@@ -186,6 +186,7 @@ class Standings(Tabular):
             record, result = entry.provenance, entry.result
             return {
                 "rank": rank,
+                "id": entry.id,
                 "name": f"{entry.method} ({record.variant})" if record.variant else entry.method,
                 **{name: getattr(record, name) for name in ("method", "features", "variant", "paper")},
                 "runs": len(result.seeds),
@@ -227,7 +228,7 @@ class Standings(Tabular):
         return [lines(self.verified), lines(self.apart), references, reported]
 
     def to_dict(self) -> dict[str, Any]:
-        return standings_document([self])
+        return Overview([self]).to_dict()
 
     def content(self) -> dict[str, Any]:
         def intervals(result: Result) -> dict[str, dict[str, float | None]]:
@@ -266,8 +267,18 @@ class Standings(Tabular):
         }
 
 
-def standings_document(boards: Sequence[Standings]) -> dict[str, Any]:
-    return {"format": "vsumbench-standings", "version": 1, "boards": [board.content() for board in boards]}
+@dataclass(frozen=True)
+class Overview(Tabular):
+    """The list of boards. Only its JSON needs their tests."""
+
+    boards: Sequence[Standings]
+
+    def tables(self) -> Sequence[Table]:
+        rows = [[t.board.name, t.board.file.title, len(t.verified), len(t.apart), len(t.reported)] for t in self.boards]
+        return [simple_table(["board", "title", "verified", "ranked apart", "reported"], rows)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": "vsumbench-standings", "version": 1, "boards": [board.content() for board in self.boards]}
 
 
 def standings(

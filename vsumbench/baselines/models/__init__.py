@@ -2,9 +2,12 @@
 
 import pkgutil
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from vsumbench.baselines.model import Model
 from vsumbench.core.errors import require_extra, unknown_name
+
+if TYPE_CHECKING:  # the boards need only the names
+    from vsumbench.baselines.model import Model
 
 
 def model_names() -> list[str]:
@@ -18,7 +21,7 @@ def model_name(spelling: str) -> str:
     return name
 
 
-def find_model(name: str) -> type[Model]:
+def find_model(name: str) -> "type[Model]":
     try:
         model: type[Model] = import_module(f"{__name__}.{model_name(name).replace('-', '_')}").MODEL
     except ModuleNotFoundError as error:
