@@ -82,8 +82,8 @@ def test_names_stay_text_in_the_browser(toy, visit, odd_names):
         page = visit(path, width=360)
         titles.append(page.inner_text("h1"))
         assert page.title() != "ran" and page.locator("img, main script, dd b, [href^=javascript]").count() == 0
-    assert sorted(titles[2:]) == sorted(odd_names)
-    assert page.get_attribute("dd a", "href") == 'https://localhost/"><b>'
+    assert sorted(titles[2:]) == sorted(2 * odd_names)  # each has an entry's page and a method's
+    assert visit(pages[2]).get_attribute("dd a", "href") == 'https://localhost/"><b>'
 
 
 def test_names_stay_text_in_the_tables(toy, cli, odd_names):
@@ -104,21 +104,11 @@ def test_names_stay_text_in_the_tables(toy, cli, odd_names):
     assert "Unknown features" in cli(*show, "--features", "none", code=2).err
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VSUMBENCH_HOME", str(folder / "home"))
-        write_site(folder / "site", repository=REPOSITORY)
-    assert not (folder / "home").exists()  # it needs no annotations
-    return folder / "site"
-
-
 def test_every_link_works_and_every_board_says_how_to_submit(site, visit):
     linked = set()
     for path in site.rglob("index.html"):
         page = visit(path, width=360)
-        linked |= set(page.evaluate("[...document.links].filter(a => !a.hash).map(a => a.href)"))
+        linked |= set(page.evaluate("[...document.links].filter(a => !a.hash && !a.hidden).map(a => a.href)"))
         commands = "\n".join(page.locator(".command").all_inner_texts())
         assert f"git clone {REPOSITORY}" in commands and "pip install" in commands and "leaderboard submit" in commands
     assert linked == {path.as_uri() for path in site.rglob("*.html")} | {REPOSITORY}
@@ -129,6 +119,7 @@ def test_nothing_is_cut_off_or_broken_and_print_keeps_the_columns(site, visit, l
     for name in ("qvhighlights-val", "mosu"):  # the most metrics, and no signature
         assert layout_faults(visit(site / "boards" / name / "index.html")) == [], name
     entries = [max(board.glob("*-*.html"), key=lambda path: len(path.name)) for board in boards]
+    entries += [next(site.glob(f"methods/{name}-*")) for name in ("sspvs", "moment-detr")]
     for path in [site / "index.html", *entries, *(board / "index.html" for board in reversed(boards))]:
         page = visit(path)
         assert layout_faults(page) == [], path
@@ -240,12 +231,13 @@ def test_a_board_without_a_signature_shows_reported_rows_until_it_is_completed(t
 
 def test_a_site_removes_its_old_pages_and_touches_no_others(toy):
     entry, site = toy.submit(), toy.folder / "site"
-    page = write_site(site, toy.boards)[-1]
+    page = write_site(site, toy.boards)[2]
     own = page.with_name("about.html")
     own.write_text("mine")
     (toy.entries / f"{entry.id}.json").unlink()
     write_site(site, toy.boards)
     assert {path.name for path in own.parent.iterdir()} == {"about.html", "index.html"}
+    assert not list((site / "methods").iterdir())
     (site / "index.html").write_text((site / "index.html").read_text().replace("</h1>", " of our lab</h1>"))
     with pytest.raises(vb.InputError, match="or was edited"):
         write_site(site, toy.boards)

@@ -5,7 +5,7 @@ from typing import Any
 
 from vsumbench.core.provenance import HELD_OUT
 from vsumbench.leaderboard.reproduce import run_by
-from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
+from vsumbench.report.glossary import REFERENCE_ROWS, SIGNATURE, explained, metric_terms
 from vsumbench.scoring.boards.schema import Entry
 from vsumbench.scoring.metric import Metric
 
@@ -27,8 +27,7 @@ RUN_BY = {
 }
 BOARD_TERMS = {
     "leader": "the first entry of a table. If no entry beats chance there is no leader, and the tests say 'rank 1'",
-    "signature": "a line that names the dataset, split and scoring rules, with checksums of the data. Scores compare "
-    "only if their signatures agree",
+    **SIGNATURE,
     "store": "the folder on your computer in which vsumbench keeps the datasets that it downloads or imports",
 }
 

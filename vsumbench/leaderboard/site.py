@@ -135,7 +135,7 @@ def _pages(found: Sequence[Standings], repository: str | None, manual: str | Non
 
 def _method_terms(method: MethodResults) -> dict[str, str]:
     metrics: dict[str, Metric] = {}
-    rows: set[str] = set()
+    rows = {SHIFTED for entry in method.entries if entry.result.shifted}
     for own in method.boards.values():
         metrics |= {m.name: m for m in (own.table.metrics if own.ranked else own.table.metrics_in(own.reported))}
         rows |= own.table.board.file.references.keys() & {*CHANCE_ROWS, *GOAL_ROWS} if own.ranked else set()
@@ -146,8 +146,9 @@ def _views(table: Standings, features: Sequence[str]) -> dict[str, Mapping[str, 
     """What each choice of metric and features shows. The script only picks one, so it agrees with `show`."""
     views: dict[str, Mapping[str, Any]] = {}
     for metric in table.metrics:
+        whole = table if metric == table.metric else table.view(metric, None)
         for name in ("", *features):
-            view = table.view(metric, name)
+            view = whole.view(metric, name) if name and len(features) > 1 else whole
             rows = {e.id: [rank, view.verdicts[e.apart].words(e)] for rank, e in view.verified + view.apart}
             views[f"{metric.name}|{name}"] = {"verdict": view.verdict, "rows": rows}
     return views

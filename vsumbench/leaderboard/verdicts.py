@@ -1,7 +1,7 @@
 """A comparison of a board's entries, in words: who ties with the leader, and who beats chance or the annotators."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -33,7 +33,11 @@ class Verdicts:
         if odd := [id for id in methods if places[id] != usual]:
             raise InputError(f"{odd[0]} has other videos than the rest of its board. Check the board.")
         ranked = [entry for entry in entries if metric.name in entry.result.metrics]
-        return cls(Comparison(methods, references, board.metrics), metric, ranked)
+        return cls(Comparison(methods, references, board.metrics, intervals=False), metric, ranked)
+
+    @cached_property
+    def with_intervals(self) -> Self:
+        return replace(self, comparison=replace(self.comparison, intervals=True))
 
     def against_references(self, entry: Entry) -> dict[str, Difference]:
         names = [name for name in (*self.comparison.references, SHIFTED) if name != CONSTANT or judges_f(self.metric)]

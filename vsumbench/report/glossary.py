@@ -46,6 +46,10 @@ REFERENCE_ROWS = {
     "random scores": "a summary made from random scores",
     "full videos": "the whole video, not shortened",
 }
+SIGNATURE = {
+    "signature": "a line that names the dataset, split and scoring rules, with checksums of the data. Scores compare "
+    "only if their signatures agree"
+}
 
 
 def explained(meanings: Mapping[Any, str], used: Iterable[str | None]) -> dict[str, str]:

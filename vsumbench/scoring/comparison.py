@@ -50,6 +50,7 @@ class Comparison:
     alpha: float = ALPHA
     resamples: int = RESAMPLES
     seed: int = 0
+    intervals: bool = True  # of the differences; a verdict needs only p
     _families: dict[tuple[str, str | None], Tests] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -149,7 +150,8 @@ class Comparison:
             return {}
         values = dict(zip(rows, found[0].T, strict=True))
         differences = np.column_stack([values[first] - values[second] for first, second in sides])
-        tests = paired_tests(differences, found[1], 1 - self.alpha, self.resamples_for(len(pairs)), self.seed)
+        confidence = 1 - self.alpha if self.intervals else None
+        tests = paired_tests(differences, found[1], confidence, self.resamples_for(len(pairs)), self.seed)
         if not metric.higher_is_better:
             tests = [replace(test, wins=test.losses, losses=test.wins) for test in tests]
         return dict(zip(pairs, tests, strict=True))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from vsumbench.core.arrays import true_runs
 from vsumbench.core.errors import InputError, listed, option, require_extra
 from vsumbench.core.outputs import OutputFile
-from vsumbench.report.glossary import REFERENCE_ROWS, explained, metric_terms
+from vsumbench.report.glossary import REFERENCE_ROWS, SIGNATURE, explained, metric_terms
 from vsumbench.report.video_plots import Trace, curve, figure_format, page_text, write_figure
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import find_metric
@@ -61,7 +61,7 @@ class Pictures:
         if self.page:
             traces = self._traces(card, rows, PAGE_VIDEOS)
             shown = {"name": result.name, "result": result, "table": card.render("html"), "seed": seed}
-            terms = metric_terms(result.shown_metrics) | explained(REFERENCE_ROWS, card.references.rows)
+            terms = metric_terms(result.shown_metrics) | explained(REFERENCE_ROWS, card.references.rows) | SIGNATURE
             self.page.write(page_text(traces, worst_by=worst_by, folds=_folds_of(card), terms=terms, **shown))
             _log_written(self.page, len(traces), len(rows))
         if self.figure:

@@ -20,6 +20,7 @@ from vsumbench.core.arrays import Floats, Ints
 RESAMPLES = 9_999
 TIE = 1e-12  # smaller differences are rounding
 _CELLS_AT_ONCE = 2**21
+_SWAPS_IN_CACHE = 256
 
 
 class VideoResult(NamedTuple):
@@ -87,7 +88,8 @@ def bootstrap_intervals(
     effective = weights.sum() ** 2 / (weights**2).sum()
     widened = math.sqrt(effective / (effective - 1)) * stdtrit(effective - 1, (1 - confidence) / 2)
     tail = round(float(ndtr(widened)), 6)  # SciPy's releases differ in the last digits
-    return np.quantile(np.concatenate(means), [tail, 1 - tail], axis=0).T
+    ordered = np.sort(np.concatenate(means).T.copy())  # several times faster than quantile's own partition
+    return np.quantile(ordered, [tail, 1 - tail], axis=1, overwrite_input=True).T
 
 
 def permutation_p_values(differences: Floats, weights: Floats, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
@@ -101,7 +103,8 @@ def permutation_p_values(differences: Floats, weights: Floats, resamples: int = 
     threshold = np.abs(parts.sum(axis=0)) - 1e-10 * np.abs(parts).sum(axis=0)
 
     def as_extreme(swaps: np.ndarray) -> Floats:
-        return (np.abs((1.0 - 2 * swaps) @ parts) >= threshold).sum(axis=0)
+        blocks = np.split(swaps, range(_SWAPS_IN_CACHE, len(swaps), _SWAPS_IN_CACHE))
+        return np.sum([(np.abs((1.0 - 2 * block) @ parts) >= threshold).sum(axis=0) for block in blocks], axis=0)
 
     if count <= math.log2(resamples + 1):
         return as_extreme(np.arange(2**count)[:, None] >> np.arange(count) & 1) / 2**count
@@ -141,10 +144,15 @@ class Difference:
 
 
 def paired_tests(
-    differences: Floats, weights: Floats, confidence: float = 0.95, resamples: int = RESAMPLES, seed: int = 0
+    differences: Floats, weights: Floats, confidence: float | None = 0.95, resamples: int = RESAMPLES, seed: int = 0
 ) -> list[Difference]:
-    """(videos, pairs) -> a test of each pair. The pairs are one family for Holm's correction."""
-    intervals = bootstrap_intervals(differences, weights, confidence, resamples, seed).tolist()
+    """(videos, pairs) -> a test of each pair. The pairs are one family for Holm's correction.
+
+    Intervals take most of the time. Without a `confidence`, they are unbounded.
+    """
+    intervals = [[-math.inf, math.inf]] * differences.shape[1]
+    if confidence is not None:
+        intervals = bootstrap_intervals(differences, weights, confidence, resamples, seed).tolist()
     p_values = permutation_p_values(differences, weights, resamples, seed)
     return [
         Difference(float(weights @ column), low, high, *wins_ties_losses(column), float(p), float(adjusted))
