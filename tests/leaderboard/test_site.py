@@ -18,7 +18,7 @@ REPOSITORY = "https://example.org/vsumbench"
 
 
 def column(page, table="verified"):
-    return page.locator(f"#{table} tbody tr[data-name]:visible th a").all_inner_texts()
+    return page.locator(f"#{table} tbody tr[data-name]:visible th > a").all_inner_texts()
 
 
 def test_a_board_sorts_filters_and_draws_its_intervals(toy, visit):
@@ -157,7 +157,7 @@ def test_the_view_lives_in_the_address_and_ranks_follow_it(site, visit, cli):
     page.locator("#verified .active button").click()
     page.reload()
     assert seen() == by_f[::-1] and page.input_value("#features") == "captions"
-    page.locator("#verified tr:visible th a").first.click()
+    page.locator("#verified tr:visible th > a").first.click()
     page.go_back()
     assert seen() == by_f[::-1]
     page.go_back()
@@ -204,7 +204,7 @@ def test_verdicts_are_put_in_words(toy):
     entries = {name: toy.submit(name, path=path) for name, path in paths.items()}
     table = standings(open_board("toy", toy.boards))
     verdicts = table.verdicts[""]
-    assert verdicts.words(entries["c"]) == ["below leader", "ties random", "below human"]
+    assert verdicts.words(entries["c"]) == ["below leader", "ties random", "below human", "ties shifted"]
     assert "but is not significantly better than 1 other" in table.verdict and "It beats random" in table.verdict
 
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal, get_args, get_origin
 
 from vsumbench.core.errors import InputError, unknown_name
 
@@ -66,7 +66,7 @@ class Protocol:
                 f"{self.name!r} cannot name a protocol: a signature separates its fields with '|' and ','."
             )
         object.__setattr__(self, "measures", tuple(self.measures))
-        for setting, hint in get_type_hints(Protocol).items():
+        for setting, hint in Protocol.__annotations__.items():
             if get_origin(hint) is Literal and getattr(self, setting) not in get_args(hint):
                 raise unknown_name(f"value of {setting}", str(getattr(self, setting)), get_args(hint))
         if not self.measures:

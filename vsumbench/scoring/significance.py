@@ -167,7 +167,9 @@ def paired_values(results: Sequence[Sequence[VideoResult]], metric: str) -> tupl
     """
     shared = set.intersection(*({row.video for row in rows if metric in row.values} for rows in results))
     uploads = {row.video: row.upload for rows in results for row in rows if row.upload}  # older results name none
-    kept = [[row._replace(upload=uploads.get(row.video)) for row in rows if row.video in shared] for rows in results]
+    kept = [[row for row in rows if row.video in shared] for rows in results]
+    if uploads:
+        kept = [[row._replace(upload=uploads.get(row.video)) for row in rows] for rows in kept]
     if len({row.unit for row in kept[0]}) < 2:
         return None
     values, weights = zip(*(by_video(rows, metric) for rows in kept), strict=True)
