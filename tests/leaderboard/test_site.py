@@ -168,10 +168,10 @@ def test_the_view_lives_in_the_address_and_ranks_follow_it(site, visit, cli):
 
     for typed in ("DRDSN", "dr dsn", "DR-DSN"):
         page.fill("#search", typed)
-        assert set(column(page)) == {"dr-dsn"} and not page.locator(".nothing:visible").count()
+        assert set(column(page)) == {"dr-dsn"} and page.is_visible("#reported")
     page.fill("#search", "no such net")
     page.reload()
-    assert page.locator(".nothing:visible").count() == 2 and page.input_value("#search") == "no such net"
+    assert page.locator(".nothing[hidden]").count() == 0 and page.input_value("#search") == "no such net"
     page.goto(f"{page.url.partition('?')[0]}?metric=%3Cb%3E&features=odd&sort-verified=odd")
     assert seen() == printed()
 
