@@ -114,9 +114,11 @@ def test_boards_need_no_data_and_their_reported_rows_stand_apart():
     assert list(dict.fromkeys((row["dataset"], row["setting"]) for row in values(table))) == [
         (dataset, setting) for dataset in ("summe", "tvsum") for setting in SETTINGS
     ]
-    stored = sorted(entry.result.metrics["kendall"] for entry in open_board("tvsum-canonical").entries())
-    shown = values(table, dataset="tvsum", setting="canonical", metric="kendall", section="method")
-    assert sorted(row["mean"] for row in shown) == pytest.approx(stored, abs=1e-6)
+    entries = open_board("tvsum-canonical").entries()
+    for section, on_test in (("method", False), ("best on test", True)):
+        stored = [each.result.metrics["kendall"] for each in entries if each.provenance.chosen_on_test == on_test]
+        shown = values(table, dataset="tvsum", setting="canonical", metric="kendall", section=section)
+        assert sorted(row["mean"] for row in shown) == pytest.approx(sorted(stored), abs=1e-6)
     reported = values(table, section="reported")
     assert reported and {(row["best"], row["marks"], row["signature"]) for row in reported} == {(False, "", None)}
     assert not values(vb.table("tvsum-canonical", reported=False), section="reported")

@@ -86,7 +86,7 @@ def test_a_linked_video_gets_its_datasets_imported_features_and_predictions(red,
     assert "was trained on" in caplog.text
     vb.write_predictions(vb.predict(checkpoint, "red", include_seen=True), tmp_path / "scores.json")
     assert Summarizer.of(tmp_path / "scores.json", length="5s").stretches(red / "a.mp4") == [(0, 5)]
-    with pytest.raises(vb.InputError, match="add-videos red"):
+    with pytest.raises(vb.InputError, match=r"vb.add_videos\('red'"):
         vb.summarize_video(write_video(tmp_path / "a.mp4", 60, fps=2), scores=tmp_path / "scores.json")
 
 

@@ -118,7 +118,7 @@ def parse_overrides(pairs: Iterable[str] | None) -> dict[str, str]:
         if not equals:
             raise InputError(f"{option('set')} takes NAME=VALUE, such as epochs=10; found {pair!r}.")
         if (name := setting_name(name.strip())) in overrides:
-            raise InputError(f"{option('set')} gives {name} twice. Keep one; `vsumbench tune` tries several values.")
+            raise InputError(f"{option('set')} gives {name} twice. Keep one; `tune` tries several values.")
         overrides[name] = value.strip()
     return overrides
 

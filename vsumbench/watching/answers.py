@@ -99,16 +99,17 @@ class GivenScores:
             keys = [key for videos in self._given.folds.values() for key in videos]
             raise UnusableVideoError(
                 f"{self.files[0]} has nothing for {video.name}, only for {listed(keys, 3)}. Name the videos after "
-                f"their files, or link the files to their dataset with `vsumbench data add-videos`."
+                f"their files, or link them to their dataset with {spelled('vb.add_videos', '`vsumbench data add-videos`')}."
             )
         key, raw, timing = found
         base = self._declared.get("time_base") or self._given.time_base
         if timing is None:
             timing = video.footage.as_video(shots())
             if self._given.dataset and base and base.unit in ("step", "shot"):
+                name = self._given.dataset
+                linking = spelled(f"vb.add_videos({name!r}, FOLDER)", f"`vsumbench data add-videos {name} FOLDER`")
                 raise UnusableVideoError(
-                    f"{self.files[0]} counts the {base.unit}s of {self._given.dataset}. Link {video.path.name} to it "
-                    f"with `vsumbench data add-videos {self._given.dataset} FOLDER`."
+                    f"{self.files[0]} counts the {base.unit}s of {name}. Link {video.path.name} to it with {linking}."
                 )
         timing = replace(timing, id=key)
         read = self._read(raw, timing)

@@ -121,7 +121,8 @@ def _texts(example: Example, times: Floats, settings: LlmSettings) -> Iterator[P
     for start, end in times:
         # Rounded, so that rounding errors neither break ties nor bring in a neighbour.
         overlaps = (np.minimum(ends, end) - np.maximum(starts, start)).round(3)
-        inside = [(_one_line(cues[n].text), overlaps[n]) for n in np.flatnonzero(overlaps > 0) if cues[n].text.strip()]
+        numbers = np.flatnonzero(overlaps > 0).tolist()
+        inside = [(_one_line(cues[n].text), overlaps[n]) for n in numbers if cues[n].text.strip()]
         if settings.reads == "transcript":
             text = " ".join(text for text, _ in inside)
         else:
