@@ -122,15 +122,15 @@ def classify(
     if not isinstance(methods, Mapping):
         names = recorded_names({each.row.name: each.row.provenance.method for each in judged}, [*REFERENCES, *to_train])
         judged = [replace(each, row=replace(each.row, name=names[each.row.name])) for each in judged]
-    options: dict[str, Any] = {"seed": seed, "device": device, "threads": threads}
+    where: dict[str, Any] = {"device": device, "threads": threads}
     if train_on is not None:
         trained = train_summarizers(
-            as_dataset(train_on), to_train, videos, train_preset or "paper", pretrained, **options
+            as_dataset(train_on), to_train, videos, seed, pretrained, preset=train_preset or "paper", **where
         )
         ours = [summarizer_of(name, evaluation_of(each, videos, request, device)) for name, each in trained.items()]
         judged = ours + judged
     frozen = classifier or train_classifier(
-        dataset, features=features, split=videos.split, preset=preset, settings=settings, **options
+        dataset, features=features, split=videos.split, preset=preset, settings=settings, seed=seed, **where
     )
     with frozen.judging(device, threads) as judge:
         rows = judge_rows(judge, videos, judged, protocol, budgets, draws)

@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from vsumbench.baselines.model import derived_seed
-from vsumbench.classification.methods import Summarizer
+from vsumbench.classification.methods import JudgedMethod
 from vsumbench.classification.result import FULL, REFERENCES, Answers, Summaries
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import Floats, Ints, Mask
@@ -27,7 +27,7 @@ log = logging.getLogger("vsumbench")
 def judge_rows(
     judge: Callable[[Floats], str],
     videos: Videos,
-    methods: Sequence[Summarizer],
+    methods: Sequence[JudgedMethod],
     protocol: Protocol,
     ratios: Sequence[float],
     draws: int,
@@ -49,7 +49,7 @@ def judge_rows(
 
 
 def _shown(
-    video: Video, info: DatasetInfo, methods: Mapping[float, Sequence[Summarizer]], protocol: Protocol, draws: int
+    video: Video, info: DatasetInfo, methods: Mapping[float, Sequence[JudgedMethod]], protocol: Protocol, draws: int
 ) -> Iterator[tuple[str, float, Mask]]:
     """(row, ratio, frames) for everything of one video that the classifier is shown."""
     yield FULL, 1.0, np.ones(video.n_frames, bool)

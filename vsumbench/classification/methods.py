@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_files
 from vsumbench.baselines.data import FeatureInfo, features_like
 from vsumbench.baselines.models import model_name
 from vsumbench.baselines.runs.configured import configure_model
 from vsumbench.baselines.runs.experiment import train
+from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.baselines.runs.predicting import Checkpoint, load_checkpoint, predict
 from vsumbench.classification.result import Summaries
 from vsumbench.classification.videos import Videos
@@ -38,7 +39,7 @@ ADVICE = "Train it on another dataset, or on this split's training videos."
 
 
 @dataclass(frozen=True, eq=False)
-class Summarizer:
+class JudgedMethod:
     row: Summaries  # without its cells
     draws: Sequence[Mapping[str, Output]]  # one for each seed
     notes: Sequence[str]
@@ -80,7 +81,7 @@ def evaluation_of(
     return Evaluation(method, request)
 
 
-def summarizer_of(name: str, evaluation: Evaluation) -> Summarizer:
+def summarizer_of(name: str, evaluation: Evaluation) -> JudgedMethod:
     request, runs = evaluation.request, [chosen.predictions for chosen in evaluation.chosen]
     dataset, knapsack = request.dataset, request.protocol.selection == "knapsack"
     draws = [
@@ -94,7 +95,7 @@ def summarizer_of(name: str, evaluation: Evaluation) -> Summarizer:
     notes = list(dict.fromkeys(note for chosen in evaluation.chosen for note in chosen.notes))
     record = replace(shared_provenance(records, name), seen={})
     training = joined_training([replace(fold, fold=None) for fold in training_record(run, request)] for run in runs)
-    return Summarizer(Summaries(name, (), record, [r.seed for r in records], training, runs[0].meta), draws, notes)
+    return JudgedMethod(Summaries(name, (), record, [r.seed for r in records], training, runs[0].meta), draws, notes)
 
 
 def _has_weights(path: Path) -> bool:
@@ -137,13 +138,19 @@ def model_list(models: Iterable[str] | None, videos: Videos) -> list[str]:
 
 
 def train_summarizers(
-    source: Dataset, models: list[str], videos: Videos, preset: str, pretrained: PathLike | None, **options: Any
+    source: Dataset,
+    models: list[str],
+    videos: Videos,
+    seed: int,
+    pretrained: PathLike | None,
+    **options: Unpack[TrainingOptions],
 ) -> dict[str, Checkpoint]:
     """Each is trained once on all of `source`, and kept in the store. Leaks and other features are refused first."""
     refuse_leak(f"A summarizer of all of {source.name}", identities(source, source.ids), videos)
     features = features_like(videos.features.name, source)
     if why := FeatureInfo.of(features).difference(FeatureInfo.of(videos.features)):
         raise InputError(f"{source.name} and {videos.dataset.name} have different features: {why}.")
+    preset = options["preset"]
     methods = {name: configure_model(name, preset, None) for name in models}
     builds_on = [name for name, method in methods.items() if hasattr(method.settings, "pretrained")]
     base = checkpoint_files(pretrained)[0] if pretrained else None
@@ -152,7 +159,7 @@ def train_summarizers(
             raise InputError(f"{option('pretrained')} is for sspvs and sspvs-text; {listed(methods)} cannot use it.")
         refuse_leak(base, CheckpointFile.read(base, weights=False).record.seen, videos)
     content = digest(features.digest, *(digest(v.id, v.gtscore, v.user_summary, v.raw_text) for v in source))
-    checkpoints, seed = {}, options["seed"]
+    checkpoints = {}
     for name, method in methods.items():
         settings: dict[str, Any] = {"pretrained": base.resolve()} if base and name in builds_on else {}
         built_on = (settings, CheckpointFile.read(base).digest) if base and settings else None
@@ -160,6 +167,6 @@ def train_summarizers(
         folder = home() / "summarizers" / f"{source.name}-{name}-{preset}-{recipe[:12]}"
         log.info("%s, trained on %s: %s", name, source.name, folder)
         checkpoints[name] = train(
-            name, source, folder, features=features.name, preset=preset, settings=settings, **options
+            name, source, folder, seed=seed, **options | {"features": features.name, "settings": settings}
         )
     return checkpoints

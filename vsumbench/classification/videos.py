@@ -12,7 +12,7 @@ from vsumbench.scoring.evaluation import require_field
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 
-Labels = dict[str, str]
+Classes = dict[str, str]
 """Video ids, sorted, each with its class."""
 
 
@@ -21,11 +21,11 @@ class Videos:
     dataset: Dataset
     features: FeatureSet
     split: Split
-    training: Labels  # with the validation videos
+    training: Classes  # with the validation videos
     validation: frozenset[str]
-    test: Labels
+    test: Classes
 
-    def digest(self, labels: Labels) -> str:
+    def digest(self, labels: Classes) -> str:
         """Of these videos' classes and features."""
         return digest(*(digest(id, label, self.features[id]) for id, label in labels.items()))
 
@@ -55,7 +55,7 @@ def choose_videos(dataset: Dataset | str, features: str | None, split: Split | P
         )
     fold, rows = split.fold(0), dataset.features(features)
 
-    def labels(keys: Iterable[str]) -> Labels:
+    def labels(keys: Iterable[str]) -> Classes:
         found = {id: entries[id].get("label", "") for _, id in sorted(map(split_key, keys))}
         if lacking := [id for id, label in found.items() if not label]:
             raise InputError(f"The split {split.name!r} has videos without a class: {listed(lacking)}. Remove them.")

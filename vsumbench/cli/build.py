@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
 import typer
 
-from vsumbench.cli.build_options import Retry, captioning, extraction, rebuilding, rows, searching, youtube
-from vsumbench.cli.display import Formats, say, warn
+from vsumbench.cli.build_options import Retry, captioning, cutting, extraction, rebuilding, rows, searching, youtube
+from vsumbench.cli.display import Formats, say
 from vsumbench.cli.options import Replace, with_options
 from vsumbench.core.choices import Annotators
 from vsumbench.core.errors import counted
@@ -40,7 +40,7 @@ AnnotationFile = Annotated[
 OverAnnotators = Annotated[
     Annotators | None, typer.Option(help="How F-scores against several annotators become one; by default mean.")
 ]
-NewFeatures = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
+NewSetName = Annotated[str, typer.Option("--features", help="What to call the feature set.")]
 
 
 @commands.command()
@@ -93,12 +93,12 @@ def features(
 
 
 @commands.command("from-features")
-@with_options(rows)
+@with_options(rows, cutting)
 def from_features(
     path: Annotated[Path, typer.Argument(help="A folder with a .npy or .h5 file for each video, or one h5.")],
     name: NewName,
     annotations: AnnotationFile = None,
-    features: NewFeatures = "imported",
+    features: NewSetName = "imported",
     annotators: OverAnnotators = None,
     replace: Replace = False,
     **options: "Unpack[RowOptions]",
@@ -120,7 +120,7 @@ def text_features(
     model: Annotated[
         str | None, typer.Option(help="A Hugging Face sentence model; by default all-MiniLM-L6-v2.")
     ] = None,
-    features: NewFeatures = "subtitles",
+    features: NewSetName = "subtitles",
     replace: Replace = False,
 ) -> None:
     """Add features to a dataset from subtitles or captions."""
@@ -235,7 +235,6 @@ def _show(
     if overview:
         document["overview"] = tables[0].rows
     rows = [[id, item["status"], item.get("reason")] for id, item in report.items.items()]
-    tell = say if display.format == "terminal" else warn
     caption = []
     if display.format == "terminal":
         failures = [[id, status, reason] for id, status, reason in rows if reason]
@@ -247,11 +246,11 @@ def _show(
     display.show(Listing(tables, document))
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(report.counts.items()))
     if tables:
-        tell("")
-    tell(f"{report.name}: {counted(len(report.items), 'video')}; {counts}.")
+        display.tell("")
+    display.tell(f"{report.name}: {counted(len(report.items), 'video')}; {counts}.")
     if "unreached" in report.counts:
-        tell("The same command tries the unreached videos again.")
+        display.tell("The same command tries the unreached videos again.")
     if report.features:
-        tell(f"Features: {report.features}")
+        display.tell(f"Features: {report.features}")
     if report.manifest:
-        tell(f"Manifest: {report.manifest}")
+        display.tell(f"Manifest: {report.manifest}")

@@ -25,13 +25,11 @@ _youtube = functools.partial(_option, "YouTube")
 Retry = Annotated[bool, typer.Option("--retry", help="Try failed and unavailable videos again.")]
 
 
-def rebuilding(retry: Retry = False, replace: Replace = False) -> dict[str, Any]:
-    return {"retry": retry, "replace": replace}
+def rebuilding(retry: Retry = False, replace: Replace = False) -> None:
+    """What a build does about an earlier one."""
 
 
-def searching(videos: int, shortest: float, longest: float) -> Callable[..., dict[str, Any]]:
-    """The group, with a dataset's own defaults."""
-
+def searching(videos: int, shortest: float, longest: float) -> Callable[..., None]:
     def group(
         queries: Annotated[Path | None, _search("Your own queries: a table with the column `query`.")] = None,
         manifest: Annotated[Path | None, _search("Build the videos of this manifest, with no search.")] = None,
@@ -39,9 +37,8 @@ def searching(videos: int, shortest: float, longest: float) -> Callable[..., dic
         min_minutes: Annotated[float, _search("Skip videos shorter than this.")] = shortest,
         max_minutes: Annotated[float, _search("Skip videos longer than this.")] = longest,
         dry_run: Annotated[bool, _search("Search, write the manifest and stop.", "--dry-run")] = False,
-    ) -> dict[str, Any]:
-        lengths = {"min_minutes": min_minutes, "max_minutes": max_minutes}
-        return {"queries": queries, "manifest": manifest, "per_query": per_query, "dry_run": dry_run} | lengths
+    ) -> None:
+        """How videos are found, with a dataset's own defaults."""
 
     return group
 
@@ -57,19 +54,15 @@ def cutting(
     return {"shots": int(shots) if shots and shots.isdecimal() else shots, "shot_seconds": shot_seconds}
 
 
-@with_options(cut=cutting)
 def rows(
     seconds_per_row: Annotated[float | None, typer.Option(help="The seconds that one row spans.")] = None,
     frames_per_row: Annotated[float | None, typer.Option(help="The frames that one row spans; needs --fps.")] = None,
     fps: Annotated[float | None, typer.Option(help="The videos' frame rate; by default 30.")] = None,
     suffix: Annotated[str | None, typer.Option(help="With rgb, read only files like ride_rgb.npy.")] = None,
-    *,
-    cut: dict[str, Any],
-) -> dict[str, Any]:
-    return cut | {"seconds_per_row": seconds_per_row, "frames_per_row": frames_per_row, "fps": fps, "suffix": suffix}
+) -> None:
+    """Which arrays are read, and what their rows span."""
 
 
-@with_options(cut=cutting)
 def decoding(
     weights: Annotated[Path | None, about_features("A file with GoogLeNet's weights; saves the download.")] = None,
     allow_truncated: Annotated[
@@ -80,21 +73,11 @@ def decoding(
     precision: Annotated[
         Precision | None, about_features("Of the image model. auto: bfloat16 if the hardware has it.")
     ] = None,
-    *,
-    cut: dict[str, Any],
-) -> dict[str, Any]:
+) -> None:
     """The options of an extraction that a checkpoint leaves open. `summarize` has them too."""
-    if precision is not None:
-        cut["precision"] = precision
-    return cut | {
-        "weights": weights,
-        "allow_truncated": allow_truncated,
-        "batch_size": batch_size,
-        "device": device,
-    }
 
 
-@with_options(decode=decoding)
+@with_options(decode=decoding, cut=cutting)
 def extraction(
     extractor: Annotated[
         str, about_features("googlenet, a Hugging Face image model's name or folder, or your FILE.py:CLASS.")
@@ -107,13 +90,14 @@ def extraction(
     scheduler: Annotated[str | None, _running("Extract on a cluster: its Dask scheduler's address.")] = None,
     *,
     decode: dict[str, Any],
+    cut: dict[str, Any],
 ) -> Any:
     from vsumbench.builders.extractors import Extraction
     from vsumbench.core.parallel import usable_cores
 
-    decode["longest_side"] = longest_side
     if workers is None:
         workers = min(max(1, usable_cores() // 2), MOST_DEFAULT_WORKERS)
+    decode |= cut | {"longest_side": longest_side, "precision": decode["precision"] or "float32"}
     return Extraction(
         extractor, features=features, fps=fps, every=every, workers=workers, scheduler=scheduler, **decode
     )

@@ -40,6 +40,10 @@ class Formats:
             raise InputError("Give --json or --format, not both.")
         self.format = "json" if self.as_json else self.format or "terminal"
 
+    def tell(self, message: str) -> None:
+        """Other formats than the terminal's keep standard output parseable."""
+        (say if self.format == "terminal" else warn)(message)
+
     def text(self, shown: "Tabular", format: str) -> str:
         return shown.render(format)
 

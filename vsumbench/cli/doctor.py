@@ -16,24 +16,7 @@ from vsumbench.core.errors import VsumbenchError
 from vsumbench.core.version import __version__
 
 commands = typer.Typer()
-LIBRARIES = {
-    "core": (
-        "numpy",
-        "scipy",
-        "h5py",
-        "pyarrow",
-        "pandas",
-        "pydantic",
-        "datasets",
-        "huggingface-hub",
-        "gdown",
-        "typer",
-    ),
-    "baselines": ("torch", "transformers"),
-    "build": ("av", "torchvision", "pillow", "yt-dlp", "pytrends"),
-    "cluster": ("dask", "distributed"),
-    "report": ("jinja2", "matplotlib"),
-}
+_REQUIREMENT = re.compile(r"(?m)^([\w-]+)(?:.*extra == .(\w+))?")
 # Only their names are shown: a URL may hold a password.
 _SETTINGS = re.compile(r"(?i)VSUMBENCH_\w+|HF_(HOME|ENDPOINT|HUB_OFFLINE)|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES")
 
@@ -46,7 +29,7 @@ def doctor(display: Formats) -> None:
     from vsumbench.report.table import Listing, simple_table
 
     facts = {"vsumbench": __version__, "python": platform.python_version(), "system": platform.platform()}
-    facts |= {extra: _versions(extra) for extra in LIBRARIES}
+    facts |= {extra: _versions(extra, names) for extra, names in _libraries().items()}
     facts |= {"cores": str(usable_cores()), "device": _device(), **dict(_store())}
     facts["variables set"] = ", ".join(sorted(filter(_SETTINGS.fullmatch, os.environ))) or "none"
     facts = {name: text.replace(f"{Path.home()}{os.sep}", f"~{os.sep}") for name, text in facts.items()}
@@ -54,10 +37,17 @@ def doctor(display: Formats) -> None:
     display.show(Listing([table], {"format": "vsumbench-doctor", "version": 1, "facts": facts}))
 
 
-def _versions(extra: str) -> str:
-    found = {
-        name: next((each.version for each in metadata.distributions(name=name)), None) for name in LIBRARIES[extra]
-    }
+def _libraries() -> dict[str, list[str]]:
+    """What the package requires, by extra."""
+    found: dict[str, list[str]] = {}
+    for name, extra in _REQUIREMENT.findall("\n".join(metadata.requires("vsumbench") or ())):
+        if extra not in ("all", "dev", "docs"):
+            found.setdefault(extra or "core", []).append(name)
+    return found
+
+
+def _versions(extra: str, names: list[str]) -> str:
+    found = {name: next((each.version for each in metadata.distributions(name=name)), None) for name in names}
     text = ", ".join(f"{name} {version or 'missing'}" for name, version in found.items())
     if all(found.values()):
         return text

@@ -33,7 +33,7 @@ Rescale = Annotated[Rescaling | None, _reading(help="Map scores into 0 to 1; nee
 FailedAnswers = Annotated[FailedRule | None, _reading(help="Count a failed or missing answer as 0 throughout.")]
 OverBudget = Annotated[OverBudgetRule | None, _reading(help="Cut a summary that is too long at its end.")]
 AsScores = Annotated[
-    bool, _reading("--as-scores", help="Send a summary through the protocol's knapsack, as scores of 1 and 0.")
+    bool | None, _reading("--as-scores", help="Send a summary through the protocol's knapsack, as scores of 1 and 0.")
 ]
 
 
@@ -50,7 +50,7 @@ def reading(
     column: Annotated[str | None, _reading(help="The scores' column or field, or a path: a/{video}/b.")] = None,
     failed: FailedAnswers = None,
     over_budget: OverBudget = None,
-    as_scores: AsScores = False,
+    as_scores: AsScores = None,
 ) -> dict[str, Any]:
     """The options of `evaluate` that say how values are read."""
     from vsumbench.core.time_base import TimeBase, declared_time_base
@@ -63,14 +63,26 @@ def reading(
     elif frames_off_by is not None:
         time_base = TimeBase("decoded", frames_off_by)
     declared = {"rescale": rescale, "kind": kind, "unit": unit, "time_base": time_base, "column": column}
-    return declared | {"failed": failed, "over_budget": over_budget, "as_scores": as_scores or None}
+    return declared | {"failed": failed, "over_budget": over_budget, "as_scores": as_scores}
 
 
-def with_options(*passed_on: Callable[..., dict[str, Any]], **named: Function) -> Callable[[Function], Function]:
+def settings(
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="Change a setting: NAME=VALUE. `vsumbench models MODEL` lists them."),
+    ] = None,
+) -> dict[str, Any]:
+    from vsumbench.baselines.settings import parse_overrides
+
+    return {"settings": parse_overrides(overrides)}
+
+
+def with_options(*passed_on: Function, **named: Function) -> Callable[[Function], Function]:
     """Add groups of options to a command, or to another group.
 
     A group is a function or a dataclass whose parameters are the options. A group in `passed_on` returns keywords for
-    the command's `**options`. The result of a group in `named` becomes the command's argument of that name.
+    the command's `**options`, or nothing to pass its own on as they are. The result of a group in `named`
+    becomes the command's argument of that name.
     """
     members = {group: inspect.signature(group).parameters for group in (*passed_on, *named.values())}
 
@@ -80,7 +92,7 @@ def with_options(*passed_on: Callable[..., dict[str, Any]], **named: Function) -
             made = {}
             for group, parameters in members.items():
                 arguments = {name: given.pop(name) for name in parameters}
-                made[group] = group(**arguments)
+                made[group] = group(**arguments) or arguments
             for group in passed_on:
                 given |= made[group]
             return command(**given, **{name: made[group] for name, group in named.items()})

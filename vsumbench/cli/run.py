@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
@@ -19,6 +19,7 @@ from vsumbench.cli.options import (
     ProtocolName,
     Rescale,
     SplitName,
+    settings,
     with_options,
 )
 from vsumbench.core.choices import Precision, Preset, SettingsChoice
@@ -41,79 +42,61 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The run's folder. 
 OwnModel = Annotated[str | None, typer.Option("--model", help="FILE.py:CLASS, for a checkpoint of your own model.")]
 
 
-def resources(
+def training(
+    features: Annotated[
+        str | None, typer.Option(help="A feature set from `vsumbench data list`, or several: rgb,captions.")
+    ] = None,
+    preset: Annotated[Preset | None, typer.Option(help="By default paper; small runs on a laptop.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run even if no source file shows that the model is the same.")
+    ] = False,
     device: Device = "auto",
     precision: Annotated[
         Precision, typer.Option(help="Of the training. auto: bfloat16 for a large baseline, if the hardware has it.")
     ] = "auto",
     threads: Annotated[int, typer.Option(min=1, help="CPU threads of each worker.")] = 1,
     save_every: Annotated[float, typer.Option(min=0, help="Seconds between saves of an unfinished fold.")] = 30,
-) -> "TrainingOptions":
-    return {"device": device, "precision": precision, "threads": threads, "save_every": save_every}
+) -> None:
+    """What is trained, and where."""
 
 
-@with_options(where=resources)
-def training(
-    features: Annotated[
-        str | None, typer.Option(help="A feature set from `vsumbench data list`, or several: rgb,captions.")
-    ] = None,
-    preset: Annotated[Preset | None, typer.Option(help="By default paper; small runs on a laptop.")] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", help="Change a setting: NAME=VALUE. `vsumbench models MODEL` lists them."),
-    ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Discard the run in the folder, with every seed.")] = False,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Continue the run even if no source file shows that the model is the same.")
-    ] = False,
-    *,
-    where: "TrainingOptions",
-) -> "TrainingOptions":
-    from vsumbench.baselines.settings import parse_overrides
-
-    settings = parse_overrides(overrides)
-    return {"features": features, "preset": preset, "settings": settings, "replace": replace, "resume": resume, **where}
-
-
-@with_options(options=training)
-def parallel_training(
+def parallel(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Folds to train at once. By default, as many as cores and memory allow.")
     ] = None,
     scheduler: Annotated[str | None, typer.Option(help="The URL of a Dask scheduler to run the folds on.")] = None,
-    *,
-    options: "TrainingOptions",
-) -> "TrainingOptions":
-    return {**options, "workers": workers, "scheduler": scheduler}
+) -> None:
+    """For a command that trains several folds."""
 
 
-def answer_rules(
-    rescale: Rescale = None, failed: FailedAnswers = None, over_budget: OverBudget = None, as_scores: AsScores = False
-) -> "RunOptions":
-    return {"rescale": rescale, "failed": failed, "over_budget": over_budget, "as_scores": as_scores or None}
-
-
-@with_options(options=parallel_training, rules=answer_rules)
-def scored_run(
+def scoring(
     split: SplitName = None,
     protocol: ProtocolName = None,
-    seed: Seed = 0,
-    seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1,
     name: Annotated[str | None, typer.Option(help="The method's name in tables. By default, the model's.")] = None,
     settings_choice: Annotated[
         SettingsChoice | None,
         typer.Option(help="How the settings or prompts were chosen. An untouched preset is fixed."),
     ] = None,
-    *,
-    options: "TrainingOptions",
-    rules: "RunOptions",
+    rescale: Rescale = None,
+    failed: FailedAnswers = None,
+    over_budget: OverBudget = None,
+    as_scores: AsScores = None,
+) -> None:
+    """How a run is tested and named."""
+
+
+def seeds(
+    seed: Seed = 0, seeds: Annotated[int, typer.Option(min=1, help="How many seeds to run, into seed0, seed1, ...")] = 1
 ) -> "RunOptions":
-    named: RunOptions = {"seed": range(seed, seed + seeds), "name": name, "settings_choice": settings_choice}
-    return {**options, **rules, **named, "split": split, "protocol": protocol}
+    return {"seed": range(seed, seed + seeds)}
+
+
+SCORED_RUN = (scoring, seeds, settings, training, parallel)
 
 
 @dataclass(frozen=True)
-class Submission:
+class Submitting:
     submit: Annotated[bool, typer.Option("--submit", help="Submit the finished run to its leaderboard.")] = False
     board: Annotated[str | None, typer.Option(help="With --submit: which board, if several take the run.")] = None
     boards: Annotated[Path | None, typer.Option(help="With --submit: a folder of private boards.")] = None
@@ -137,7 +120,7 @@ class Submission:
 
 
 @commands.command()
-@with_options(options=scored_run, submission=Submission, display=Display)
+@with_options(*SCORED_RUN, submission=Submitting, display=Display)
 def run(
     model: ModelName,
     dataset: DatasetName,
@@ -149,9 +132,9 @@ def run(
         Path | None, typer.Option(help="Score the authors' checkpoints in this folder. A new one gets the download.")
     ] = None,
     *,
-    options: "RunOptions",
-    submission: Submission,
+    submission: Submitting,
     display: Display,
+    **options: "Unpack[RunOptions]",
 ) -> None:
     """Train and test a model on each fold of a split (the dataset's own by default), and score it."""
     from vsumbench.baselines.runs import experiment
@@ -166,7 +149,7 @@ def run(
 
 
 @commands.command()
-@with_options(options=scored_run, submission=Submission, display=Display)
+@with_options(*SCORED_RUN, submission=Submitting, display=Display)
 def tune(
     model: ModelName,
     dataset: DatasetName,
@@ -179,9 +162,9 @@ def tune(
         str | None, typer.Option(help="The metric that picks the best trial: kendall, or else the protocol's main one.")
     ] = None,
     *,
-    options: "RunOptions",
-    submission: Submission,
+    submission: Submitting,
     display: Display,
+    **options: "Unpack[RunOptions]",
 ) -> None:
     """Choose each fold's settings on its validation videos, then train and score as `run` does."""
     from vsumbench.baselines.runs import tuning
@@ -210,9 +193,9 @@ def _show_run(done: "RunOutcome", output: Path, options: "RunOptions", display: 
 
 
 @commands.command()
-@with_options(options=training)
+@with_options(settings, training)
 def train(
-    model: ModelName, dataset: DatasetName, output: Output, seed: Seed = 0, *, options: "TrainingOptions"
+    model: ModelName, dataset: DatasetName, output: Output, seed: Seed = 0, **options: "Unpack[TrainingOptions]"
 ) -> None:
     """Train one model on a whole dataset, with no test fold."""
     from vsumbench.baselines.runs import experiment
@@ -227,20 +210,14 @@ def predicting_options(
     ] = None,
     features: FeaturesName = None,
     model: OwnModel = None,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", help="NAME=VALUE, for a model given as it is.")
-    ] = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also score training videos.")] = False,
     device: Device = "auto",
-) -> "PredictOptions":
-    from vsumbench.baselines.settings import parse_overrides
-
-    videos: PredictOptions = {"split": split, "features": features, "include_seen": include_seen}
-    return {**videos, "model": model, "settings": parse_overrides(overrides), "device": device}
+) -> None:
+    """Which videos a model scores, and from what."""
 
 
 @commands.command()
-@with_options(options=predicting_options)
+@with_options(predicting_options, settings)
 def predict(
     checkpoint: Annotated[
         str, typer.Argument(help="A checkpoint, a folder of `train` or `run`, or a model that needs no training.")
@@ -250,8 +227,7 @@ def predict(
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite a file that this command did not write.")
     ] = False,
-    *,
-    options: "PredictOptions",
+    **options: "Unpack[PredictOptions]",
 ) -> None:
     """Write a model's predictions for a dataset's videos."""
     from vsumbench.baselines.runs import predicting
@@ -297,15 +273,14 @@ def models(
 
 
 @commands.command()
-@with_options(options=parallel_training, display=Display)
+@with_options(settings, training, parallel, display=Display)
 def pretrain(
     display: Display,
     output: Output,
     dataset: Annotated[str, typer.Option("--dataset", "-d", help="Any dataset with text and features.")] = "ytvt",
     split: Annotated[str | None, typer.Option(help="Pretrain once on each fold's training videos.")] = None,
     seed: Seed = 0,
-    *,
-    options: "TrainingOptions",
+    **options: "Unpack[TrainingOptions]",
 ) -> None:
     """Pretrain the SSPVS encoder on video-text matching. `vsumbench models pretrain` shows the settings."""
     from vsumbench.baselines.runs import pretraining
@@ -325,7 +300,7 @@ def pretrain(
 
 
 @commands.command()
-@with_options(options=scored_run, display=Display)
+@with_options(*SCORED_RUN, display=Display)
 def ablate(
     display: Display,
     model: ModelName,
@@ -334,8 +309,7 @@ def ablate(
     vary: Annotated[
         list[str] | None, typer.Option(help="NAME=A,B: a row for each value, beside the full model.")
     ] = None,
-    *,
-    options: "RunOptions",
+    **options: "Unpack[RunOptions]",
 ) -> None:
     """Change one setting at a time, or without --vary run Table 5 of SSPVS's paper or Table 4 of DDPM's."""
     from vsumbench.baselines.runs import ablations

@@ -2,19 +2,20 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
 from vsumbench.cli import completion
-from vsumbench.cli.build_options import about_features, decoding
-from vsumbench.cli.display import Formats, say, warn
-from vsumbench.cli.options import with_options
+from vsumbench.cli.build_options import about_features, cutting, decoding
+from vsumbench.cli.display import Formats
+from vsumbench.cli.options import settings, with_options
 from vsumbench.core.choices import Kind, Preset, Selection, SpanUnit
 from vsumbench.core.errors import counted, listed
 
 if TYPE_CHECKING:
     from vsumbench.builders.journal import BuildReport
+    from vsumbench.watching.options import SummarizerOptions, SummaryOptions
 
 commands = typer.Typer()
 _choosing = functools.partial(typer.Option, rich_help_panel="What is kept")
@@ -30,8 +31,8 @@ def choosing(
         Selection | None, _choosing(help="The best shots first (the default), or the benchmarks' knapsack.")
     ] = None,
     least_seconds: Annotated[float | None, _choosing(help="The least that a stretch lasts; by default 1.")] = None,
-) -> dict[str, Any]:
-    return {"length": length, "budget": budget, "selection": selection, "least_seconds": least_seconds}
+) -> None:
+    """How much is kept, and how it is chosen."""
 
 
 def asking(
@@ -43,13 +44,6 @@ def asking(
         ),
     ] = None,
     preset: Annotated[Preset | None, _model(help="That model's preset.")] = None,
-    overrides: Annotated[list[str] | None, _model("--set", help="Change a setting: NAME=VALUE.")] = None,
-    query: Annotated[
-        str, _model(help="What to look for; the default model is then similarity.", show_default=False)
-    ] = "",
-    title: Words = "",
-    description: Words = "",
-    category: Words = "",
     subtitles: Annotated[Path | None, _model(help="An SRT or WebVTT file with what is said, or a folder.")] = None,
     captions: Annotated[Path | None, _model(help="The same, with what is shown.")] = None,
     sentence_model: Annotated[
@@ -59,21 +53,21 @@ def asking(
         str | None, about_features("The image model; by default a small one, or the checkpoint's own.")
     ] = None,
     fps: Annotated[float | None, about_features("Steps per second; by default 2. Fewer are faster.")] = None,
+) -> None:
+    """Which model scores the steps, and what it reads."""
+
+
+def text(
+    query: Annotated[
+        str, _model(help="What to look for; the default model is then similarity.", show_default=False)
+    ] = "",
+    title: Words = "",
+    description: Words = "",
+    category: Words = "",
 ) -> dict[str, Any]:
-    from vsumbench.baselines.settings import parse_overrides
     from vsumbench.core.text import Text
 
-    return {
-        "model": model,
-        "preset": preset,
-        "settings": parse_overrides(overrides),
-        "text": Text(category, query, title, description),
-        "subtitles": subtitles,
-        "captions": captions,
-        "sentence_model": sentence_model,
-        "extractor": extractor,
-        "fps": fps,
-    }
+    return {"text": Text(category, query, title, description)}
 
 
 def given_scores(
@@ -91,7 +85,7 @@ def given_scores(
 
 
 @commands.command()
-@with_options(choosing, asking, given_scores, decoding, display=Formats)
+@with_options(choosing, asking, text, settings, given_scores, decoding, cutting, display=Formats)
 def summarize(
     video: Annotated[Path, typer.Argument(help="A video file, or a folder of them.")],
     outputs: Annotated[
@@ -108,20 +102,19 @@ def summarize(
     checkpoint: Annotated[Path | None, _model(help="A checkpoint, or a folder of `train` or `run`.")] = None,
     *,
     display: Formats,
-    **options: Any,
+    **options: "Unpack[SummarizerOptions]",
 ) -> None:
     """Cut a video, or each in a folder, down to its best shots."""
     from vsumbench.watching.summarize import output_files, summarize_folder, summarize_video
 
-    options |= {"key_frames": key_frames, "replace": replace}
+    given: SummaryOptions = {**options, "key_frames": key_frames, "replace": replace}
     if video.is_dir():
-        _show_folder(summarize_folder(video, checkpoint, outputs, **options), display)
+        _show_folder(summarize_folder(video, checkpoint, outputs, **given), display)
         return
-    summary = summarize_video(video, checkpoint, outputs, **options)
+    summary = summarize_video(video, checkpoint, outputs, **given)
     _show_shots(summary, display)
     written = [*output_files(outputs), *([f"the key frames in {key_frames}"] if key_frames else [])]
-    tell = say if display.format == "terminal" else warn
-    tell(f"Wrote {listed(written)}." if written else "Nothing was written. For the video, add -o short.mp4.")
+    display.tell(f"Wrote {listed(written)}." if written else "Nothing was written. For the video, add -o short.mp4.")
 
 
 def _show_shots(summary: dict[str, Any], display: Formats) -> None:
@@ -133,8 +126,7 @@ def _show_shots(summary: dict[str, Any], display: Formats) -> None:
     display.show(Listing([simple_table(["from (s)", "to (s)", "score"], rows)], summary))
     kept, whole = summary["summary_seconds"], summary["seconds"]
     shots_kept = f"{len(chosen)} of {counted(len(summary['shots']), 'shot')}"
-    tell = say if display.format == "terminal" else warn
-    tell(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}), by {summary['model']}.")
+    display.tell(f"\nKept {shots_kept}: {kept:,.1f} s of {whole:,.1f} s ({kept / whole:.1%}), by {summary['model']}.")
 
 
 def _show_folder(report: "BuildReport", display: Formats) -> None:
@@ -145,7 +137,6 @@ def _show_folder(report: "BuildReport", display: Formats) -> None:
         rows = [row for row in rows if row[2]]
     document = {"format": "vsumbench-summarize-status", "version": 1, "videos": report.items}
     display.show(Listing([simple_table(["video", "status", "reason"], rows)] if rows else [], document))
-    tell = say if display.format == "terminal" else warn
-    tell(f"Summarized {len(report.done):,} of {counted(len(report.items), 'video')}.")
+    display.tell(f"Summarized {len(report.done):,} of {counted(len(report.items), 'video')}.")
     if len(report.done) < len(report.items):
         raise typer.Exit(1)

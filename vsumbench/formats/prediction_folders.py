@@ -25,7 +25,7 @@ Epochs = Mapping[int | None, Sequence[Path]]
 """A fold's files by epoch, or under None if it has no epochs."""
 
 
-class Contents(NamedTuple):
+class RunFiles(NamedTuple):
     files: dict[int | None, Epochs]  # by fold
     parts: tuple[Epochs, ...] = ()  # the same files, by the unnumbered file or folder that may each be a fold
 
@@ -50,10 +50,10 @@ def seeds_of(path: Path) -> Sequence[tuple[int | None, Path]]:
     return found
 
 
-def contents_of(path: Path, column: str | None) -> Contents:
+def contents_of(path: Path, column: str | None) -> RunFiles:
     """One run's files. Everything else in its folders is named in a warning."""
     if not path.is_dir():
-        return Contents({None: {None: [path]}})
+        return RunFiles({None: {None: [path]}})
     found = _scan(path, column)
     read = [file for epochs in found.files.values() for files in epochs.values() for file in files]
     if read and not (path / RECORD).is_file():
@@ -63,24 +63,24 @@ def contents_of(path: Path, column: str | None) -> Contents:
     return found
 
 
-def _scan(path: Path, column: str | None) -> Contents:
+def _scan(path: Path, column: str | None) -> RunFiles:
     inside = [each for each in visible(path) if each.is_dir()]
     folders = [folder for folder in inside if _FOLD.search(folder.name)]
     folders = [folder for folder in folders if not _LOG.fullmatch(folder.name)] or folders
     if not folders and (declared := declared_files(path, column)):
-        return Contents({None: {None: declared}})
+        return RunFiles({None: {None: declared}})
     if folders and (path / PREDICTIONS).is_file():
         raise InputError(f"{path} has both {PREDICTIONS} and folders of folds. Give that file, or move it away.")
     files = _candidates(path)
     if folders or (files and all(_FOLD.search(file.stem) for file in files)):
-        return Contents(_folds(path, folders, files, column))
+        return RunFiles(_folds(path, folders, files, column))
     if files:
         epochs = _epochs(files, column)
         parts: list[Epochs] = [{None: [file]} for file in epochs.get(None, ())]
-        return Contents({None: epochs}, tuple(parts) if 1 < len(parts) <= MAX_PARTS else ())
+        return RunFiles({None: epochs}, tuple(parts) if 1 < len(parts) <= MAX_PARTS else ())
     below = [files for folder in inside if not _LOG.fullmatch(folder.name) and (files := _candidates(folder))]
     parts = [_epochs(files, column) for files in below] if len(below) <= MAX_PARTS else []
-    return Contents({None: {None: [file for files in below for file in files]}}, tuple(parts))
+    return RunFiles({None: {None: [file for files in below for file in files]}}, tuple(parts))
 
 
 def _folds(path: Path, folders: list[Path], files: list[Path], column: str | None) -> dict[int | None, Epochs]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, get_args
 
 from vsumbench.core.choices import TableFormat
 from vsumbench.core.errors import InputError, listed, unknown_name
@@ -26,6 +26,12 @@ FORMATS = get_args(TableFormat)
 LATEX_ROWS = 40  # a float cannot break across pages
 LATEX_WIDTH = 90  # in characters; a wider table is scaled to the line
 TEXT_WIDTH = 100
+
+
+class Style(TypedDict, total=False):
+    percent: bool | None
+    digits: int | None
+    intervals: bool | None
 
 
 class Tabular:
@@ -76,7 +82,7 @@ class Tabular:
             tables = [replace(t, caption=[*t.caption, t.bold_caption]) if t.bold_caption else t for t in tables]
         return "\n".join(map(_RENDERERS[format], tables))
 
-    def save(self, path: PathLike, *, replace: bool = False, **style: Any) -> None:
+    def save(self, path: PathLike, *, replace: bool = False, **style: Unpack[Style]) -> None:
         """Write a file in the format that its suffix names.
 
         Args:
@@ -242,10 +248,22 @@ class Listing(Tabular):
         return dict(self.document)
 
 
-def simple_table(headings: Sequence[str], *sections: Sequence[Sequence[Any]], **options: Any) -> Table:
+def simple_table(
+    headings: Sequence[str],
+    *sections: Sequence[Sequence[Any]],
+    title: str = "",
+    caption: Sequence[str] = (),
+    signature: str = "",
+) -> Table:
     """From rows of values in the order of the headings."""
     columns = {heading.casefold().replace(" ", "_") or "name": heading for heading in headings}
-    return Table(columns, [[dict(zip(columns, row, strict=True)) for row in rows] for rows in sections], **options)
+    return Table(
+        columns,
+        [[dict(zip(columns, row, strict=True)) for row in rows] for rows in sections],
+        title,
+        caption,
+        signature,
+    )
 
 
 def format_of(path: PathLike, default: str | None = None) -> str:

@@ -16,9 +16,9 @@ from vsumbench.builders.to_store import NewFeatures, check_new, new_build, store
 from vsumbench.builders.youtube import Downloads, YouTube
 from vsumbench.builders.youtube.manifest import (
     FILE_NAME,
-    Kind,
     ListedVideo,
     Manifest,
+    Purpose,
     VideoSearch,
     choose_videos,
     published_ids,
@@ -189,7 +189,7 @@ def _one_of(**options: object) -> None:
         raise InputError(f"Give only one of {listed(given)}.")
 
 
-def _build(name: str, kind: Kind, plan: VideoSearch | Manifest, options: CollectingOptions) -> BuildReport:
+def _build(name: str, kind: Purpose, plan: VideoSearch | Manifest, options: CollectingOptions) -> BuildReport:
     youtube, settings = options.get("youtube") or YouTube(), options.get("extraction") or Extraction()
     given, dry_run, replace = options.get("manifest"), options.get("dry_run"), options.get("replace", False)
     journal = Journal(name)
@@ -223,7 +223,7 @@ def _build(name: str, kind: Kind, plan: VideoSearch | Manifest, options: Collect
         return journal.report(build.features, path)
 
 
-def _video(entry: ListedVideo, record: Record, kind: Kind) -> Video:
+def _video(entry: ListedVideo, record: Record, kind: Purpose) -> Video:
     """A classification video's query is its class, so it is kept out of the text that a summarizer may read."""
     text = {"title": record["title"], "description": record["description"]}
     found = {"label": entry.query} if kind == "classification" else {"category": entry.category, "query": entry.query}

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -28,7 +27,7 @@ from vsumbench.store.manifest import manifest
 
 FORMAT, VERSION = "vsumbench-manifest", 1
 FILE_NAME = "manifest.json"
-Kind = Literal["ytvt", "classification"]
+Purpose = Literal["ytvt", "classification"]
 RESULTS_PER_VIDEO = 8  # most results are too short or too long
 log = logging.getLogger("vsumbench")
 
@@ -43,7 +42,7 @@ class ListedVideo(BaseModel):
 
 
 class Manifest(BaseModel):
-    kind: Kind
+    kind: Purpose
     seconds: tuple[FiniteFloat, FiniteFloat] | None = None  # the shortest and longest that a video may be
     videos: Annotated[list[ListedVideo], Field(min_length=1)]
 
@@ -53,17 +52,11 @@ class Manifest(BaseModel):
 
 
 def write_manifest(journal: Journal, manifest: Manifest, replace: bool) -> None:
-    def was_built(path: Path) -> bool:
-        """Whether the file lists the latest build's videos. Releases up to 0.2.0 wrote no stamp."""
-        with suppress(InputError):
-            return read_manifest(path).ids == list(journal.report().items)
-        return False
-
     document = {"format": FORMAT, "version": VERSION} | manifest.model_dump(exclude_defaults=True)
-    OutputFile(journal.folder / FILE_NAME, "build", replace, is_own=was_built).write(json_text(document))
+    OutputFile(journal.folder / FILE_NAME, "build", replace).write(json_text(document))
 
 
-def read_manifest(path: Path, kind: Kind | None = None) -> Manifest:
+def read_manifest(path: Path, kind: Purpose | None = None) -> Manifest:
     document = read_json(path)
     check_format(document, FORMAT, VERSION, path)
     manifest = validated(Manifest, document, path)
@@ -95,7 +88,7 @@ class VideoSearch:
         return 60.0 * self.min_minutes, 60.0 * self.max_minutes
 
 
-def choose_videos(journal: Journal, youtube: YouTube, plan: VideoSearch | Manifest, kind: Kind) -> Manifest:
+def choose_videos(journal: Journal, youtube: YouTube, plan: VideoSearch | Manifest, kind: Purpose) -> Manifest:
     others = _videos_to_avoid(kind, journal.name)
     if isinstance(plan, VideoSearch):
         return _search(journal, Client(youtube), plan, kind, others)
@@ -107,7 +100,7 @@ def choose_videos(journal: Journal, youtube: YouTube, plan: VideoSearch | Manife
     return plan.model_copy(update={"videos": [video for video in plan.videos if video.id not in shared]})
 
 
-def _search(journal: Journal, client: Client, search: VideoSearch, kind: Kind, others: Identities) -> Manifest:
+def _search(journal: Journal, client: Client, search: VideoSearch, kind: Purpose, others: Identities) -> Manifest:
     results = _results(journal, client, search)
     shortest, longest = search.seconds
     every_result = [video for found in results.values() for video in found]
@@ -190,7 +183,7 @@ def _among(others: Identities, youtube_ids: Iterable[str]) -> list[str]:
     return leaks(others, _identities(youtube_ids))
 
 
-def _videos_to_avoid(kind: Kind, name: str) -> Identities:
+def _videos_to_avoid(kind: Purpose, name: str) -> Identities:
     """The videos that a set of this kind must not have.
 
     These are the benchmarks' videos, and those of the other kind, whether built or only planned. A classification set
