@@ -10,18 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from vsumbench.builders.journal import (
-    DONE,
-    FAILED,
-    PENDING,
-    UNREACHED,
-    BuildReport,
-    Journal,
-    Progress,
-    failure,
-    item_key,
-    unsettled,
-)
+from vsumbench.builders.journal import DONE, FAILED, PENDING, UNREACHED, BuildReport, Journal, failure, item_key
 from vsumbench.builders.video_files import LocalFiles
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
@@ -120,11 +109,7 @@ def build_captions(
     journal, source = Journal(target.name), LocalFiles(files)
     keys = {id: item_key(source.identity(id), target[id].n_frames, target[id].fps, recipe) for id in files}
     with journal.held():
-        journal.plan(keys)
-        to_do = unsettled({id: journal.get(key)["status"] for id, key in keys.items()}, retry)
-        progress = Progress(len(keys), len(to_do))
-        for id in to_do:
-            progress.finished(id, _caption(target[id], files[id], chat, settings, journal, keys[id]))
+        journal.work_through(keys, lambda id: _caption(target[id], files[id], chat, settings, journal, keys[id]), retry)
         records = {id: record for id, key in keys.items() if (record := journal.get(key))["status"] == DONE}
         if not records:
             id, key = next(iter(keys.items()))

@@ -1,11 +1,11 @@
 """`build features`, `build text` and `build videos`: adding to an existing dataset, from a folder or YouTube."""
 
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 
 from vsumbench.builders.extractors import Extraction, Known
-from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, Progress, item_key, unsettled
+from vsumbench.builders.journal import DONE, PENDING, BuildReport, Journal, item_key
 from vsumbench.builders.pipeline import Source, extract_all
 from vsumbench.builders.to_store import add_fields, new_build, store_added
 from vsumbench.builders.video_files import LocalFiles, match_files
@@ -113,9 +113,7 @@ def build_text(
     source = Downloads(journal, on_youtube, youtube or YouTube())
     keys = {id: item_key("text", youtube_id) for id, youtube_id in on_youtube.items()}
     with journal.held():
-        _work_through(
-            journal, keys, {id: journal.get(key)["status"] for id, key in keys.items()}, source.details, retry
-        )
+        journal.work_through(keys, source.details, retry)
         found = {id: missing_text(target, id, journal.get(key), replace) for id, key in keys.items()}
         add_fields(target.name, "text", found)
         return journal.report()
@@ -151,15 +149,6 @@ def download_videos(
     def file(id: str) -> Path | None:
         return next(filter(Path.is_file, (output / f"{on_youtube[id]}{suffix}" for suffix in VIDEO_SUFFIXES)), None)
 
-    def status(id: str) -> str:
-        recorded = journal.get(keys[id])["status"]
-        if file(id) is None:
-            return PENDING if recorded == DONE else str(recorded)
-        if recorded != DONE:
-            journal.put(keys[id], {"status": DONE})
-            source.release(id)
-        return DONE
-
     def save(id: str) -> Record:
         record = source.fetch(id)
         if record["status"] != DONE:
@@ -170,19 +159,11 @@ def download_videos(
         return {"status": DONE}
 
     with journal.held():
-        _work_through(journal, keys, {id: status(id) for id in keys}, save, retry)
+        for id, key in keys.items():  # the folder says what is done
+            if (is_there := file(id) is not None) != (journal.get(key)["status"] == DONE):
+                journal.put(key, {"status": DONE if is_there else PENDING})
+                source.release(id)
+        journal.work_through(keys, save, retry)
         linked = Stored(target.name).video_links  # these may be the annotators' own files
         link_videos(target.name, {id: path for id in keys if id not in linked and (path := file(id))})
         return journal.report()
-
-
-def _work_through(
-    journal: Journal, keys: dict[str, str], statuses: dict[str, str], work: Callable[[str], Record], retry: bool
-) -> None:
-    journal.plan(keys)
-    to_do = unsettled(statuses, retry)
-    progress = Progress(len(keys), len(to_do))
-    for id in to_do:
-        record = work(id)
-        journal.put(keys[id], record)
-        progress.finished(id, record)

@@ -4,7 +4,7 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -107,6 +107,15 @@ class Journal:
     def plan(self, keys: Mapping[str, str]) -> None:
         """Record which item belongs to each video in the latest build."""
         write_json(self.folder / "plan.json", {"format": FORMAT, "version": VERSION, "items": dict(keys)})
+
+    def work_through(self, keys: Mapping[str, str], work: Callable[[str], Record], retry: bool) -> None:
+        """Record `work(id)` for each item that is not settled."""
+        self.plan(keys)
+        to_do = unsettled({id: self.get(key)["status"] for id, key in keys.items()}, retry)
+        progress = Progress(len(keys), len(to_do))
+        for id in to_do:
+            self.put(keys[id], record := work(id))
+            progress.finished(id, record)
 
     def report(self, features: str | None = None, manifest: Path | None = None) -> BuildReport:
         path = self.folder / "plan.json"

@@ -14,14 +14,14 @@ from vsumbench.classification.result import REFERENCES, Classification
 from vsumbench.classification.videos import Videos, choose_videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.errors import InputError, check_options, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.split import Split
 from vsumbench.scoring.evaluation import check_epoch_applies
 from vsumbench.scoring.inputs import Given
 from vsumbench.scoring.names import named_sources, recorded_names
-from vsumbench.scoring.request import ReadingOptions, Request, check_options
+from vsumbench.scoring.request import ReadingOptions, Request
 from vsumbench.scoring.signature import SYNTHETIC, Signature, Tested
 from vsumbench.store.library import as_dataset
 

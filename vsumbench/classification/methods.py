@@ -18,7 +18,7 @@ from vsumbench.classification.result import Summaries
 from vsumbench.classification.videos import Videos
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.errors import InputError, check_options, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.home import home
 from vsumbench.core.provenance import Identities, joined_training
@@ -28,7 +28,7 @@ from vsumbench.scoring.evaluation import Evaluation, training_record
 from vsumbench.scoring.inputs import Given, open_input
 from vsumbench.scoring.method import Method, Run, read_method, shared_provenance
 from vsumbench.scoring.outputs import Output, Prepared, checked_output
-from vsumbench.scoring.request import Declared, ReadingOptions, Request, check_options
+from vsumbench.scoring.request import Declared, ReadingOptions, Request
 from vsumbench.store.identity import identities
 from vsumbench.summary.select import budget_frames
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from vsumbench.core.catalog import builtin_catalog, builtin_names, last_name, named_dataset
+from vsumbench.core.catalog import builtin_catalog, last_name, named_dataset
 from vsumbench.core.choices import SplitFormat
 from vsumbench.core.errors import InputError, listed, option, unknown_name
 from vsumbench.core.files import (
@@ -25,6 +25,7 @@ from vsumbench.core.files import (
     validated,
 )
 from vsumbench.core.outputs import OutputFile
+from vsumbench.core.spec import builtin_names, dataset_spec
 from vsumbench.core.split import PARTS, RESERVED, Fold, Split, split_key
 
 FORMAT, VERSION = "vsumbench-split", 1
@@ -147,8 +148,7 @@ def _name_unread(keys: set[str], path: Path) -> None:
 
 def _community_stem(dataset: str) -> str:
     """The name that existing training code knows the dataset's h5 by."""
-    stem = builtin_catalog(dataset).info.community_file if dataset in builtin_names() else None
-    return stem or dataset
+    return dataset_spec(dataset).info.community_file or dataset
 
 
 def _keys_text(split: Split, as_yaml: bool, hold_out: bool) -> str:

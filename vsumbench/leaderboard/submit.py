@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from vsumbench.core.arrays import named_digest
 from vsumbench.core.choices import EpochChoice, SettingsChoice
-from vsumbench.core.errors import InputError, counted, listed, option, spelled, unknown_name
+from vsumbench.core.errors import InputError, check_options, counted, listed, option, spelled, unknown_name
 from vsumbench.core.files import PathLike, validated, visible, write_json, write_text
 from vsumbench.core.home import writing
 from vsumbench.core.provenance import EPOCH_CHOICES
@@ -37,7 +37,7 @@ from vsumbench.scoring.evaluation import Evaluation, check_epoch_applies
 from vsumbench.scoring.inputs import Given, open_input
 from vsumbench.scoring.method import Run
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ReadingOptions, check_options
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ReadingOptions
 from vsumbench.scoring.result import Result
 from vsumbench.store.library import open_dataset
 from vsumbench.store.named_splits import load_split

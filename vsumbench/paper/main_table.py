@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Unpack
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, VsumbenchError, listed, unknown_name
+from vsumbench.core.errors import InputError, VsumbenchError, check_options, listed, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.split import Split
 from vsumbench.paper.column_groups import AS_GOOD, BETTER, ColumnGroup, marks
@@ -30,7 +30,7 @@ from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import SHIFTED, Metric
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.references import shared_references
-from vsumbench.scoring.request import ReadingOptions, check_options
+from vsumbench.scoring.request import ReadingOptions
 from vsumbench.scoring.result import shared_facts, shared_remarks
 from vsumbench.store.library import as_dataset
 

@@ -5,7 +5,7 @@ from string import ascii_letters
 from typing import Unpack
 
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option, unknown_name
+from vsumbench.core.errors import InputError, check_options, listed, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.scoring.comparison import ALPHA, check_comparable, main_metrics
 from vsumbench.scoring.comparison_table import ComparisonTable
@@ -14,7 +14,7 @@ from vsumbench.scoring.measures import METRICS, MetricNames, wanted_metrics
 from vsumbench.scoring.metric import CONSTANT, HUMAN, OTHERS_MEAN, RANDOM, SHIFTED, Metric
 from vsumbench.scoring.names import named_sources, recorded_names
 from vsumbench.scoring.references import shared_references
-from vsumbench.scoring.request import MethodOptions, ScoringOptions, check_options
+from vsumbench.scoring.request import MethodOptions, ScoringOptions
 from vsumbench.scoring.significance import RESAMPLES
 from vsumbench.store.library import as_dataset
 

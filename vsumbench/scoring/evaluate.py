@@ -3,9 +3,10 @@
 from typing import Unpack
 
 from vsumbench.core.dataset import Dataset
+from vsumbench.core.errors import check_options
 from vsumbench.core.files import PathLike
 from vsumbench.scoring.inputs import Given, score_input
-from vsumbench.scoring.request import ScoringOptions, check_options
+from vsumbench.scoring.request import ScoringOptions
 from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
 

@@ -97,9 +97,10 @@ class GivenScores:
         found = next(self._candidates(video), None)
         if found is None:
             keys = [key for videos in self._given.folds.values() for key in videos]
+            linking = spelled("vb.add_videos", "`vsumbench data add-videos`")
             raise UnusableVideoError(
                 f"{self.files[0]} has nothing for {video.name}, only for {listed(keys, 3)}. Name the videos after "
-                f"their files, or link them to their dataset with {spelled('vb.add_videos', '`vsumbench data add-videos`')}."
+                f"their files, or link them to their dataset with {linking}."
             )
         key, raw, timing = found
         base = self._declared.get("time_base") or self._given.time_base

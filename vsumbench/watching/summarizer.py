@@ -20,10 +20,9 @@ from vsumbench.builders.shots import find_shots
 from vsumbench.builders.video_files import plain
 from vsumbench.core.arrays import Floats, Ints, Mask, digest
 from vsumbench.core.choices import Selection
-from vsumbench.core.errors import InputError, option, unknown_name
+from vsumbench.core.errors import InputError, check_options, option, unknown_name
 from vsumbench.core.files import PathLike
 from vsumbench.core.text import Text
-from vsumbench.scoring.request import check_options
 from vsumbench.summary.hold import run_starts
 from vsumbench.summary.select import ShotMeans
 from vsumbench.watching.answers import FrameScores, GivenScores

@@ -9,9 +9,9 @@ from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.own_loop.batches import unpad
 from vsumbench.core.arrays import Floats
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, require_extra
+from vsumbench.core.errors import InputError, check_options, require_extra
 from vsumbench.scoring.evaluate import evaluate
-from vsumbench.scoring.request import ScoringOptions, check_options
+from vsumbench.scoring.request import ScoringOptions
 from vsumbench.store.library import as_dataset
 
 require_extra("baselines", "torch", "torchmetrics")

@@ -14,7 +14,7 @@ from vsumbench.core.arrays import Floats
 from vsumbench.core.catalog import id_text
 from vsumbench.core.choices import SettingsChoice
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, MissingDataError, listed, unknown_name
+from vsumbench.core.errors import InputError, MissingDataError, check_options, listed, unknown_name
 from vsumbench.core.files import PathLike, has_format, json_text, write_json, write_text
 from vsumbench.core.home import taking_turns
 from vsumbench.core.predictions import Failed, Predictions, as_scores
@@ -27,7 +27,7 @@ from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, recorded_co
 from vsumbench.formats.split_files import split_text
 from vsumbench.scoring.align import refuse_seen
 from vsumbench.scoring.evaluate import evaluate
-from vsumbench.scoring.request import ScoringOptions, check_options
+from vsumbench.scoring.request import ScoringOptions
 from vsumbench.scoring.result import Result
 from vsumbench.store.identity import identify
 from vsumbench.store.library import as_dataset, dataset_finder

@@ -14,9 +14,8 @@ from vsumbench.baselines.runs.pretraining import pretrain
 from vsumbench.baselines.settings import setting_name, value_lists
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option, spelled
+from vsumbench.core.errors import InputError, check_options, listed, option, spelled
 from vsumbench.core.files import PathLike
-from vsumbench.scoring.request import check_options
 from vsumbench.store.library import as_dataset
 
 Settings = Mapping[str, Any]

@@ -24,7 +24,7 @@ from vsumbench.baselines.runs.validation import TAU, choosing_metric
 from vsumbench.baselines.runs.workers import Task, progress_shown, run_job, worker_count
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, MissingDataError, counted, option
+from vsumbench.core.errors import InputError, MissingDataError, check_options, counted, option
 from vsumbench.core.files import PathLike, write_json, write_text
 from vsumbench.core.parallel import parallel_map
 from vsumbench.core.predictions import Predictions
@@ -33,7 +33,7 @@ from vsumbench.core.split import RESERVED, Fold, Split, split_key
 from vsumbench.formats.own_predictions import predictions_text
 from vsumbench.formats.run_folder import CURVES, EPOCHS, PREDICTIONS, PROGRESS, WEIGHTS_SUFFIX
 from vsumbench.scoring.protocols import get_protocol, protocol_label
-from vsumbench.scoring.request import Request, check_options
+from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
 from vsumbench.store.library import as_dataset
 

@@ -29,7 +29,7 @@ from vsumbench.baselines.runs.run_record import recorded_name
 from vsumbench.baselines.runs.untrained import holds_untrained_run, model_of_run, predict_untrained
 from vsumbench.core.arrays import Floats, digest
 from vsumbench.core.dataset import Dataset, FeatureSet
-from vsumbench.core.errors import InputError, counted, listed, option, spelled
+from vsumbench.core.errors import InputError, check_options, counted, listed, option, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Identities, Provenance, leaks
@@ -38,7 +38,6 @@ from vsumbench.core.text import Text
 from vsumbench.core.time_base import TimeBase
 from vsumbench.formats.run_folder import RECORD, check_finished, read_record
 from vsumbench.modeling.model_file import ModelFile, names_file
-from vsumbench.scoring.request import check_options
 from vsumbench.store.identity import identities
 from vsumbench.store.import_text import need_text
 from vsumbench.store.library import as_dataset

@@ -17,11 +17,10 @@ from vsumbench.baselines.runs.experiment import Experiment, training_split
 from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import MissingDataError, counted, listed, require_extra, spelled
+from vsumbench.core.errors import MissingDataError, check_options, counted, listed, require_extra, spelled
 from vsumbench.core.files import PathLike
 from vsumbench.core.provenance import leaks
 from vsumbench.core.split import Fold, Split, split_key
-from vsumbench.scoring.request import check_options
 from vsumbench.store.backings import family
 from vsumbench.store.identity import identities
 from vsumbench.store.import_text import need_text

@@ -20,7 +20,7 @@ from vsumbench.baselines.runs.validation import choosing_metric
 from vsumbench.baselines.settings import setting_name, value_lists
 from vsumbench.core.arrays import digest
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted
+from vsumbench.core.errors import InputError, check_options, counted
 from vsumbench.core.files import PathLike, check_format, read_json, write_json
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.provenance import Provenance, Tuning
@@ -30,7 +30,7 @@ from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.measures import find_metric, measures_of, wanted_metrics
 from vsumbench.scoring.metric import Metric
 from vsumbench.scoring.protocols import protocol_label
-from vsumbench.scoring.request import Request, check_options
+from vsumbench.scoring.request import Request
 from vsumbench.scoring.result import Result
 
 log = logging.getLogger("vsumbench")

@@ -28,10 +28,9 @@ from vsumbench.builders.youtube.manifest import (
 )
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option
+from vsumbench.core.errors import InputError, check_options, listed, option
 from vsumbench.core.files import PathLike
 from vsumbench.core.video import Record, Video
-from vsumbench.scoring.request import check_options
 
 # Table 1 of the SSPVS paper.
 PAPER = {

@@ -10,12 +10,12 @@ from vsumbench.builders.video_files import match_files, name_files
 from vsumbench.core.arrays import true_runs
 from vsumbench.core.choices import QUESTION
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, counted, listed, one_line, option, require_extra
+from vsumbench.core.errors import InputError, check_options, counted, listed, one_line, option, require_extra
 from vsumbench.core.files import PathLike
 from vsumbench.scoring.inputs import Input, open_input, score_inputs
 from vsumbench.scoring.names import named_sources
 from vsumbench.scoring.outputs import checked_output, prepare
-from vsumbench.scoring.request import Declared, check_options
+from vsumbench.scoring.request import Declared
 from vsumbench.store.library import as_dataset
 from vsumbench.watching.options import ChoiceOptions, ScoresOptions, among, refuse_unused
 from vsumbench.watching.study.folder import check_place, write_study
