@@ -1,7 +1,10 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -52,9 +55,23 @@ def test_all_protocols(cli, file):
 
 def test_a_damaged_cache_changes_nothing(cli, file, home):
     before = cli("score", file, "-d", "demo", "--json").out
-    (cache,) = home.glob("cache/references/demo/*.json")
+    cache, *_ = home.glob("cache/references/demo/*.json")
     cache.write_bytes(cache.read_bytes()[:50])
     assert cli("score", file, "-d", "demo", "--json").out == before
+
+
+@pytest.mark.parametrize("dataset", ["summe", "tvsum"])
+def test_protocols_share_cached_rows_only_where_they_agree(stand_in, home, dataset):
+    result = partial(vb.evaluate, random_scores(vb.load(dataset), ids=["video_1", "video_2"]), dataset)
+
+    def rows(protocol, afresh):
+        if afresh:
+            shutil.rmtree(home / "cache", ignore_errors=True)
+        found = vb.references(replace(result(protocol=protocol), shifts={}), dataset)
+        return {name: row.metrics for name, row in found.rows.items()}
+
+    names = ("standard", "sspvs", "ca-sum", "csta", "standard.v1,correlate_over=steps")
+    assert [rows(name, False) for name in names] == [rows(name, True) for name in names]
 
 
 def test_video_names_stay_text(cli, tmp_path):

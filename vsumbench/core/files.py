@@ -14,6 +14,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import jiter
+
 from vsumbench.core.errors import InputError, counted, listed
 from vsumbench.core.stamps import KEY, STAMP
 
@@ -163,6 +165,9 @@ def parse_json(text: str, where: object) -> Any:
             del merged[KEY]
         return merged
 
+    if KEY not in text:
+        with suppress(ValueError):  # three times quicker on scores. What it refuses, `json` reads or explains
+            return jiter.from_json(text.encode(), catch_duplicate_keys=True)
     try:
         return json.loads(text, object_pairs_hook=refuse_repeats)
     except InputError:

@@ -143,16 +143,17 @@ class EpochChooser:
         run = replace(self.run, files={fold: self.run.files[fold]})
         request = replace(self._request, metrics=(metric,), fold=self._request.fold if fold is None else fold)
         merits: dict[str, dict[int, float]] = {BEST_ON_TEST: {}, VALIDATION: {}}
-        video_sets = set()
+        video_sets, parts = set(), [BEST_ON_TEST, VALIDATION] if request.split else [BEST_ON_TEST]
         for epoch in self._trained[fold]:
             try:
                 predictions = run.read(epoch)
-                for part in (BEST_ON_TEST, VALIDATION) if request.split else (BEST_ON_TEST,):
+                for part in tuple(parts):
                     on_part = replace(request, part=part)
                     try:
                         result = self._score(self._aligned(predictions, on_part, []), on_part)
                     except LackingError:
                         if part == VALIDATION:
+                            parts.remove(part)  # it would have to be in every epoch's file
                             continue
                         raise
                     merits[part][epoch] = metric.merit(result.metrics[metric.name])

@@ -5,7 +5,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import write_json
 from vsumbench.core.home import cache_folder
+from vsumbench.core.protocol import Protocol
 from vsumbench.core.version import __version__
 from vsumbench.scoring.evaluate import evaluate
 from vsumbench.scoring.evaluation import require_field
@@ -33,10 +35,11 @@ from vsumbench.scoring.metric import (
     measure_batch,
 )
 from vsumbench.scoring.outputs import Output, Prepared, prepare
-from vsumbench.scoring.protocols import get_protocol, protocol_label
+from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest
 from vsumbench.scoring.significance import shares
+from vsumbench.scoring.summary_measures import Correlation
 from vsumbench.store.library import as_dataset
 from vsumbench.summary.batches import in_batches
 
@@ -115,30 +118,32 @@ def _rows_by_video(
     result: Result, dataset: Dataset, ids: Sequence[str], measures: Sequence[type[Measure]], draws: int
 ) -> dict[str, Rows]:
     """The rows are cached in the store, since random draws take a second or so and depend only on the annotations."""
-    path = cache_folder() / "references" / dataset.name / f"{digest(protocol_label(result.protocol))[:16]}.json"
-    cached: dict[str, Rows] = {}
-    with suppress(OSError, ValueError):
-        cached = json.loads(path.read_bytes())
-    known = len(cached)
+    cached: dict[type[Measure], dict[str, Rows]] = {kind: {} for kind in measures}
+    paths = {kind: _cache_file(kind, dataset, result.protocol) for kind in measures if kind.signed}
+    for kind, path in paths.items():
+        with suppress(OSError, ValueError):
+            cached[kind] = json.loads(path.read_bytes())
+    known = {kind: len(rows) for kind, rows in cached.items()}
 
     by_video: dict[str, Rows] = {id: {} for id in ids}
     fingerprints = defaultdict(list)
     every = (prepare(dataset.video(id), dataset.info, result.protocol) for id in ids)
     for videos in in_batches(every, lambda prepared: prepared.video.n_frames):
         keys = [_cache_keys(prepared, measures, draws) for prepared in videos]
-        lacking = [kind for kind in measures if any(own.get(kind) not in cached for own in keys)]
+        lacking = [kind for kind in measures if any(own.get(kind) not in cached[kind] for own in keys)]
         fresh = dict(zip(lacking, _rows(lacking, videos, draws), strict=True)) if lacking else {}
         for index, (prepared, own) in enumerate(zip(videos, keys, strict=True)):
             for kind in measures:
-                found = fresh[kind][index] if kind in fresh else cached[own[kind]]
+                found = fresh[kind][index] if kind in fresh else cached[kind][own[kind]]
                 if kind.signed:
                     fingerprints[kind.name].append(kind.of(prepared).fingerprint)
-                    cached[own[kind]] = found
+                    cached[kind][own[kind]] = found
                 for name, values in found.items():
                     by_video[prepared.video.id].setdefault(name, {}).update(values)
-    if len(cached) > known:
-        with suppress(OSError):  # a read-only store still scores
-            write_json(path, cached, indent=None)
+    for kind, path in paths.items():
+        if len(cached[kind]) > known[kind]:
+            with suppress(OSError):  # a read-only store still scores
+                write_json(path, cached[kind], indent=None)
     if any(result.signature.digests.get(name) != content_digest(each) for name, each in fingerprints.items()):
         raise InputError(
             f"{result.name} was scored on other shots or annotations than {dataset.name} has now, so there are no "
@@ -162,6 +167,21 @@ def warm_references(dataset: Dataset) -> None:
             shared_references(
                 evaluate({id: [0.5] * dataset[id].n_steps for id in ids}, dataset, metrics=metrics), dataset
             )
+
+
+def _cache_file(kind: type[Measure], dataset: Dataset, protocol: Protocol) -> Path:
+    """Protocols share a file if they differ only in settings that the measure does not read."""
+    unread = {"name"}
+    if not kind.judges_summary(dataset.info, protocol):
+        unread |= {"shot_values", "correlate"}
+    if kind is not Correlation:
+        unread |= {"rating_stride", "correlate", "correlate_over"}
+    read = [
+        (each.name, getattr(protocol, each.name))
+        for each in fields(protocol)
+        if each.compare and each.name not in unread
+    ]
+    return cache_folder() / "references" / dataset.name / f"{kind.name}-{digest(str(read))[:16]}.json"
 
 
 def _cache_keys(prepared: Prepared, kinds: Sequence[type[Measure]], draws: int) -> dict[type[Measure], str]:

@@ -33,7 +33,7 @@ from vsumbench.scoring.metric import (
     summary_needs,
 )
 from vsumbench.scoring.outputs import ByStarts, Output, Prepared, choose_shots
-from vsumbench.summary.hold import hold, merged_starts, run_starts
+from vsumbench.summary.hold import hold, merged_starts, row_lengths, run_starts
 
 
 class FScore(Measure):
@@ -105,15 +105,16 @@ class FScore(Measure):
         users = self.video.user_summary
         if users is None or len(users) < 2:
             return {}
-        rows = []
+        starts = run_starts(users)
+        rows, users, lengths = [], users[:, starts], row_lengths(starts, self.video.n_frames)
         for index, user in enumerate(users):
             others = np.delete(users, index, axis=0)
             if self.protocol.summaries == "binary_summary":
                 # The published consensus counts this annotator too, so make one of the others alone.
                 votes = others.sum(axis=0)
-                others = (votes >= max(np.sort(votes)[-max(self.prepared.capacity, 1)], 1))[None]
-            shared, sizes = np.count_nonzero(others & user, axis=1), np.count_nonzero(others, axis=1)
-            rows.append(overlap_from_counts(shared.tolist(), int(user.sum()), sizes.tolist(), self._annotators))
+                others = (votes >= max(np.sort(votes.repeat(lengths))[-max(self.prepared.capacity, 1)], 1))[None]
+            shared, sizes = (others & user) @ lengths, others @ lengths
+            rows.append(overlap_from_counts(shared.tolist(), int(user @ lengths), sizes.tolist(), self._annotators))
         return {HUMAN: np.mean(rows, axis=0).tolist()}
 
 
