@@ -52,6 +52,38 @@ def summarization_findings(pool, seeds, random):
                 yield f"board, {rival}, {metric.name}", (rival, "beats") in board
 
 
+def shifted_findings(pools, random):
+    """Each method takes each video's real values, and its real shifted ones, from one draw of answers at chance."""
+    for form, pool in pools.items():
+
+        def drawn(pool=pool):
+            picks = [(pool[random.randint(len(pool))], video) for video in range(len(pool[0].videos))]
+            rows = tuple(draw.videos[video] for draw, video in picks)
+            shifts = {row[:2]: draw.shifts[row[:2]] for (draw, _), row in zip(picks, rows, strict=True)}
+            return replace(pool[0], runs=(rows,), shifts=shifts)
+
+        table = ComparisonTable({n: drawn() for n in NAMES}, {}, pool[0].definitions, "shifted", resamples=RESAMPLES)
+        for metric in table.definitions:
+            kind = f"shifted {form}, {metric.name}"
+            assert len(table.tests(metric, "shifted")) == len(NAMES)
+            yield f"compare, {kind}", any(table.beats(name, metric.name) for name in NAMES)
+            yield f"table, {kind}", "*" in marks(table, metric).values()
+            yield f"board, {kind}", ("shifted", "beats") in on_a_board(table, metric)
+
+
+def answers_at_chance(dataset, draw):
+    """Smooth scores, and one span of a tenth of the video. Neither has looked at it."""
+    random, scores, spans = np.random.RandomState(draw), {}, {}
+    for video in dataset:
+        scores[video.id] = 1 + np.sin(np.arange(video.n_steps) / 3 + random.uniform(0, 2 * np.pi))
+        first = random.randint(video.n_frames)
+        spans[video.id] = np.roll(np.arange(video.n_frames) < video.n_frames // 10, first)
+    return {
+        "scores": vb.evaluate(scores, dataset, metrics="f1,kendall"),
+        "spans": vb.evaluate(spans, dataset, metrics="f1"),
+    }
+
+
 def classification_findings(videos, seeds, random):
     """Most videos are easy, which makes a hit less the mean of ten draws far from symmetric."""
     labels, chances, ratios = {f"v{i}": "x" for i in range(videos)}, random.beta(4, 1, videos), [0.05, 0.15]
@@ -76,11 +108,13 @@ def classification_findings(videos, seeds, random):
 def test_methods_at_chance_beat_nothing_more_often_than_the_level(tmp_path, videos):
     dataset = vb.get_data("lab", community_h5(tmp_path / "pool.h5", videos=videos))
     pool = [vb.evaluate(random_scores(dataset, draw), dataset, metrics="f1,kendall") for draw in range(20)]
-    found = Counter()
+    draws = [answers_at_chance(dataset, draw) for draw in range(min(TRIALS // 2, 400))]
+    pools, found = {form: [draw[form] for draw in draws] for form in draws[0]}, Counter()
     for trial in range(TRIALS):
         random, seeds = np.random.RandomState(trial), 3 if trial % 2 else 1
         found.update(dict(summarization_findings(pool, seeds, random)))
+        found.update(dict(shifted_findings(pools, np.random.RandomState(trial))))
         found.update(dict(classification_findings(videos, seeds, random)))
     rates = {kind: count / TRIALS for kind, count in found.items()}
     print(f"\n{videos} videos:", "; ".join(f"{kind} {rate:.1%}" for kind, rate in rates.items()))
-    assert len(rates) == 29 and 0 < max(rates.values()) <= LEVEL + 3 * np.sqrt(LEVEL * (1 - LEVEL) / TRIALS)
+    assert len(rates) == 38 and 0 < max(rates.values()) <= LEVEL + 3 * np.sqrt(LEVEL * (1 - LEVEL) / TRIALS)

@@ -27,7 +27,7 @@ def summary(frames, shots, value=np.mean, budget=0.15):
     for first, last in shots.tolist():
         worth, weight = value(frames[first : last + 1]), last - first + 1
         for used, (total, taken) in list(best.items()):
-            if used + weight <= capacity and total + worth > best.get(used + weight, (0,))[0]:
+            if worth > 0 and used + weight <= capacity and total + worth > best.get(used + weight, (0,))[0]:
                 best[used + weight] = (total + worth, (*taken, (first, last)))
     mask = np.zeros(len(frames), bool)
     for first, last in max(best.values())[1]:

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace as with_changes
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -23,7 +22,7 @@ from vsumbench.cli.options import (
     reading,
     with_options,
 )
-from vsumbench.core.choices import Preset, ScoredPart
+from vsumbench.core.choices import Grouping, Preset, ScoredPart
 from vsumbench.core.errors import InputError, VsumbenchError, one_line
 
 if TYPE_CHECKING:
@@ -127,8 +126,15 @@ def score(
         bool, typer.Option("--include-seen", help="Also score videos that the model trained on. The signature says so.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The method's name; by default its own, or the path's.")] = None,
-    per_video: Annotated[bool, typer.Option("--per-video", help="Also show a row for each video.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Short for --format csv --per-video.")] = False,
+    by: Annotated[
+        Grouping | None, typer.Option(help="Also score each class, or each third of the videos by length.")
+    ] = None,
+    per_video: Annotated[
+        bool, typer.Option("--per-video", help="Also show each video, with its class, length and title.")
+    ] = False,
+    as_csv: Annotated[
+        bool, typer.Option("--csv", help="Print CSV, with a row for each video or the groups of --by.")
+    ] = False,
     page: Annotated[Path | None, picture("--report", help="Write an .html page with a picture of each video.")] = None,
     figure: Annotated[Path | None, picture("--plot", help="Save a figure: .pdf, .svg or .png.")] = None,
     video: Annotated[list[str] | None, picture(help="Draw only this video; may be repeated.")] = None,
@@ -164,11 +170,11 @@ def score(
     target = open_dataset(dataset)
     options |= {"split": split, "fold": fold, "part": part, "metrics": metrics, "include_seen": include_seen}
     options["name"] = name and one_line(name, "A method's name")
+    options |= {"by": by, "per_video": per_video or (as_csv and not by)}
     protocols = protocols_for(target.info) if protocol == "all" else [protocol]
     cards = [scorecard.score(path, target, protocol=each, boards_folder=boards, **options) for each in protocols]
     if page or figure:
         pictures.write(cards[0])
-    cards = [with_changes(card, per_video=per_video or as_csv) for card in cards]
     display.show_and_save(scorecard.ProtocolCards(cards) if protocol == "all" else cards[0], files)
 
 

@@ -312,17 +312,16 @@ class Result(Tabular):
         table = Table(columns, [self.own_rows()], title, caption, self.signature, self.notes, DIGITS)
         return [replace(table, caveats=[text for text in self.caveats(self.shown_metrics) if text not in caption])]
 
-    def video_table(self) -> Table:
-        """A table for people to read, with a row for each video."""
-        columns = {"video": "video"} if None in self.folds else {"video": "video", "fold": "fold"}
-        columns |= {metric.name: metric.label for metric in self.shown_metrics}
-        return Table(columns, [self.records().rows], digits=DIGITS)
+    @property
+    def facts(self) -> dict[str, str]:
+        """What each line of a CSV repeats, since it has no caption."""
+        facts = {"protocol": self.protocol.name, "signature": self.signature}
+        facts |= {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
+        return facts | ({"answers": " ".join(self.answers.caveats)} if self.answers.caveats else {})
 
     def records(self) -> Table:
         """The table behind the CSV: a row for each video, with the signature on each."""
-        facts = {"protocol": self.protocol.name, "signature": self.signature}
-        facts |= {"held_out": self.held_out, "epoch": self.provenance.epoch_label}
-        facts |= {"answers": " ".join(self.answers.caveats)} if self.answers.caveats else {}
+        facts = self.facts
         rows = [{**_place(row), **self.cells(row.values), **facts} for row in self.videos]
         return Table({key: key for row in rows for key in row}, [rows])
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
 
+from vsumbench.core.choices import Grouping
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import listed
 from vsumbench.core.files import PathLike
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
+from vsumbench.scoring.breakdown import FACTS, Breakdown, scored_videos, video_facts
 from vsumbench.scoring.comparison import SHIFTED_MEANING, chance_remarks
 from vsumbench.scoring.epochs import ByFold
 from vsumbench.scoring.evaluation import Evaluation
@@ -41,7 +43,8 @@ class Scorecard(Tabular):
     references: References
     epochs: Mapping[str, ChosenEpochs]
     evaluation: Evaluation | None = field(repr=False)  # None for a saved result
-    per_video: bool = False
+    breakdown: Breakdown | None = None
+    per_video: Mapping[str, Row] = field(default_factory=dict, repr=False)  # each video's facts, if they are shown
 
     @property
     def epoch(self) -> str:
@@ -50,11 +53,26 @@ class Scorecard(Tabular):
     def tables(self) -> Sequence[Table]:
         [table] = self.result.tables()
         table = replace(table, sections=self._sections(), caption=[*self._remarks(), *table.caption])
-        return [self.result.video_table(), table] if self.per_video else [table]
+        return [*self.details(), table]
+
+    def details(self) -> list[Table]:
+        """The tables by video and by group that were asked for."""
+        tables = list(self.breakdown.tables()) if self.breakdown else []
+        if not self.per_video:
+            return tables
+        records = self.records()
+        columns = {"video": "video"} if None in self.result.folds else {"video": "video", "fold": "fold"}
+        columns |= {metric.name: metric.label for metric in self.result.shown_metrics}
+        columns |= {key: title for key, title in FACTS.items() if key in records.columns and key not in columns}
+        return [Table(columns, [records.rows], digits=DIGITS), *tables]
 
     def records(self) -> Table:
         if self.per_video:
-            return self.result.records()
+            table = self.result.records()
+            rows = [{**self.per_video[str(row["video"])], **row} for row in table.rows]
+            return Table({**table.columns, **{key: key for key in FACTS if any(key in row for row in rows)}}, [rows])
+        if self.breakdown:
+            return self.breakdown.records()
         [table] = self.tables()
         return replace(table, columns={**table.columns, "held_out": "", "epoch": ""}).records()
 
@@ -98,7 +116,10 @@ class Scorecard(Tabular):
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        return self.result.to_dict() | {
+        document = self.result.to_dict() | ({"by": self.breakdown.to_dict()} if self.breakdown else {})
+        if self.per_video:
+            document["videos"] = [{**row, **self.per_video[row["video"]], **row} for row in document["videos"]]
+        return document | {
             "epochs": {
                 how: {
                     "epochs": [epoch for run in choice.runs for epoch in run.values()],
@@ -118,6 +139,8 @@ def score(
     dataset: Dataset | str,
     *,
     name: str | None = None,
+    by: Grouping | None = None,
+    per_video: bool = False,
     boards_folder: PathLike | None = None,
     **options: Unpack[ScoringOptions],
 ) -> Scorecard:
@@ -129,6 +152,9 @@ def score(
         predictions: Anything that `evaluate` takes.
         dataset: A dataset, or its name.
         name: The method's name in the table. By default the name that it recorded, or that of its path.
+        by: Also give the scores and reference rows of each `"category"`, or of each third of the videos by `"length"`.
+        per_video: Also give a row for each video, with its class, length and title. CSV and `to_frame` then have
+            those rows, or else those of `by`.
         boards_folder: Where the board of `"BOARD:ENTRY"` is. By default, among the shipped ones.
         **options: The keywords of `evaluate`.
 
@@ -136,7 +162,7 @@ def score(
         A scorecard, which has `to_markdown`, `to_latex`, `to_csv`, `to_dict` and `save`. Its `result` is what
             `evaluate` returns, and its `references` is what `references` returns. For a folder of epochs, its `epochs`
             maps `"last"`, `"best-on-test"` and, where possible, `"validation"` to the chosen `epochs` and their
-            `result`.
+            `result`. With `by`, its `breakdown.groups` maps each group to its `videos`, `metrics` and `references`.
 
     Raises:
         InputError: The predictions cannot be read, do not fit the videos, lack a test video, or show a leak.
@@ -156,8 +182,12 @@ def score(
     choices: dict[str, ChosenEpochs] = {}
     if evaluation and not isinstance(evaluation.request.epoch, int) and all(c.has_choice for c in evaluation.choosers):
         result, choices = _with_epoch_choices(result, evaluation)
+    dataset = evaluation.request.dataset if evaluation else dataset
+    found = references(result, dataset)
+    beside = {name: row for name, row in found.rows.items() if name != PUBLISHED_HUMAN}
+    breakdown = Breakdown.of(result, beside, dataset, by) if by else None
     return Scorecard(
-        result, references(result, evaluation.request.dataset if evaluation else dataset), choices, evaluation
+        result, found, choices, evaluation, breakdown, video_facts(scored_videos(result, dataset)) if per_video else {}
     )
 
 
@@ -200,7 +230,8 @@ class ProtocolCards(Tabular):
         ]
         notes = list(dict.fromkeys(note for result in results for note in result.notes))
         table = Table(columns, sections, results[0].heading, caption + results[0].qualifiers, "", notes, DIGITS)
-        return [replace(table, caveats=shared_remarks((r.protocol.name, r.caveats(r.shown_metrics)) for r in results))]
+        table = replace(table, caveats=shared_remarks((r.protocol.name, r.caveats(r.shown_metrics)) for r in results))
+        return [*(each for card in self.cards if card.breakdown for each in card.breakdown.tables()), table]
 
     def records(self) -> Table:
         tables = [card.records() for card in self.cards]
