@@ -78,8 +78,11 @@ nav:
       - reference/output.md
       - reference/comparisons.md
       - reference/classification.md
+      - reference/store.md
       - reference/splits.md
+      - reference/exports.md
       - reference/builds.md
+      - reference/youtube.md
       - reference/runs.md
       - reference/model-interface.md
       - reference/summaries.md
