@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,20 @@ def test_the_sites_menu_has_every_page_and_no_other():
     pages = {page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")}
     gathered = {"index.md", "changelog.md", "contributing.md", "reference/commands.md"}
     assert listed == {page for page in pages if not page.startswith("models/")} | gathered
+
+
+def test_the_architecture_names_real_files_packages_and_formats():
+    page = (ROOT / "docs" / "architecture.md").read_text()
+    sources = list((ROOT / "vsumbench").rglob("*.py*"))
+    paths = [path.as_posix() for path in (*sources, *ROOT.glob("tests/*.py"))]
+    named = re.findall(r"`([\w/]+\.pyi?)`", page)
+    assert [file for file in named if not any(path.endswith(f"/{file}") for path in paths)] == []
+
+    layers = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert re.findall(r"^\| `(\w+)` \| [A-Z]", page, re.MULTILINE) == layers[::-1]
+
+    rows = re.findall(r"^\| (`.+?) \| (\d+) \|", page, re.MULTILINE)
+    listed = {(name, version) for names, version in rows for name in re.findall(r"`(.+?)`", names)}
+    code = "".join(path.read_text() for path in sources if path.suffix == ".py")
+    declared = set(re.findall(r'"vsumbench-([\w-]+)", (\d+)', code))
+    assert declared and declared - listed == set()
