@@ -7,7 +7,7 @@ import shutil
 import vsumbench as vb
 from vsumbench.core.files import shipped
 from vsumbench.leaderboard.site import write_site
-from vsumbench.leaderboard.standings import standings
+from vsumbench.leaderboard.standings import features_origin, standings
 from vsumbench.scoring.boards.folder import open_board, open_boards
 
 
@@ -174,3 +174,18 @@ def test_the_wording_is_plain_and_true(site, visit, toy):
     assert "(reimplemented)" not in page.inner_text("#verified tr[data-id^=logistic]")
     toy.submit(noise=0.1)
     assert standings(open_board("toy", toy.boards)).verdict.startswith("mine (rgb) is the only entry ranked by tau. ")
+
+
+def test_entries_trained_on_published_features_state_their_origin():
+    origins = {"rgb": "UMT (Liu et al. 2022)", "captions": "BLIP captions"}
+    found = [(board, entry) for board in open_boards() for entry in board.entries() if entry.provenance.features_digest]
+    assert len(found) > 70
+    for board, entry in found:
+        assert all(origins.get(name, "") in features_origin(board, entry) for name in entry.features.split(",")), (
+            entry.id
+        )
+
+
+def test_the_digest_that_names_rgbs_origin_is_that_of_the_real_features(real):
+    entry = open_board("tvsum-canonical").entry("h-rnn")
+    assert entry.provenance.features_digest == vb.load("tvsum").features("rgb").digest

@@ -151,7 +151,9 @@ class Comparison:
         values = dict(zip(rows, found[0].T, strict=True))
         differences = np.column_stack([values[first] - values[second] for first, second in sides])
         confidence = 1 - self.alpha if self.intervals else None
-        tests = paired_tests(differences, found[1], confidence, self.resamples_for(len(pairs)), self.seed)
+        tests = paired_tests(
+            differences, found[1], confidence, self.resamples, self.seed, self.resamples_for(len(pairs))
+        )
         if not metric.higher_is_better:
             tests = [replace(test, wins=test.losses, losses=test.wins) for test in tests]
         return dict(zip(pairs, tests, strict=True))

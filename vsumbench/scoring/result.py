@@ -173,7 +173,7 @@ class Result(Tabular):
         """Each metric's sample standard deviation over folds. Empty if there is one fold."""
         return self._spread(self.folds.values())
 
-    @property
+    @cached_property
     def seed_spread(self) -> Means:
         """Each metric's sample standard deviation over seeds. Empty if there is one seed."""
         return self._spread(self.run_metrics)

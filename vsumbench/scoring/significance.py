@@ -144,16 +144,22 @@ class Difference:
 
 
 def paired_tests(
-    differences: Floats, weights: Floats, confidence: float | None = 0.95, resamples: int = RESAMPLES, seed: int = 0
+    differences: Floats,
+    weights: Floats,
+    confidence: float | None = 0.95,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    permutations: int | None = None,
 ) -> list[Difference]:
     """(videos, pairs) -> a test of each pair. The pairs are one family for Holm's correction.
 
-    Intervals take most of the time. Without a `confidence`, they are unbounded.
+    Intervals take most of the time. Without a `confidence`, they are unbounded. A large family needs more
+    `permutations` than `resamples`.
     """
     intervals = [[-math.inf, math.inf]] * differences.shape[1]
     if confidence is not None:
         intervals = bootstrap_intervals(differences, weights, confidence, resamples, seed).tolist()
-    p_values = permutation_p_values(differences, weights, resamples, seed)
+    p_values = permutation_p_values(differences, weights, permutations or resamples, seed)
     return [
         Difference(float(weights @ column), low, high, *wins_ties_losses(column), float(p), float(adjusted))
         for column, (low, high), p, adjusted in zip(differences.T, intervals, p_values, holm(p_values), strict=True)
