@@ -57,6 +57,9 @@ def test_accuracies_are_recomputed_from_the_classes(toy, cli, result):
     cli("leaderboard", "check", "classes", *boards)
 
     board = open_board("classes", toy.boards)
+    toy.edit(board.folder / "board.json", lambda b: b.update(cautions={"four": "peeks.", "absent": "cheats."}))
+    shown = cli("leaderboard", "show", "classes", "--format", "markdown", *boards).out
+    assert "four: peeks." in shown and "cheats" not in shown
     toy.edit(board.entry_path(first["id"]), lambda entry: entry["result"]["metrics"].update({"accuracy@5": 1.0}))
     toy.edit(
         board.folder / "board.json", lambda b: b["references"]["random crops"]["metrics"].update({"accuracy@5": 0.0})

@@ -180,7 +180,7 @@ def test_the_index_names_no_winner_that_the_tests_do_not_support(site, visit):
     rows = dict(text.split("\t")[:2] for text in visit(site / "index.html").locator("#boards tr").all_inner_texts())
     rows = {board.strip(): text for board, text in rows.items()}
     assert rows["SumMe, PGL-SUM's split"] == "No entry is significantly better than random in tau."
-    assert "sspvs-text: reads TVSum's query text" in rows["Classification of summaries"]
+    assert rows["Classification of summaries"].startswith("No entry is significantly better than random crops")
 
 
 def test_an_entrys_page_gives_its_command_and_its_predictions(site, visit, cli):
