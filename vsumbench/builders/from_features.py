@@ -1,6 +1,5 @@
 """`build from-features` and `build text-features`: datasets and features that need no video file."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,12 +25,11 @@ from vsumbench.core.array_files import Place
 from vsumbench.core.arrays import Array
 from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import InputError, listed, option
-from vsumbench.core.files import PathLike
+from vsumbench.core.errors import InputError, check_options, listed, option
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.time_base import TimeBase, declared_time_base
 from vsumbench.core.video import MAX_FRAMES, VIDEO_SUFFIXES, Video
 from vsumbench.modeling.sentences import DEFAULT_MODEL, embed_timed_text
-from vsumbench.scoring.request import check_options
 from vsumbench.sources.feature_files import feature_files, find_features
 from vsumbench.store.library import load, open_dataset
 from vsumbench.store.writer import check_stored
@@ -186,7 +184,7 @@ def build_text_features(
         print(vb.load("tvsum").features("subtitles").width)
         ```
     """
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    paths = as_paths(path)
     check_features_name(features)
     target = load(check_stored(dataset.casefold()))
     rows, recipe = embed_timed_text(target, paths, model)

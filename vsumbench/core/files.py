@@ -8,7 +8,7 @@ import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -242,6 +242,11 @@ def _sha256_as_of(path: Path, size: int, modified: int) -> str:
 def sha256(path: PathLike) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def as_paths(given: PathLike | Iterable[PathLike] | None) -> list[Path]:
+    """For a parameter that takes one path or several."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given or ()))
 
 
 def visible(folder: Path) -> list[Path]:

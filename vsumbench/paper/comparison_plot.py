@@ -1,13 +1,12 @@
 """Several methods on the same videos, with frames of what each of them chose."""
 
-import os
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
 from vsumbench.core.arrays import Array
 from vsumbench.core.errors import InputError, listed, option, require_extra
-from vsumbench.core.files import PathLike
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.video import Video
 from vsumbench.report.video_plots import MethodsOnVideo, figure_format, key_frames, write_methods_figure
@@ -64,7 +63,7 @@ def plot_comparison(
         ```
     """
     names = [video] if isinstance(video, str) else list(video or ())
-    files = [video_file] if isinstance(video_file, str | os.PathLike) else list(video_file or ())
+    files = as_paths(video_file)
     if (names and files and len(names) != len(files)) or len(names or files) > MOST_VIDEOS:
         raise InputError(f"Give up to {MOST_VIDEOS} videos, and a {option('video_file')} for each or for none.")
     file = plot_file(path, files, replace)

@@ -1,7 +1,6 @@
 """Datasets by name: opening and getting them, and saying what the store holds."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,7 +10,7 @@ from vsumbench.core.catalog import builtin_names
 from vsumbench.core.choices import Annotators
 from vsumbench.core.dataset import Dataset, FeatureSet, FindDataset
 from vsumbench.core.errors import InputError, MissingDataError, listed, option, spelled, unknown_name
-from vsumbench.core.files import PathLike
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.spec import GeneratedSpec, dataset_spec, generated_names
 from vsumbench.store.backings import (
     TEXT,
@@ -135,7 +134,7 @@ def get_data(
         ```
     """
     name = name.casefold()
-    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(p) for p in sources]
+    paths = as_paths(sources)
     if (annotators or fps is not None) and (name in builtin_names() or not paths):
         raise InputError(f"{option('annotators')} and {option('fps')} describe an h5 that you import under a new name.")
     if annotators not in (None, "max", "mean"):

@@ -1,15 +1,13 @@
 """Storing what is said and shown in a dataset's videos, with its times."""
 
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, get_args
 
 from vsumbench.core.choices import TimedTextName
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, counted, listed, option, unknown_name
-from vsumbench.core.files import PathLike
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.text import Cue
 from vsumbench.core.timed_text import read_timed_text
 from vsumbench.store.backings import open_stored
@@ -46,7 +44,7 @@ def add_timed_text(
         print(vb.load("spoken").timed_text("transcript")["video_1"])
         ```
     """
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    paths = as_paths(path)
     target = open_stored(check_stored(dataset.casefold()))
     cues = read_timed_text(target, paths)
     save_timed_text(target, name, cues, origin=listed((each.resolve().name for each in paths), 3), replace=replace)

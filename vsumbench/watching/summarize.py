@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 from vsumbench.builders.journal import DONE, FAILED, PENDING, BuildReport, Journal, Progress, failure, item_key
 from vsumbench.builders.video_files import name_files, plain
 from vsumbench.core.arrays import digest
-from vsumbench.core.errors import InputError, listed, option, require_extra, spelled
-from vsumbench.core.files import PathLike
+from vsumbench.core.errors import InputError, check_options, listed, option, require_extra, spelled
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.home import cache_folder
 from vsumbench.core.outputs import OutputFile
 from vsumbench.core.stamps import writer_of
-from vsumbench.scoring.request import check_options
 from vsumbench.watching.options import SummarizerOptions, SummaryOptions, among
 
 if TYPE_CHECKING:
@@ -116,7 +115,7 @@ def summarize_folder(
     summarizer, folder = _summarizer(checkpoint, options), Path(folder)
     from vsumbench.builders.seeking import UnusableVideoError
 
-    places = [_folder_and_suffix(path) for path in _paths(output)]
+    places = [_folder_and_suffix(path) for path in as_paths(output)]
     if not places and not options.get("key_frames"):
         raise InputError(f"Give {option('output')} or {option('key_frames')}: where the summaries of {folder} go.")
     for name in ("subtitles", "captions"):
@@ -145,7 +144,7 @@ def output_files(output: Outputs) -> list[Path]:
     from vsumbench.watching.takeaways import CONTAINERS, SUFFIXES, check_libraries
 
     paths = []
-    for path in _paths(output):
+    for path in as_paths(output):
         if path.suffix.casefold() not in SUFFIXES:
             raise InputError(f"The name of {path} must end in one of {listed(SUFFIXES, 20)}.")
         beside = (".json", ".png") if path.suffix.casefold() in CONTAINERS else ()
@@ -160,10 +159,6 @@ def _summarizer(checkpoint: "Checkpoint | PathLike | None", options: SummaryOpti
     from vsumbench.watching.summarizer import Summarizer
 
     return Summarizer(checkpoint, **among(options, SummarizerOptions))
-
-
-def _paths(output: Outputs) -> list[Path]:
-    return [Path(output)] if isinstance(output, str | os.PathLike) else list(map(Path, output or ()))
 
 
 def _folder_and_suffix(path: Path) -> tuple[Path, str]:

@@ -1,6 +1,5 @@
 """Predictions that stay where their owners published them. An entry has each file's URL, size and checksum."""
 
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from vsumbench.core.errors import InputError, counted, option, spelled
-from vsumbench.core.files import PathLike, sha256, validated
+from vsumbench.core.files import PathLike, as_paths, sha256, validated
 from vsumbench.core.predictions import Predictions
 from vsumbench.core.time_base import TimeBase
 from vsumbench.scoring.boards.schema import Link, Links
@@ -30,7 +29,7 @@ class Copies:
     """Finds linked files in local folders by their checksums, whatever their names, and downloads the others."""
 
     def __init__(self, folders: PathLike | Sequence[PathLike] = ()) -> None:
-        self._folders = [Path(each) for each in ([folders] if isinstance(folders, str | os.PathLike) else folders)]
+        self._folders = as_paths(folders)
         if missing := [folder for folder in self._folders if not folder.exists()]:
             raise InputError(f"{missing[0]} does not exist. Check the path.")
 
