@@ -264,8 +264,9 @@ def test_only_the_given_address_is_contacted(tiny, server, monkeypatch):
             monkeypatch.setenv(name, other.url)
         for name in ("NO_PROXY", "no_proxy"):
             monkeypatch.delenv(name, raising=False)
-        for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
             monkeypatch.setenv(name, KEY)
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Gateway-Key: {KEY}\nAuthorization: Bearer {KEY}")
         run(server)
         assert KEY not in str(server.requests[0][1])
         server.reply = lambda _: Response(307, {}, (("Location", f"{other.url}/chat/completions"),))

@@ -37,7 +37,9 @@ class ServerChat:
             max_retries=settings.retries,
             http_client=http,
         )
-        self._client.organization = self._client.project = None  # from variables that are meant for one company
+        # These come from OPENAI_ variables, which are meant for another server and may hold its secrets.
+        self._client.organization = self._client.project = None
+        self._client._custom_headers = {}
 
     def close(self) -> None:
         self._client.close()
