@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -26,7 +28,6 @@ PROCESSOR = ("preprocessor_config.json", "processor_config.json", "chat_template
 def served(tmp_path):
     """The address of a server that has only the models in Hugging Face's cache."""
     fetch_model(TEXT, *TOKENIZER)
-    fetch_model(VISION, *TOKENIZER, *PROCESSOR)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", "--host", "127.0.0.1"]
@@ -44,26 +45,39 @@ def served(tmp_path):
             process.kill()
 
 
+@pytest.fixture
+def untiled(tmp_path):
+    """The vision model in a folder, set to look at a frame whole. Its tiles would take six times as long."""
+    from huggingface_hub import try_to_load_from_cache
+
+    fetch_model(VISION, *TOKENIZER, *PROCESSOR)
+    cached = Path(try_to_load_from_cache(VISION, "config.json")).parent
+    folder = shutil.copytree(cached, tmp_path / "vision", copy_function=os.symlink)
+    (path := folder / "preprocessor_config.json").unlink()
+    path.write_text(json.dumps(json.loads((cached / path.name).read_text()) | {"do_image_splitting": False}))
+    return str(folder)
+
+
 def kept_answers(home):
     return [json.loads(file.read_text()) for file in (home / "cache" / "llm").rglob("*.json")]
 
 
-def test_a_real_server_answers_about_captions_and_frames(served, real, data, home, tmp_path):
+def test_a_real_server_answers_about_captions_and_frames(served, untiled, real, data, home, tmp_path):
     if not (video := data / "summe-videos" / "Jumps.webm").is_file():
         lacking("needs SumMe's Jumps.webm")
-    vb.add_videos("summe", video)
+    (tmp_path / "videos").mkdir()
+    vb.add_videos("summe", Path(shutil.copy(video, tmp_path / "videos")).parent)
     vb.add_timed_text("summe", data / "upstream" / "captions" / "summe_captions.json", "captions")
     prompt = tmp_path / "prompt.txt"
     prompt.write_text("$content\nHow exciting is this, from 1 to 5? Answer with the number alone.")
-    asked = {TEXT: {"scenes": 20}, VISION: {"scenes": 60, "reads": "frames", "prompt": prompt}}
+    asked = {TEXT: {"scenes": 20}, untiled: {"scenes": 60, "reads": "frames", "prompt": prompt}}
     for model, settings in asked.items():
         settings |= {"model": model, "url": served, "max_tokens": 8, "retries": 0, "timeout": 300}
         [answer] = vb.predict("llm", "summe", videos=["Jumps"], settings=settings).folds[None].values()
         kept = [each for each in kept_answers(home) if each["model"] == model]
-        print(kept, answer)
         assert sorted(4 * answer.scores + 1) == sorted(float(each["answer"]["text"]) for each in kept)
         assert len(kept) == (2 if model == TEXT else 1)
-        assert all(each["answer"]["prompt_tokens"] > (50 if model == TEXT else 100) for each in kept)
+        assert all(each["answer"]["prompt_tokens"] > 80 for each in kept)  # a frame takes 64
 
 
 def test_a_local_model_gives_its_written_and_its_expected_rating(home, tmp_path, monkeypatch):
