@@ -3,6 +3,7 @@
 The store has the real data if they are at hand, and otherwise made-up ones. CONTRIBUTING.md lists the pages' marks.
 """
 
+import json
 import os
 import re
 import shlex
@@ -98,6 +99,17 @@ def test_the_readmes_table_is_what_score_prints(real, data, cli, monkeypatch):
     monkeypatch.chdir(data / "predictions")
     printed = cli(*shlex.split(command, comments=True)[1:]).out
     assert "Signature" in table and lines_not_in(table, printed) == [], printed
+
+
+def test_the_readme_opens_with_commands_that_score_and_load(workplace, cli):
+    """Its third command, `summarize`, needs a video and a model, and has its own tests."""
+    first = BLOCK.search((ROOT / "README.md").read_text())["code"]
+    score, load, summarize = (line for line in first.splitlines(keepends=True) if not line.startswith("#"))
+    Path("predictions.json").write_text(json.dumps({video.id: [0.5] * video.n_steps for video in vb.load("tvsum")}))
+    assert "50 of 50 videos" in run_shell(score, cli)
+    names = {"print": lambda folds: names.update(folds=folds)}
+    exec(shlex.split(load)[-1], names)
+    assert len(names["folds"]["test"]) == 10 and summarize.startswith("vsumbench summarize ")
 
 
 def test_a_changed_value_or_order_is_not_taken_for_what_was_printed():
