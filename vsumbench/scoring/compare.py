@@ -111,8 +111,8 @@ def compare(
         alpha,
         resamples,
         seed,
-        dataset.info.title or dataset.name,
-        scored,
+        dataset_title=dataset.info.title or dataset.name,
+        scored=scored,
     )
     if baseline not in (None, SHIFTED, *table.results):
         raise unknown_name("baseline", str(baseline), [*table.results, SHIFTED])
