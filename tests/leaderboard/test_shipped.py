@@ -144,7 +144,8 @@ def test_reported_figures_stand_in_their_papers_rows(data):
 
 def test_boards_of_earlier_releases_open(tmp_path):
     """Made from the synthetic dataset under another name."""
-    assert len(write_site(tmp_path / "site", SAMPLES)) == 1 + sum(1 + len(b.entries()) for b in open_boards(SAMPLES))
+    pages = [page for page in write_site(tmp_path / "site", SAMPLES) if page.parent.name != "methods"]
+    assert len(pages) == 1 + sum(1 + len(b.entries()) for b in open_boards(SAMPLES))
     table = standings(open_board("synthetic-v1", SAMPLES))
     ((rank, entry),) = table.verified
     assert (rank, entry.method, list(entry.result.seeds), entry.provenance.settings) == (

@@ -37,12 +37,13 @@ class MethodResults:
 
     @property
     def spellings(self) -> list[str]:
-        return list(dict.fromkeys([self.name, *(row.method for row in (*self.entries, *self.reported))]))
+        names = [self.name, *(entry.method for entry in self.entries), *(row.method for row in self.reported)]
+        return list(dict.fromkeys(names))
 
     @property
     def counts(self) -> str:
-        kinds = {"recomputed": self.entries, "reported": self.reported}
-        rows = " and ".join(f"{len(rows)} {kind}" for kind, rows in kinds.items() if rows)
+        kinds = {"recomputed": len(self.entries), "reported": len(self.reported)}
+        rows = " and ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
         return f"{rows}, on {counted(len(self.boards), 'board')}"
 
     @property

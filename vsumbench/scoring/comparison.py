@@ -50,7 +50,7 @@ class Comparison:
     alpha: float = ALPHA
     resamples: int = RESAMPLES
     seed: int = 0
-    intervals: bool = True  # of the differences; a verdict needs only p
+    intervals: bool = field(default=True, kw_only=True)  # of the differences; a verdict needs only p
     _families: dict[tuple[str, str | None], Tests] = field(default_factory=dict, init=False, repr=False)
 
     @property
