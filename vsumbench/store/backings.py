@@ -194,8 +194,8 @@ class Stored(Dataset):
             return (TEXT in self.parts and "published" in self.parts[TEXT].header) or self._all_described()
         count = max((pack.header["fields"].get(field, 0) for pack in self.parts.values()), default=0)
         if count == 0:  # a frame rate may come with the catalog, and then it is in no part
-            entries, ids = self.catalog.entries, self.catalog.labelled_ids
-            return field == "fps" and bool(ids) and all(entries[id].get(field) for id in ids)
+            ids = self.catalog.labelled_ids if field == "fps" else ()
+            return bool(ids) and all(self.catalog.entries[id].get(field) for id in ids)
         if count == len(self.catalog.entries):
             return True
         # Some videos lack it; those must be the unlabelled ones.

@@ -138,10 +138,9 @@ def _files_of(part: set[str], rows: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _write_parquet(selection: Selection, keys: Sequence[str], schema: pa.Schema, path: Path) -> None:
-    with (
-        atomic_path(path) as partial,
-        pq.ParquetWriter(partial, schema, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
-    ):
+    encoding = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    encoding["use_byte_stream_split"] = ["features.list.element.list.element"]  # floats compress better byte by byte
+    with atomic_path(path) as partial, pq.ParquetWriter(partial, schema, **encoding) as writer:
         for table in batches(selection, keys, schema):
             writer.write_table(table)
 
