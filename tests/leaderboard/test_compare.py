@@ -40,7 +40,7 @@ def test_a_better_method_is_marked_and_a_copy_is_not(toy):
     assert (same.p, same.p_holm, same.ties, same.low, same.high) == (1, 1, 15, 0, 0)
     assert worse.losses == 15 and worse.high < 0 and worse.p_holm == pytest.approx(3 * worse.p)
     assert "split canonical, 5 folds, 15 distinct test videos" in found.sentence and "standard.v1" in found.sentence
-    assert len(found.to_frame()) == 5 * 3 + 1 + 2 + 3 * 3
+    assert len(found.to_frame()) == 5 * 3 + 1 + 2 + 3 * 3 + 3 * 3  # the last are the methods' shifted rows
 
 
 def test_repeating_folds_adds_no_evidence(toy):

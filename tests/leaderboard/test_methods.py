@@ -98,6 +98,15 @@ def test_entries_are_one_method_only_if_they_say_so(toy, cli, visit):
     assert "not stated" in cli("leaderboard", "show", "toy", "Net", "--boards", toy.boards).out.partition("origin")[2]
 
 
+def test_a_method_with_its_own_segments_stands_beside_its_shifts_and_not_beside_random(toy, visit):
+    spans = {video.id: vb.Spans([(1, 1 + 0.1 * video.n_frames / video.fps)]) for video in toy.dataset}
+    vb.write_predictions(spans, toy.folder / "spans.json")
+    entry = toy.submit(path=toy.folder / "spans.json")
+    rows = visit(write_site(toy.folder / "site", toy.boards)[-1]).locator("tr.reference")
+    assert rows.locator("th").all_inner_texts() == ["the same, shifted", "human"]
+    assert f"{entry.result.shifted.metrics['f1']:.3f}" in rows.first.inner_text()
+
+
 def test_boards_with_entries_come_first_and_the_others_take_a_line_each(site, visit):
     page, titles = visit(site / "index.html"), {True: set(), False: set()}
     for board in open_boards():
