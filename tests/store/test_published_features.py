@@ -37,6 +37,8 @@ def test_rgb_by_name_is_what_the_boards_were_trained_on(rgb_server, cli, data, t
         {"part": "captions-text", "features": None, "bytes": 1663394},
         {"part": "transcript", "features": None, "bytes": sum(len(f.read_bytes()) for f in transcripts.iterdir())},
         {"part": "videos", "features": None, "bytes": 671779858},
+        {"part": "text", "features": None, "bytes": 0},  # figshare's API gives the sizes
+        {"part": "sspvs-h5", "features": None, "bytes": 0},
     ]
 
 
@@ -78,7 +80,9 @@ def test_files_given_by_hand_serve_offline(stand_in_data, monkeypatch):
     summe = vb.get_data("summe", stand_in_data / "upstream")
     assert len(summe.features("captions").ids) == 25
     assert summe.features("captions")["Jumps"][:, 0].tolist() == list(range(0, 950, 15))
-    with pytest.raises(vb.MissingDataError, match="it has: captions; it can download: googlenet"):
+    with pytest.raises(
+        vb.MissingDataError, match="it has: captions; it can download, if named with features=: googlenet"
+    ):
         summe.features("rgb")
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace as with_changes
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 import typer
 
@@ -18,6 +18,7 @@ from vsumbench.core.errors import InputError, counted, unknown_name
 if TYPE_CHECKING:
     from vsumbench.core.outputs import OutputFile
     from vsumbench.report.table import Listing
+    from vsumbench.scoring.request import ReadingOptions
 
 commands = typer.Typer(
     name="leaderboard", help="Boards whose scores are recomputed from stored predictions.", no_args_is_help=True
@@ -32,42 +33,49 @@ Copies = Annotated[
 Notes = Annotated[str | None, typer.Option(help="A line to show with it.")]
 
 
-@commands.command()
-@with_options(reading)
-def submit(
-    paths: Annotated[
-        list[Path], typer.Argument(help="A folder from `run`, BOARD:ENTRY, or predictions: a path for each seed.")
-    ],
-    board: Annotated[str | None, typer.Option(help="The board's name. A folder from `run` finds its own.")] = None,
-    boards: Boards = None,
+def stated(
     method: Annotated[str | None, typer.Option(help="The name to show.")] = None,
     listed_under: Annotated[str | None, typer.Option(help="The method whose page lists this variant.")] = None,
     features: Annotated[str | None, typer.Option(help="What the model sees, such as googlenet.")] = None,
     features_origin: Annotated[str | None, typer.Option(help="Where those features come from.")] = None,
     epoch_choice: Annotated[EpochChoice | None, typer.Option(help="How the epoch was chosen.")] = None,
     settings_choice: Annotated[SettingsChoice | None, typer.Option(help="How settings or prompts were chosen.")] = None,
-    seed: Annotated[list[int] | None, typer.Option(help="The seed of each path, in order.")] = None,
+    seeds: Annotated[list[int] | None, typer.Option("--seed", help="The seed of each path, in order.")] = None,
     paper: Annotated[str | None, typer.Option(help="A citation or a URL.")] = None,
     code: Annotated[str | None, typer.Option(help="The URL of the code.")] = None,
     notes: Notes = None,
     run_by: Annotated[Literal["authors", "third party"] | None, typer.Option(help="Who ran the method.")] = None,
+    replace: Replace = False,
+) -> None:
+    """What a submitter says of an entry."""
+
+
+def one_epoch(
+    epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
+    select_by: SelectBy = None,
+) -> None:
+    """An entry holds a single epoch."""
+
+
+@commands.command()
+@with_options(one_epoch, reading, declared=stated)
+def submit(
+    paths: Annotated[
+        list[Path], typer.Argument(help="A folder from `run`, BOARD:ENTRY, or predictions: a path for each seed.")
+    ],
+    board: Annotated[str | None, typer.Option(help="The board's name. A folder from `run` finds its own.")] = None,
+    boards: Boards = None,
     link: Annotated[
         list[str] | None, typer.Option(help="The https URL of each path. The entry links to it and keeps no copy.")
     ] = None,
-    epoch: Annotated[int | None, typer.Option(help="Take this epoch from a folder of epochs.")] = None,
-    select_by: SelectBy = None,
-    replace: Replace = False,
-    **reading: Any,
+    *,
+    declared: dict[str, Any],
+    **reading: "Unpack[ReadingOptions]",
 ) -> None:
     """Score predictions and store them on a board."""
     from vsumbench.leaderboard import submit
     from vsumbench.leaderboard.classification_boards import is_classification, submit_classification
 
-    declared: dict[str, Any] = {"method": method, "features": features, "epoch_choice": epoch_choice}
-    declared |= {"seeds": seed or None, "paper": paper, "code": code, "notes": notes, "replace": replace}
-    declared |= {"run_by": run_by, "settings_choice": settings_choice}
-    declared |= {"listed_under": listed_under, "features_origin": features_origin}
-    reading |= {"epoch": epoch, "select_by": select_by}
     if not is_classification(paths[0]):
         submitted = [
             submit.submit(paths if len(paths) > 1 else paths[0], board, boards, link=link or (), **declared, **reading)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
@@ -10,6 +10,9 @@ from vsumbench.cli.display import DisplayAndSave, warn
 from vsumbench.cli.options import ProtocolName, Replace, reading, with_options
 from vsumbench.cli.score import OWN_OPTIONS, Boards, declared, epochs, paths_of
 from vsumbench.core.errors import InputError
+
+if TYPE_CHECKING:
+    from vsumbench.scoring.request import ReadingOptions
 
 commands = typer.Typer()
 
@@ -50,7 +53,7 @@ def table(
     protocol: ProtocolName = None,
     *,
     display: DisplayAndSave,
-    **options: Any,
+    **options: "Unpack[ReadingOptions]",
 ) -> None:
     """Make a paper's main table: methods as rows, datasets and settings side by side."""
     from vsumbench.paper import main_table
@@ -60,9 +63,18 @@ def table(
     named = list(zip(name, paths, strict=True)) if name else list(map(_named, paths))
     given = [declared(text) for _, text in named]
     files = display.files("table", [*paths_of(given), split, boards])
-    options |= {"metrics": metrics, "dataset": dataset, "split": split, "protocol": protocol}
     inputs = [each if row is None else (row, each) for (row, _), each in zip(named, given, strict=True)]
-    made = main_table.table(inputs, baseline=baseline, reported=reported, boards_folder=boards, **options)
+    made = main_table.table(
+        inputs,
+        metrics=metrics,
+        baseline=baseline,
+        reported=reported,
+        boards_folder=boards,
+        dataset=dataset,
+        split=split,
+        protocol=protocol,
+        **options,
+    )
     display.show_and_save(made, files)
 
 

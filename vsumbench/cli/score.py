@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 import typer
 
@@ -26,7 +26,7 @@ from vsumbench.core.choices import Grouping, Preset, ScoredPart
 from vsumbench.core.errors import InputError, VsumbenchError, one_line
 
 if TYPE_CHECKING:
-    from vsumbench.scoring.request import Declared
+    from vsumbench.scoring.request import Declared, MethodOptions, ReadingOptions, ScoringOptions
 
 commands = typer.Typer()
 picture = partial(typer.Option, rich_help_panel="Pictures")
@@ -55,9 +55,9 @@ def declared(text: str) -> "Declared | str":
 
     @own.command()
     @with_options(epochs, reading)
-    def method(split: SplitName = None, protocol: ProtocolName = None, **options: Any) -> Declared:
-        options |= {"split": split, "protocol": protocol}
-        return Declared(source.rstrip(), **{name: value for name, value in options.items() if value is not None})
+    def method(split: SplitName = None, protocol: ProtocolName = None, **options: "Unpack[ReadingOptions]") -> Declared:
+        given: dict[str, Any] = {**options, "split": split, "protocol": protocol}
+        return Declared(source.rstrip(), **{name: value for name, value in given.items() if value is not None})
 
     try:
         made: Declared = own(shlex.split(f"--{rest}", posix=os.name != "nt"), standalone_mode=False)
@@ -146,7 +146,7 @@ def score(
     boards: Boards = None,
     *,
     display: DisplayAndSave,
-    **options: Any,
+    **options: "Unpack[ReadingOptions]",
 ) -> None:
     """Score predictions, beside the shifted, random, constant, human and ground-truth rows."""
     from vsumbench.core.outputs import OutputFile
@@ -168,11 +168,12 @@ def score(
     elif video or worst_first or worst_by or max_videos:
         raise InputError("The options for pictures need --report or --plot.")
     target = open_dataset(dataset)
-    options |= {"split": split, "fold": fold, "part": part, "metrics": metrics, "include_seen": include_seen}
-    options["name"] = name and one_line(name, "A method's name")
-    options |= {"by": by, "per_video": per_video or (as_csv and not by)}
+    request: ScoringOptions = {**options, "split": split, "fold": fold, "part": part, "metrics": metrics}
+    request["include_seen"] = include_seen
+    name, per_video = name and one_line(name, "A method's name"), per_video or (as_csv and not by)
+    card = partial(scorecard.score, path, target, name=name, by=by, per_video=per_video, boards_folder=boards)
     protocols = protocols_for(target.info) if protocol == "all" else [protocol]
-    cards = [scorecard.score(path, target, protocol=each, boards_folder=boards, **options) for each in protocols]
+    cards = [card(**request | {"protocol": each}) for each in protocols]
     if page or figure:
         pictures.write(cards[0])
     display.show_and_save(scorecard.ProtocolCards(cards) if protocol == "all" else cards[0], files)
@@ -201,14 +202,14 @@ def compare(
     boards: Boards = None,
     *,
     display: DisplayAndSave,
-    **options: Any,
+    **options: "Unpack[ReadingOptions]",
 ) -> None:
     """Compare methods on the same videos, with intervals and paired tests."""
     from vsumbench.scoring import compare
 
     given = list(map(declared, paths))
     files = display.files("compare", [*paths_of(given), split])
-    options |= {"split": split, "protocol": protocol, "metrics": metrics, "boards_folder": boards}
+    request: MethodOptions = {**options, "split": split, "protocol": protocol}
     methods = with_names(given, name)
     if figure:
         from vsumbench.paper.comparison_plot import plot_comparison, plot_file
@@ -216,7 +217,17 @@ def compare(
         plot_file(figure, video_file or (), display.replace)
     elif video or video_file:
         raise InputError("--video and --video-file need --plot.")
-    found = compare.compare(methods, dataset, baseline=baseline, alpha=alpha, resamples=resamples, seed=seed, **options)
+    found = compare.compare(
+        methods,
+        dataset,
+        metrics=metrics,
+        baseline=baseline,
+        alpha=alpha,
+        resamples=resamples,
+        seed=seed,
+        boards_folder=boards,
+        **request,
+    )
     if figure:
         drawn = plot_comparison(found, figure, video=video, video_file=video_file, replace=display.replace)
         warn(f"Wrote {figure}, of {drawn}.")
@@ -253,7 +264,7 @@ def classify(
     boards: Boards = None,
     *,
     display: DisplayAndSave,
-    **options: Any,
+    **options: "Unpack[ReadingOptions]",
 ) -> None:
     """Judge summaries by whether a classifier still recognises each video's class."""
     from vsumbench.baselines.settings import parse_overrides

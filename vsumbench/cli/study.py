@@ -1,7 +1,7 @@
 """`vsumbench study`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
@@ -11,6 +11,9 @@ from vsumbench.cli.options import with_options
 from vsumbench.cli.score import OWN_OPTIONS, Boards, Names, declared, with_names
 from vsumbench.cli.summarize import choosing
 from vsumbench.core.choices import QUESTION
+
+if TYPE_CHECKING:
+    from vsumbench.watching.options import ChoiceOptions
 
 commands = typer.Typer(name="study", help="Let people compare methods' summaries.", no_args_is_help=True)
 
@@ -35,7 +38,7 @@ def new(
     name: Names = None,
     question: Annotated[str, typer.Option(help="What raters are asked about each pair.")] = QUESTION,
     boards: Boards = None,
-    **options: Any,
+    **options: "Unpack[ChoiceOptions]",
 ) -> None:
     """Write a folder in which raters compare the methods' summaries, blind and with no server."""
     from vsumbench.watching.study.new import new_study
