@@ -28,7 +28,7 @@ def test_the_manifests_are_the_known_urls(data):
     with (data / "benchmarks" / "sources.tsv").open() as file:
         newer = {(row["url"], int(row["bytes"]), row["sha256"]) for row in csv.DictReader(file, delimiter="\t")}
     unchecked_hosts = {urlsplit(url).netloc for url, _, _ in ours - known - newer}
-    assert unchecked_hosts == {"drive.google.com", "huggingface.co", "www.cis.jhu.edu"}
+    assert unchecked_hosts == {"drive.google.com", "huggingface.co", "github.com"}  # QFVS's archive
     assert {(size, checksum) for _, size, checksum in ours - known - newer} == {(0, None)}
     assert {url.rsplit("/")[-1] for url, _, _ in known - ours} == {"FPVSum_videolist.csv"}
 
