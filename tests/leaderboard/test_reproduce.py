@@ -65,7 +65,8 @@ def test_every_shipped_command_asks_for_its_entrys_experiment(cli, monkeypatch):
         with pytest.raises(Reached) as reached:
             cli(*shlex.split(training_commands(board, entry)[0])[1:])
         (model, dataset, *more), given = reached.value.args
-        assert (dataset, given["split"], given["features"]) == (board.file.dataset, board.file.split, entry.features)
+        sets = None if entry.features == "caption-text" else entry.features  # text is no feature set
+        assert (dataset, given["split"], given.get("features")) == (board.file.dataset, board.file.split, sets)
         if board.file.task == "classification":
             asked = [given[name] for name in ("models", "train_preset", "train_on", "seed")]
             assert asked == [
