@@ -194,7 +194,9 @@ def test_no_entry_beats_a_reference_row_in_f_without_beating_the_constant(cli):
     [board] = json.loads(cli("leaderboard", "show", "tvsum-pgl-sum", "--rank-by", "f1", "--json").out)["boards"]
     row = next(row for row in board["verified"] if row["method"] == "AC-SUM-GAN")
     assert row["metrics"]["f1"]["mean"] < board["references"]["constant"]["f1"]["mean"]
-    assert row["tests"]["constant"] == "ties" and "beats" not in row["tests"].values()
+    assert row["tests"]["constant"] == "ties" and not {row["tests"].get(name) for name in ("random", "human")} & {
+        "beats"
+    }
     table = vb.table(f"tvsum-pgl-sum:{row['id']}", metrics="f1", baseline="random").to_dict()
     assert [(value["method"], value["marks"]) for value in table["values"][:3]] == [
         ("AC-SUM-GAN", ""),

@@ -87,7 +87,9 @@ class Verdicts:
             parts.append(f"but is not significantly better than {counted(len(tied), 'other')}: {listed(tied, 4)}")
         elif any(LEADER in each for each in outcomes):
             parts.append("and beats every other entry")
-        rest = " and ".join(self.words(leader)).replace(BELOW, f"is {BELOW}")
+        own_chance = self.comparison.methods[leader.id].own_segments
+        words = [each for each in self.words(leader) if own_chance or not each.endswith(SHIFTED)]
+        rest = " and ".join(words).replace(BELOW, f"is {BELOW}")
         return f"{', '.join(parts)}." + (f" It {rest}." if rest else "")
 
 
