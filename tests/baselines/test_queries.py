@@ -138,5 +138,5 @@ def test_a_loop_of_ones_own_gets_the_queries_features(tmp_path):
     with pytest.raises(vb.InputError, match="features of the video"):
         vb.load_dataset("asked", features="query")
     save_features(vb.load("asked"), "wide", wide(vb.load("asked").features()), origin="test")
-    with pytest.raises(vb.InputError, match="one feature set of its video"):
-        vb.load_dataset("asked", features="clip,wide")
+    row = vb.load_dataset("asked", features="clip,query,wide")["train"][0]
+    assert row["features"].shape == (ROWS, 8 + vb.load("asked").features("wide").width) and "query_features" in row

@@ -19,6 +19,7 @@ from support.mirror import mirror
 from support.real_data import lacking, upstream_path
 from support.releases import youtube_id
 from support.stand_in import with_contents
+from vsumbench.baselines.models.ridge import Ridge
 from vsumbench.core.catalog import builtin_catalog
 from vsumbench.store import downloads, figshare
 from vsumbench.store.manifest import manifest
@@ -136,6 +137,18 @@ def test_a_model_that_reads_text_gets_it(article):
     assert Reader.read == "Made-up words for video_1"
 
 
+def test_training_on_text_downloads_it_or_says_that_it_is_empty(article, stand_in, tmp_path, caplog):
+    class Learner(Ridge):
+        needs = Reader.needs
+
+    article.turned_away[ARTICLE] = 99
+    vb.train(Learner, "tvsum", tmp_path / "without", features="rgb")
+    assert "description is empty for 50" in caplog.text
+    article.turned_away.clear()
+    vb.train(Learner, "tvsum", tmp_path / "with", features="rgb")
+    assert article.downloaded() == [TVSUM_TEXT]
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
@@ -192,7 +205,7 @@ def test_ytvts_features_come_from_a_split_zip_only_when_asked_for(article, home,
     features, parts = split_zip(tmp_path, map(youtube_id, range(10)))
     article.files |= parts
     assert len(parts) > 3 and "features" not in vb.load_dataset("ytvt")["train"].column_names
-    with pytest.raises(vb.MissingDataError, match="can download, if named with features=: googlenet"):
+    with pytest.raises(vb.MissingDataError, match=r"can download: googlenet\). Name one with features="):
         vb.load("ytvt").features()
     assert not article.downloaded()
     loaded = vb.load_dataset("ytvt", features="googlenet")

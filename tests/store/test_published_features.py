@@ -80,9 +80,7 @@ def test_files_given_by_hand_serve_offline(stand_in_data, monkeypatch):
     summe = vb.get_data("summe", stand_in_data / "upstream")
     assert len(summe.features("captions").ids) == 25
     assert summe.features("captions")["Jumps"][:, 0].tolist() == list(range(0, 950, 15))
-    with pytest.raises(
-        vb.MissingDataError, match="it has: captions; it can download, if named with features=: googlenet"
-    ):
+    with pytest.raises(vb.MissingDataError, match="it has: captions; it can download: googlenet"):
         summe.features("rgb")
 
 

@@ -374,11 +374,12 @@ class Stored(Dataset):
         if found:
             raise InputError(f"{self._name} has the features {listed(found)}. Choose one with {option('features')}.")
         self._check_not_replaced()
-        fetchable = f"; it can download, if named with {option('features')}: {listed(others)}" if others else ""
+        fetchable = f"; it can download: {listed(others)}" if others else ""
         named = f" named {wanted!r}" if wanted else ""
         raise MissingDataError(
             f"{self._name} has no features{named} (it has: {listed(names) or 'none'}{fetchable}). "
-            f"Add them with {how_to_add_features(self._name)}."
+            + (f"Name one with {option('features')}, or add" if others else "Add")
+            + f" your own with {how_to_add_features(self._name)}."
         )
 
 

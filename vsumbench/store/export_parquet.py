@@ -169,7 +169,7 @@ _COLUMNS = """\
 | `category`, `query`, `title`, `description` | Cleaned, lemmatised text; `raw_category` and so on hold the original |
 | `n_frames`, `fps`, `picks` | Frames, frame rate (or null), and the frame of each step |
 | `shots` | First and last frame of each shot, from 0, both included |
-| `gtscore`, `gtsummary` | Mean annotation and key frames, per step |
+| `gtscore`, `gtsummary` | Per step: the mean annotation, and the key frames of the h5 that was imported |
 | `user_summary`, `user_scores` | Annotators x frames: selections and ratings |
 | `binary_summary` | A consensus summary, per frame |
 """

@@ -178,7 +178,8 @@ def plan_folds(configured: ConfiguredModel, data: TrainingData, split: Split) ->
         data.need_text()
     jobs = [plan_fold(configured, data, split, number) for number in range(len(split.folds))]
     if configured.needs.text and not any(example.text for job in jobs for example in job.train):
-        log.warning("No training video has text, so %s can learn nothing from text.", configured.name)
+        adding = spelled("vb.add_text", "`vsumbench data add-text`")
+        log.warning("No training video has text, so %s can learn nothing from text. Use %s.", configured.name, adding)
     return jobs
 
 
