@@ -1,7 +1,9 @@
 """The reference row of a method's own output at circular shifts, and the verdicts that rest on it."""
 
+import gc
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -104,6 +106,16 @@ def test_the_row_is_of_the_scores_as_they_were_when_scored():
     for each in scores.values():
         each[:] = 0
     assert result.shifted.metrics == expected
+
+
+def test_a_result_does_not_keep_its_dataset_or_what_was_prepared(stand_in):
+    summe = vb.load("summe")
+    scores = random_scores(summe, 0)
+    result, expected = vb.evaluate(scores, summe), vb.evaluate(scores, summe).shifted.metrics
+    prepared = weakref.ref(prepare(summe["video_1"], summe.info, result.protocol))
+    del summe
+    gc.collect()
+    assert prepared() is None and result.shifted.metrics == expected
 
 
 def test_own_segments_are_judged_against_their_shifts_and_ranked_apart(real):

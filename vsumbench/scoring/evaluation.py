@@ -24,7 +24,7 @@ from vsumbench.scoring.outputs import LengthError, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result, join_seeds
-from vsumbench.scoring.shifts import Placed, Shifts
+from vsumbench.scoring.shifts import Kept, Placed, Shifts
 from vsumbench.scoring.signature import (
     NONSTANDARD,
     OWN_SEGMENTS,
@@ -122,9 +122,9 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     fates: list[tuple[Fate, str]] = []
     refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
-    placed: list[Placed] = []
+    kept: list[Kept] = []
     for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item.prepared.video.n_frames):
-        placed += batch
+        kept += [Kept(*each) for each in batch]
         _, prepared_videos, outputs = zip(*batch, strict=True)
         scored = metric_values(measures, metrics, prepared_videos, outputs)
         for (fold, prepared, output), values in zip(batch, scored, strict=True):
@@ -184,7 +184,7 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
         rescale=None if predictions.kind == "summary" else request.rescale,
         answers=answers,
         notes=tuple(notes),
-        shifts=Shifts([placed], defined, len(dataset.catalog.labelled_ids)),
+        shifts=Shifts([kept], defined, len(dataset.catalog.labelled_ids)),
     )
 
 

@@ -5,6 +5,7 @@ the video. So this row is the chance level of any kind of answer, where the rand
 """
 
 import math
+import weakref
 from collections import UserDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -33,15 +34,26 @@ class Placed(NamedTuple):
     output: Output
 
 
+class Kept:
+    """An output that waits to be shifted. Holding what was prepared would defeat a large dataset's limit on memory."""
+
+    def __init__(self, fold: int | None, prepared: Prepared, output: Output) -> None:
+        self.fold, self.output, self._prepared = fold, output, weakref.ref(prepared)
+        self.video, self.info, self.protocol = prepared.video, prepared.info, prepared.protocol
+
+    def placed(self) -> Placed:
+        return Placed(self.fold, self._prepared() or Prepared(self.video, self.info, self.protocol), self.output)
+
+
 class Shifts(UserDict[Place, Mapping[str, float]]):
     """Each video's means over its shifts. They are computed when first read, so a result alone costs no more."""
 
-    def __init__(self, runs: Sequence[Sequence[Placed]], metrics: Sequence[Metric], dataset_videos: int) -> None:
+    def __init__(self, runs: Sequence[Sequence[Kept]], metrics: Sequence[Metric], dataset_videos: int) -> None:
         self.runs, self.metrics, self.dataset_videos = runs, metrics, dataset_videos
 
     @cached_property
     def data(self) -> dict[Place, Mapping[str, float]]:  # type: ignore[override]
-        measures, found = measures_of(self.runs[0][0].prepared.protocol, self.metrics), defaultdict(list)
+        measures, found = measures_of(self.runs[0][0].protocol, self.metrics), defaultdict(list)
         for batch in in_batches(self._draws(), lambda draw: draw.prepared.video.n_frames):
             _, videos, outputs = zip(*batch, strict=True)
             for draw, values in zip(batch, metric_values(measures, self.metrics, videos, outputs), strict=True):
@@ -53,13 +65,13 @@ class Shifts(UserDict[Place, Mapping[str, float]]):
         total = max(FEWEST_SHIFTS, min(MOST_SHIFTS, SHIFTS_PER_DATASET // max(self.dataset_videos, 1)))
         count, random = math.ceil(total / len(self.runs)), np.random.RandomState()
         for number, run in enumerate(self.runs):
-            for fold, prepared, output in run:
+            for fold, prepared, output in map(Kept.placed, run):
                 random.seed(int(digest(prepared.video.id, number)[:8], 16))
                 turns = (np.arange(count) + random.random_sample(count)) / count
                 yield from (Placed(fold, prepared, moved) for moved in shifted_outputs(output, prepared, turns))
 
     def __reduce__(self) -> Any:
-        return dict, (self.data,)  # what is prepared for a video cannot be pickled
+        return dict, (self.data,)  # a weak reference cannot be pickled
 
 
 def shifted_outputs(output: Output, prepared: Prepared, turns: Floats) -> Iterator[Output]:
