@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -67,6 +68,10 @@ def child(group: Any, name: str) -> Any:
 
 def read_h5_array(node: Any) -> Array:
     return _read_array(node.id)
+
+
+def read_h5_member(group: Any, name: str) -> Array:
+    return _read_array(_opened(group.id, name))
 
 
 def read_h5_group(parent: Any, name: str, members: Iterable[str]) -> dict[str, Array] | None:
@@ -160,15 +165,30 @@ class Place(NamedTuple):
         if is_npz(self.path):
             with damage_named(self.path):
                 return read_npz(self.path)[self.inner]
-        with open_h5(self.path) as node:
-            for name in self.inner.split("/"):
-                if name not in node:
-                    raise InputError(f"{self.path} has no {self.inner}.")
-                group, node = node, child(node, name)
-            array = read_h5_array(node)
-            if array.ndim == 3 and SEGMENT_LENGTHS in group:
-                return _without_padding(array, read_h5_array(child(group, SEGMENT_LENGTHS)), self.path)
-            return array
+        with open_h5(self.path) as file:
+            return self.read_in(file)
+
+    def read_in(self, file: Any) -> Array:
+        """From its h5, which is open."""
+        node = file.id
+        for name in self.inner.split("/"):
+            if not node.links.exists(name.encode(errors="surrogateescape")):
+                raise InputError(f"{self.path} has no {self.inner}.")
+            group, node = node, _opened(node, name)
+        array = _read_array(node)
+        if array.ndim == 3 and group.links.exists(SEGMENT_LENGTHS.encode()):
+            return _without_padding(array, _read_array(_opened(group, SEGMENT_LENGTHS)), self.path)
+        return array
+
+
+def read_places(places: Iterable[tuple[str, Place]]) -> Iterator[tuple[str, Array]]:
+    """One array at a time. An h5 is opened once for all of its arrays."""
+    for path, same in groupby(places, lambda keyed: keyed[1].path):
+        if is_h5(path):
+            with open_h5(path) as file:
+                yield from ((key, place.read_in(file)) for key, place in same)
+        else:
+            yield from ((key, place.read()) for key, place in same)
 
 
 def _without_padding(segments: Array, lengths: Array, where: Path) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vsumbench.core.annotations import ANNOTATIONS
-from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_h5, open_h5, read_h5_array
+from vsumbench.core.array_files import MAX_ARRAY_BYTES, child, is_group, is_h5, open_h5, read_h5_member
 from vsumbench.core.arrays import Array, Ints
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import check_format, parse_json, validated
@@ -93,7 +93,7 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
         name = next((name for name in spellings if name in names), None)
         if name is None:
             return None
-        array = read_h5_array(child(group, name))
+        array = read_h5_member(group, name)
         if (
             array.dtype.kind not in "biuf"
             or not array.size
@@ -156,7 +156,7 @@ def _record(group: Any, names: frozenset[str], where: str) -> Record:
     if per_second:
         record["fps"] = 1.0
     if "video_name" in names:
-        name = read_h5_array(child(group, "video_name")).item()
+        name = read_h5_member(group, "video_name").item()
         record["aliases"] = [name.decode() if isinstance(name, bytes) else str(name)]
     facts = json.loads(group.attrs.get(ATTRIBUTE, "{}"))
     return record | {name: facts[name] for name, kind in FACTS.items() if isinstance(facts.get(name), kind)}
@@ -177,7 +177,7 @@ def _half_open(shots: Array, n_frames: int) -> bool:
 
 
 def _further(group: Any, name: str, record: Record, where: str) -> Array:
-    array, (kind, per, rows, _) = read_h5_array(child(group, name)), ANNOTATIONS[name]
+    array, (kind, per, rows, _) = read_h5_member(group, name), ANNOTATIONS[name]
     length = {"frame": record["n_frames"], "step": len(record["picks"]), None: 2}[per]
     if array.dtype.kind not in "biuf" or array.ndim != (2 if rows or not per else 1) or array.shape[-1] != length:
         raise InputError(f"{where} has shape {array.shape}, which does not fit the video. Export the file again.")

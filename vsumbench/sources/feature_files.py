@@ -18,6 +18,7 @@ from vsumbench.core.array_files import (
     is_npy,
     is_npz,
     open_h5,
+    read_places,
 )
 from vsumbench.core.arrays import Array
 from vsumbench.core.catalog import Catalog
@@ -136,7 +137,7 @@ def _features_in(node: Any, name: str, wanted: str) -> str | None:
 
 def read_features(files: Iterable[Path] | Mapping[Path, str]) -> Iterator[tuple[str, Array]]:
     """One video at a time."""
-    return ((video, place.read()) for video, place in find_features(files))
+    return read_places(find_features(files))
 
 
 def unread_keys(files: Iterable[Path]) -> set[str]:

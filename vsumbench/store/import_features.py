@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 from tqdm import tqdm
 
-from vsumbench.core.array_files import Place
+from vsumbench.core.array_files import Place, read_places
 from vsumbench.core.arrays import Array
 from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError, check_options, counted, listed
@@ -107,7 +107,7 @@ def store_feature_files(
     timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
     timed = InMemory(target.info, timed_videos, {}) if timing else target
     with changing(target.name):
-        read = ((key, place.read()) for key, place in tqdm(places, unit="video", delay=2, disable=None))
+        read = read_places(tqdm(places, unit="video", delay=2, disable=None))
         arrays = _without_spare_rows(timed, read, time_base)
         count = save_features(
             timed,
