@@ -39,6 +39,6 @@ def _brief(board: Standings) -> Table:
     kept, (ranked, *references) = ["rank", "name", "features", *(m.name for m in board.metrics)], whole.sections
     marked = {entry.id for entry in entries if is_reimplemented(entry)}
     rows = [{**row, "name": f"{row['name']}, reimplemented"} if row.get("id") in marked else row for row in ranked]
-    caption = [board.verdicts[entries[0].apart].sentence, *replace(board, entries=entries).cautions]
+    caption = [board.verdicts[entries[0].apart].sentences[0], *replace(board, entries=entries).cautions]
     columns = {key: whole.columns[key] for key in kept}
-    return replace(whole, columns=columns, sections=[rows, *references], caption=caption, signature="")
+    return Table(columns, [rows, *references], f"{whole.title}, with its 95% interval over videos", caption)

@@ -88,7 +88,7 @@ class Standings(Tabular):
         if self.entries and all(entry.apart for entry in self.entries):
             reasons = "; or ".join(why for why in self.verdicts if why)
             return " ".join([f"Every entry is ranked apart: {reasons}.", *self.cautions])
-        return " ".join([self.verdicts[""].sentence, *self.cautions])
+        return " ".join([*self.verdicts[""].sentences, *self.cautions])
 
     @property
     def cautions(self) -> list[str]:

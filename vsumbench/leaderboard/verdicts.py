@@ -75,9 +75,10 @@ class Verdicts:
         return None
 
     @property
-    def sentence(self) -> str:
+    def sentences(self) -> list[str]:
+        """Who leads, and then how it stands against the reference rows."""
         if self._why_no_leader:
-            return self._why_no_leader
+            return [self._why_no_leader]
         leader, label = self.entries[0], self.metric.label
         outcomes = [self.outcomes(entry) for entry in self.entries]
         standing = f"has the best {label}" if len(self.entries) > 1 else f"is the only entry ranked by {label}"
@@ -90,7 +91,7 @@ class Verdicts:
         own_chance = self.comparison.methods[leader.id].own_segments
         words = [each for each in self.words(leader) if own_chance or not each.endswith(SHIFTED)]
         rest = " and ".join(words).replace(BELOW, f"is {BELOW}")
-        return f"{', '.join(parts)}." + (f" It {rest}." if rest else "")
+        return [f"{', '.join(parts)}."] + ([f"It {rest}."] if rest else [])
 
 
 def _name(entry: Entry) -> str:
