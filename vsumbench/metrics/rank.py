@@ -87,6 +87,8 @@ class Correlator:
         cuts = merged_starts(runs, self._starts)
         pieces = per_run[np.searchsorted(runs, cuts, "right") - 1]
         pieces *= row_lengths(cuts, self._rankings.n_frames)[:, None]
+        if len(cuts) == len(self._starts):
+            return pieces
         return np.add.reduceat(pieces, np.searchsorted(cuts, self._starts), axis=0)
 
     def __call__(self, scores: Floats) -> tuple[float, float]:
@@ -97,18 +99,23 @@ class Correlator:
         if ordered[0] == ordered[-1]:
             return 0.0, 0.0
         lengths, ranks = self._lengths[order], self._ranks[order]
-        upper, lower = self._upper.take(order, axis=0), self._lower.take(order, axis=0)
+        upper, totals = self._upper.take(order, axis=0), _running_totals(self._lower.take(order, axis=0))
         rises = ordered[1:] != ordered[:-1]
-        within = self._within_rows
-        if not rises.all():
+        if rises.all():
+            pairs = 2 * _dot(upper, totals) - self._within_rows
+        else:
+            # A row counts the totals before its tie and after it. Summing each tie's rows would take far longer.
             tied = np.flatnonzero(np.concatenate(([True], rises)))
-            lengths, ranks, upper, lower = (np.add.reduceat(x, tied) for x in (lengths, ranks, upper, lower))
-            within = _dot(upper, lower)
+            sizes = row_lengths(tied, len(scores))
+            around = totals.take(tied + sizes - 1, axis=0)
+            around[1:] += around[:-1]
+            pairs = _dot(upper, around.repeat(sizes, axis=0))
+            lengths, ranks = np.add.reduceat(lengths, tied), np.add.reduceat(ranks, tied)
         centred = lengths.cumsum() - (lengths + n) / 2
         rho = float(centred @ ranks) / math.sqrt(lengths @ (centred * centred))
         if not self._by_level:
             return self._tau_over_frames(scores), _clipped(rho)
-        surplus = 2 * _dot(upper, _running_totals(lower)) - within - self._across
+        surplus = pairs - self._across
         return _clipped(surplus / math.sqrt((n * n - lengths @ lengths) / 2)), _clipped(rho)
 
     def _tau_over_frames(self, scores: Floats) -> float:
