@@ -174,7 +174,7 @@ def test_the_library_names_flags_only_on_the_command_line():
         nodes = list(ast.walk(ast.parse(path.read_text())))
         allowed = [node.value for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
         allowed += [
-            node.args[1] for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "spelled"
+            node.args[-1] for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "spelled"
         ]
         inside = {id(child) for node in allowed for child in ast.walk(node)}
         texts = [node.value for node in nodes if isinstance(node, ast.Constant) and id(node) not in inside]

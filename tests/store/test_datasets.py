@@ -115,11 +115,11 @@ def test_every_dataset_with_a_card_is_listed_under_its_specs_name():
 
 
 def test_no_general_code_names_a_dataset_that_its_spec_states():
-    """Only the list of datasets and the protocols may have such a name."""
+    """Only the lists of datasets, of protocols and of released weights may have such a name."""
     names = {name for name in builtin_names() if dataset_spec(name).read_release}
     package = Path(vb.__file__).parent
     own = {package / "sources" / f"{name.replace('-', '_')}.py" for name in names}
-    own |= {package / "scoring/protocols.py", package / "core/spec.py"}
+    own |= {package / "scoring/protocols.py", package / "core/spec.py", package / "baselines/released/releases.py"}
     found = [
         f"{path.relative_to(package)}:{node.lineno}"
         for path in set(package.rglob("*.py")) - own

@@ -183,7 +183,7 @@ def test_text_that_numbers_the_videos_otherwise_is_refused(article):
 
 def test_text_that_was_fetched_by_hand_ends_the_warning(cli, stand_in, tmp_path):
     export = ("data", "export", "summe", tmp_path / "out.h5")
-    assert "--from SumMe_text_info.json" in cli(*export).err
+    assert "data get summe --from SumMe_text_info.json" in cli(*export).err
     (tmp_path / "SumMe_text_info.json").write_text('{"Jumps": {"query": "jump"}}')
     cli("data", "get", "summe", "--from", tmp_path / "SumMe_text_info.json")
     assert not cli(*export).err
@@ -258,5 +258,5 @@ def test_dsnets_zip_is_a_mirror_of_the_h5_files(article, stand_in_data, tmp_path
     article.others["/dsnet_datasets.zip"] = zipped(bundle)
     assert vb.load("tvsum").features().name == vb.get_data("ovp").features("googlenet").name == "googlenet"
     assert article.asked.count("/dsnet_datasets.zip") == 2
-    with pytest.raises(vb.MissingDataError, match=r"(?s)with the right checksum.*--only sspvs-h5"):
+    with pytest.raises(vb.MissingDataError, match=r"(?s)with the right checksum.*the part sspvs-h5"):
         vb.load("summe").features()

@@ -136,6 +136,7 @@ class OnFigshare(Download):
     Text downloads when it is first needed, and anything else only when it is asked for by name.
     """
 
+    dataset: str
     article: int
     names: Sequence[str]  # glob patterns. The last must be there
     fills: Sequence[str] = ()  # text fields that every video should then have

@@ -9,20 +9,29 @@ SSPVS_PAGE = f"https://figshare.com/articles/journal_contribution/SSPVS/{SSPVS_A
 DSNET = "https://dl.dropboxusercontent.com/s/tdknvkpz1jp6iuz/dsnet_datasets.zip"
 
 
-def _by_hand(files: str, command: str) -> str:
-    return f"Get {files} from {SSPVS_PAGE} in a browser, and run `vsumbench data {command}`."
+def _by_hand(files: str) -> str:
+    return f"Get {files} from {SSPVS_PAGE} in a browser."
 
 
 def sspvs_text(dataset: str, file: str, **more: Any) -> OnFigshare:
-    advice = _by_hand(file, f"get {dataset} --from {file}")
-    return OnFigshare("text", [], ["text"], advice=advice, article=SSPVS_ARTICLE, names=[file], **more)
+    return OnFigshare(
+        "text", [], ["text"], advice=_by_hand(file), article=SSPVS_ARTICLE, dataset=dataset, names=[file], **more
+    )
 
 
 def sspvs_h5(dataset: str, member: str, *needs: str) -> OnFigshare:
     """What it `needs` comes from checked files first, and stays."""
-    advice = _by_hand("data.zip", f"get {dataset} --from data.zip")
+    advice = _by_hand("data.zip")
     return OnFigshare(
-        "sspvs-h5", [], [], list(needs), advice=advice, article=SSPVS_ARTICLE, names=["data.zip"], h5=member
+        "sspvs-h5",
+        [],
+        [],
+        list(needs),
+        advice=advice,
+        article=SSPVS_ARTICLE,
+        dataset=dataset,
+        names=["data.zip"],
+        h5=member,
     )
 
 
@@ -31,7 +40,8 @@ YTVT_FEATURES = OnFigshare(
     [],
     needs=["subset"],
     features=PublishedFeatures("googlenet", "The SSPVS authors' feat.zip: GoogLeNet, according to their paper"),
-    advice=_by_hand("all parts of feat.zip", "get ytvt --from FOLDER") + " Unpack them into FOLDER first (`7z x`).",
+    advice=_by_hand("all parts of feat.zip") + " Unpack them into a folder (`7z x`).",
     article=SSPVS_ARTICLE,
+    dataset="ytvt",
     names=["feat.z[0-9][0-9]", "feat.z[0-9][0-9][0-9]", "feat.zip"],
 )

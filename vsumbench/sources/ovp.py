@@ -5,7 +5,7 @@ from vsumbench.sources.bundles import DSNET, sspvs_h5
 
 BUNDLES = [
     "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
-    "the SSPVS authors' data.zip, which `--only sspvs-h5` downloads",
+    "the SSPVS authors' data.zip, which is the part sspvs-h5 of this dataset",
 ]
 SPEC = DatasetSpec(
     DatasetInfo(

@@ -288,12 +288,18 @@ def _not_downloaded(wanted: Download, lacking: list[Remote], faults: dict[str, s
     lines = [f"Could not download {remote.name} ({download_size(remote.bytes)}): {why}."]
     lines += [f"  {url}: {fault}" for url, fault in faults.items()]
     if wanted.advice:
-        what = wanted.names[-1] if isinstance(wanted, OnFigshare) else wanted.name
-        return MissingDataError("\n".join([f"Could not download {what}: {why}.", *lines[1:], wanted.advice]))
+        what, advice = wanted.name, [wanted.advice]
+        if isinstance(wanted, OnFigshare):
+            what = wanted.names[-1]
+            advice.append(_then_import(wanted.dataset, "FOLDER" if wanted.features else what))
+        return MissingDataError("\n".join([f"Could not download {what}: {why}.", *lines[1:], *advice]))
     untried = [url for url in remote.urls if url not in faults][:1]
     lines.append("Other ways to get it:")
     lines += [f"  {way}" for way in (*untried, *wanted.elsewhere, f"downloads/{name} in a colleague's store")]
     if len(lacking) > 1:
         lines.append(f"It goes with {len(lacking) - 1} more: {listed((file.name for file in lacking[1:]), 3)}.")
-    lines.append(f"Then run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from PATH')}")
-    return MissingDataError("\n".join(lines))
+    return MissingDataError("\n".join([*lines, _then_import(name, "PATH")]))
+
+
+def _then_import(name: str, path: str) -> str:
+    return f"Then run: {spelled(f'vb.get_data({name!r}, path)', f'vsumbench data get {name} --from {path}')}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vsumbench.core.errors import InputError, MissingDataError, listed
+from vsumbench.core.errors import InputError, MissingDataError, listed, spelled
 from vsumbench.core.home import cache_folder, writing
 from vsumbench.core.spec import OnFigshare
 from vsumbench.core.time_base import declared_time_base
@@ -70,11 +70,15 @@ def _install_unseen(name: str, part: OnFigshare, path: Path) -> None:
             else:
                 store_published_text(name, (file for file in files if file.suffix in (".json", ".csv", ".tsv")))
         except InputError as error:
-            adding = "add-features" if part.features else "get" if part.h5 else "add-text"
+            adding = spelled("vb.add_text", "`vsumbench data add-text`")
+            if part.features:
+                adding = spelled("vb.add_features", "`vsumbench data add-features`")
+            elif part.h5:
+                adding = spelled("vb.get_data", "`vsumbench data get`")
             raise MissingDataError(
                 f"The download is not laid out as expected of the {part.name} of {name}, and nothing was stored. "
-                f"{unpacker.reworded(error)}\nIt is kept as {path}. Bring it into a layout that `vsumbench data "
-                f"{adding}` takes, and please report this message."
+                f"{unpacker.reworded(error)}\nIt is kept as {path}. Bring it into a layout that {adding} takes, and "
+                "please report this message."
             ) from None
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -9,7 +9,7 @@ from typing import Any
 from vsumbench.baselines.checkpoint import CheckpointFile, checkpoint_path
 from vsumbench.baselines.data import FeatureInfo
 from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
-from vsumbench.baselines.released.releases import File, Release, file_of_fold, located, releases_of
+from vsumbench.baselines.released.releases import RELEASES, File, Release, file_of_fold, located, releases_of
 from vsumbench.baselines.released.state_dicts import ASSETS, WIDTH, read_state_dict, released_name
 from vsumbench.baselines.runs.options import Resources, RunOptions, seeds_in
 from vsumbench.baselines.runs.outcome import RunOutcome, save_and_score
@@ -66,7 +66,7 @@ def load_released(
         ```
     """
     model, path = released_name(model), Path(path)
-    name = "yt8m" if model.endswith("mrhisum") else GOOGLENET
+    name = next((release.features for release in RELEASES if release.model == model), GOOGLENET)
     features = FeatureInfo(name=name, width=WIDTH, origin="the authors'", recipe={}, unit="step", size=1, digest="")
     if dataset is not None:
         known = as_dataset(dataset)

@@ -13,6 +13,7 @@ from vsumbench.core.choices import EpochChoice, SettingsChoice
 from vsumbench.core.errors import InputError, MissingDataError, listed
 from vsumbench.core.files import atomic_path, visible
 from vsumbench.core.spec import Download, Remote, published
+from vsumbench.store.backings import GOOGLENET
 from vsumbench.store.downloads import download
 
 log = logging.getLogger("vsumbench")
@@ -36,6 +37,7 @@ class Release:
     protocol: str | None = None  # of the authors' code, if it is not the dataset's own
     settings_choice: SettingsChoice | None = None
     first_fold: int = 0
+    features: str = GOOGLENET
 
     def path_of(self, dataset: str, fold: int) -> str:
         return self.layout.format(dataset=dataset, Dataset=_TITLES.get(dataset), fold=fold + self.first_fold)
@@ -75,7 +77,7 @@ def _dsnet(kind: str, folder: str, address: str, expected_f: Mapping[str, float]
 
 def _mrhisum(model: str, file: str, drive_id: str) -> Release:
     remote = published(f"https://drive.google.com/uc?id={drive_id}", name=file)
-    return Release(model, file, "official", "validation", "non-commercial", {"mrhisum": None}, remote)
+    return Release(model, file, "official", "validation", "non-commercial", {"mrhisum": None}, remote, features="yt8m")
 
 
 RELEASES = (
