@@ -224,7 +224,7 @@ def test_a_kill_repeats_no_answered_request_and_torch_is_not_needed(tiny, server
 
 def test_an_answer_that_an_earlier_release_kept_is_found(tiny, home, tmp_path, monkeypatch):
     """A change to the hash would make users pay for all their answers again."""
-    shutil.copytree(Path(__file__).parents[1] / "samples" / "baselines" / "llm", home / "cache" / "llm")
+    shutil.copytree(Path(__file__).parents[1] / "samples" / "baselines" / "llm", home / "llm")
     monkeypatch.setattr("openai.OpenAI", None)
     (tmp_path / "prompt.txt").write_text("Rate $content")
     server = SimpleNamespace(url="http://server.invalid/v1")
@@ -233,7 +233,7 @@ def test_an_answer_that_an_earlier_release_kept_is_found(tiny, home, tmp_path, m
 
 def test_a_damaged_answer_is_asked_again(tiny, server, home):
     first = answer_for(server).to_list()
-    next((home / "cache" / "llm").rglob("*.json")).write_text('{"format"')
+    next((home / "llm").rglob("*.json")).write_text('{"format"')
     assert answer_for(server).to_list() == first and len(server.prompts) == 9
 
 

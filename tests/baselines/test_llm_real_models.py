@@ -59,7 +59,7 @@ def untiled(tmp_path):
 
 
 def kept_answers(home):
-    return [json.loads(file.read_text()) for file in (home / "cache" / "llm").rglob("*.json")]
+    return [json.loads(file.read_text()) for file in (home / "llm").rglob("*.json")]
 
 
 def test_a_real_server_answers_about_captions_and_frames(served, untiled, real, data, home, tmp_path):

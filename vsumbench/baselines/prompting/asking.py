@@ -16,7 +16,7 @@ from vsumbench.baselines.prompting.settings import LlmSettings
 from vsumbench.core.arrays import digest
 from vsumbench.core.errors import InputError, counted, require_extra
 from vsumbench.core.files import check_format, read_json, validated, write_json
-from vsumbench.core.home import cache_folder
+from vsumbench.core.home import cache_folder, home, is_writable
 from vsumbench.core.parallel import threaded_map
 from vsumbench.modeling.chat import Answer, LocalChat, Message
 from vsumbench.modeling.hub import model_revision
@@ -38,7 +38,8 @@ def answerer(settings: LlmSettings) -> dict[str, str]:
 class Asker:
     def __init__(self, settings: LlmSettings, device: str, usage: Counter[str]) -> None:
         self._settings, self._device, self._usage = settings, device, usage
-        self._folder = cache_folder() / "llm"
+        # Answers may have been paid for, so they are not in the cache, which users are told they can delete.
+        self._folder = (home() if is_writable(home()) else cache_folder()) / "llm"
         length = (settings.lowest, settings.highest) if settings.rating == "expected" else settings.max_tokens
         self._same_in_all = [answerer(settings), settings.url and settings.model, length, settings.request]
         self._counting = threading.Lock()
