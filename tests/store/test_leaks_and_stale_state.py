@@ -12,6 +12,7 @@ import yaml
 
 import vsumbench as vb
 from support.made_up import community_h5, community_video, write_h5
+from vsumbench.store.writer import update_part
 
 MINE = "my own work"
 
@@ -234,3 +235,38 @@ def test_a_large_copy_leaks_until_it_is_replaced(tmp_path):
         assert vb.audit_split(split, "mine").leaks == {0: ["mine/clip_7"]}
     imported("copy", 1)
     assert not vb.audit_split(split, "mine").leaks
+
+
+def test_a_new_import_keeps_added_text_only_for_the_same_videos(tmp_path):
+    def imported(*frames):
+        videos = {f"video_{i}": community_video(np.random.default_rng(0), n) for i, n in enumerate(frames, 1)}
+        return vb.get_data("mine", write_h5(tmp_path / "a.h5", videos), fps=30, replace=True)
+
+    imported(600, 600, 600)
+    (tmp_path / "text.csv").write_text(
+        "video,title,label\nvideo_1,Onions,food\nvideo_2,Bikes,sport\nvideo_3,Cats,pet\n"
+    )
+    vb.add_text("mine", tmp_path / "text.csv")
+    imported(600, 900)
+    found = [(video.raw_text.title, video.label) for video in imported(600, 900, 600)]
+    assert found == [("Onions", "food"), ("", None), ("", None)]
+
+
+def test_a_new_import_overrides_the_shots_and_frame_rate_that_a_build_filled_in(tmp_path):
+    video = community_video(np.random.default_rng(0))
+    shots = video.pop("change_points")
+    vb.get_data("mine", write_h5(tmp_path / "a.h5", {"one": video, "two": video}))
+    found = {"fps": 25.0, "shots": np.array([[0, 299], [300, 599]])}
+    update_part("mine", "timing", {"one": found, "two": found})  # as `build features` does
+    write_h5(tmp_path / "a.h5", {"one": video | {"change_points": shots}, "two": video})
+    mine = vb.get_data("mine", tmp_path / "a.h5", fps=30, replace=True)
+    assert (mine["one"].fps, mine["one"].shots.tolist()) == (30, shots.tolist())
+    assert mine["two"].shots.tolist() == [[0, 299], [300, 599]]
+
+
+def test_added_text_outlives_a_damaged_list_of_videos(tmp_path, home):
+    vb.get_data("mine", community_h5(tmp_path / "a.h5"))
+    (tmp_path / "text.csv").write_text("video,title\nvideo_1,Onions\n")
+    vb.add_text("mine", tmp_path / "text.csv")
+    next(home.rglob("videos.*.sqlite")).unlink()  # as the error about a damaged pack advises
+    assert vb.get_data("mine", tmp_path / "a.h5")["video_1"].raw_text.title == "Onions"

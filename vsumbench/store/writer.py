@@ -19,11 +19,12 @@ from vsumbench.core.home import check_name
 from vsumbench.core.spec import generated_names
 from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
-from vsumbench.store.backings import Stored, full_record, has_fixed_videos
+from vsumbench.store.backings import TEXT, Stored, full_record, has_fixed_videos
 from vsumbench.store.contents import FEATURES, TIMED_TEXT, VIDEO_FILES, Change, changing
 from vsumbench.store.in_place import Index, as_stored
 
 log = logging.getLogger("vsumbench")
+_ADDITIONS = {"timing": "added shots and frame rates", TEXT: "added text", VIDEO_FILES: "links to the files"}
 
 
 def check_stored(name: str) -> str:
@@ -61,28 +62,36 @@ def save_dataset(
             raise InputError(
                 f"The store has another dataset named {info.name}. Choose a new name, or {option('replace', True)}."
             )
-        _drop_for_other_videos(change, before, Stored(info.name))
+        _refit_additions(change, before)
 
 
-def _drop_for_other_videos(change: Change, before: Dataset, after: Dataset) -> None:
-    """Timed text and a linked file stay only with a video that still lasts as long."""
-    for key in [key for key in change.packs if key.startswith((TIMED_TEXT, VIDEO_FILES))]:
-        pack = change.get(key)
+def _refit_additions(change: Change, before: Dataset) -> None:
+    """What was added to the earlier videos stays only where the new video is the same, and lacks it."""
+    videos = change.get("videos")
+    assert videos is not None
+    for key in [key for key in change.packs if key.startswith((*_ADDITIONS, TIMED_TEXT))]:
+        pack, kept = change.get(key), {}
         assert pack is not None
-        kept = [id for id in pack if id in after.catalog.entries and _lasts_as_long(before.video(id), after.video(id))]
+        for id in pack:
+            old = before.video(id) if id in before.catalog.entries else Video(id)  # a damaged pack was deleted
+            if id in videos and _still_fits(key, old, Video.from_record(id, videos.facts(id))):
+                own = videos[id] if key == "timing" else ()
+                kept[id] = {field: value for field, value in pack[id].items() if field not in own}
         if len(kept) < len(pack):
-            what = key.removeprefix(TIMED_TEXT).replace(VIDEO_FILES, "links to the files")
-            videos = counted(len(pack) - len(kept), "video")
-            log.warning("Removing the %s of %s, now gone or of another length.", what, videos)
+            what, lost = _ADDITIONS.get(key, key.removeprefix(TIMED_TEXT)), counted(len(pack) - len(kept), "video")
+            log.warning("Removing the %s of %s, now gone or of another length.", what, lost)
+        if len(kept) < len(pack) or key == "timing":
             change.drop(key)
             if kept:
-                change.put(key, ((id, pack[id]) for id in kept), pack.header)
+                change.put(key, kept.items(), pack.header)
 
 
-def _lasts_as_long(old: Video, new: Video) -> bool:
-    if old.fps and new.fps:
-        return abs(old.n_frames / old.fps - new.n_frames / new.fps) <= 1
-    return old.n_frames in (0, new.n_frames)
+def _still_fits(key: str, old: Video, new: Video) -> bool:
+    """Shots count frames, while timed text and files count seconds. A title needs only one of the two to agree."""
+    same_frames = old.n_frames in (0, new.n_frames)
+    if key == "timing" or not (old.fps and new.fps):
+        return same_frames
+    return abs(old.n_frames / old.fps - new.n_frames / new.fps) <= 1 or (key == TEXT and same_frames)
 
 
 def update_part(
