@@ -27,14 +27,26 @@ class Unpacker:
         self.scratch, self._most_bytes = scratch, most_bytes or MAX_UNPACKED_BYTES
         self._bytes = self._members = 0
         self._shown: dict[Path, str] = {}
-        self.left: list[str] = []  # why archives in a folder were not opened
+        self._left: list[str] = []  # why files in a folder or an archive were left out
 
-    def reworded(self, error: InputError) -> str:
+    def reworded(self, error: InputError | str) -> str:
         """The message, with unpacked files named by their place in the archive."""
         message = str(error)
         for unpacked, shown in self._shown.items():
             message = message.replace(str(unpacked), shown)
         return message
+
+    def readable_files(self, given: Path) -> tuple[list[Path], list[str]]:
+        """The files under a path, and the first few reasons for leaving others out. A named file must be readable."""
+        files, self._left = [], []
+        for path in self.files([given]):
+            if (why := explain_unreadable(path)) is None:
+                files.append(path)
+            elif path == given:
+                raise InputError(why)
+            else:
+                self._left.append(self.reworded(why))
+        return files, self._left[:4]
 
     def files(self, paths: Iterable[Path], depth: int = 0) -> Iterator[Path]:
         for path in paths:
@@ -59,7 +71,7 @@ class Unpacker:
         try:
             return list(self.files([path]))
         except InputError as error:
-            self.left.append(self.reworded(error))
+            self._left.append(self.reworded(error))
             self._bytes, self._members = sum(file.stat().st_size for file in self._shown), len(self._shown)
             return []
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vsumbench.core.spec import OnFigshare, PublishedFeatures
+from vsumbench.core.spec import Download, OnFigshare, PublishedFeatures, published
 
 SSPVS_ARTICLE = 29979121
 SSPVS_PAGE = f"https://figshare.com/articles/journal_contribution/SSPVS/{SSPVS_ARTICLE}"
@@ -33,6 +33,23 @@ def sspvs_h5(dataset: str, member: str, *needs: str) -> OnFigshare:
         names=["data.zip"],
         h5=member,
     )
+
+
+def training_h5(dataset: str, **checksums: Any) -> list[Download]:
+    """OVP's or YouTube's h5, which the same repositories and bundles hold."""
+    name, github = f"eccv16_dataset_{dataset}_google_pool5.h5", "https://media.githubusercontent.com/media"
+    file = published(
+        f"{github}/sylvainma/Summarizer/1e8541014da22ae3b3d62343855a60702271b974/summarizer/datasets/{name}",
+        f"{github}/mehryar72/RS-SUM/69461015f54ebbd2dfe21303edec46a1d41e3ad2/data/{dataset}/{name}",
+        f"{DSNET}#{name}",
+        **checksums,
+    )
+    bundles = [
+        "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
+        "the SSPVS authors' data.zip, which is the part sspvs-h5 of this dataset",
+    ]
+    h5 = Download("h5", [file], ["gtscore", "gtsummary"], features=PublishedFeatures("googlenet"), elsewhere=bundles)
+    return [h5, sspvs_h5(dataset, name)]
 
 
 YTVT_FEATURES = OnFigshare(

@@ -16,7 +16,7 @@ from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, pu
 from vsumbench.core.tables import read_table
 from vsumbench.core.video import Record
 from vsumbench.sources.community import closed_shots
-from vsumbench.sources.releases import PARTS, Records, declared_seconds, has_keys, merged, timing
+from vsumbench.sources.releases import PART_SPELLED, Records, declared_seconds, has_keys, merged, timing
 from vsumbench.splits.generate import official
 
 _Found = Iterator[tuple[str, Record, Path | str]]
@@ -67,7 +67,7 @@ def in_release(path: Path) -> bool:
 
 
 def _is_split(path: Path) -> bool:
-    return any(has_keys(path, f"{part}_keys") for part in PARTS)
+    return any(has_keys(path, f"{part}_keys") for part in PART_SPELLED)
 
 
 def _read_file(path: Path, scores_key: str) -> _Found:
@@ -80,7 +80,7 @@ def _read_file(path: Path, scores_key: str) -> _Found:
                 yield id, _labels(arrays, scores_key, f"{path}: {id}"), path
     elif _is_split(path):
         split = validated(_Split, read_json(path), path)
-        for spelling, part in PARTS.items():
+        for spelling, part in PART_SPELLED.items():
             yield from ((id, {"subset": part}, path) for id in getattr(split, f"{spelling}_keys"))
     else:
         for where, cells in read_table(path, _COLUMNS, ("id", "duration")).cells:

@@ -1,12 +1,8 @@
 """OVP: for training only, from the h5 that the field shares."""
 
-from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, PublishedFeatures, published
-from vsumbench.sources.bundles import DSNET, sspvs_h5
+from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec
+from vsumbench.sources.bundles import training_h5
 
-BUNDLES = [
-    "datasets.tar of https://zenodo.org/records/4884870 (3.2 GB; unpack it first)",
-    "the SSPVS authors' data.zip, which is the part sspvs-h5 of this dataset",
-]
 SPEC = DatasetSpec(
     DatasetInfo(
         name="ovp",
@@ -29,25 +25,10 @@ SPEC = DatasetSpec(
             "year": "2011",
         },
     ),
-    parts=[
-        Download(
-            "h5",
-            [
-                published(
-                    "https://media.githubusercontent.com/media/sylvainma/Summarizer/1e8541014da22ae3b3d62343855a60702271b974/"
-                    "summarizer/datasets/eccv16_dataset_ovp_google_pool5.h5",
-                    "https://media.githubusercontent.com/media/mehryar72/RS-SUM/69461015f54ebbd2dfe21303edec46a1d41e3ad2/"
-                    "data/ovp/eccv16_dataset_ovp_google_pool5.h5",
-                    f"{DSNET}#eccv16_dataset_ovp_google_pool5.h5",
-                    bytes=40_816_768,
-                    sha256="cdb0ffb5bdfaa8d416d61f9ff5dcdd8cfd57e58647f641f189a6f690d17e4398",
-                    other_copies={81_693_024: "c64dddbc4ed1f8b0618c82f418a40a9ea408a4b942b0e0759a9e225ba8667184"},
-                ),
-            ],
-            features=PublishedFeatures("googlenet"),
-            provides=["gtscore", "gtsummary"],
-            elsewhere=BUNDLES,
-        ),
-        sspvs_h5("ovp", "eccv16_dataset_ovp_google_pool5.h5"),
-    ],
+    parts=training_h5(
+        "ovp",
+        bytes=40_816_768,
+        sha256="cdb0ffb5bdfaa8d416d61f9ff5dcdd8cfd57e58647f641f189a6f690d17e4398",
+        other_copies={81_693_024: "c64dddbc4ed1f8b0618c82f418a40a9ea408a4b942b0e0759a9e225ba8667184"},
+    ),
 )

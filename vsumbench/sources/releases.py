@@ -15,8 +15,7 @@ from vsumbench.core.files import first_bytes
 from vsumbench.core.video import MAX_FRAMES, Record
 
 Records = dict[str, Record]
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
-PARTS = {"train": TRAIN, "val": VALIDATION, "test": TEST}  # as the authors spell them
+PART_SPELLED = {"train": "train", "val": "validation", "test": "test"}  # by the authors' word for it
 _HEAD_BYTES = 2**16
 MOST_DECLARED_SECONDS = 3600  # these releases have no video over ten minutes
 
@@ -29,7 +28,7 @@ def has_keys(path: Path, *keys: str) -> bool:
 
 def part_named(path: Path) -> str:
     """The official part of a file's items, which only its name tells."""
-    found = {PARTS[word] for word in re.findall(r"[a-z]+", path.stem.casefold()) if word in PARTS}
+    found = {PART_SPELLED[word] for word in re.findall(r"[a-z]+", path.stem.casefold()) if word in PART_SPELLED}
     if len(found) != 1:
         raise InputError(f"{path} should have one of train, val and test in its name, as published. Rename it.")
     return found.pop()

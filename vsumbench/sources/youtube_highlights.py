@@ -14,7 +14,7 @@ from vsumbench.core.errors import InputError
 from vsumbench.core.files import read_json_lines, validated
 from vsumbench.core.spec import Citation, DatasetInfo, DatasetSpec, Download, published
 from vsumbench.core.video import Record
-from vsumbench.sources.releases import TEST, TRAIN, Records, has_keys, merged, part_named, timing
+from vsumbench.sources.releases import Records, has_keys, merged, part_named, timing
 from vsumbench.splits.generate import official_by_class
 
 
@@ -43,7 +43,7 @@ def _record(video: _Video, path: Path) -> Record:
         "youtube_id": video.vid,
         "label": video.domain,
         "category": video.domain,
-        "subset": TRAIN if part_named(path) == TRAIN else TEST,  # papers test on the file that is named val
+        "subset": "train" if part_named(path) == "train" else "test",  # papers test on the file that is named val
         "highlights": highlights,
         "gtscore": highlights.astype(np.float32),
         "source_frames": np.array(video.clip, np.int64),

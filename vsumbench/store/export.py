@@ -112,7 +112,7 @@ def _write_h5(selection: Selection, out: OutputFile) -> None:
         if _is_raw_googlenet(features):
             header["origin"] += ", scaled to unit length"
             header["recipe"]["output"] = "pool5, unit length"
-    texts = {name: selection.target.timed_text(name) for name in selection.target.timed_text_names}
+    texts = {text.name: text for text in selection.timed_text[selection.target.name]}
     if texts:
         header["timed_text"] = {name: text.origin for name, text in texts.items()}
     unknown = []

@@ -20,16 +20,8 @@ from vsumbench.core.outputs import OutputFile
 from vsumbench.core.split import Split
 from vsumbench.formats.split_files import split_text
 from vsumbench.report.cells import markdown_text
-from vsumbench.store.hugging_face import (
-    FACTS,
-    batches,
-    columns,
-    further_annotations,
-    further_facts,
-    rows_digest,
-    timed_text_names,
-)
-from vsumbench.store.selection import Selection
+from vsumbench.store.hugging_face import batches, columns
+from vsumbench.store.selection import FACTS, Selection
 
 MARKER, SPLIT, CARD = "vsumbench-export.json", "vsumbench-split.json", "README.md"
 FORMAT = "vsumbench-export"
@@ -58,7 +50,7 @@ def export_parquet(
         configs = {"default": selection.default_parts()}
     else:
         configs = {f"fold{index}": fold.parts for index, fold in enumerate(split.folds)}
-    rows = {f"videos-{rows_digest(selection, keys)}.parquet": keys for keys in _alike_in_every_fold(configs)}
+    rows = {f"videos-{selection.digest(keys)}.parquet": keys for keys in _alike_in_every_fold(configs)}
     names = {
         config: {part: _files_of(set(keys), rows) for part, keys in parts.items()} for config, parts in configs.items()
     }
@@ -199,14 +191,14 @@ def _card(selection: Selection, split: Split | None, repository: str | None) -> 
         credit, licence = dataset.info.credit or "credit not recorded", dataset.info.licence or "terms not recorded"
         title, credit, licence = map(markdown_text, (dataset.info.title or name, credit, licence))
         lines.append(f"- **{title}**: {credit}. {licence}.")
-        for text in map(dataset.timed_text, dataset.timed_text_names):
+        for text in selection.timed_text[name]:
             lines.append(f"  {text.name.capitalize()}: {markdown_text(text.origin)}.")
         if features := selection.features.get(name):
             lines.append(f"  Features: {markdown_text(features.origin)}; {features.width} wide, {features.time_base}.")
     blocks += ["\n".join(lines), "## Columns", "What a video lacks is an empty list or empty text."]
-    meanings = {name: ANNOTATIONS[name].meaning.capitalize() for name in further_annotations(selection)}
-    meanings |= {name: FACTS[name] for name in further_facts(selection)}
-    meanings |= dict.fromkeys(timed_text_names(selection), "Cues: `start` and `end` in seconds, and `text`")
+    meanings = {name: ANNOTATIONS[name].meaning.capitalize() for name in selection.further_annotations}
+    meanings |= {name: FACTS[name] for name in selection.further_facts}
+    meanings |= dict.fromkeys(selection.timed_text_names, "Cues: `start` and `end` in seconds, and `text`")
     table = [_COLUMNS, *(f"| `{name}` | {meaning} |\n" for name, meaning in meanings.items())]
     if selection.features:
         table.append(_FEATURE_COLUMNS)

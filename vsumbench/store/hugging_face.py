@@ -11,14 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from vsumbench.core.annotations import ANNOTATIONS
-from vsumbench.core.arrays import Array, digest
-from vsumbench.core.dataset import Dataset, TimedText
+from vsumbench.core.arrays import Array
+from vsumbench.core.dataset import Dataset
 from vsumbench.core.errors import InputError
 from vsumbench.core.files import PathLike, atomic_path
 from vsumbench.core.home import cache_folder, writing
 from vsumbench.core.split import PARTS, Split, split_key
 from vsumbench.core.text import TEXT_FIELDS
-from vsumbench.sources.community import FURTHER
 from vsumbench.store.library import as_dataset
 from vsumbench.store.named_splits import load_split
 from vsumbench.store.selection import Selection, select
@@ -26,7 +25,6 @@ from vsumbench.summary.hold import hold, row_means
 
 # Small videos share a batch up to this size; a larger one has its own.
 BATCH_BYTES = 2**18
-FACTS = {"group": "The video that the row's query is about", "subset": "The part that the authors put it in"}
 _PART = rf"({'|'.join(PARTS)})(\[.*?\])?"
 _PARTS = re.compile(rf"{_PART}(\s*\+\s*{_PART})*")
 
@@ -49,13 +47,13 @@ def columns(selection: Selection) -> datasets.Features:
     }
     if selection.classes:
         found["label"] = datasets.ClassLabel(names=selection.classes)
-    for name in further_annotations(selection):
+    for name in selection.further_annotations:
         kind, _, rows, _ = ANNOTATIONS[name]
         values = many({"mask": flag, "scores": real}.get(kind, whole))
         found[name] = many(values) if rows or kind == "segments" else values
-    found |= dict.fromkeys(further_facts(selection), text)
+    found |= dict.fromkeys(selection.further_facts, text)
     seconds = datasets.Value("float64")
-    found |= dict.fromkeys(timed_text_names(selection), many({"start": seconds, "end": seconds, "text": text}))
+    found |= dict.fromkeys(selection.timed_text_names, many({"start": seconds, "end": seconds, "text": text}))
     if selection.features:
         width = selection.features[selection.target.name].width
         found |= {"features": datasets.Array2D((None, width), "float32"), "starts": many(whole), "target": many(real)}
@@ -64,36 +62,13 @@ def columns(selection: Selection) -> datasets.Features:
     return datasets.Features(found)
 
 
-def further_annotations(selection: Selection) -> list[str]:
-    return [name for name in FURTHER if selection.target.catalog.labelled_ids and selection.target.holds(name)]
-
-
-def further_facts(selection: Selection) -> list[str]:
-    return [name for name in FACTS if any(entry.get(name) for entry in selection.target.catalog.entries.values())]
-
-
-def timed_text_names(selection: Selection) -> list[str]:
-    return sorted({name for dataset in selection.datasets.values() for name in dataset.timed_text_names})
-
-
-def rows_digest(selection: Selection, keys: Iterable[str]) -> str:
-    """A checksum of everything in these videos' rows."""
-    texts = [each.timed_text(name).digest for each in selection.datasets.values() for name in each.timed_text_names]
-    return digest(selection.digest(keys), selection.classes, *texts)[:16]
-
-
-def _rows(selection: Selection, keys: Iterable[str]) -> Iterator[dict[str, Any]]:
-    texts = {name: list(map(each.timed_text, each.timed_text_names)) for name, each in selection.datasets.items()}
-    return (_row(selection, key, texts) for key in keys)
-
-
-def _row(selection: Selection, key: str, texts: Mapping[str, Sequence[TimedText]]) -> dict[str, Any]:
+def _row(selection: Selection, key: str) -> dict[str, Any]:
     (dataset, id), video = split_key(key), selection.video(key)
     row: dict[str, Any] = video.to_record() | asdict(video.text) | {"key": key, "dataset": dataset, "video": id}
     row |= {f"raw_{name}": value for name, value in asdict(video.raw_text).items()}
     if selection.classes:
         row["label"] = selection.classes.index(video.label) if video.label else -1
-    row |= {text.name: [cue._asdict() for cue in text[id]] for text in texts[dataset] if id in text}
+    row |= {text.name: [cue._asdict() for cue in text[id]] for text in selection.timed_text[dataset] if id in text}
     if features := selection.features.get(dataset):
         row["features"] = features[id]
         row["starts"] = features.starts(id, len(row["features"]))
@@ -127,7 +102,8 @@ def _nested(array: Array, kind: pa.DataType) -> pa.Array:
 def batches(selection: Selection, keys: Iterable[str], schema: pa.Schema) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     size = 0
-    for row in _rows(selection, keys):
+    for key in keys:
+        row = _row(selection, key)
         waiting.append(pa.record_batch([_cell(row.get(field.name), field.type) for field in schema], schema=schema))
         size += waiting[-1].get_total_buffer_size()
         if size >= BATCH_BYTES:
@@ -210,12 +186,13 @@ def _streamed(selection: Selection, keys: Sequence[str], part: str) -> datasets.
 
 
 def _plain_rows(selection: Selection, features: datasets.Features, keys: list[str]) -> Iterator[dict[str, Any]]:
-    for row in _rows(selection, keys):
+    for key in keys:
+        row = _row(selection, key)
         yield {name: row.get(name, [] if isinstance(kind, datasets.List) else None) for name, kind in features.items()}
 
 
 def _mapped(selection: Selection, keys: Sequence[str], part: str) -> datasets.Dataset:
-    path = cache_folder() / "hugging-face" / rows_digest(selection, keys) / "rows.arrow"
+    path = cache_folder() / "hugging-face" / selection.digest(keys) / "rows.arrow"
     if not path.is_file():
         with writing(path.parent):
             if not path.is_file():  # another process may have written it meanwhile, and have it open

@@ -20,7 +20,7 @@ from vsumbench.core.video import Record
 from vsumbench.sources.feature_files import feature_files, files_by_video, find_features, unread_keys
 from vsumbench.store.backings import GOOGLENET, InMemory, family, has_fixed_videos, is_builtin, open_stored
 from vsumbench.store.contents import changing
-from vsumbench.store.in_place import MOST_COPIED_BYTES, Index
+from vsumbench.store.in_place import MOST_COPIED_BYTES, FileIndex
 from vsumbench.store.writer import check_stored, save_features, update_part
 
 log = logging.getLogger("vsumbench")
@@ -102,7 +102,7 @@ def store_feature_files(
     array = options.get("array")
     target = open_stored(check_stored(dataset.casefold()))
     places = of_imported_items(target, list(find_features(files, array)))
-    index = Index(root, dict(places)) if root else None
+    index = FileIndex(root, dict(places)) if root else None
     timing = _timing_from_rows(target, places, time_base)
     timed_videos = (dataclasses.replace(video, **timing.get(video.id, {})) for video in target)
     timed = InMemory(target.info, timed_videos, {}) if timing else target

@@ -13,22 +13,15 @@ from vsumbench.core.array_files import is_npy
 from vsumbench.core.arrays import Ints
 from vsumbench.core.catalog import Catalog, builtin_catalog, builtin_names, catalogued_names
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.files import atomic_path, explain_unreadable
+from vsumbench.core.files import atomic_path
 from vsumbench.core.home import downloads_folder, writing
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.video import Record
 from vsumbench.sources.archives import Unpacker
 from vsumbench.sources.community import is_community
-from vsumbench.sources.feature_files import (
-    is_one_videos_h5,
-)
+from vsumbench.sources.feature_files import is_one_videos_h5
 from vsumbench.sources.text_files import read_text_file
-from vsumbench.store.backings import (
-    dataset_names,
-    has_fixed_videos,
-    how_to_add_features,
-    open_stored,
-)
+from vsumbench.store.backings import dataset_names, has_fixed_videos, how_to_add_features, open_stored
 from vsumbench.store.contents import changing
 from vsumbench.store.import_features import store_feature_files
 from vsumbench.store.import_h5 import ImportOptions, import_h5, other_dataset
@@ -77,19 +70,16 @@ def _sort_files(name: str, paths: list[Path], unpacker: Unpacker) -> _Found:
     for given in paths:
         useful = False
         refused: dict[Path, InputError] = {}
-        unreadable = []
-        for path in unpacker.files([given]):
-            if why := explain_unreadable(path):
-                unreadable.append(unpacker.reworded(InputError(why)))
-            elif _take(path, catalog, found, None if path == given else refused):
+        files, left = unpacker.readable_files(given)
+        for path in files:
+            if _take(path, catalog, found, None if path == given else refused):
                 useful = True
             elif path not in refused:
                 found.passed_over.append(path.name)
         _warn_of_refused(refused, unpacker)
-        left, unpacker.left = [*unreadable, *unpacker.left], []
         if left and not useful:
-            raise InputError("\n".join(left[:4]))
-        for why in left[:4]:
+            raise InputError("\n".join(left))
+        for why in left:
             log.warning("Left out: %s", why)
         if not useful:
             raise InputError(

@@ -19,13 +19,7 @@ from vsumbench.core.text import TEXT_FIELDS
 from vsumbench.core.video import Record, Video
 from vsumbench.sources import community
 from vsumbench.sources.feature_files import read_features
-from vsumbench.store.backings import (
-    GOOGLENET,
-    InMemory,
-    family,
-    has_fixed_videos,
-    open_stored,
-)
+from vsumbench.store.backings import GOOGLENET, InMemory, family, has_fixed_videos, open_stored
 from vsumbench.store.contents import pack_files
 from vsumbench.store.identity import holds_standard
 from vsumbench.store.manifest import feature_parts

@@ -10,7 +10,6 @@ import numpy as np
 
 from vsumbench.core.annotations import ANNOTATIONS
 from vsumbench.core.errors import InputError, counted, listed, option
-from vsumbench.core.files import explain_unreadable
 from vsumbench.core.spec import DatasetSpec
 from vsumbench.core.split import PARTS
 from vsumbench.core.video import Record
@@ -30,7 +29,11 @@ log = logging.getLogger("vsumbench")
 def import_release(spec: DatasetSpec, paths: list[Path], unpacker: Unpacker, replace: bool) -> None:
     """An h5 with rows for each video becomes a feature set, whether or not it has labels too."""
     assert spec.read_release is not None
-    name, given = spec.info.name, _readable_files(paths, unpacker)
+    name, given = spec.info.name, {}
+    for path in paths:
+        given[path], left = unpacker.readable_files(path)
+        for why in left:
+            log.warning("Left out: %s", why)
     files = list(dict.fromkeys(file for found in given.values() for file in found))
     with_items, with_features = list(filter(spec.in_release, files)), list(filter(holds_features_by_video, files))
     only_features = with_features and not with_items and open_stored(name).ids
@@ -68,22 +71,6 @@ def _check_published(spec: DatasetSpec, records: Mapping[str, Record], paths: li
     if any(file.path in paths and not file.sha256 for file in remote_files(spec.info.name)):
         raise InputError(f"{found}.")
     log.warning("%s, or not all of them. Scores on them are marked nonstandard.", found)
-
-
-def _readable_files(paths: list[Path], unpacker: Unpacker) -> dict[Path, list[Path]]:
-    """A file that the user named must be readable. One in a folder may be unrelated, and only gets a warning."""
-    files: dict[Path, list[Path]] = {given: [] for given in paths}
-    for given in files:
-        for path in unpacker.files([given]):
-            if (why := explain_unreadable(path)) and path == given:
-                raise InputError(why)
-            if why:
-                unpacker.left.append(unpacker.reworded(InputError(why)))
-            else:
-                files[given].append(path)
-    for why in unpacker.left[:4]:
-        log.warning("Left out: %s", why)
-    return files
 
 
 def _store_items(spec: DatasetSpec, found: Mapping[str, Record], replace: bool) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from vsumbench.core.array_files import Place
 from vsumbench.core.arrays import Array, digest
 from vsumbench.core.errors import InputError, option, spelled
 from vsumbench.core.video import Record
-from vsumbench.store.pack import Pack
+from vsumbench.store.pack import Column, Pack
 
 MOST_COPIED_BYTES = 2 * 10**9
 
@@ -30,7 +30,7 @@ def rows_mark(rows: Array) -> str | None:
 
 
 @dataclass(frozen=True)
-class Index:
+class FileIndex:
     """`root` is one file or a folder. No record names it, so a set keeps its digest when it moves."""
 
     root: Path
@@ -43,12 +43,12 @@ class Index:
         return place | {"rows": len(rows), "crc": zlib.crc32(rows.data), "mark": rows_mark(rows)}
 
 
-class InPlace(Mapping[str, Array]):
+class InPlace(Column):
     """Every array is checked as it is read. No file stays open, so this can be pickled and used after a fork."""
 
     def __init__(self, pack: Pack, dataset: str, name: str) -> None:
-        self._pack, self.root = pack, Path(pack.header["in_place"])
-        self._what = f"{name!r} of {dataset}"
+        super().__init__(pack, "features")
+        self.root, self._what = Path(pack.header["in_place"]), f"{name!r} of {dataset}"
 
     def __getitem__(self, id: str) -> Array:
         record = self._pack[id]
@@ -68,15 +68,6 @@ class InPlace(Mapping[str, Array]):
     def _fault(self, found: str, advice: str) -> InputError:
         advice = advice.format(add=spelled("vb.add_features", "`vsumbench data add-features`"))
         return InputError(f"The features {self._what} are read in place, but {found}. {advice}")
-
-    def __contains__(self, id: object) -> bool:
-        return id in self._pack
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._pack)
-
-    def __len__(self) -> int:
-        return len(self._pack)
 
     def verify(self) -> None:
         for id in self:

@@ -9,12 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from vsumbench.core.arrays import Array, digest
-from vsumbench.core.dataset import Dataset, FeatureSet, chosen_sets
+from vsumbench.core.dataset import Dataset, FeatureSet, TimedText, chosen_sets
 from vsumbench.core.errors import InputError, MissingDataError, counted, listed
 from vsumbench.core.spec import dataset_spec
 from vsumbench.core.split import PARTS, split_key
 from vsumbench.core.version import __version__
 from vsumbench.core.video import Video
+from vsumbench.sources.community import FURTHER
 from vsumbench.store.backings import GOOGLENET, TEXT, has_fixed_videos, published_parts
 from vsumbench.store.import_text import need_text
 from vsumbench.store.library import load
@@ -22,6 +23,7 @@ from vsumbench.store.manifest import feature_parts
 from vsumbench.summary.hold import on_rows
 
 NO_FEATURES = "none"
+FACTS = {"group": "The video that the row's query is about", "subset": "The part that the authors put it in"}
 log = logging.getLogger("vsumbench")
 
 
@@ -40,6 +42,22 @@ class Selection:
         """Sorted, with the tested dataset's first, so that their numbers are the same under every split."""
         labels = ({entry.get("label") for entry in each.catalog.entries.values()} for each in self.datasets.values())
         return list(dict.fromkeys(label for found in labels for label in sorted(filter(None, found))))
+
+    @cached_property
+    def timed_text(self) -> dict[str, list[TimedText]]:
+        return {name: list(map(each.timed_text, each.timed_text_names)) for name, each in self.datasets.items()}
+
+    @property
+    def timed_text_names(self) -> list[str]:
+        return sorted({text.name for texts in self.timed_text.values() for text in texts})
+
+    @property
+    def further_annotations(self) -> list[str]:
+        return [name for name in FURTHER if self.target.catalog.labelled_ids and self.target.holds(name)]
+
+    @property
+    def further_facts(self) -> list[str]:
+        return [name for name in FACTS if any(entry.get(name) for entry in self.target.catalog.entries.values())]
 
     def video(self, key: str) -> Video:
         dataset, id = split_key(key)
@@ -66,7 +84,8 @@ class Selection:
         """A checksum of everything in these videos' rows."""
         sets = [(each.digest, each.time_base) for each in (*self.features.values(), self.queries) if each is not None]
         videos = (digest(key, *itertools.chain(*sorted(self.video(key).to_record().items()))) for key in keys)
-        return digest(__version__, sets, *videos)[:16]
+        texts = [(text.name, text.digest) for texts in self.timed_text.values() for text in texts]
+        return digest(__version__, sets, self.classes, texts, *videos)[:16]
 
 
 @dataclass(frozen=True, eq=False)

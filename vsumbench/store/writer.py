@@ -21,7 +21,7 @@ from vsumbench.core.time_base import TimeBase
 from vsumbench.core.video import Record, Video
 from vsumbench.store.backings import TEXT, Stored, full_record, has_fixed_videos
 from vsumbench.store.contents import FEATURES, TIMED_TEXT, VIDEO_FILES, Change, changing
-from vsumbench.store.in_place import Index, as_stored
+from vsumbench.store.in_place import FileIndex, as_stored
 
 log = logging.getLogger("vsumbench")
 _ADDITIONS = {"timing": "added shots and frame rates", TEXT: "added text", VIDEO_FILES: "links to the files"}
@@ -121,7 +121,7 @@ def save_features(
     time_base: TimeBase | None = None,
     recipe: Mapping[str, Any] | None = None,
     replace: bool = False,
-    index: Index | None = None,
+    index: FileIndex | None = None,
     rows_off_by: int = 0,
 ) -> int:
     """Check and store (video key, rows x width) arrays, one at a time, and return their number.
@@ -153,7 +153,7 @@ def _checked(
     arrays: Iterable[tuple[str, Array]],
     base: TimeBase,
     header: dict[str, Any],
-    index: Index | None,
+    index: FileIndex | None,
     rows_off_by: int,
 ) -> Iterator[tuple[str, Record]]:
     """Sets the header's width. Faults are raised together at the end, so that one run names them all."""
