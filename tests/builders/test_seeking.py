@@ -91,3 +91,17 @@ def test_hdr_is_tone_mapped_as_ffmpeg_does(tmp_path, curve):
     write_cut(path, tmp_path / "cut.mp4", [(0, 1)])
     with av.open(tmp_path / "cut.mp4") as container:
         assert container.streams.video[0].codec_context.color_trc == 1
+
+
+def test_a_cut_does_not_seek_again_for_each_frame(tmp_path, monkeypatch):
+    class Counting:
+        def __init__(self, container):
+            self.container, self.seek = container, container.seek
+
+        def demux(self, stream):
+            return (packets.append(packet.pts) or packet for packet in self.container.demux(stream))
+
+    packets, sought = [], seeking._sought
+    monkeypatch.setattr(seeking, "_sought", lambda container, *rest: sought(Counting(container), *rest))
+    write_cut(write_video(tmp_path / "a.mp4", 300), tmp_path / "cut.mp4", [(21, 24)])
+    assert 30 <= len(packets) < 60

@@ -1,8 +1,10 @@
 """A video file's pictures at chosen times or frames, decoding only from the key frame before each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -165,10 +167,11 @@ def _sought(container: Any, stream: Any, stamps: list[int], index: _Index) -> It
             stream.codec_context.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
             yield from packet.decode()
 
-    frame, coming = None, decoded()
-    for stamp in stamps:
+    coming = decoded()
+    # The caller may change a frame's timestamp, so the position is the stamp that was wanted before.
+    for before, stamp in pairwise([-math.inf, *stamps]):
         key = int(index.key_stamps[np.searchsorted(index.key_stamps, stamp, "right") - 1])
-        if frame is None or key > frame.pts:
+        if key > before:
             container.seek(key, stream=stream)
             coming = decoded()
         frame = next((each for each in coming if each.pts is not None and each.pts >= stamp), None)
