@@ -187,6 +187,12 @@ def test_an_option_that_cannot_be_used_is_refused_before_any_work(
     assert message in cli("summarize", "unread.mp4", *arguments.split(), code=2).err
 
 
+def test_a_summary_that_is_kept_whole_refuses_options_that_choose(film, tmp_path):
+    (tmp_path / "a.json").write_text('{"film": ["0:01-0:02"]}')
+    with pytest.raises(vb.InputError, match="kept whole cannot use least_seconds"):
+        vb.summarize_video(film, scores=tmp_path / "a.json", least_seconds=5)
+
+
 def test_a_boards_entry_gives_the_scores_of_a_linked_video(real, data):
     vb.add_videos("summe", data / "summe-videos")
     summary = vb.summarize_video(data / "summe-videos/Jumps.webm", scores="summe-canonical:position")

@@ -95,7 +95,10 @@ class Summarizer:
         if scores.kind != "scores":  # a span begins and ends where the method says
             shots = as_shots(np.union1d(shots[:, 0], run_starts(np.nan_to_num(scores.values))), footage.n_frames)
         # A method that has chosen already keeps its own length, unless it is given one.
-        room = (self._length or (WHOLE if scores.kind == "summary" else USUAL_LENGTH)).seconds(footage.duration)
+        if is_whole := scores.kind == "summary" and not self._length:
+            unused = [name for name in ("selection", "least_seconds") if name in self._options]
+            refuse_unused(unused, "A summary that is kept whole", f", or give {option('length')}")
+        room = (self._length or (WHOLE if is_whole else USUAL_LENGTH)).seconds(footage.duration)
         values = ShotMeans(shots, np.arange(footage.n_frames))(scores.values)
         kept = self._choose(values, shots, room, video, scores)
         return {
