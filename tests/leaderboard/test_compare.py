@@ -154,8 +154,9 @@ def test_published_outputs_give_their_authors_figures(real, data):
     assert first.wins + first.ties + first.losses == 18
 
 
-def test_an_epoch_chosen_on_test_never_beats_a_fair_one(toy):
-    peeked = toy.file("peeked", 0, provenance=vb.Provenance(epoch="test"))
+@pytest.mark.parametrize("chosen", ["epoch", "settings_choice"])
+def test_a_choice_on_test_never_beats_a_fair_one(toy, chosen):
+    peeked = toy.file("peeked", 0, provenance=vb.Provenance(**{chosen: "test"}))
     found = compare({"peeked": peeked, "fair": toy.scores(1), "poor": toy.scores(99)}, "toy", metrics="kendall")
     assert (found.beats("peeked", "kendall"), found.beats("fair", "kendall")) == ([], ["poor"])
     assert "| fair | **" in found.to_markdown()

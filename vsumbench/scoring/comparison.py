@@ -130,9 +130,10 @@ class Comparison:
         return not (method.own_segments and other in (*CHANCE_ROWS, UNIFORM))
 
     def _has_advantage(self, name: str, other: str) -> bool:
-        """Whether, of two methods, only the first chose its epoch on the test videos."""
-        methods = self.methods
-        return name in methods and other in methods and methods[name].epoch == "test" != methods[other].epoch
+        """Whether, of two methods, only the first chose its epoch or settings on the test videos."""
+        if name not in self.methods or other not in self.methods:
+            return False
+        return self.methods[name].provenance.chosen_on_test and not self.methods[other].provenance.chosen_on_test
 
     def resamples_for(self, pairs: int) -> int:
         return 10 * RESAMPLES + 9 if pairs > MANY_PAIRS and self.resamples == RESAMPLES else self.resamples
