@@ -67,6 +67,8 @@ def test_spans_that_begin_a_line_or_item_count(text):
     ("text", "scale", "reason"),
     [
         ("I cannot watch 0:00-1:10.", None, "no line"),
+        ("The best parts are 0:00-0:10, 0:12-0:31, 1:00-1:05.", None, "0:00-0:10 begins no line"),
+        ("0:12-0:31 and 1:00-1:05", None, "1:00-1:05 begins no line"),
         ("0:31-0:12", None, "ends after its start"),
         ("0:12-0:31\n1:00-1:30", None, "ends at 90"),
         ("0:01-0:05\n12-31 the jump", None, "12-31"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from vsumbench.core.errors import InputError
 from vsumbench.core.predictions import Failed
 from vsumbench.core.spans import LATE_SECONDS, SPAN, Spans
+from vsumbench.core.time_base import parse_seconds
 
 _DECORATION = str.maketrans("", "", "*`\"'{}[]")  # of Markdown and JSON
 _RATING = r"(?P<rating>(?:0|[1-9]\d{0,8})(?:\.\d+)?)(?: ?(?:/|out of) ?(?P<top>\d{1,9}))?\.?"
@@ -47,6 +48,8 @@ def named_spans(text: str, duration: float, scale: Scale | None = None) -> Spans
     rows: list[tuple[str | float, ...]] = []
     for piece in _pieces(text, r"[,;\n]"):
         piece = _LIST_MARK.sub("", piece)
+        if lost := next((each[0] for each in SPAN.finditer(piece) if _is_choice_in_prose(each, duration)), None):
+            return Failed(f"{lost} begins no line or list item")
         if not (span := SPAN.match(piece)):
             continue
         rest = piece[span.end() :].removeprefix(" seconds")
@@ -68,6 +71,14 @@ def named_spans(text: str, duration: float, scale: Scale | None = None) -> Spans
     if (end := spans.bounds.max()) > duration + LATE_SECONDS:
         return Failed(f"a span ends at {end:g} s, and the video at {duration:.1f} s")
     return spans
+
+
+def _is_choice_in_prose(span: re.Match[str], duration: float) -> bool:
+    """Clock times for a part of the video. Reading only the other spans would score half of the answer."""
+    if not span.start() or ":" not in span[0]:
+        return False
+    start, end = map(parse_seconds, span.groups())
+    return end - start < duration - LATE_SECONDS
 
 
 def _pieces(text: str, between: str) -> list[str]:
