@@ -203,6 +203,13 @@ def test_a_board_ranks_each_kind_apart(toy_board, cli, tmp_path):
         assert "not made of the dataset" in text and f"{spans.entry.result.shifted.metrics['f1']:.3f}" in text
 
 
+def test_a_board_that_ranks_by_tau_judges_summaries_in_f(stand_in, cli, tmp_path):
+    vb.new_board("lab", "summe", tmp_path, metrics=["kendall", "f1"])
+    vb.submit(best_spans(vb.load("summe")), "lab", tmp_path, method="spans", features="none", epoch_choice="none")
+    shown, apart = cli("leaderboard", "show", "lab", "--boards", tmp_path, "--rank-by", "kendall").out.split("Ranked a")
+    assert "Tests in tau" in shown and "Tests in F" in apart and "beats shifted" in apart
+
+
 def test_an_earlier_entry_stays_valid_and_gains_the_row_when_submitted_again(toy_board, cli, tmp_path):
     made, boards = toy_board(random_scores(vb.load("summe"), 0), "mine"), tmp_path / "boards"
     path = made.board.entry_path(made.entry.id)

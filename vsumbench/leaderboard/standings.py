@@ -150,10 +150,13 @@ class Standings(Tabular):
         tables = [
             Table(columns, [verified, [{**row, **blank} for row in references]], title, caption, file.signature or "")
         ]
-        tables += [
-            Table(columns, [list(rows)], f"Ranked apart: {why}")
-            for why, rows in groupby(apart, lambda row: row["apart"])
-        ]
+        for why, ((rank, first), *_) in self.apart_groups.items():
+            metric, rows = self.metric, apart
+            if rank is None:  # summaries have no tau, and are judged in what they have
+                metric = next((each for each in self.metrics if each.name in first.result.metrics), metric)
+                rows = self.view(metric, None)._rows(metric)[1]
+            own = [row for row in rows if row["apart"] == why]
+            tables.append(Table(columns | {"tests": f"Tests in {metric.label}"}, [own], f"Ranked apart: {why}"))
         tables = [replace(table, interval_caption="Brackets hold 95% intervals over videos.") for table in tables]
         if file.signature is None:
             tables = [Table({"name": "Method"}, [], file.title, caption)]
