@@ -347,6 +347,7 @@ def test_failed_and_long_answers_need_a_rule_which_asks_nothing_again_and_is_kep
     answers = vb.evaluate(tmp_path / "run", "mine").answers
     assert (len(answers.failed), len(answers.trimmed)) == (1, 5)
     cli("leaderboard", "check", "--boards", boards)
+    assert "failed on 1 video" in cli("predict", *model, "-o", tmp_path / "all.json").out
     cli("tune", *model, "--try", "share=0.05,0.1", "-o", tmp_path / "tuned", *rules)
     assert vb.read_predictions(tmp_path / "tuned").provenance.search.metric == "f1"
 

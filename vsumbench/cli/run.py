@@ -23,7 +23,7 @@ from vsumbench.cli.options import (
     with_options,
 )
 from vsumbench.core.choices import Precision, Preset, SettingsChoice
-from vsumbench.core.errors import InputError, counted
+from vsumbench.core.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
     from vsumbench.baselines.runs.options import RunOptions, TrainingOptions
@@ -232,13 +232,17 @@ def predict(
     """Write a model's predictions for a dataset's videos."""
     from vsumbench.baselines.runs import predicting
     from vsumbench.core.outputs import OutputFile
+    from vsumbench.core.predictions import Failed
     from vsumbench.formats.own_predictions import predictions_text
 
     file = OutputFile(output, "predict", replace, inputs=[checkpoint, checkpoint.rpartition(":")[0]])
     file.check()
     predictions = predicting.predict(checkpoint, dataset, **options)
     file.write(predictions_text(predictions))
-    say(f"Wrote the scores of {counted(len(predictions.folds[None]), 'video')} to {output}.")
+    answers = predictions.folds[None]
+    say(f"Wrote the answers for {counted(len(answers), 'video')} to {output}.")
+    if failed := [id for id, answer in answers.items() if isinstance(answer, Failed)]:
+        say(f"The model failed on {counted(len(failed), 'video')}: {listed(failed, 5)}.")
 
 
 @commands.command()

@@ -68,8 +68,10 @@ def export(
     format = format or ("h5" if out.suffix in (".h5", ".hdf5") else "hf")
     if format not in ("hf", "h5"):
         raise unknown_name("export format", format, ("hf", "h5"))
-    if (push and format == "h5") or (public and not push):
-        raise InputError(f"{option('public', True)} needs {option('push')}, which is for Parquet and not for an h5.")
+    if push and format == "h5":
+        raise InputError(f"{option('push')} is for Parquet and not for an h5.")
+    if public and not push:
+        raise InputError(f"{option('public', True)} needs {option('push')}.")
     if push and is_offline():
         raise InputError(f"VSUMBENCH_OFFLINE is set. Unset it, or leave out {option('push')}.")
     found = None if split is None else load_split(split, target)
