@@ -54,6 +54,11 @@ def test_a_near_repeat_waits_for_all_other_shots():
     assert kept([0.9, 0.5, 0.8, 0.1], [1] * 4, 4, looks=looks) == [0, 1, 2, 3]
 
 
+def test_a_short_shot_does_not_bring_in_a_repeat_as_its_neighbour():
+    looks = np.array([[0], [100], [200], [50], [100], [250]])
+    assert kept([0.9, 0.3, 0.2, 0.1, 0.3, 0.8], [0.5, 1, 1, 0.5, 1, 0.5], 3, looks=looks) == [0, 1, 2, 3]
+
+
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.04, 6)), min_size=1, max_size=30), st.floats(0.5, 20))
 def test_a_summary_fits_and_has_no_stretch_below_the_least_length(shots, room):
     values, seconds = np.array(shots).T

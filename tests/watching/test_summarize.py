@@ -197,3 +197,13 @@ def test_a_boards_entry_gives_the_scores_of_a_linked_video(real, data):
     vb.add_videos("summe", data / "summe-videos")
     summary = vb.summarize_video(data / "summe-videos/Jumps.webm", scores="summe-canonical:position")
     assert 0 < summary["summary_seconds"] <= 0.15 * summary["seconds"]
+
+
+def test_a_real_shot_that_comes_again_is_kept_once(data, tmp_path):
+    once = join_clips(tmp_path / "once.mp4", [data / "videos/bikes.mp4", data / "videos/bigbuckbunny.mp4"])[-1]
+    join_clips(tmp_path / "twice.mp4", [tmp_path / "once.mp4"] * 2)
+    (tmp_path / "twice.json").write_text(
+        json.dumps({"twice": [1 - n % round(25 * once) / 1000 for n in range(round(50 * once))]})
+    )
+    summary = vb.summarize_video(tmp_path / "twice.mp4", scores=tmp_path / "twice.json", length="7.5s")
+    assert stretches(summary) == [(0, 7.48)]  # the first four shots of bikes.mp4

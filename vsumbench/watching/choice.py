@@ -1,8 +1,8 @@
 """Which shots a summary keeps: the best first, or the benchmarks' knapsack."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from vsumbench.summary.knapsack import knapsack
 from vsumbench.summary.select import budget_frames
 
 LEAST_SECONDS = 1.0
-SAME_LOOK = 16  # of 255: two shots are near-repeats if no part of their mean pictures differs by more
+# Near-repeats' mean pictures differ by at most this root mean square, of 255. In three real clips, a moving shot and
+# its copy differ by up to 11, since their steps fall on other frames, and different shots by 16 or more.
+SAME_LOOK = 12
 SLACK = 1e-3  # Matroska rounds timestamps to milliseconds
 
 
@@ -54,26 +56,16 @@ def best_first(
     a shot that looks like a kept one waits until all the others have had their turn.
     """
     kept, repeats = np.zeros(len(values), bool), np.zeros(len(values), bool)
-    for shot in _in_turn(values, repeats):
-        if kept[shot]:
-            continue
+    order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()].tolist()
+    for takes_repeats, shot in product((False, True), order):
         stretch = _long_enough(shot, values, seconds, kept, least, room)
+        if kept[shot] or (repeats[stretch].any() and not takes_repeats):
+            continue
         if (needed := seconds[stretch].sum()) <= room + SLACK:
             kept[stretch], room = True, room - needed
-            if looks is not None:
-                repeats |= np.abs(looks - looks[shot]).max(axis=1) <= SAME_LOOK
+            for look in () if looks is None else looks[stretch]:
+                repeats |= np.square(looks - look).mean(axis=1) <= SAME_LOOK**2
     return kept
-
-
-def _in_turn(values: Floats, repeats: Mask) -> Iterator[int]:
-    """The caller marks more `repeats` as it goes."""
-    waiting = []
-    for shot in np.argsort(-values, kind="stable")[: np.isfinite(values).sum()].tolist():
-        if repeats[shot]:
-            waiting.append(shot)
-        else:
-            yield shot
-    yield from waiting
 
 
 def _long_enough(shot: int, values: Floats, seconds: Floats, kept: Mask, least: float, room: float) -> slice:
