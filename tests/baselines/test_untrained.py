@@ -348,6 +348,8 @@ def test_failed_and_long_answers_need_a_rule_which_asks_nothing_again_and_is_kep
     assert (len(answers.failed), len(answers.trimmed)) == (1, 5)
     cli("leaderboard", "check", "--boards", boards)
     assert "failed on 1 video" in cli("predict", *model, "-o", tmp_path / "all.json").out
+    ablated = " ".join(cli("ablate", *model, "--vary", "share=0.05", "-o", tmp_path / "rows", *rules).out.split())
+    assert "shifted F" in ablated and "1 of 6 answers failed" in ablated and "0.5: 5 of 6 answers were over" in ablated
     cli("tune", *model, "--try", "share=0.05,0.1", "-o", tmp_path / "tuned", *rules)
     assert vb.read_predictions(tmp_path / "tuned").provenance.search.metric == "f1"
 

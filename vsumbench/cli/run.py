@@ -319,16 +319,28 @@ def ablate(
     from vsumbench.baselines.runs import ablations
     from vsumbench.baselines.settings import parse_grid
     from vsumbench.report.table import Listing, Table
+    from vsumbench.scoring.comparison import OWN_SEGMENTS_RULE
+    from vsumbench.scoring.result import shared_remarks
 
     rows = ablations.ablate(model, dataset, output, parse_grid(vary or (), "vary"), **options)
     first = rows[0].run.result
-    signature = str(first.signature)
+    signature = "\n".join(dict.fromkeys(row.run.result.signature for row in rows))
     metrics = [metric for metric in first.definitions if metric.name in ("f1", "kendall", "spearman")]
     metrics = metrics or list(first.definitions)
     columns = {label: label for label in rows[0].labels} | {metric.name: metric.label for metric in metrics}
     shown = [{**row.labels, **row.run.result.cells(row.run.metrics)} for row in rows]
     document = {"format": "vsumbench-ablation", "version": 1, "signature": signature}
     records = [{**row.labels, "metrics": row.run.metrics} for row in rows]
-    table = Table(columns, [shown], caption=first.qualifiers[:1], signature=signature, digits=4)
+    remarks = []
+    for row, cells, record in zip(rows, shown, records, strict=True):
+        result = row.run.result
+        record |= {"signature": result.signature, "answers": result.answers.to_dict()}
+        remarks.append(
+            (", ".join(row.labels.values()), result.answers.caveats + [OWN_SEGMENTS_RULE] * result.own_segments)
+        )
+        if result.own_segments and result.shifted:
+            columns["shifted"], cells["shifted"] = "shifted F", result.cells(result.shifted.metrics).get("f1")
+    caption = [*first.qualifiers[:1], *shared_remarks(remarks)]
+    table = Table(columns, [shown], caption=caption, signature=signature, digits=4)
     display.show(Listing([table], document | {"rows": records}))
     warn(f"The runs are in {output}. `vsumbench compare` on their folders tells which differences are more than noise.")

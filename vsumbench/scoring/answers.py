@@ -168,7 +168,7 @@ class _Reader:
     def check(self, folds: Answers) -> None:
         refuse_fractions(self._bare_ends, self.given.source)
         answers = [(id, answer) for videos in folds.values() for id, answer in videos.items()]
-        failed = [f"{id} ({answer.reason:.80})" for id, answer in answers if isinstance(answer, Failed)]
+        failed = [f"{id} ({answer.reason:.200})" for id, answer in answers if isinstance(answer, Failed)]
         if failed and self.given.failed is None:
             raise InputError(
                 f"{self.given.source} has {counted(len(failed), 'failed answer')}: {listed(failed, 3)}. "
