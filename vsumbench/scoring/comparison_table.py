@@ -185,7 +185,9 @@ class ComparisonTable(Comparison, Tabular):
         runs = sorted({row.runs for row in self.rows if not row.reference})
         seeds = f", after averaging each method's {' or '.join(map(str, runs))} runs" if runs[-1] > 1 else ""
         family = f"the comparisons with {self.baseline}" if self.baseline else "all pairs of methods"
-        if self.judged_by_shifts and self.baseline != SHIFTED:
+        if {pair.second for pair in self.pairs} == {SHIFTED}:
+            family = f"the comparisons with {SHIFTED}"
+        elif self.judged_by_shifts and self.baseline != SHIFTED:
             family += f", and apart from those across the comparisons with {SHIFTED}"
         return (
             f"{', '.join(about)}: scored by vsumbench under protocol {protocol_label(protocol)}{selection} "
@@ -225,7 +227,8 @@ class ComparisonTable(Comparison, Tabular):
         if self.baseline != CONSTANT and any(pair.second == CONSTANT not in self.methods for pair in self.pairs):
             caption.append(CONSTANT_RULE)
         caption += [SHIFTED_MEANING, *self.about_shifted] if self.shifted else self.about_shifted
-        signatures = {row.signature.tested: row.signature for row in (*self.methods.values(), self.result)}
+        signed = (*self.methods.values(), self.result)
+        signatures = {(row.signature.tested, row.own_segments): row.signature for row in signed}
         sections = [list(map(line, methods)), [line(row) for row in self.rows if row.reference]]
         tables = [
             Table(
