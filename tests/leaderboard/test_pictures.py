@@ -63,11 +63,11 @@ def test_the_page_lists_its_videos_and_explains_repeats(stand_in, cli, visit, la
     users = video.user_summary.astype(float)
     overlaps = 2 * users @ users.T / (users.sum(1) + users.sum(1)[:, None])
     human = f"{(overlaps - np.eye(len(users))).max(1).mean():.3f}"
-    assert first.locator("td").all_inner_texts()[3] == human
+    assert first.locator('[data-label="human F"]').inner_text() == human
     first.get_by_role("link").click()
     shown = page.locator(":target")
     assert f"{video.id} fold {best['fold']}" in shown.locator("h2").inner_text()
-    assert [line.split()[0] for line in shown.locator(".beside").all_inner_texts()] == ["random", "human"]
+    assert [line.split()[0] for line in shown.locator(".beside").all_inner_texts()] == ["shifted", "random", "human"]
     marks = re.findall(r"M(\d+)", shown.locator(".shots").get_attribute("d"))
     assert list(map(int, marks)) == video.shots[1:, 0].tolist()
     kept = drawn_frames(shown.locator(".chosen").get_attribute("d"), video.n_frames).mean()
