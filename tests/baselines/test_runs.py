@@ -221,10 +221,10 @@ def test_rows_at_listed_frames_and_features_of_another_recipe(tmp_path):
     checkpoint = load_checkpoint(tmp_path / "run")
     folds = [load_checkpoint(file).predict(np.eye(4)) for file in checkpoint.files]
     np.testing.assert_allclose(checkpoint.predict(np.eye(4)), np.mean(folds, axis=0), atol=1e-6)
-    checkpoint.check_features(dataset.features("alike"))
+    assert vb.predict(checkpoint, dataset, features="alike", include_seen=True).folds[None]
     for name, message in (("other", "differ in model"), ("bare", "has no recipe")):
         with pytest.raises(vb.InputError, match=message):
-            checkpoint.check_features(dataset.features(name))
+            vb.predict(checkpoint, dataset, features=name, include_seen=True)
 
 
 def test_a_damaged_or_foreign_checkpoint_is_named(tmp_path):

@@ -11,7 +11,7 @@ import vsumbench as vb
 from support import oracle
 from vsumbench.core.catalog import DatasetInfo
 from vsumbench.scoring.highlight_measures import TopFive
-from vsumbench.scoring.outputs import prepare
+from vsumbench.scoring.placing import prepare
 from vsumbench.sources import mosu, mrhisum, qfvs, qvhighlights, videoxum, youtube_highlights
 from vsumbench.store.backings import InMemory
 

@@ -12,7 +12,7 @@ import vsumbench as vb
 from support import oracle
 from support.made_up import random_scores
 from vsumbench.scoring.inputs import open_input
-from vsumbench.scoring.outputs import checked_output, prepare
+from vsumbench.scoring.placing import checked_output, prepare
 from vsumbench.scoring.shifts import shifted_outputs
 
 DEMO = vb.load("demo")

@@ -17,7 +17,7 @@ from vsumbench.core.errors import InputError, listed
 from vsumbench.core.files import PathLike, atomic_path, check_format, json_text, validated
 from vsumbench.core.provenance import Identities, Provenance
 from vsumbench.core.split import split_key
-from vsumbench.formats.run_folder import CHECKPOINTS, RECORD, SPLIT, WEIGHTS_SUFFIX, read_record
+from vsumbench.formats.run_folder import CHECKPOINTS, SPLIT, WEIGHTS_SUFFIX, recorded_config
 from vsumbench.formats.split_files import read_split_file
 from vsumbench.store.identity import identify
 from vsumbench.store.library import dataset_names, open_dataset
@@ -174,7 +174,7 @@ def _missing_in_version_1(old: _Version1, path: Path) -> dict[str, Any]:
         return found
     found["preset_stated"] = old.model != OWN_MODULE or old.preset != "paper"
     folder, datasets = path.absolute().parent.parent, {split_key(key)[0] for key in old.seen}
-    config = read_record(folder).get("config", {}) if (folder / RECORD).is_file() else {}
+    config = recorded_config(folder)
     if config.get("features") == old.features.model_dump(mode="json", exclude={"parts"}):
         found["feature_digests"] = {config["dataset"]: old.features.digest}
         if old.fold is not None and (folder / SPLIT).is_file():
@@ -197,8 +197,12 @@ def checkpoint_path(folder: Path, fold: int | None) -> Path:
 
 def is_checkpoint(path: Path) -> bool:
     """Whether the path has the name of a checkpoint file, or is a folder with such files."""
+    return path.suffix == WEIGHTS_SUFFIX or bool(_checkpoints_in(path))
+
+
+def _checkpoints_in(path: Path) -> list[Path]:
     folder = path if path.name == CHECKPOINTS else path / CHECKPOINTS
-    return path.suffix == WEIGHTS_SUFFIX or any(folder.glob(f"[!.]*{WEIGHTS_SUFFIX}"))
+    return sorted(folder.glob(f"[!.]*{WEIGHTS_SUFFIX}"))
 
 
 def checkpoint_files(path: PathLike) -> list[Path]:
@@ -208,8 +212,7 @@ def checkpoint_files(path: PathLike) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise InputError(f"{path} is not there. Check the path.")
-    folder = path if path.name == CHECKPOINTS else path / CHECKPOINTS
-    if files := sorted(folder.glob(f"[!.]*{WEIGHTS_SUFFIX}")):
+    if files := _checkpoints_in(path):
         return files
     inside = listed(found.parent.name for found in sorted(path.glob(f"*/{CHECKPOINTS}")))
     advice = f"Give one of the folders in it: {inside}." if inside else "Give a folder that `run` or `train` finished."

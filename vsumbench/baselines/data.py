@@ -227,8 +227,8 @@ def in_unit_range(values: Array) -> Floats:
     return (values if values.min() >= 0 and values.max() <= 1 else stretched(values)).astype(np.float32)
 
 
-def on_rows(values: Array, own_starts: Ints, starts: Ints, n_frames: int) -> Floats:
-    """Values on one set of rows, as the mean over each row of another."""
+def row_scores(values: Array, own_starts: Ints, starts: Ints, n_frames: int) -> Floats:
+    """Scores on one set of rows, as the mean over each row of another."""
     return values if np.array_equal(own_starts, starts) else row_means(hold(values, own_starts, n_frames), starts)
 
 
@@ -239,7 +239,7 @@ def labels_of(video: Video, info: DatasetInfo, starts: Ints) -> Labels:
     annotations = None if frames is None else in_unit_range(frames)[:, middles]
     steps = video.gtscore if video.gtscore is not None else video.gtsummary
     if steps is not None:
-        target = in_unit_range(on_rows(steps, video.picks, starts, video.n_frames))
+        target = in_unit_range(row_scores(steps, video.picks, starts, video.n_frames))
     elif annotations is not None:
         target = annotations.mean(axis=0)
     else:

@@ -87,12 +87,8 @@ def example_of_file(
 
 
 def _on_steps(timing: Timing, rows: Array, recipe: Mapping[str, Any]) -> tuple[FeatureInfo, Example]:
-    about: dict[str, Any] = {
-        "name": "features",
-        "origin": "made from the file",
-        "recipe": recipe,
-        "unit": "step",
-        "size": 1,
-    }
-    info = FeatureInfo(**about, width=rows.shape[1], digest=digest(rows))
+    origin, width = "made from the file", rows.shape[1]
+    info = FeatureInfo(
+        name="features", width=width, origin=origin, recipe=dict(recipe), unit="step", size=1, digest=digest(rows)
+    )
     return info, Example.of(rows, places=timing.picks / timing.n_frames)

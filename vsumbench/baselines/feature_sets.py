@@ -68,11 +68,6 @@ class FeatureSets:
         return Example(key, self.first.arrays, places=starts / frames, inputs=inputs, query=self.info.query)
 
 
-def has_queries(dataset: Dataset) -> bool:
-    """Whether its items are queries about videos."""
-    return any(dataset.catalog.entries[id].get("group") for id in dataset.ids[:1])
-
-
 def _starts(features: FeatureSet, id: str) -> Ints:
     lengths = features.time_base.lengths(features.dataset[id])
     # Only where a last, partial row may be there or not do the features have to be read.

@@ -17,7 +17,7 @@ from vsumbench.core.catalog import DatasetInfo
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import Video
 from vsumbench.scoring.accuracy import CROPS, RANDOM_SCORES
-from vsumbench.scoring.outputs import Output, Prepared
+from vsumbench.scoring.placing import Output, Prepared
 from vsumbench.summary.hold import row_lengths, row_means
 from vsumbench.summary.select import budget_frames
 

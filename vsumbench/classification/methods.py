@@ -27,7 +27,7 @@ from vsumbench.scoring.align import refuse_seen
 from vsumbench.scoring.evaluation import Evaluation, training_record
 from vsumbench.scoring.inputs import Given, open_input
 from vsumbench.scoring.method import Method, Run, read_method, shared_provenance
-from vsumbench.scoring.outputs import Output, Prepared, checked_output
+from vsumbench.scoring.placing import Output, Prepared, checked_output
 from vsumbench.scoring.request import Declared, ReadingOptions, Request
 from vsumbench.store.identity import identities
 from vsumbench.summary.select import budget_frames

@@ -21,8 +21,8 @@ from vsumbench.scoring.boards.folder import (
     REPORTED,
     Board,
     open_boards,
+    read_board_file,
     read_document,
-    read_file,
     refuse_synthetic,
 )
 from vsumbench.scoring.boards.links import Copies
@@ -127,7 +127,7 @@ def _board_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[s
 
 
 def _entry_faults(board: Board, path: Path, own: Sequence[Metric], copies: Copies) -> Iterator[str]:
-    entry = read_file(Entry, path)
+    entry = read_board_file(Entry, path)
     if path.stem != entry.id:
         yield "its method, features, settings or choice of epoch is not the one that it was submitted with"
         return
@@ -164,7 +164,7 @@ def _rescored_classes(board: Board, entry: Entry) -> Result:
 
 
 def _reported_faults(board: Board, path: Path, own: Sequence[Metric]) -> Iterator[str]:
-    for row in read_file(Reported, path).rows:
+    for row in read_board_file(Reported, path).rows:
         for metric, value in row.metrics.items():
             if metric not in board.file.metrics or not -1 <= value <= 1:
                 yield f"{row.method} has {metric} {value}; give the board's metrics, as fractions"

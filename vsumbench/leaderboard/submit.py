@@ -26,7 +26,7 @@ from vsumbench.scoring.boards.folder import (
     new_board_call,
     open_board,
     open_boards,
-    read_file,
+    read_board_file,
     refuse_synthetic,
 )
 from vsumbench.scoring.boards.links import Copies, links_to, read_linked
@@ -274,7 +274,7 @@ def store(board: Board, entry: Entry, arrays: Arrays, replace: bool) -> Submissi
     with writing(check_writable(board.folder)):
         action = "Replaced" if path.exists() else "Added"
         if path.exists() and not replace:
-            if _as_submitted(read_file(Entry, path)) != _as_submitted(entry):
+            if _as_submitted(read_board_file(Entry, path)) != _as_submitted(entry):
                 raise InputError(
                     f"{board.name} has another entry of {entry.method} with {entry.features} features: {path}. "
                     f"Give {option('replace', True)} to overwrite it, or another {option('method')} to keep both."

@@ -20,7 +20,7 @@ from vsumbench.formats.run_folder import SPLIT, recorded_config
 from vsumbench.formats.split_files import read_split_file
 from vsumbench.leaderboard.reproduce import baseline_of
 from vsumbench.report.cells import latex_text, printable
-from vsumbench.scoring.boards.folder import REPORTED, SPLIT_FILE, Board, open_boards, read_file
+from vsumbench.scoring.boards.folder import REPORTED, SPLIT_FILE, Board, open_boards, read_board_file
 from vsumbench.scoring.boards.schema import Entry, Reported
 from vsumbench.scoring.inputs import open_input
 from vsumbench.scoring.method import Method
@@ -254,7 +254,7 @@ def _add_board(found: Bibliography, board: Board, only: Entry | None) -> None:
     if only:
         return
     for path in board.paths(REPORTED):
-        source = read_file(Reported, path)
+        source = read_board_file(Reported, path)
         # A shipped file is named after its paper's method or protocol.
         known = (method_papers(path.stem) or _protocol_papers(path.stem)) if board.is_shipped else []
         found.add("reported rows", known or [_as_stated(f"{source.name}. {source.paper.rstrip('.')}")])

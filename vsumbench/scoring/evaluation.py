@@ -1,7 +1,7 @@
 """From a method to its result. Every command that shows a score gets it from `Evaluation`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,13 +18,13 @@ from vsumbench.scoring.coverage import departures, has_official_split, official_
 from vsumbench.scoring.epochs import Chosen, EpochChooser, no_validation_choice, path_shown
 from vsumbench.scoring.measures import measures_of
 from vsumbench.scoring.method import Method, shared_provenance
-from vsumbench.scoring.metric import Measure, metric_values
+from vsumbench.scoring.metric import Measure, with_values
 from vsumbench.scoring.names import path_names
-from vsumbench.scoring.outputs import LengthError, checked_output, prepare
+from vsumbench.scoring.placing import LengthError, Placed, checked_output, prepare
 from vsumbench.scoring.protocols import protocol_label
 from vsumbench.scoring.request import LAST, VALIDATION, Request
 from vsumbench.scoring.result import Result, join_seeds
-from vsumbench.scoring.shifts import Kept, Placed, Shifts
+from vsumbench.scoring.shifts import Kept, Shifts
 from vsumbench.scoring.signature import (
     NONSTANDARD,
     OWN_SEGMENTS,
@@ -35,7 +35,6 @@ from vsumbench.scoring.signature import (
     content_digest,
 )
 from vsumbench.scoring.significance import VideoResult
-from vsumbench.summary.batches import in_batches
 
 
 class Evaluation:
@@ -67,6 +66,10 @@ class Evaluation:
     @cached_property
     def result(self) -> Result:
         return self.result_of(self.chosen)
+
+    def placed(self, fold: int | None, id: str) -> Placed:
+        """The first run's output for one video."""
+        return _placed(self.chosen[0].predictions, fold, id, self.request, knapsack=False)
 
     def at(self, epoch: int | str | None) -> list[Chosen]:
         """Each run's predictions at this choice of epoch."""
@@ -123,25 +126,25 @@ def score_aligned(predictions: Predictions, request: Request) -> Result:
     refitted: dict[str, None] = {}
     nonstandard: dict[str, dict[str, None]] = defaultdict(dict)
     kept: list[Kept] = []
-    for batch in in_batches(_outputs(predictions, request, knapsack), lambda item: item.prepared.video.n_frames):
-        kept += [Kept(*each) for each in batch]
-        _, prepared_videos, outputs = zip(*batch, strict=True)
-        scored = metric_values(measures, metrics, prepared_videos, outputs)
-        for (fold, prepared, output), values in zip(batch, scored, strict=True):
-            video, id = prepared.video, prepared.video.id
-            for kind in signed:
-                measure = prepared.measures[kind]
-                fingerprints[kind.name][id] = measure.fingerprint
-                for field in measure.nonstandard:
-                    nonstandard[field][id] = None
-            if output.uncut is not None:
-                refitted[id] = None
-            for fate in output.fates:
-                fates.append((fate, id))
-            for remark in output.remarks:
-                remarks[remark][id] = None
-            upload = video.youtube_id if video.group else None
-            rows.append(VideoResult(fold, id, values, video.group, _category(video, protocol), upload))
+    outputs = (
+        _placed(predictions, fold, id, request, knapsack) for fold, own in predictions.folds.items() for id in own
+    )
+    for (fold, prepared, output), values in with_values(outputs, measures, metrics):
+        video, id = prepared.video, prepared.video.id
+        kept.append(Kept(fold, prepared, output))
+        for kind in signed:
+            measure = prepared.measures[kind]
+            fingerprints[kind.name][id] = measure.fingerprint
+            for field in measure.nonstandard:
+                nonstandard[field][id] = None
+        if output.uncut is not None:
+            refitted[id] = None
+        for fate in output.fates:
+            fates.append((fate, id))
+        for remark in output.remarks:
+            remarks[remark][id] = None
+        upload = video.youtube_id if video.group else None
+        rows.append(VideoResult(fold, id, values, video.group, _category(video, protocol), upload))
 
     undefined = {m.name: list(dict.fromkeys(row.video for row in rows if m.name not in row.values)) for m in metrics}
     answers = record_of(predictions, selection, fates)
@@ -199,16 +202,13 @@ def training_record(predictions: Predictions, request: Request) -> tuple[FoldTra
     )
 
 
-def _outputs(predictions: Predictions, request: Request, knapsack: bool) -> Iterator[Placed]:
-    dataset, info = request.dataset, request.dataset.info
-    for fold, videos in predictions.folds.items():
-        for id in videos:
-            prepared = prepare(dataset.video(id), info, request.protocol)
-            try:
-                yield Placed(fold, prepared, checked_output(predictions, fold, prepared, request.rescale, knapsack))
-            except LengthError as error:
-                hint = fitting_dataset(predictions, dataset)
-                raise InputError(f"{error.found} {hint}" if hint else str(error)) from None
+def _placed(predictions: Predictions, fold: int | None, id: str, request: Request, knapsack: bool) -> Placed:
+    prepared = prepare(request.dataset.video(id), request.dataset.info, request.protocol)
+    try:
+        return Placed(fold, prepared, checked_output(predictions, fold, prepared, request.rescale, knapsack))
+    except LengthError as error:
+        hint = fitting_dataset(predictions, request.dataset)
+        raise InputError(f"{error.found} {hint}" if hint else str(error)) from None
 
 
 def _category(video: Video, protocol: Protocol) -> str | None:

@@ -11,7 +11,7 @@ from vsumbench.core.time_base import TimeBase
 from vsumbench.metrics.average_precision import ClipMeans
 from vsumbench.metrics.highlights import above_median, interpolated_precisions, trapezoid_precisions
 from vsumbench.scoring.metric import GROUND_TRUTH, HUMAN, Measure, Values, share_metric
-from vsumbench.scoring.outputs import ByStarts, Output, Prepared
+from vsumbench.scoring.placing import ByStarts, Output, Prepared
 from vsumbench.summary.hold import hold
 
 LUCKY_DRAWS = 200  # papers choose among this many epochs, on the test video

@@ -17,7 +17,7 @@ from vsumbench.core.provenance import HELD_OUT, Provenance
 from vsumbench.core.split import Split, split_key
 from vsumbench.formats.prediction_files import read_file
 from vsumbench.formats.prediction_folders import Epochs, contents_of, no_files, seeds_of, several_files
-from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, read_record
+from vsumbench.formats.run_folder import PREDICTIONS, RECORD, SPLIT, read_record, recorded_config
 from vsumbench.formats.video_keys import by_item
 from vsumbench.scoring.signature import Signature
 from vsumbench.store.named_splits import load_split
@@ -134,9 +134,9 @@ class Run:
 
     def _with_record(self, predictions: Predictions) -> Predictions:
         """Predictions of version 1 have no digest of their features, so take it from the run's record."""
-        if predictions.provenance.features_digest is None and self.folder and (self.folder / RECORD).is_file():
-            match read_record(self.folder):
-                case {"config": {"features": {"digest": str(digest)}}}:
+        if predictions.provenance.features_digest is None:
+            match recorded_config(self.folder):
+                case {"features": {"digest": str(digest)}}:
                     return replace(predictions, provenance=replace(predictions.provenance, features_digest=digest))
         return predictions
 

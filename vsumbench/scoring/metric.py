@@ -4,7 +4,7 @@ import math
 import re
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from numbers import Real
@@ -18,9 +18,10 @@ from vsumbench.core.errors import InputError, one_line, unknown_name
 from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import FIELDS, Video
 from vsumbench.report.cells import Cell
-from vsumbench.scoring.outputs import Output, Prepared, choose_shots
+from vsumbench.scoring.placing import Output, Placed, Prepared, choose_shots
 from vsumbench.scoring.significance import bootstrap_intervals
 from vsumbench.store.identity import holds_standard, is_standard
+from vsumbench.summary.batches import in_batches
 from vsumbench.summary.hold import hold
 
 Values = Sequence[float | None]
@@ -207,20 +208,22 @@ def measure_batch(
     return [kind.of_many([kind.of(video) for video in videos], outputs) for kind in kinds]
 
 
-def metric_values(
-    measures: Sequence[type[Measure]], metrics: Sequence[Metric], videos: Sequence[Prepared], outputs: Sequence[Output]
-) -> list[dict[str, float]]:
-    """For each output of a batch, the values of those `metrics` that are defined for it."""
+def with_values(
+    outputs: Iterable[Placed], measures: Sequence[type[Measure]], metrics: Sequence[Metric]
+) -> Iterator[tuple[Placed, dict[str, float]]]:
+    """Each output, with the values of those `metrics` that are defined for it. Short videos are scored in batches."""
     wanted = {metric.name for metric in metrics}
-    scored: list[dict[str, float]] = [{} for _ in outputs]
-    for measure, found in zip(measures, measure_batch(measures, videos, outputs), strict=True):
-        for position, metric in enumerate(measure.metrics):
-            if metric.name not in wanted:
-                continue
-            for by_name, values in zip(scored, found, strict=True):
-                if (value := values[position]) is not None:
-                    by_name[metric.name] = value
-    return scored
+    for batch in in_batches(outputs, lambda placed: placed.prepared.video.n_frames):
+        scored: list[dict[str, float]] = [{} for _ in batch]
+        by_measure = measure_batch(measures, [each.prepared for each in batch], [each.output for each in batch])
+        for measure, found in zip(measures, by_measure, strict=True):
+            for position, metric in enumerate(measure.metrics):
+                if metric.name not in wanted:
+                    continue
+                for by_name, values in zip(scored, found, strict=True):
+                    if (value := values[position]) is not None:
+                        by_name[metric.name] = value
+        yield from zip(batch, scored, strict=True)
 
 
 def own_measure(metric: Metric) -> type[Measure]:

@@ -14,7 +14,6 @@ from vsumbench.report.video_plots import Trace, curve, figure_format, page_text,
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.measures import find_metric
 from vsumbench.scoring.metric import HUMAN, RANDOM, SHIFTED, Metric
-from vsumbench.scoring.outputs import checked_output, prepare
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.scorecard import Scorecard
 from vsumbench.scoring.significance import VideoResult
@@ -126,9 +125,7 @@ def _trace(row: VideoResult, card: Scorecard) -> Trace:
 
 def video_trace(row: VideoResult, result: Result, evaluation: Evaluation, metrics: Sequence[Metric]) -> Trace:
     """What is drawn for one row of the result's first run."""
-    dataset = evaluation.request.dataset
-    prepared = prepare(dataset[row.video], dataset.info, result.protocol)
-    output = checked_output(evaluation.chosen[0].predictions, row.fold, prepared, result.rescale, False)
+    _, prepared, output = evaluation.placed(row.fold, row.video)
     video, selects = prepared.video, any(metric.judges == "summary" for metric in result.definitions)
     by_shots = selects and output.summary is None and result.protocol.selection == "knapsack"
     return Trace(

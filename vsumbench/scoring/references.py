@@ -34,7 +34,7 @@ from vsumbench.scoring.metric import (
     Values,
     measure_batch,
 )
-from vsumbench.scoring.outputs import Output, Prepared, prepare
+from vsumbench.scoring.placing import Output, Prepared, prepare
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.scoring.result import Result
 from vsumbench.scoring.signature import content_digest

@@ -15,12 +15,12 @@ from vsumbench.core.split import Split
 from vsumbench.core.time_base import TimeBase
 from vsumbench.scoring.measures import MetricNames, find_metric, wanted_metrics
 from vsumbench.scoring.metric import Metric
-from vsumbench.scoring.outputs import RESCALE
 from vsumbench.scoring.protocols import get_protocol
 from vsumbench.store.library import as_dataset, with_items
 from vsumbench.store.named_splits import load_split
 
 LAST, VALIDATION, BEST_ON_TEST = "last", "validation", "test"
+_CHOICES = {"rescale": Rescaling, "kind": Kind, "unit": SpanUnit, "failed": FailedRule, "over_budget": OverBudgetRule}
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -101,13 +101,9 @@ class Request:
     leak_advice: str = ""  # replaces the usual advice in the error about a leak
 
     def __post_init__(self) -> None:
-        if self.rescale is not None and self.rescale not in RESCALE:
-            raise unknown_name("rescaling", self.rescale, RESCALE)
-        if self.kind not in (None, *get_args(Kind)):
-            raise unknown_name("kind of predictions", str(self.kind), get_args(Kind))
-        for name, choices in (("unit", SpanUnit), ("failed", FailedRule), ("over_budget", OverBudgetRule)):
-            if getattr(self, name) not in (None, *get_args(choices)):
-                raise unknown_name(f"value of {name}", str(getattr(self, name)), get_args(choices))
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *get_args(choices)):
+                raise unknown_name(f"value of {name}", str(value), get_args(choices))
         if self.unit and self.time_base and self.kind not in ("spans", "indices"):
             raise InputError(f"Say what a row stands for once: with {option('unit')}, or with a time base.")
         if self.part not in get_args(ScoredPart):

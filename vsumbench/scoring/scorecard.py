@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Unpack
 
 from vsumbench.core.choices import Grouping
 from vsumbench.core.dataset import Dataset
-from vsumbench.core.errors import listed
+from vsumbench.core.errors import check_options, listed
 from vsumbench.core.files import PathLike
 from vsumbench.report.cells import Row
 from vsumbench.report.table import Table, Tabular
@@ -17,7 +17,7 @@ from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.inputs import Given, score_input
 from vsumbench.scoring.metric import PUBLISHED_HUMAN, RANDOM, SHIFTED
 from vsumbench.scoring.references import References, references
-from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ScoringOptions, check_options
+from vsumbench.scoring.request import BEST_ON_TEST, LAST, VALIDATION, ScoringOptions
 from vsumbench.scoring.result import DIGITS, Result, shared_remarks
 from vsumbench.store.library import as_dataset
 

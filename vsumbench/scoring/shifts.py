@@ -10,28 +10,21 @@ from collections import UserDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from vsumbench.core.arrays import Floats, Ints, digest
 from vsumbench.core.video import Video
 from vsumbench.scoring.measures import measures_of
-from vsumbench.scoring.metric import Metric, metric_values
-from vsumbench.scoring.outputs import Output, Prepared
-from vsumbench.summary.batches import in_batches
+from vsumbench.scoring.metric import Metric, with_values
+from vsumbench.scoring.placing import Output, Placed, Prepared
 from vsumbench.summary.hold import hold, row_lengths, run_starts
 
 FEWEST_SHIFTS, MOST_SHIFTS, SHIFTS_PER_DATASET = 2, 10, 1000
 
 Place = tuple[int | None, str]  # a fold and a video
 ByPlace = Mapping[Place, Mapping[str, float]]
-
-
-class Placed(NamedTuple):
-    fold: int | None
-    prepared: Prepared
-    output: Output
 
 
 class Kept:
@@ -54,10 +47,8 @@ class Shifts(UserDict[Place, Mapping[str, float]]):
     @cached_property
     def data(self) -> dict[Place, Mapping[str, float]]:  # type: ignore[override]
         measures, found = measures_of(self.runs[0][0].protocol, self.metrics), defaultdict(list)
-        for batch in in_batches(self._draws(), lambda draw: draw.prepared.video.n_frames):
-            _, videos, outputs = zip(*batch, strict=True)
-            for draw, values in zip(batch, metric_values(measures, self.metrics, videos, outputs), strict=True):
-                found[draw.fold, draw.prepared.video.id].append(values)
+        for draw, values in with_values(self._draws(), measures, self.metrics):
+            found[draw.fold, draw.prepared.video.id].append(values)
         return {place: _means(draws) for place, draws in found.items()}
 
     def _draws(self) -> Iterator[Placed]:

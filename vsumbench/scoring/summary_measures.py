@@ -32,7 +32,7 @@ from vsumbench.scoring.metric import (
     share_metric,
     summary_needs,
 )
-from vsumbench.scoring.outputs import ByStarts, Output, Prepared, choose_shots
+from vsumbench.scoring.placing import ByStarts, Output, Prepared, choose_shots
 from vsumbench.summary.hold import hold, merged_starts, row_lengths, run_starts
 
 

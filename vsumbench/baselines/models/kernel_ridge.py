@@ -12,7 +12,7 @@ from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import FoldJob, History, Model, Needs
 from vsumbench.baselines.settings import Settings
 from vsumbench.core.arrays import Array, Floats
-from vsumbench.scoring.outputs import sigmoid
+from vsumbench.scoring.placing import sigmoid
 
 ROWS_AT_ONCE = 1024
 JITTER = 1e-6  # equal landmarks would make the system singular

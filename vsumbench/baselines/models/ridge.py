@@ -10,7 +10,7 @@ from vsumbench.baselines.data import Example, scaled
 from vsumbench.baselines.model import FoldJob, History, Model
 from vsumbench.baselines.settings import Settings
 from vsumbench.core.arrays import Array, Floats
-from vsumbench.scoring.outputs import sigmoid
+from vsumbench.scoring.placing import sigmoid
 
 
 class RidgeSettings(Settings):

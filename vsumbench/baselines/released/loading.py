@@ -139,12 +139,12 @@ def run_released(model: Any, dataset: Dataset, output: PathLike, source: PathLik
         "released": {**release.chosen_by, "weights_digest": digest(*(saved.digest for saved in folds))},
         "code_digest": "released",  # every fold is scored again, so no earlier code's work is reused
     }
-    claim, device = RunFolders(Path(output), [0], config, options), Resources.of(options).device
-    folder, scores = claim.by_seed[0], {}
-    with claim.claimed(model, [source]) as name:
+    run_folders, device = RunFolders(Path(output), [0], config, options), Resources.of(options).device
+    folder, scores = run_folders.by_seed[0], {}
+    with run_folders.held(model, [source]) as name:
         for fold, saved in enumerate(folds):
             saved.record.feature_digests = {dataset.name: sets.digests}
-            saved.record.provenance = claim.with_declared_choice(replace(saved.record.provenance, method=name))
+            saved.record.provenance = run_folders.with_declared_choice(replace(saved.record.provenance, method=name))
             saved.write(file := checkpoint_path(folder, fold))
             tested = [split_key(key)[1] for key in split.folds[fold].test]
             scores[fold] = predict(file, dataset, videos=tested, features=sets.info.name, device=device).folds[None]
@@ -157,7 +157,7 @@ def run_released(model: Any, dataset: Dataset, output: PathLike, source: PathLik
         result = save_and_score(predictions, folder, dataset, split, {**options, "protocol": protocol})
         expected = release.expected_f[dataset.name]
         facts = [{"fold": fold, "file": path.name} for fold, path in enumerate(paths)]
-        claim.finish(0, {"epoch": release.epoch, "folds": facts, "expected_f": expected}, result)
+        run_folders.finish(0, {"epoch": release.epoch, "folds": facts, "expected_f": expected}, result)
     return ReleasedOutcome(model, name, split, {0: folder}, {0: result}, expected)
 
 

@@ -90,10 +90,8 @@ def _one_change_each(
             changed = configure_model(model, preset, settings | {name: value})
             changed.shown_setting(name)  # refuses one that no row could show
             if changed.settings != full.settings:
-                rows[_folder_name(name, changed.settings.model_dump(mode="json")[name])] = (
-                    changed,
-                    settings | {name: value},
-                )
+                folder = _folder_name(name, changed.settings.model_dump(mode="json")[name])
+                rows[folder] = changed, settings | {name: value}
     for folder, (configured, own) in rows.items():
         shown = configured.shared_settings()
         labels = {name: str(shown[name]) for name in map(setting_name, vary)}

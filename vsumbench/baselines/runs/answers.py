@@ -22,6 +22,8 @@ from vsumbench.core.files import check_format, json_text, write_text
 from vsumbench.core.predictions import Answer, Failed, as_scores, is_row
 from vsumbench.core.spans import Spans
 from vsumbench.core.time_base import TimeBase
+from vsumbench.formats.own_predictions import answer_document, answer_from
+from vsumbench.formats.run_folder import ANSWERS
 from vsumbench.summary.hold import hold
 
 log = logging.getLogger("vsumbench")
@@ -52,10 +54,8 @@ class Reply:
         return all(source.fingerprint(name) == known for name, known in self.read.items())
 
     def to_dict(self) -> dict[str, Any]:
-        if isinstance(self.answer, Failed):
-            return {"read": self.read, "failed": self.answer.reason}
-        if isinstance(self.answer, Spans):
-            return {"read": self.read, "spans": self.answer.to_list(), "unit": self.answer.unit}
+        if isinstance(self.answer, Spans | Failed):
+            return {"read": self.read, **answer_document(self.answer)}
         assert self.time_base is not None
         listed_starts = {id: np.asarray(starts).tolist() for id, starts in self.time_base.listed.items()}
         base = {"unit": self.time_base.unit, "size": self.time_base.size, "listed": listed_starts}
@@ -63,10 +63,8 @@ class Reply:
 
     @classmethod
     def from_dict(cls, line: Mapping[str, Any]) -> "Reply":
-        if "failed" in line:
-            return cls(Failed(line["failed"]), None, line["read"])
-        if "spans" in line:
-            return cls(Spans(line["spans"], line["unit"]), None, line["read"])
+        if "scores" not in line:
+            return cls(answer_from(line, ANSWERS), None, line["read"])
         return cls(np.array(line["scores"], np.float64), TimeBase(**line["time_base"]), line["read"])
 
 

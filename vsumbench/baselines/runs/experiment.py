@@ -70,8 +70,8 @@ class Experiment:
             self.config["validation_protocol"] = protocol_label(data.protocol)
         if keep_epochs:
             self.config["keep_epochs"] = True
-        self.claim = RunFolders(Path(output), seeds_in(options), self.config, options)
-        self.folders = self.claim.by_seed
+        self.run_folders = RunFolders(Path(output), seeds_in(options), self.config, options)
+        self.folders = self.run_folders.by_seed
 
     def check_trials(self, candidates: Sequence[ConfiguredModel], trials: Split) -> list[str]:
         """Find a leak before any training, and return digests of what the trials are given."""
@@ -99,7 +99,7 @@ class Experiment:
             trial = titled[job.title]
             sets = self.data.sets[split_key(trials.folds[trial.fold].test[0])[0]]
             yield trial, Predictions({None: scores}, time_base_of(sets.first, scores), "scores", sets.dataset.name)
-            self.claim.drop_progress(first, f"fold{trial.fold}.trial{trial.number}")
+            self.run_folders.drop_progress(first, f"fold{trial.fold}.trial{trial.number}")
 
     def use_settings(self, fold_models: list[ConfiguredModel], told: Mapping[str, Any]) -> None:
         """Train each fold's own choice. `told` are the fields of the provenance that tell of the search."""
@@ -111,8 +111,8 @@ class Experiment:
     def trained(self, choose_settings: Callable[[], None] = lambda: None) -> Iterator[dict[int, list[CheckpointFile]]]:
         """Train what is missing, and yield each seed's folds with the folders locked. The caller calls `finish`."""
         self.resources = replaced(self.resources, workers=worker_count(self.configured, self.resources))
-        claim = self.claim.claimed(self.configured.default_name, self.inputs)
-        with progress_shown(log.level or logging.INFO), claim as name:
+        held = self.run_folders.held(self.configured.default_name, self.inputs)
+        with progress_shown(log.level or logging.INFO), held as name:
             self.name = name
             choose_settings()
             folds = list(zip(self.fold_models, self.plans, strict=True))
@@ -129,7 +129,7 @@ class Experiment:
             for job, saved in self.outcomes(_trained, todo, len(todo)):
                 seed = job.record.provenance.seed or 0
                 saved.write(file := self._file(seed, job))
-                self.claim.drop_progress(seed, file.stem)
+                self.run_folders.drop_progress(seed, file.stem)
                 done += 1
                 log.info("%s: done in %.0f s (%d/%d)", job.title, saved.record.seconds, done, count)
             yield {
@@ -152,13 +152,13 @@ class Experiment:
         for (_, job), outcome in parallel_map(work, sent(), workers=workers, scheduler=scheduler):
             yield job, outcome
 
-    def scored(self, choose_settings: Callable[[], None] = lambda: None) -> RunOutcome:
+    def run(self, choose_settings: Callable[[], None] = lambda: None) -> RunOutcome:
         results = {}
         with self.trained(choose_settings) as trained:
             for seed, folds in trained.items():
                 read = folds[0].record.provenance.features
                 provenance = provenance_of([plan.record for plan in self.plans])
-                provenance = self.claim.with_declared_choice(
+                provenance = self.run_folders.with_declared_choice(
                     replaced(provenance, method=self.name, seed=seed, features=read)
                 )
                 self._write_epochs(folds, provenance, self.folders[seed])
@@ -179,7 +179,9 @@ class Experiment:
             saved.record.model_dump(include={"fold", "epoch", "device", "precision", "threads", "seconds"})
             for saved in folds
         ]
-        self.claim.finish(seed, {"epoch": self.plans[0].record.provenance.epoch, "folds": facts, **outcome}, result)
+        self.run_folders.finish(
+            seed, {"epoch": self.plans[0].record.provenance.epoch, "folds": facts, **outcome}, result
+        )
 
     def _predictions(self, by_fold: Mapping[int, Mapping[str, Array]], provenance: Provenance) -> Predictions:
         scores: dict[int | None, dict[str, Any]] = {
@@ -206,7 +208,7 @@ class Experiment:
 
     def job(self, seed: int, plan: FoldJob) -> FoldJob:
         record, resources = plan.record.with_provenance(method=self.name, seed=seed), self.resources
-        record.provenance, record.threads = self.claim.with_declared_choice(record.provenance), resources.threads
+        record.provenance, record.threads = self.run_folders.with_declared_choice(record.provenance), resources.threads
         fold, folder = plan.record.fold, self.folders.get(seed)
         where = [f"seed {seed}"] if len(self.folders) > 1 else []
         if fold is not None:
@@ -302,8 +304,8 @@ def run(
     request, split = tested_on(dataset, options)
     options["protocol"] = request.protocol
     if not configured.kind.learns():
-        return UntrainedExperiment(configured, request.dataset, split, output, options).scored()
-    return Experiment(configured, request.dataset, split, output, options, keep_epochs).scored()
+        return UntrainedExperiment(configured, request.dataset, split, output, options).run()
+    return Experiment(configured, request.dataset, split, output, options, keep_epochs).run()
 
 
 def tested_on(dataset: Dataset | str, options: RunOptions) -> tuple[Request, Split]:

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from vsumbench.baselines.checkpoint import OWN_MODEL, CheckpointFile, TrainingRecord, checkpoint_files, checkpoint_path
-from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged_identities, on_rows
+from vsumbench.baselines.data import Example, in_unit_range, labels_of, merged_identities, row_scores
 from vsumbench.baselines.examples import DatasetExamples
-from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import FoldJob
 from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.spool import Spool
@@ -26,7 +26,6 @@ from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.core.text import Text
 from vsumbench.scoring.evaluation import Evaluation
 from vsumbench.scoring.method import read_method
-from vsumbench.scoring.outputs import Prepared, checked_output
 from vsumbench.scoring.request import Request
 from vsumbench.splits.generate import kinds, shuffled
 from vsumbench.store.identity import identify, originals
@@ -185,7 +184,7 @@ def plan_folds(configured: ConfiguredModel, data: TrainingData, split: Split) ->
 
 def warn_if_blind_to_queries(configured: ConfiguredModel, data: TrainingData) -> None:
     needs, name = configured.needs, data.dataset.name
-    if not has_queries(data.dataset) or needs.text or (needs.features and data.info.query):
+    if not data.dataset.catalog.has_queries or needs.text or (needs.features and data.info.query):
         return
     if not needs.features:
         advice = "It reads no features."
@@ -326,9 +325,11 @@ def _start_scores(
     advice = "Start from a method that did not see this fold's test videos."
     request = Request(dataset, Protocol(), split, fold, kind="scores", any_training=True, leak_advice=advice)
     for part in ("validation", "test") if validation else ("test",):
-        scores = Evaluation(method, replace(request, part=part)).chosen[0].predictions
+        evaluation = Evaluation(method, replace(request, part=part))
+        scores = evaluation.chosen[0].predictions
         for id in scores.folds[fold]:
-            key, video = f"{dataset.name}/{id}", dataset[id]
-            output = checked_output(scores, fold, Prepared(video, dataset.info, request.protocol), None, False)
-            starts[key] = in_unit_range(on_rows(output.scores, output.starts, data.starts(key), video.n_frames))
+            key, output = f"{dataset.name}/{id}", evaluation.placed(fold, id).output
+            starts[key] = in_unit_range(
+                row_scores(output.scores, output.starts, data.starts(key), dataset[id].n_frames)
+            )
     return starts, scores.provenance

@@ -21,7 +21,7 @@ from vsumbench.baselines.checkpoint import (
 )
 from vsumbench.baselines.data import Example, FeatureInfo, features_like, merged_identities
 from vsumbench.baselines.examples import DatasetExamples
-from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets, has_queries
+from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import Model, checked_scores
 from vsumbench.baselines.models import model_names
 from vsumbench.baselines.runs.configured import ConfiguredModel, configure_model, load_model, model_kind, own_kind
@@ -106,15 +106,10 @@ class Checkpoint:
         """`dataset/video` keys that it, or anything that it was built on, was trained or validated on."""
         return frozenset(self.seen)
 
-    def seen_among(
-        self, dataset: Dataset, ids: Iterable[str] | None = None, features: FeatureSet | None = None
-    ) -> list[str]:
+    def seen_among(self, dataset: Dataset, ids: Iterable[str] | None = None) -> list[str]:
         """The ids of these videos (by default all) that it saw, under any name."""
-        tested = identities(dataset, dataset.ids if ids is None else ids, features)
+        tested = identities(dataset, dataset.ids if ids is None else ids)
         return [split_key(key)[1] for key in leaks(self.seen, tested)]
-
-    def check_features(self, features: FeatureSet | FeatureInfo) -> None:
-        self.records[0].check_features(features, self.files[0])
 
     @cached_property
     def digest(self) -> str:
@@ -289,10 +284,8 @@ def _without_training(
         need_text(dataset)
     tested = identities(dataset, _asked_for(dataset, options) or dataset.ids)
     ids, includes_seen = _unseen(provenance.seen[None], tested, options)
-    examples, provenance = (
-        DatasetExamples(dataset, options.get("features")),
-        replace(provenance, includes_seen=includes_seen),
-    )
+    examples = DatasetExamples(dataset, options.get("features"))
+    provenance = replace(provenance, includes_seen=includes_seen)
     return predict_untrained(configured, provenance, examples, ids, options.get("device", "auto"))
 
 
@@ -305,7 +298,7 @@ def _with_checkpoint(checkpoint: Checkpoint, dataset: Dataset, options: PredictO
         parts = checkpoint.features.parts or [checkpoint.features]
         sets = FeatureSets(tuple(features_like(part.name, dataset) for part in parts))
     checkpoint.records[0].check_sets(sets.parts, checkpoint.files[0])
-    if has_queries(dataset) and not checkpoint.features.query:
+    if dataset.catalog.has_queries and not checkpoint.features.query:
         log.warning("The checkpoint reads no features of the queries of %s.", dataset.name)
     ids, includes_seen = _unseen(checkpoint.seen, sets.identities(_asked_for(dataset, options) or sets.ids), options)
     if checkpoint.reads_text:

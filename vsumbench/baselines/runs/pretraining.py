@@ -14,6 +14,7 @@ from vsumbench.baselines.feature_sets import FeatureNames, FeatureSets
 from vsumbench.baselines.model import Model
 from vsumbench.baselines.runs.configured import ConfiguredModel
 from vsumbench.baselines.runs.experiment import Experiment, training_split
+from vsumbench.baselines.runs.folds import SplitVideos
 from vsumbench.baselines.runs.options import TrainingOptions
 from vsumbench.core.catalog import builtin_names
 from vsumbench.core.dataset import Dataset
@@ -23,7 +24,6 @@ from vsumbench.core.provenance import leaks
 from vsumbench.core.split import Fold, Split, split_key
 from vsumbench.store.backings import family
 from vsumbench.store.identity import identities
-from vsumbench.store.import_text import need_text
 from vsumbench.store.library import as_dataset, open_dataset
 from vsumbench.store.named_splits import load_split
 
@@ -129,11 +129,10 @@ def _building_ytvt() -> str:
 
 def _with_text(split: Split, dataset: Dataset) -> Split:
     """The split without the training videos that have no text."""
-    datasets = {name: dataset if name == dataset.name else open_dataset(name) for name in split.datasets}
-    for each in datasets.values():
-        need_text(each)
+    videos = SplitVideos(dataset, split)
+    videos.need_text()
     keys = {key for fold in split.folds for key in fold.training}
-    kept = {f"{name}/{id}" for name, id in map(split_key, keys) if datasets[name][id].raw_text}
+    kept = {f"{name}/{id}" for name, id in map(split_key, keys) if videos.dataset_of(name)[id].raw_text}
 
     def with_text(part: Sequence[str]) -> tuple[str, ...]:
         return tuple(key for key in part if key in kept)

@@ -4,7 +4,7 @@ import logging
 import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from vsumbench.formats.run_folder import (
     SPLIT,
     TRIALS,
     read_record,
+    recorded_config,
 )
 from vsumbench.scoring.result import Result
 
@@ -41,7 +42,7 @@ _WEIGHTS = re.compile(rf"(all|fold\d+)(\.trial\d+)?(\.start)?{re.escape(run_fold
 
 
 class RunFolders:
-    """The folder of each seed of the run that `config` describes. Nothing is written before `claimed`."""
+    """The folder of each seed of the run that `config` describes. Nothing is written before `held`."""
 
     def __init__(self, output: Path, seeds: Sequence[int], config: Mapping[str, Any], options: RunOptions) -> None:
         replace, self._resume = options.get("replace", False), options.get("resume", False)
@@ -64,7 +65,7 @@ class RunFolders:
         return [*self.by_seed.values(), *self._others]
 
     @contextmanager
-    def claimed(self, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
+    def held(self, default_name: str, inputs: Sequence[Path]) -> Iterator[str]:
         """Hold the folders, and yield the method's name: the one given, or else the one that it has there."""
         name = self._name
         for folder in self.by_seed.values():
@@ -72,9 +73,9 @@ class RunFolders:
         if self._replace:
             self._discard_others(inputs)
         names = [] if self._replace else [self._name_of_same_run(folder, name) for folder in self._others]
-        with ExitStack() as held:
+        with ExitStack() as locks:
             for folder in self.by_seed.values():
-                held.enter_context(_locked(folder))
+                locks.enter_context(_locked(folder))
             continued = [] if self._replace else [folder for folder in self.by_seed.values() if _written(folder)]
             names += [self._name_of_same_run(folder, None) for folder in continued]
             name = name or next(filter(None, names), default_name)
@@ -112,7 +113,7 @@ class RunFolders:
             raise InputError(f"{folder} is a file. Give a folder to write the run in.")
         found = visible(folder) if folder.is_dir() else []
         if (folder / RECORD).is_file():
-            own = _files_of(read_record(folder).get("config", {}))
+            own = _files_of(recorded_config(folder))
             found = [path for path in found if path.name in _files_of(self._config) and path.name not in own]
         elif folder == self._output and self._earlier:
             found = [path for path in found if path.name in (*_files_of(self._config), CHECKPOINTS, PROGRESS)]
@@ -122,7 +123,7 @@ class RunFolders:
     def _name_of_same_run(self, folder: Path, name: str | None) -> str | None:
         """The name that the folder's run has on record. A folder with a different run is refused."""
         # Release 0.1.0 recorded no digest of the code.
-        earlier = {"code_digest": self._config["code_digest"]} | read_record(folder).get("config", {})
+        earlier = {"code_digest": self._config["code_digest"]} | recorded_config(folder)
         earlier["settings"] = with_later_settings(earlier.get("model", ""), earlier.get("settings", {}))
         seeds = {own: seed for seed, own in self.by_seed.items()}
         now = {**self._config, "seed": seeds.get(folder, earlier.get("seed"))}
@@ -165,10 +166,8 @@ def recorded_name(folder: Path) -> str | None:
     return name
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with writing(folder, lambda: log.warning("Another run is writing in %s. Waiting for it to end.", folder)):
-        yield
+def _locked(folder: Path) -> AbstractContextManager[None]:
+    return writing(folder, lambda: log.warning("Another run is writing in %s. Waiting for it to end.", folder))
 
 
 def new_record() -> dict[str, Any]:
@@ -198,7 +197,7 @@ def _written(folder: Path) -> list[Path]:
     """What the run in a folder has written besides its record."""
     if not (folder / RECORD).is_file():
         return []
-    named = [folder / name for name in _files_of(read_record(folder).get("config", {}))]
+    named = [folder / name for name in _files_of(recorded_config(folder))]
     epochs = folder.glob(f"{EPOCHS}/fold*/epoch*.json") if folder / EPOCHS in named else ()
     return [*filter(Path.is_file, named), *epochs, *_weights(folder / CHECKPOINTS), *_weights(folder / PROGRESS)]
 

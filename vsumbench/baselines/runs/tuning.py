@@ -96,7 +96,7 @@ def tune(
     options["protocol"] = request.protocol
     kind = Experiment if candidates[0].kind.learns() else UntrainedExperiment
     search = _Search(kind(candidates[0], request.dataset, split, output, options), candidates, names, request)
-    done = search.experiment.scored(search.choose_settings)
+    done = search.experiment.run(search.choose_settings)
     return TuneOutcome(**vars(done), search=search.record(), candidates=search.tried, validation=search.scores())
 
 
@@ -208,7 +208,7 @@ class _Search:
         return evaluate(predictions, dataset, protocol=protocol, metrics=metrics, **options)
 
     def _load(self) -> None:
-        for path in filter(Path.is_file, (folder / TRIALS for folder in self.experiment.claim.folders)):
+        for path in filter(Path.is_file, (folder / TRIALS for folder in self.experiment.run_folders.folders)):
             check_format(stored := read_json(path), FORMAT, VERSION, path)
             self._values |= {(row["fold"], row["candidate"]): row["validation"] for row in stored["trials"]}
 
@@ -219,5 +219,5 @@ class _Search:
         ]
         videos = [list(fold.test) for fold in self._trials.folds]
         document = {"format": FORMAT, "version": VERSION, "metric": self._metric.name, "validation_videos": videos}
-        for folder in self.experiment.claim.by_seed.values():
+        for folder in self.experiment.run_folders.by_seed.values():
             write_json(folder / TRIALS, document | {"trials": trials})

@@ -53,7 +53,7 @@ class UntrainedExperiment:
         self._seen: dict[int | None, Identities] = {fold: {} for fold in range(len(split.folds))}
         self.config = configured.config(dataset.name, split.name, None)
         self.config |= {"learns": False, "split_digest": split.digest, "features": str(options.get("features") or "")}
-        self.claim = RunFolders(Path(output), seeds_in(options), self.config, options)
+        self.run_folders = RunFolders(Path(output), seeds_in(options), self.config, options)
 
     def check_trials(self, candidates: Sequence[ConfiguredModel], trials: Split) -> list[str]:
         # The validation videos' labels choose the settings, so they are all that the run has seen.
@@ -74,18 +74,20 @@ class UntrainedExperiment:
     def use_settings(self, fold_models: list[ConfiguredModel], told: Mapping[str, Any]) -> None:
         self._fold_models, self._told = fold_models, told
 
-    def scored(self, choose_settings: Callable[[], None] = lambda: None) -> RunOutcome:
-        folders, results = self.claim.by_seed, {}
-        claim = self.claim.claimed(self.configured.default_name, ())
-        with progress_shown(log.level or logging.INFO), claim as name:
-            self._kept = KeptAnswers(folders[min(folders)] / ANSWERS, (each / ANSWERS for each in self.claim.folders))
+    def run(self, choose_settings: Callable[[], None] = lambda: None) -> RunOutcome:
+        folders, results = self.run_folders.by_seed, {}
+        held = self.run_folders.held(self.configured.default_name, ())
+        with progress_shown(log.level or logging.INFO), held as name:
+            self._kept = KeptAnswers(
+                folders[min(folders)] / ANSWERS, (each / ANSWERS for each in self.run_folders.folders)
+            )
             choose_settings()
             for seed, folder in folders.items():
                 predictions = replace(self._tested(name, seed), source=str(folder))
                 results[seed] = result = save_and_score(
                     predictions, folder, self.data.dataset, self.split, self.options
                 )
-                self.claim.finish(seed, {"usage": self._kept.usage}, result)
+                self.run_folders.finish(seed, {"usage": self._kept.usage}, result)
         if self.options.get("features") and not result.provenance.features_digest:
             log.warning("%s read no features, so %s changed nothing.", name, option("features"))
         return RunOutcome(self.configured.name, name, self.split, folders, results)
@@ -102,7 +104,9 @@ class UntrainedExperiment:
         provenance = replace(self.configured.provenance(self.split.dataset), **self._told)
         provenance = replace(provenance, method=name, seed=seed, seen=self._seen)
         provenance = replace(provenance, split=self.split.name, split_digest=self.split.digest)
-        return _predictions(by_fold, self._examples(self.split.dataset), self.claim.with_declared_choice(provenance))
+        return _predictions(
+            by_fold, self._examples(self.split.dataset), self.run_folders.with_declared_choice(provenance)
+        )
 
     def _replies(self, configured: ConfiguredModel, keys: Iterable[str], seed: int) -> dict[str, Reply]:
         examples = [self._examples(name).example(id, seed) for name, id in map(split_key, dict.fromkeys(keys))]
@@ -151,14 +155,10 @@ def model_of_run(folder: Path, module: Any) -> tuple[ConfiguredModel, Provenance
             f"The {changed[0]} has changed since the run in {folder}. Give the model itself, or run it again."
         )
     seen = merged_identities(*provenance.seen.values())
-    told: dict[str, Any] = {
-        "identity": configured.identity,
-        "features": None,
-        "features_digest": None,
-        "features_origin": None,
-    }
     sets = feature_sets_in(provenance.features or "")
-    return configured, replace(provenance, seen={None: seen}, split=None, split_digest=None, **told), sets
+    provenance = replace(provenance, features=None, features_digest=None, features_origin=None)  # until they are read
+    provenance = replace(provenance, identity=configured.identity, seen={None: seen}, split=None, split_digest=None)
+    return configured, provenance, sets
 
 
 def predict_untrained(

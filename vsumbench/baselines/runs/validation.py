@@ -10,7 +10,7 @@ from vsumbench.core.protocol import Protocol
 from vsumbench.core.video import Video
 from vsumbench.scoring.measures import find_metric, measures_of
 from vsumbench.scoring.metric import Measure
-from vsumbench.scoring.outputs import Output, Prepared
+from vsumbench.scoring.placing import Output, Prepared
 from vsumbench.scoring.summary_measures import Correlation
 
 TAU = "kendall"

@@ -35,7 +35,7 @@ def read_document(kind: type[File], path: Path) -> dict[str, Any]:
         return upgraded_entry(content, read_json(path.parents[1] / BOARD_FILE).get("own_metrics", []))
 
 
-def read_file(kind: type[File], path: Path) -> File:
+def read_board_file(kind: type[File], path: Path) -> File:
     return validated(kind, read_document(kind, path), path)
 
 
@@ -51,7 +51,7 @@ class Board:
 
     @cached_property
     def file(self) -> BoardFile:
-        return read_file(BoardFile, self.folder / BOARD_FILE)
+        return read_board_file(BoardFile, self.folder / BOARD_FILE)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -96,7 +96,7 @@ class Board:
         return self.folder / ENTRIES / entry.predictions_file
 
     def entries(self) -> list[Entry]:
-        return [read_file(Entry, path) for path in self.paths(ENTRIES)]
+        return [read_board_file(Entry, path) for path in self.paths(ENTRIES)]
 
     def entry(self, name: str) -> Entry:
         """By id, or by method if only one entry has it."""
@@ -115,7 +115,7 @@ class Board:
         return [link.url for link in entry.links.files] if entry.links else [str(self.predictions_path(entry))]
 
     def reported(self) -> list[Reported]:
-        return [read_file(Reported, path) for path in self.paths(REPORTED)]
+        return [read_board_file(Reported, path) for path in self.paths(REPORTED)]
 
 
 def boards_root(folder: PathLike | None) -> Path:
@@ -168,7 +168,7 @@ def open_board(name: str, folder: PathLike | None = None) -> Board:
 def find_on_board(text: str, folder: PathLike | None) -> tuple[Board, Entry | None]:
     """From `BOARD`, `BOARD:ENTRY` or an entry's file. BOARD is a name or a folder; ENTRY is an id or a method."""
     if (path := Path(text).absolute()).is_file():
-        return Board(path.parents[1].resolve()), read_file(Entry, path)
+        return Board(path.parents[1].resolve()), read_board_file(Entry, path)
     cuts = [(text, None), *((text[:at], text[at + 1 :]) for at, character in enumerate(text) if character == ":")]
     boards = {board.name: board for board in open_boards(folder)}
     for name, entry in cuts:

@@ -44,7 +44,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-DIGITS = 12
+STORED_DIGITS = 12
 _KEPT = ("metrics", *StoredResult.__dataclass_fields__)
 
 
@@ -53,7 +53,7 @@ def _rounded(value: Any) -> Any:
         return {key: _rounded(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_rounded, value))
-    return round(value, DIGITS) + 0.0 if isinstance(value, float) else value  # adding 0 turns -0.0 into 0.0
+    return round(value, STORED_DIGITS) + 0.0 if isinstance(value, float) else value  # adding 0 turns -0.0 into 0.0
 
 
 def result_document(result: Result) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from vsumbench.core.errors import InputError, check_options, counted, listed, on
 from vsumbench.core.files import PathLike
 from vsumbench.scoring.inputs import Input, open_input, score_inputs
 from vsumbench.scoring.names import named_sources
-from vsumbench.scoring.outputs import checked_output, prepare
 from vsumbench.scoring.request import Declared
 from vsumbench.store.library import as_dataset
 from vsumbench.watching.options import ChoiceOptions, ScoresOptions, among, refuse_unused
@@ -114,12 +113,11 @@ def _as_scored(inputs: Mapping[str, Input], dataset: Dataset, files: Mapping[str
             raise InputError(f"{name} is a result, which holds no summaries. Give its predictions.")
         if each.result.protocol.selection == "none":
             raise InputError(f"{dataset.name} judges no summaries. Leave out {option('dataset')}.")
-        predictions, protocol = each.evaluation.chosen[0].predictions, each.result.protocol
-        for fold, ids in predictions.folds.items():
+        for fold, ids in each.evaluation.chosen[0].predictions.folds.items():
             for id in [id for id in ids if id in files and id not in summaries[name]]:
-                prepared, times = prepare(dataset[id], dataset.info, protocol), frame_times(files[id])
+                (_, prepared, output), times = each.evaluation.placed(fold, id), frame_times(files[id])
                 pictures_of(files[id], prepared.video, [0])  # refuses another cut of the video
-                kept = prepared.summary(checked_output(predictions, fold, prepared, each.result.rescale, False))
+                kept = prepared.summary(output)
                 runs = true_runs(kept) * (len(times) - 1) // len(kept)  # the file may have another frame rate
                 summaries[name][id] = [(start, end) for start, end in times[runs].round(4).tolist()]
     shared = [id for id in files if all(own.get(id) for own in summaries.values())]

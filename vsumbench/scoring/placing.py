@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -104,6 +104,12 @@ class Prepared:
             select = above_threshold if self.protocol.selection == "threshold" else top_frames
             return select(hold(output.scores, output.starts, self.video.n_frames), self.protocol.budget)
         return shot_mask(self.shots[self.chosen_shots(output)], self.video.n_frames)
+
+
+class Placed(NamedTuple):
+    fold: int | None
+    prepared: Prepared
+    output: Output
 
 
 def choose_shots(videos: Sequence[Prepared], outputs: Sequence[Output]) -> None:
