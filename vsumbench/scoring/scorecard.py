@@ -116,7 +116,7 @@ class Scorecard(Tabular):
         return lines
 
     def to_dict(self) -> dict[str, Any]:
-        document = self.result.to_dict() | ({"by": self.breakdown.to_dict()} if self.breakdown else {})
+        document: dict[str, Any] = self.result.to_dict() | ({"by": self.breakdown.to_dict()} if self.breakdown else {})
         if self.per_video:
             document["videos"] = [{**row, **self.per_video[row["video"]], **row} for row in document["videos"]]
         return document | {
