@@ -234,3 +234,11 @@ def test_a_rerun_after_other_shots_records_what_it_prints(mine, cli, tmp_path):
     printed = json.loads(cli("run", "ridge", "-d", "mine", "--features", "own", "-o", tmp_path / "run", "--json").out)
     record = json.loads((tmp_path / "run" / "run.json").read_text())
     assert record["metrics"]["f1"] == printed["metrics"]["f1"] != first and record["signature"] == printed["signature"]
+
+
+def test_a_model_that_learns_from_shots_is_not_reused_with_other_shots(mine, tmp_path):
+    options = {"split": "canonical-2fold", "preset": "small", "settings": {"epochs": 1}}
+    vb.run("dsnet", "mine", tmp_path / "run", **options)
+    vb.get_data("mine", community_h5(mine, shot_frames=25), replace=True)
+    with pytest.raises(vb.InputError, match="replace=True"):
+        vb.run("dsnet", "mine", tmp_path / "run", **options)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import vsumbench as vb
+from vsumbench.scoring.result import join_seeds
 
 
 def test_a_run_its_saved_result_its_entry_and_its_download_score_alike(toy, cli):
@@ -105,3 +106,9 @@ def test_checked_is_never_taken_on_a_files_word(toy, cli):
     toy.edit(toy.entries / f"{entry.id}.json", lambda content: content["result"].pop("training"))
     assert "checked" not in cli("leaderboard", "show", "toy", "net", "--boards", toy.boards).out.split()
     assert "held_out is checked" in cli("leaderboard", "check", "--boards", toy.boards, code=1).out
+
+
+def test_stored_results_that_are_joined_as_seeds_get_an_interval_of_their_own(toy):
+    seeds = [toy.submit(name, noise).result for name, noise in (("good", 0.1), ("poor", 9))]
+    found = join_seeds([replace(each, provenance=seeds[0].provenance) for each in seeds], "").estimate("kendall")
+    assert found.low < found.mean < found.high < seeds[0].estimate("kendall").low

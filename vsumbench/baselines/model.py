@@ -30,6 +30,7 @@ class FoldJob:
     validation: Sequence[Example] = ()
     test: Sequence[Example] = ()  # without labels, and withheld from `fit`
     base: Path | CheckpointFile | None = None  # what it builds on; a path, until the weights are needed
+    learns_from_shots: bool = False
     weights_seed: int = 0
     epochs_seed: int = 0
     title: str = ""  # for progress messages
@@ -59,6 +60,7 @@ class FoldJob:
             for example in examples:
                 yield from (example.key, example.text, example.start)
                 yield from (example.labels.target, example.labels.annotations) if example.labels else ()
+                yield from (example.labels.shots,) if example.labels and self.learns_from_shots else ()
 
     def for_cluster(self) -> "FoldJob":
         """With everything in it, since a cluster's workers may have neither the store nor the run's folder."""

@@ -437,6 +437,7 @@ def join_seeds(results: Sequence[Result], where: object) -> Result:
         runs=tuple(runs),
         answers=first.answers.with_those_of([result.answers for result in results[1:]]),
         definitions=shared,
+        intervals={},
         shifts=joined_shifts([result.shifts for result in results], shared),
         seeds=tuple(seed for result in results for seed in result.seeds),
         provenance=shared_provenance([result.provenance for result in results], where),

@@ -244,6 +244,7 @@ def plan_fold(
         validation=data.examples(validation, labelled, text, starts),
         test=data.examples(fold.test if needs.scores else (), False, text, starts),
         base=base,
+        learns_from_shots=needs.shots,
     )
 
 
