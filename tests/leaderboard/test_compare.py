@@ -160,3 +160,11 @@ def test_a_choice_on_test_never_beats_a_fair_one(toy, chosen):
     found = compare({"peeked": peeked, "fair": toy.scores(1), "poor": toy.scores(99)}, "toy", metrics="kendall")
     assert (found.beats("peeked", "kendall"), found.beats("fair", "kendall")) == ([], ["poor"])
     assert "| fair | **" in found.to_markdown()
+
+
+def test_a_comparison_of_own_segments_says_what_ran():
+    demo = vb.load("demo")
+    spans = {"spans": {video.id: vb.Spans([(1, 9)], "frame") for video in demo}}
+    sentence = compare(spans, demo, baseline="random").sentence
+    assert "across the comparisons with shifted, at" in sentence and "with random" not in sentence
+    assert "own-segments" in compare(spans | {"truth": {v.id: v.gtscore for v in demo}}, demo).to_markdown()
