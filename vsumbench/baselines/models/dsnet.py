@@ -174,7 +174,6 @@ class AnchorFree(nn.Module):
 
 class DsNet(Network):
     Settings = DsNetSettings
-    suits_bfloat16 = True
     without_shots = "With the setting targets=rows, it needs none."
     small = {
         "hidden": 32,
