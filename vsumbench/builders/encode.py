@@ -20,6 +20,8 @@ CLOCK, SAMPLE_RATE = 90_000, 48_000
 FADE_SAMPLES = 240  # a 5 ms fade at each cut prevents a click
 DRIFT_SAMPLES = 2400  # timestamps jitter; only a larger jump is a gap in the sound
 SOUND_MARGIN = 1  # seconds that are decoded around a stretch, since a decoder needs some to settle
+# Two thirds of the time of the preset veryfast. Looking ahead keeps the file nearly as small.
+_X264 = {"crf": "20", "preset": "superfast", "x264-params": "mbtree=1:rc-lookahead=10"}
 _BT601, _LIMITED_RANGE = 6, 1
 
 Timed = Iterator[tuple[float, Any, Any]]
@@ -53,7 +55,7 @@ def write_cut(
         with open_video(source) as pictures:
             frames = Frames(pictures, allow_truncated=True)
             next(iter(frames))  # the sound is timed from the first frame
-        video = output.add_stream("h264", rate=frames.rate, options={"crf": "20", "preset": "veryfast"})
+        video = output.add_stream("h264", rate=frames.rate, options=_X264)
         streams: list[Any] = [video]
         tracks = [_pictures(source, video, np.flatnonzero(keep).tolist(), np.diff(times), progress)]
         sound = sounds.streams.best("audio")

@@ -41,7 +41,7 @@ def load(name: str) -> ImageModel:
 
     is_timm = network.config.model_type == "timm_wrapper"  # its transforms take a tensor for one that is scaled already
 
-    if is_timm:
+    if is_timm or network.config.model_type == "resnet":  # other models may not expect this layout
         network.to(memory_format=torch.channels_last)  # in which a CPU runs its convolutions up to twice as fast
 
     def prepare(picture: Array) -> Inputs:
