@@ -74,6 +74,9 @@ def test_a_benchmarks_summaries_are_those_that_are_scored(tmp_path, caplog):
         write_video(folder / f"{video.id}.mp4", video.n_frames, fps=video.fps)
     scores = random_scores(demo)
     spans = {id: vb.Spans([] if id == second.id else [(1, 3)]) for id in demo.ids}
+    with pytest.raises(vb.InputError, match=f"cannot be shown: spans of {second.id}"):
+        vb.new_study({"scores": scores, "spans": spans}, folder, tmp_path / "study", dataset="demo")
+    del spans[second.id]
     vb.new_study({"scores": scores, "spans": spans}, folder, tmp_path / "study", dataset="demo")
     assert f"Left out {second.id}," in caplog.text
     found = {clip.method: clip.stretches for clip in read_key(tmp_path / "study").clips.values()}
@@ -124,6 +127,7 @@ def test_an_interrupted_study_continues_and_a_key_is_never_replaced(inputs, monk
         ("opening.csv closing.csv -o videos/study", "outside"),
         ("opening.csv closing.csv -o opening.csv", "not a study"),
         ("opening.csv closing.csv -o study --name a --name neither", "another name"),
+        ("opening.csv closing.csv -o study --boards boards", "cannot use --boards."),
         ("opening.csv closing.csv -o study -d demo --length 5s", "cannot use --length"),
     ],
 )

@@ -81,7 +81,8 @@ def _is_given(value: object) -> bool:
 
 def refuse_unused(names: Iterable[str], method: str, advice: str = "") -> None:
     """An option that changed nothing would let the user believe that it had."""
-    flags = {"settings": option("set"), "time_base": f"{option('seconds_per_row')} or {option('frames_per_row')}"}
+    flags = {"settings": option("set"), "boards_folder": option("boards")}
+    flags["time_base"] = f"{option('seconds_per_row')} or {option('frames_per_row')}"
     if shown := [spelled(option(name), flags.get(name, option(name))) for name in names]:
         raise InputError(
             f"{method} cannot use {listed(shown)}. Leave {'it' if len(shown) == 1 else 'them'} out{advice}."

@@ -75,6 +75,7 @@ def new_study(
         inputs = {name: open_input(source, None, boards_folder) for name, source in sources.items()}
         summaries = _as_scored(inputs, dataset, files)
     else:
+        refuse_unused(["boards_folder"] * bool(boards_folder), f"A study without {option('dataset')}")
         files = name_files(Path(videos))
         summaries = _summarized(sources, files, options)
     key = write_study(Key.of(summaries, question), files, output)
@@ -120,11 +121,16 @@ def _as_scored(inputs: Mapping[str, Input], dataset: Dataset, files: Mapping[str
                 kept = prepared.summary(output)
                 runs = true_runs(kept) * (len(times) - 1) // len(kept)  # the file may have another frame rate
                 summaries[name][id] = [(start, end) for start, end in times[runs].round(4).tolist()]
-    shared = [id for id in files if all(own.get(id) for own in summaries.values())]
+    shared = [id for id in files if all(id in own for own in summaries.values())]
     if not shared:
-        raise InputError(f"No video has a summary from every method. The folder has {listed(files, 3)}.")
+        raise InputError(f"No video is tested by every method. The folder has {listed(files, 3)}.")
+    if empty := [f"{name} of {id}" for name, own in summaries.items() for id in shared if not own[id]]:
+        raise InputError(
+            f"An empty summary cannot be shown: {listed(empty, 5)}. Take those videos out of the folder, and report "
+            "that you did, since it favours that method."
+        )
     if others := [id for id in files if id not in shared]:
-        log.warning("Left out %s, of which not every method has a summary.", listed(others, len(others)))
+        log.warning("Left out %s, which not every method tests.", listed(others, len(others)))
     return {name: {id: own[id] for id in shared} for name, own in summaries.items()}
 
 
