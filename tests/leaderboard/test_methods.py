@@ -198,3 +198,12 @@ def test_entries_trained_on_published_features_state_their_origin():
 def test_the_digest_that_names_rgbs_origin_is_that_of_the_real_features(real):
     entry = open_board("tvsum-canonical").entry("h-rnn")
     assert entry.provenance.features_digest == vb.load("tvsum").features("rgb").digest
+
+
+def test_a_verdict_has_the_first_entrys_caution_and_the_table_has_all(toy):
+    toy.submit("good", 0.1)
+    toy.submit("poor", 5)
+    toy.edit(toy.boards / "toy/board.json", lambda board: board.update(cautions={"good": "peeks.", "poor": "naps."}))
+    table = standings(open_board("toy", toy.boards))
+    assert table.verdict.endswith("good: peeks.") and "naps" not in table.verdict
+    assert [table.render("markdown").count(word) for word in ("peeks", "naps")] == [1, 1]

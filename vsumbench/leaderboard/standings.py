@@ -82,13 +82,14 @@ class Standings(Tabular):
 
     @property
     def verdict(self) -> str:
-        """What the data supports, in a sentence or two."""
+        """What the data supports, in a sentence or two, with any caution about the first entry."""
         if self.board.file.signature is None:
             return UNSIGNED
         if self.entries and all(entry.apart for entry in self.entries):
             reasons = "; or ".join(why for why in self.verdicts if why)
-            return " ".join([f"Every entry is ranked apart: {reasons}.", *self.cautions])
-        return " ".join([*self.verdicts[""].sentences, *self.cautions])
+            return f"Every entry is ranked apart: {reasons}."
+        first = [f"{e.method}: {text}" for _, e in self.verified[:1] for text in self.cautions_of(e)]
+        return " ".join([*self.verdicts[""].sentences, *first])
 
     @property
     def cautions(self) -> list[str]:
@@ -140,7 +141,7 @@ class Standings(Tabular):
         verified, apart, references, reported = self._rows(self.metric)
         blank = {"rank": "", "runs": ""}
         title = f"{file.title}: ranked by {self.metric.label}"
-        caption = [self.verdict, file.notes] if file.notes else [self.verdict]
+        caption = [self.verdict, *(each for each in (*self.cautions, file.notes) if each and each not in self.verdict)]
         if self.entries:
             caption += [EXPLANATION, CONSTANT_RULE] if judges_f(self.metric) else [EXPLANATION]
             caption += [SHIFTED_MEANING] if any(entry.result.shifted for entry in self.entries) else []
@@ -259,6 +260,7 @@ class Standings(Tabular):
             **self.board.file.model_dump(exclude={"format", "version", "reference_classes", "references"}),
             "references": {name: intervals(row) for name, row in self.board.file.references.items()},
             "verdict": self.verdict,
+            "cautions": self.cautions,
             "ranked_by": self.metric.name,
             "verified": rows(self.verified),
             "ranked_apart": rows(self.apart),
