@@ -317,7 +317,7 @@ def entry_facts(table: Standings, entry: Entry) -> dict[str, str]:
     facts |= {"Features' digest": (record.features_digest or "")[:12], "Settings": record.variant}
     facts |= {"Epoch": record.epoch_label, "Settings chosen": record.settings_label, "Held out": entry.result.held_out}
     optional: dict[str, str | None] = {
-        "Identity": ", ".join(f"{name}: {value}" for name, value in record.identity.items())
+        "Identity": ", ".join(f"{name}: {_short(value)}" for name, value in record.identity.items())
     }
     optional |= {"Rescaled by": entry.result.rescale, "Answers": " ".join(entry.result.answers.caveats)}
     optional |= {"Caution": table.board.file.cautions.get(entry.method), "Notes": entry.notes, "Paper": record.paper}
@@ -345,6 +345,11 @@ def entry_listing(table: Standings, entry: Entry) -> Listing:
     own = replace(table, reported=[], verified=[r for r in table.verified if r.entry.id == entry.id])
     own = replace(own, apart=[r for r in table.apart if r.entry.id == entry.id])
     return Listing([facts, scores, again], own.to_dict() | {"reproduce": ways})
+
+
+def _short(value: str) -> str:
+    """A long checksum is shown by its start, which fits a phone. The entry's file has all of it."""
+    return re.sub(r"\b([0-9a-f]{16})[0-9a-f]{24,}\b", r"\1", value)
 
 
 def _shifted(entry: Entry) -> dict[str, float]:
