@@ -32,7 +32,7 @@ def environment() -> "Environment":
 
     def pieces(text: str) -> Markup:
         """Lets a URL, a signature or a one-word label break between its parts."""
-        return Markup("<wbr>").join(re.split(r"(?<=[|/,])|(?=@\S*$)", text))
+        return Markup("<wbr>").join(re.split(r"(?<=[|/,=])|(?=@\S*$)", text))
 
     script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
     made = jinja2.Environment(
