@@ -29,7 +29,7 @@ def on_rows(rows: Array, own_starts: Ints, starts: Ints, n_frames: int) -> Array
     if len(rows) == 1:
         return np.broadcast_to(rows, (len(starts), rows.shape[1]))
     # Between the starts of either set nothing changes, so no array needs a row for each frame.
-    cuts = np.union1d(own_starts, starts)
+    cuts = merged_starts(own_starts, starts)
     pieces = rows[np.searchsorted(own_starts, cuts, "right") - 1] * row_lengths(cuts, n_frames)[:, None]
     return np.add.reduceat(pieces, np.searchsorted(cuts, starts)) / row_lengths(starts, n_frames)[:, None]
 

@@ -65,7 +65,7 @@ def new_study(
         raise InputError(f"Give 2 to {MOST_METHODS} methods; found {len(sources)}.")
     if NEITHER in sources:
         raise InputError(f"{NEITHER!r} is the name of a vote for no method. Give the method another name.")
-    if Path(videos).resolve() in (output.resolve(), *output.resolve().parents):
+    if output.resolve().is_relative_to(Path(videos).resolve()):
         raise InputError(f"{output} lies in {videos}, where its clips would count as videos. Give a folder outside it.")
     question = one_line(question, "The question")
     check_place(output)

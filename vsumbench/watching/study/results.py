@@ -1,7 +1,6 @@
 """What a study found: each method's share of the votes, and a test of each pair."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vsumbench.core.errors import InputError, counted, listed, option
-from vsumbench.core.files import PathLike
+from vsumbench.core.files import PathLike, as_paths
 from vsumbench.core.outputs import OutputFile
 from vsumbench.report.cells import Cell, Row
 from vsumbench.report.table import Table, Tabular
@@ -201,5 +200,4 @@ def study_results(study: PathLike, votes: PathLike | Sequence[PathLike], *, alph
     if not 0 < alpha <= 0.5:
         raise InputError(f"{option('alpha')} must be above 0 and at most 0.5; found {alpha}.")
     key = read_key(study)
-    paths = [votes] if isinstance(votes, str | os.PathLike) else votes
-    return StudyResults(key, read_votes(key, paths), alpha)
+    return StudyResults(key, read_votes(key, as_paths(votes)), alpha)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import AwareDatetime, BaseModel
 
 from vsumbench.core.errors import InputError, counted, listed
-from vsumbench.core.files import PathLike, check_format, check_size, read_json, validated, wanted_files
+from vsumbench.core.files import check_format, check_size, read_json, validated, wanted_files
 from vsumbench.watching.study.key import Key
 
 FORMAT, VERSION = "vsumbench-votes", 1
@@ -47,7 +47,7 @@ class Votes:
     unwatched: dict[str, int]  # the number of votes given without playing both clips, by file
 
 
-def read_votes(key: Key, paths: Sequence[PathLike]) -> Votes:
+def read_votes(key: Key, paths: Sequence[Path]) -> Votes:
     """A path is a file of votes, or a folder of them. Each rater counts once, with the file that was saved last."""
     read, files, left_out = _files(paths), {}, {}
     for path in read:
@@ -79,9 +79,9 @@ def read_votes(key: Key, paths: Sequence[PathLike]) -> Votes:
     return Votes(votes, read, synthetic, left_out, partial, unwatched)
 
 
-def _files(paths: Sequence[PathLike]) -> list[Path]:
+def _files(paths: Sequence[Path]) -> list[Path]:
     files = []
-    for path in map(Path, paths):
+    for path in paths:
         if not path.exists():
             raise InputError(f"{path} is not there. Give files of votes, or a folder of them.")
         files += wanted_files(path, lambda _: True) if path.is_dir() else [path]
