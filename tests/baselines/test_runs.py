@@ -133,6 +133,15 @@ def test_a_job_on_a_gpu_leaves_the_callers_generators_as_they_were(monkeypatch):
     assert states == {0: "first", 1: "second"}
 
 
+def test_a_job_computes_with_no_denormals_and_the_caller_keeps_them():
+    least = torch.tensor(torch.finfo(torch.float32).smallest_normal)
+    with devices.torch_session(0, "cpu", 1):
+        with devices.torch_session(1, "cpu", 1):
+            pass
+        assert (least / 2).item() == 0
+    assert (least / 2).item() == 2.0**-127
+
+
 def test_a_users_module(tmp_path):
     before = torch.get_rng_state(), torch.get_num_threads()
     done = run(own, "demo", tmp_path, settings={"epochs": 3, "learning_rate": 0.02}, name="linear")

@@ -1,5 +1,6 @@
 """Torch's device, threads and random state, set for the length of one job and then put back."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -51,12 +52,15 @@ def torch_session(seed: int, device: str, threads: int) -> Iterator[str]:
     """The number of threads changes the order of sums, so it is fixed here and not left to the machine."""
     device = choose_device(device)
     with _ONE_AT_A_TIME, random_state_kept(device):
-        before = torch.get_num_threads()
+        threads_before, flushed_before = torch.get_num_threads(), sys.float_info.min / 2 == 0
         torch.set_num_threads(threads)
+        # An L2 penalty takes unused weights below 1e-38, where an Intel CPU computes several times more slowly.
+        torch.set_flush_denormal(True)
         seed_torch(seed, device)
         try:
             yield device
         except torch.cuda.OutOfMemoryError:
             raise VsumbenchError(f"{device} ran out of memory. Lower the setting batch_size or crop.") from None
         finally:
-            torch.set_num_threads(before)
+            torch.set_num_threads(threads_before)
+            torch.set_flush_denormal(flushed_before)
