@@ -148,6 +148,15 @@ def test_a_long_run_says_so_and_names_the_small_preset(monkeypatch, caplog, tmp_
     assert "hours" in line and "preset='small'" in line
 
 
+def test_ddpms_time_is_not_told_from_the_pace_of_its_start(monkeypatch, caplog, tmp_path):
+    clock = itertools.count(0, 3600)
+    monkeypatch.setattr(network, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    with caplog.at_level(logging.INFO, "vsumbench"):
+        vb.run("ddpm", tiny_dataset(), tmp_path, split=one_fold(), **quick("ddpm", ""))
+    [said] = [index for index, message in enumerate(caplog.messages) if "At this pace" in message]
+    assert said > max(index for index, message in enumerate(caplog.messages) if "DR-DSN: epoch" in message)
+
+
 def test_run_takes_a_protocol(cli, tmp_path):
     shown = cli("run", "ridge", "-d", "demo", "--protocol", "csta", "-o", tmp_path, "--json").out
     expected = vb.evaluate(tmp_path, "demo", protocol="csta")

@@ -203,9 +203,9 @@ class Ddpm(Network):
         if self.starter and self.settings.start == DR_DSN:
             videos = tuple(replace(e, labels=None) for e in sorted([*job.train, *job.validation], key=lambda e: e.key))
             progress = job.progress_file.with_suffix(f".start{WEIGHTS_SUFFIX}") if job.progress_file else None
-            self.starter.fit(
-                replace(job, train=videos, validation=(), title=f"{job.title}, DR-DSN", progress_file=progress)
-            )
+            first = replace(job, train=videos, validation=(), title=f"{job.title}, DR-DSN", progress_file=progress)
+            # The diffusion takes far longer, so its pace says how long the run will take.
+            self.starter.fit(replace(first, rounds=0) if self.settings.steps else first)
         return super().fit(job) if self.settings.steps else History()
 
     def make_optimizer(self, kind: Any = torch.optim.Adam) -> torch.optim.Optimizer:
