@@ -63,10 +63,13 @@ def test_rows_of_another_rate_move_whole():
     assert (moved.scores.tolist(), moved.starts.tolist()) == (np.roll(scores, 3).tolist(), output.starts.tolist())
 
 
-@pytest.mark.parametrize(("method", "f1"), [("csta", 0.386), ("vasnet", 0.423), ("vslstm", 0.523)])
-def test_models_below_random_have_the_figures_that_were_measured_apart(real, method, f1):
-    """Those are means of 50 plain draws for the first seed. One draw has a spread of 0.013."""
-    first = open_input(f"tvsum-canonical:{method}").predictions().runs[0].given
+@pytest.mark.parametrize("method", ["csta", "vasnet", "vslstm"])
+def test_trained_models_beat_the_mean_of_plain_random_shifts(real, method):
+    """The F of one plain draw has a spread of about 0.013, and the row is a mean of ten."""
+    first, random = open_input(f"tvsum-canonical:{method}").predictions().runs[0].given, np.random.RandomState(0)
+    scores = {id: rows for fold in first.folds.values() for id, rows in fold.items()}
+    draws = [{id: np.roll(rows, random.randint(len(rows))) for id, rows in scores.items()} for _ in range(50)]
+    f1 = np.mean([vb.evaluate(draw, "tvsum", metrics="f1", time_base=first.time_base).metrics["f1"] for draw in draws])
     result = vb.evaluate(first, "tvsum", split="canonical", metrics="f1,kendall")
     assert result.shifted.metrics == pytest.approx({"f1": f1, "kendall": 0}, abs=0.012)
     assert vb.compare({method: result}, "tvsum", baseline="shifted").beats(method, "f1") == ["shifted"]
