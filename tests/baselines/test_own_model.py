@@ -139,18 +139,21 @@ def test_every_epochs_scores_change_no_result(tmp_path):
     assert not (tmp_path / "kept" / "epochs").exists()
 
 
-def test_a_long_run_says_so_and_names_the_small_preset(monkeypatch, caplog, tmp_path):
+@pytest.fixture
+def racing_clock(monkeypatch):
+    """An hour passes whenever the training reads the time."""
     clock = itertools.count(0, 3600)
     monkeypatch.setattr(network, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+
+
+def test_a_long_run_says_so_and_names_the_small_preset(racing_clock, caplog, tmp_path):
     with caplog.at_level(logging.INFO, "vsumbench"):
         vb.run("logistic", tiny_dataset(), tmp_path, split=one_fold(), settings={"epochs": 2}, seed=[0, 1])
     [line] = [message for message in caplog.messages if "At this pace" in message]
     assert "hours" in line and "preset='small'" in line
 
 
-def test_ddpms_time_is_not_told_from_the_pace_of_its_start(monkeypatch, caplog, tmp_path):
-    clock = itertools.count(0, 3600)
-    monkeypatch.setattr(network, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+def test_ddpms_time_is_not_told_from_the_pace_of_its_start(racing_clock, caplog, tmp_path):
     with caplog.at_level(logging.INFO, "vsumbench"):
         vb.run("ddpm", tiny_dataset(), tmp_path, split=one_fold(), **quick("ddpm", ""))
     [said] = [index for index, message in enumerate(caplog.messages) if "At this pace" in message]
